@@ -1,0 +1,20 @@
+"""The stated limits on a table, checked before anything of that size is allocated."""
+
+from __future__ import annotations
+
+from maxent_cvx.errors import ModelError
+
+MAX_AXES = 24
+MAX_LABELS = 100_000_000
+MAX_STORED_CELLS = 400_000_000
+MAX_TABLE_CELLS = 2**62  # a cell's position is a 64-bit integer
+MAX_NESTING = 100
+
+
+def require_storable(count: int, what: str, remedy: str = "") -> None:
+    """Refuse an array of more numbers than the limit, giving the memory that it would need."""
+    if count > MAX_STORED_CELLS:
+        raise ModelError(
+            f"{what} would hold {count:,} numbers ({8 * count / 1e9:,.1f} GB), and the limit is "
+            f"{MAX_STORED_CELLS:,}. {remedy or 'Use a sparse prior, or fewer labels.'}"
+        )

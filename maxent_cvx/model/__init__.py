@@ -1,0 +1,1 @@
+"""What the user says: axes, data, expressions and constraints."""

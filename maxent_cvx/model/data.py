@@ -1,0 +1,220 @@
+"""Labelled data in two plain forms, whatever library or file it came from."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from maxent_cvx.arrays import Ints
+from maxent_cvx.errors import ModelError
+from maxent_cvx.limits import MAX_AXES, require_storable
+
+Labels: TypeAlias = Sequence[Hashable]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A value for every combination of labels. A dimension whose labels are None is positional."""
+
+    values: Any  # an ndarray with a dimension for each entry of `labels`
+    labels: tuple[Labels | None, ...]
+    names: tuple[str | None, ...]
+    source: str = ""  # the file, for messages
+    notes: tuple[str, ...] = ()  # how the file was read, for the summary
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Long:
+    """Values for some combinations: entry k lies at `labels[d][codes[d][k]]` on each dimension d."""
+
+    values: Any  # a flat ndarray
+    codes: tuple[Ints, ...]
+    labels: tuple[Labels | None, ...]
+    names: tuple[str | None, ...]
+    source: str = ""
+    notes: tuple[str, ...] = ()
+    sparse_shape: tuple[int, ...] | None = None  # set for a sparse array, whose entries are in C order
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sparse_shape or tuple(len(labels or ()) for labels in self.labels)
+
+
+Data: TypeAlias = Grid | Long
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """isinstance for a library that is slow to import: if it is not loaded, this is none of its objects."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+
+
+def as_data(value: Any) -> Data:
+    """View a number, array, dict, sparse array, or pandas or xarray object as plain data."""
+    if isinstance(value, Grid | Long):
+        return value
+    if isinstance(value, Mapping):
+        return _from_mapping(value)
+    if not isinstance(value, np.ndarray | float | int | list):
+        if is_instance(value, "pandas", "Series"):
+            return _from_series(value)
+        if is_instance(value, "pandas", "DataFrame"):
+            return _from_frame(value)
+        if is_instance(value, "xarray", "DataArray"):
+            labels = tuple(_labels(value.indexes[d]) if d in value.indexes else None for d in value.dims)
+            return Grid(value.to_numpy(), labels, tuple(map(str, value.dims)))
+        if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
+            return _from_sparse(value)
+    if isinstance(value, np.ma.MaskedArray):
+        value = value.astype(float).filled(np.nan)
+    try:
+        values = np.asarray(value)
+    except ValueError as error:
+        raise ModelError("The data is not a regular array: its rows differ in length.") from error
+    if values.dtype.kind == "U" and not isinstance(value, np.ndarray):
+        values = np.asarray(value, dtype=object)  # NumPy would turn the numbers beside text into text
+    return Grid(values, (None,) * values.ndim, (None,) * values.ndim)
+
+
+def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data:
+    """Plain data whose values are read-only floats: a copy, unless there are `borrow_from` or more."""
+    data = as_data(value)
+    values = data.values
+    require_storable(values.size, what.capitalize())
+    if values.dtype.kind not in "fiub":
+        floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
+        values = np.fromiter(floats, float, values.size).reshape(values.shape)
+    borrow = borrow_from is not None and values.size >= borrow_from
+    values = np.array(values, dtype=float, order="C", copy=None if borrow else True).view()
+    values.flags.writeable = False
+    return replace(data, values=values)
+
+
+def entry_name(data: Data, index: int) -> str:
+    """Where the value at a flat index lies, as ' at (Oslo, Bergen) in trips.csv'."""
+    place = [c[index] for c in data.codes] if isinstance(data, Long) else np.unravel_index(index, data.shape)
+    words = [str(k if labels is None else labels[k]) for k, labels in zip(place, data.labels, strict=True)]
+    at = f" at {words[0]}" if len(words) == 1 else f" at ({', '.join(words)})" if words else ""
+    return at + (f" in {data.source}" if data.source else "")
+
+
+def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
+    """Codes into the distinct values, in order of first appearance. A missing value's code is −1."""
+    if is_instance(column, "pandas", "Series", "Index"):
+        codes, distinct = column.factorize()
+        return codes, distinct.tolist()
+    items = column.tolist() if isinstance(column, np.ndarray) else column
+    try:
+        distinct = [item for item in dict.fromkeys(items) if not _is_missing(item)]
+    except TypeError as error:
+        raise ModelError(f"A label must be text, a number or a tuple of them ({error}).") from error
+    code_of = {item: code for code, item in enumerate(distinct)}
+    return np.array([code_of.get(item, -1) for item in items], dtype=np.intp), distinct
+
+
+def long_from_columns(keys: Sequence[Any], names: Sequence[object], values: Any) -> Long:
+    """Long data from a column of labels for each dimension."""
+    codes, labels = zip(*map(factorize, keys), strict=True)
+    for column, name in zip(codes, names, strict=True):
+        if column.size and column.min() < 0:
+            raise ModelError(f"Entry {column.argmin() + 1} of the data has no {name or 'label'}.")
+    return Long(values, codes, labels, tuple(map(_name, names)))
+
+
+def _is_missing(item: Any) -> bool:
+    return item is None or is_instance(item, "pandas.api.typing", "NAType") or item != item
+
+
+def _to_float(item: Any, what: str, data: Data, index: int) -> float:
+    try:
+        if _is_missing(item):
+            return np.nan
+        if not isinstance(item, str | bytes | complex | np.datetime64 | np.timedelta64):
+            return float(item)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    shown = item.item() if isinstance(item, np.generic) else item
+    raise ModelError(f"In {what}, {shown!r:.60}{entry_name(data, index)} is not a number.")
+
+
+def _name(name: object) -> str | None:
+    return name if isinstance(name, str) and name else None
+
+
+def _labels(index: Any) -> Labels:
+    if is_instance(index, "pandas", "RangeIndex"):
+        return range(index.start, index.stop, index.step)
+    return tuple(index.tolist())
+
+
+def _levels(index: Any) -> list[Any]:
+    return [index.get_level_values(level) for level in range(index.nlevels)]
+
+
+def _from_series(series: Any) -> Long:
+    index = series.index
+    if index.nlevels > 1:
+        return long_from_columns(_levels(index), index.names, series.to_numpy())
+    return Long(series.to_numpy(), (np.arange(len(index)),), (_labels(index),), (_name(index.name),))
+
+
+def _from_frame(frame: Any) -> Data:
+    index, columns = frame.index, frame.columns
+    if index.nlevels > 1 and len(columns) == 1:
+        return _from_series(frame.iloc[:, 0])
+    if index.nlevels > 1 or columns.nlevels > 1:
+        keys = [level.repeat(len(columns)) for level in _levels(index)]
+        keys += [level[np.tile(np.arange(len(columns)), len(index))] for level in _levels(columns)]
+        return long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
+    if index.name is None and index.dtype.kind == "i" and len(columns) > 1:
+        numeric = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub"]
+        if len(numeric) == 1:  # columns of labels and one of numbers
+            key_columns = [k for k in range(len(columns)) if k != numeric[0]]
+            keys = [frame.iloc[:, k] for k in key_columns]
+            return long_from_columns(keys, columns[key_columns], frame.iloc[:, numeric[0]].to_numpy())
+    names = (_name(index.name), _name(columns.name))
+    return Grid(frame.to_numpy(), (_labels(index), _labels(columns)), names)
+
+
+def _from_sparse(matrix: Any) -> Long:
+    matrix = matrix.tocsr() if matrix.ndim == 2 else matrix.tocoo()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if matrix.ndim == 2:
+        rows = np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+        codes = (rows, matrix.indices.copy())
+    else:
+        codes = tuple(coordinate.copy() for coordinate in matrix.coords)
+    unlabelled = (None,) * matrix.ndim
+    return Long(matrix.data, codes, unlabelled, unlabelled, sparse_shape=tuple(matrix.shape))
+
+
+def _from_mapping(mapping: Mapping[Any, Any]) -> Long:
+    entries = list(_entries(mapping, ()))
+    depths = {len(key) for key, _ in entries}
+    if len(depths) != 1 or 0 in depths:
+        problem = "has keys with different numbers of labels" if entries else "is empty"
+        raise ModelError(f"A dict of data {problem}. Give one label for each axis in every key.")
+    values = np.fromiter((value for _, value in entries), object, len(entries))
+    keys = list(zip(*(key for key, _ in entries), strict=True))
+    return long_from_columns(keys, [None] * len(keys), values)
+
+
+def _entries(mapping: Mapping[Any, Any], outer: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if len(outer) > MAX_AXES:
+        raise ModelError(f"A dict of data is nested deeper than the limit of {MAX_AXES} axes.")
+    for key, value in mapping.items():
+        labels = (*outer, *key) if isinstance(key, tuple) else (*outer, key)
+        if isinstance(value, Mapping):
+            yield from _entries(value, labels)
+        else:
+            yield labels, value
