@@ -64,10 +64,10 @@ def as_data(value: Any) -> Data:
     if isinstance(value, Mapping):
         return _from_mapping(value)
     if not isinstance(value, np.ndarray | float | int | list):
-        if is_instance(value, "pandas", "Series"):
-            return _from_series(value)
-        if is_instance(value, "pandas", "DataFrame"):
-            return _from_frame(value)
+        if is_instance(value, "pandas", "Series", "DataFrame"):
+            data = _from_series(value) if value.ndim == 1 else _from_frame(value)
+            source, notes = value.attrs.get("source", ""), value.attrs.get("notes", ())
+            return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
         if is_instance(value, "xarray", "DataArray"):
             labels = tuple(_labels(value.indexes[d]) if d in value.indexes else None for d in value.dims)
             return Grid(value.to_numpy(), labels, tuple(map(str, value.dims)))
@@ -88,7 +88,7 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data
     """Plain data whose values are read-only floats: a copy, unless there are `borrow_from` or more."""
     data = as_data(value)
     values = data.values
-    require_storable(values.size, what.capitalize())
+    require_storable(values.size, what[0].upper() + what[1:])
     if values.dtype.kind not in "fiub":
         floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
         values = np.fromiter(floats, float, values.size).reshape(values.shape)
@@ -142,7 +142,9 @@ def _to_float(item: Any, what: str, data: Data, index: int) -> float:
     except (TypeError, ValueError, OverflowError):
         pass
     shown = item.item() if isinstance(item, np.generic) else item
-    raise ModelError(f"In {what}, {shown!r:.60}{entry_name(data, index)} is not a number.")
+    first_of_frame = index == 0 and isinstance(data, Grid) and len(data.shape) == 2 and data.labels[1]
+    hint = " If that column holds labels, make it the index." if first_of_frame else ""
+    raise ModelError(f"In {what}, {shown!r:.60}{entry_name(data, index)} is not a number.{hint}")
 
 
 def _name(name: object) -> str | None:
@@ -159,16 +161,16 @@ def _levels(index: Any) -> list[Any]:
     return [index.get_level_values(level) for level in range(index.nlevels)]
 
 
-def _from_series(series: Any) -> Long:
+def _from_series(series: Any) -> Data:
     index = series.index
     if index.nlevels > 1:
         return long_from_columns(_levels(index), index.names, series.to_numpy())
-    return Long(series.to_numpy(), (np.arange(len(index)),), (_labels(index),), (_name(index.name),))
+    return Grid(series.to_numpy(), (_labels(index),), (_name(index.name),))
 
 
 def _from_frame(frame: Any) -> Data:
     index, columns = frame.index, frame.columns
-    if index.nlevels > 1 and len(columns) == 1:
+    if index.nlevels > 1 and len(columns) == 1 and columns.nlevels == 1:
         return _from_series(frame.iloc[:, 0])
     if index.nlevels > 1 or columns.nlevels > 1:
         keys = [level.repeat(len(columns)) for level in _levels(index)]

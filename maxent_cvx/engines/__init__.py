@@ -1,0 +1,1 @@
+"""Engines: a program in, a table and its multipliers out. They see no labels and no files."""

@@ -1,0 +1,200 @@
+"""Matching data to axes: by label where it has labels, by position where it has none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Ints
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.limits import require_storable
+from maxent_cvx.model.axes import Axis, require_distinct, shape_text
+from maxent_cvx.model.data import Data, Grid, Long, entry_name, long_from_columns
+
+Coords = tuple[Ints, ...]
+
+
+def align(
+    data: Data, axes: Sequence[Axis], what: str, *, absent: float | None, at: Coords | None = None
+) -> Any:
+    """The data's values in C order over `axes`, or at the cells `at`; a single number stays 0-d.
+
+    What the data leaves out takes the value `absent`, or is an error if that is None.
+    """
+    if not data.shape:
+        return data.values
+    data = arranged(data, axes, what)
+    if isinstance(data, Grid):
+        return _align_grid(data, axes, what, absent, at)
+    shape = tuple(map(len, axes))
+    places, values = entries(data, axes, what)
+    fill = -1 if absent is None else absent
+    if at is None:
+        require_storable(math.prod(shape), f"As a full table, {what}")
+        source = np.full(math.prod(shape), -1)
+        source[places] = np.arange(places.size)
+    else:
+        source = search_sorted(places, np.ravel_multi_index(at, shape))
+    if absent is None and source.size and source.min() < 0:
+        first = source.argmin()
+        cell = np.unravel_index(first, shape) if at is None else [c[first] for c in at]
+        raise ModelError(
+            f"In {what}, nothing is given for {cell_name(axes, cell)}. Every entry needs a value."
+        )
+    return np.append(values, fill)[source]
+
+
+def entries(data: Data, axes: Sequence[Axis], what: str) -> tuple[Ints, Any]:
+    """The rising flat positions and the values of the entries of data that is `arranged` for these axes."""
+    found = [_positions(data, d, axis, what) for d, axis in enumerate(axes)]
+    codes = data.codes if isinstance(data, Long) else np.indices(data.shape).reshape(len(axes), -1)
+    coords = [code if place is None else place[code] for code, place in zip(codes, found, strict=True)]
+    places = np.ravel_multi_index(coords, tuple(map(len, axes)))
+    values = data.values.ravel()
+    if (places[1:] > places[:-1]).all():
+        return places, values
+    order = places.argsort(kind="stable")
+    places = places[order]
+    repeats = np.flatnonzero(places[1:] == places[:-1])
+    if repeats.size:
+        raise ModelError(
+            f"In {what}, the entry{entry_name(data, order[repeats[0]])} is repeated. Give each entry once."
+        )
+    return places, values[order]
+
+
+def search_sorted(places: Ints, wanted: Ints) -> Ints:
+    """Where each wanted position is among the rising `places`, or −1."""
+    if not places.size:
+        return np.full(len(wanted), -1)
+    found = np.searchsorted(places, wanted).clip(max=places.size - 1)
+    return np.where(places[found] == wanted, found, -1)
+
+
+def cell_name(axes: Sequence[Axis], cell: Sequence[Any]) -> str:
+    words = [str(axis.labels[k]) for axis, k in zip(axes, cell, strict=True)]
+    return words[0] if len(words) == 1 else f"({', '.join(words)})"
+
+
+def arranged(data: Data, axes: Sequence[Axis], what: str) -> Data:
+    """The data with one dimension for each axis, in their order. Names settle the order where they can."""
+    names = [axis.name for axis in axes]
+    data = long_if_keyed(data, names)
+    rank = len(data.shape)
+    if isinstance(data, Grid) and len(axes) == 1 and rank == 2 and data.shape[1] == 1:
+        return replace(data, values=data.values[:, 0], labels=data.labels[:1], names=data.names[:1])
+    named = {name: d for d, name in enumerate(data.names) if name in names and data.names.count(name) == 1}
+    if rank == 1 < len(axes) and named:
+        return _spread_by_name(data, axes, what)
+    if rank != len(axes):
+        raise ModelError(_shape_message(data, axes, what))
+    others = iter(d for d in range(rank) if d not in named.values())
+    order = [named[name] if name in named else next(others) for name in names]
+    if order == sorted(order):
+        return data
+    labels, given = tuple(data.labels[d] for d in order), tuple(data.names[d] for d in order)
+    if isinstance(data, Grid):
+        return replace(data, values=data.values.transpose(order), labels=labels, names=given)
+    return replace(data, codes=tuple(data.codes[d] for d in order), labels=labels, names=given)
+
+
+def long_if_keyed(data: Data, names: Sequence[str]) -> Data:
+    """An all-numeric frame with a column for each axis is long data, not a wide table."""
+    columns = data.labels[1] if isinstance(data, Grid) and len(data.shape) == 2 else None
+    if not names or columns is None or len(columns) > len(names) + 2 or not set(names) < set(columns):
+        return data
+    value_column = max(k for k, column in enumerate(columns) if column not in names)
+    keys = [k for k in range(len(columns)) if k != value_column]
+    key_columns = [[int(v) if v.is_integer() else v for v in data.values[:, k].tolist()] for k in keys]
+    long = long_from_columns(key_columns, [columns[k] for k in keys], data.values[:, value_column])
+    return replace(long, source=data.source, notes=data.notes)
+
+
+def require_every_label(data: Data, axes: Sequence[Axis], what: str) -> None:
+    for d, axis in enumerate(axes):
+        positions = _positions(data, d, axis, what)
+        if positions is not None and len(positions) < len(axis):
+            missing = np.setdiff1d(np.arange(len(axis)), positions)
+            labels = listing((repr(axis.labels[k]) for k in missing), missing.size)
+            raise ModelError(
+                f"In {_sourced(what, data)}, nothing is given for {labels} on the axis {axis.name!r}. "
+                "Every label needs a value."
+            )
+
+
+def _sourced(what: str, data: Data) -> str:
+    return f"{what} ({data.source})" if data.source else what
+
+
+def _positions(data: Data, d: int, axis: Axis, what: str) -> Ints | None:
+    """Where each label of dimension d lies on the axis; None if they lie in order."""
+    labels = data.labels[d]
+    if labels is None:
+        if data.shape[d] != len(axis):
+            raise ModelError(
+                f"The shape of {_sourced(what, data)} is {shape_text(data.shape)}, but the axis "
+                f"{axis.name!r} has {len(axis):,} labels. Give a value for each, with NaN for an unknown "
+                "target, or give labelled data."
+            )
+        if axis.reordered:
+            raise ModelError(
+                f"There are no labels on {what}, and positions on the axis {axis.name!r} are ambiguous: it has "
+                "an earlier axis's labels in another order. Label the data, or give both axes in one order."
+            )
+        return None
+    if labels == axis.labels:
+        return None
+    require_distinct(labels, _sourced(what, data))
+    return axis.positions(labels, _sourced(what, data))
+
+
+def _shape_message(data: Data, axes: Sequence[Axis], what: str) -> str:
+    over = f" ({listing(axis.name for axis in axes)})" if axes else ""
+    return (
+        f"The shape of {_sourced(what, data)} is {shape_text(data.shape)}, "
+        f"but it must be {shape_text([len(axis) for axis in axes])}{over}."
+    )
+
+
+def _spread_by_name(data: Data, axes: Sequence[Axis], what: str) -> Grid:
+    """A vector that names one axis holds along all the others."""
+    along = next(axis for axis in axes if axis.name == data.names[0])
+    values = align(data, [along], what, absent=None)
+    shape = [len(axis) if axis is along else 1 for axis in axes]
+    labels = tuple(axis.labels if axis is along else None for axis in axes)
+    return Grid(values.reshape(shape), labels, (None,) * len(axes), data.source)
+
+
+def _align_grid(data: Grid, axes: Sequence[Axis], what: str, absent: float | None, at: Coords | None) -> Any:
+    shape = tuple(map(len, axes))
+    if len(axes) > 1 and 1 in data.shape and data.shape != shape:
+        spread = [size == 1 and labels is None for size, labels in zip(data.shape, data.labels, strict=True)]
+        wide = [len(axis) if one else size for axis, one, size in zip(axes, spread, data.shape, strict=True)]
+        labels = [
+            axis.labels if one else own for axis, one, own in zip(axes, spread, data.labels, strict=True)
+        ]
+        data = replace(data, values=np.broadcast_to(data.values, wide), labels=tuple(labels))
+    found = [_positions(data, d, axis, what) for d, axis in enumerate(axes)]
+    values = data.values
+    if at is None:
+        require_storable(math.prod(shape), f"As a full table, {what}")
+    if all(positions is None for positions in found):
+        return values.ravel() if at is None else values[at]
+    if data.shape != shape:
+        # Left out of a wide table, a whole label may be unknown but is never zero.
+        if absent is None or (len(axes) > 1 and not np.isnan(absent)):
+            require_every_label(data, axes, what)
+        values = np.pad(values, (0, 1), constant_values=-1 if absent is None else absent)
+    sources = []
+    for size, positions in zip(shape, found, strict=True):
+        source = np.arange(size) if positions is None else np.full(size, -1)
+        if positions is not None:
+            source[positions] = np.arange(positions.size)
+        sources.append(source)
+    if at is None:
+        return values[np.ix_(*sources)].ravel()
+    return values[tuple(source[coordinate] for source, coordinate in zip(sources, at, strict=True))]

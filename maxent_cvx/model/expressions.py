@@ -1,0 +1,281 @@
+"""Linear expressions in the cells of a table. They are plain descriptions until a problem lowers them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from maxent_cvx.errors import ModelError
+from maxent_cvx.limits import MAX_NESTING
+from maxent_cvx.model.constraints import Constraint, Kind, Relation
+from maxent_cvx.model.data import Data, Grid, Labels, as_data, as_numbers
+from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
+
+_SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """A linear function of the cells, with labels. Compare it with data to make a constraint."""
+
+    text: str
+
+    # An array or a Series on the left of an operator hands the operation over to the expression.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000
+
+    @property
+    def depth(self) -> int:
+        return 0
+
+    def __eq__(self, target: object) -> Constraint:  # type: ignore[override]
+        return self._related("equals", target)
+
+    def __le__(self, bound: object) -> Constraint:
+        return self._related("at_most", bound)
+
+    def __ge__(self, bound: object) -> Constraint:
+        return self._related("at_least", bound)
+
+    def __lt__(self, _: object) -> NoReturn:
+        raise ModelError(f"Use ==, <= or >= on {self.text}: with <, > or != no table is the most likely.")
+
+    __gt__ = __ne__ = __lt__
+    __hash__ = object.__hash__
+
+    def between(self, low: object, high: object) -> Constraint:
+        """low <= expression <= high."""
+        if isinstance(low, Expression) or isinstance(high, Expression):
+            return (self >= low) & (self <= high)
+        ends = (as_numbers(end, f"the bounds on {self.text}") for end in (low, high))
+        return Relation(self, "between", *ends)  # type: ignore[arg-type]
+
+    def proportional_to(self, shares: object) -> Constraint:
+        """The entries stand in these proportions, whatever their sum."""
+        return Relation(self, "proportional_to", as_numbers(shares, f"the shares of {self.text}"))
+
+    def near(self, target: object, sd: object = None) -> Constraint:
+        """A measurement, which moves as little as it must to agree with the rest. The default sd is √|target|."""
+        if isinstance(target, Expression) and sd is None:
+            raise ModelError(
+                f"{self.text} near {target.text} needs an sd, as there is no number to take one from."
+            )
+        spread = None if sd is None else as_numbers(sd, f"the sd of {self.text}")
+        return replace(self._related("near", target), second=spread)
+
+    def grouped(self, by: object = None, **mappings: object) -> Expression:
+        """Sums within groups: of the labels of named axes, or, with `by`, of the entries."""
+        if (by is None) == (not mappings):
+            raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
+        if by is not None:
+            return _nested(GroupedBy(f"{self.text}.grouped(by)", self, as_grouping(by, "group")))
+        groupings = tuple((name, as_groupings(mapping, name)) for name, mapping in mappings.items())
+        names = ", ".join(grouping.groups.name for _, several in groupings for grouping in several)
+        return _nested(Grouped(f"{self.text}.grouped({names})", self, groupings))
+
+    def __add__(self, other: object) -> Expression:
+        return _sum(self, other, "+")
+
+    def __sub__(self, other: object) -> Expression:
+        return _sum(self, other, "-")
+
+    def __radd__(self, other: object) -> Expression:
+        return self if isinstance(other, int) and other == 0 else self + other
+
+    def __rsub__(self, other: object) -> Expression:
+        return -self + other
+
+    def __neg__(self) -> Expression:
+        return replace(self * -1.0, text=f"-{self._factor_text}")
+
+    def __mul__(self, factor: object) -> Expression:
+        data = self._factor(factor)
+        shown = "array" if data.shape else f"{float(data.values):g}"
+        return _nested(Scaled(f"{shown} * {self._factor_text}", self, data))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: object) -> Expression:
+        data = self._factor(divisor)
+        if not data.values.all():
+            raise ModelError(f"{self.text} is divided by zero.")
+        return self * replace(data, values=np.asarray(1 / data.values))
+
+    def __repr__(self) -> str:
+        return self.text
+
+    @property
+    def _factor_text(self) -> str:
+        return f"({self.text})" if isinstance(self, Sum) else self.text
+
+    def _factor(self, factor: object) -> Data:
+        if isinstance(factor, Expression):
+            raise ModelError(f"{self.text} times or over {factor.text} is not linear in the cells.")
+        return as_numbers(factor, f"the factor of {self.text}")
+
+    def _related(self, kind: Kind, target: object) -> Relation:
+        if isinstance(target, Expression):
+            wording = f"{self.text} {_SIGNS[kind]} {target.text}"
+            return Relation(self - target, kind, as_data(0.0), wording=wording)
+        return Relation(self, kind, as_numbers(target, f"the target of {self.text}"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Margin(Expression):
+    axes: tuple[str | int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cells(Expression):
+    where: Data | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagonal(Expression):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BlockSum(Expression):
+    """The sum over some labels of each axis; None takes a whole axis. One cell is the smallest block."""
+
+    labels: tuple[Labels | None, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dot(Expression):
+    weights: Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Linear(Expression):
+    matrix: Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Derived(Expression):
+    inner: Expression
+
+    @property
+    def depth(self) -> int:
+        return self.inner.depth + 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouped(Derived):
+    groupings: tuple[tuple[str, tuple[Grouping, ...]], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedBy(Derived):
+    grouping: Grouping
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scaled(Derived):
+    factor: Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sum(Expression):
+    terms: tuple[Expression, ...]
+    constants: tuple[Data, ...]
+    levels: int
+
+    @property
+    def depth(self) -> int:
+        return self.levels
+
+
+def _nested(expression: Expression) -> Expression:
+    if expression.depth > MAX_NESTING:
+        raise ModelError(f"An expression is nested deeper than the limit of {MAX_NESTING} operations.")
+    return expression
+
+
+def _sum(left: Expression, right: object, sign: str) -> Expression:
+    terms, constants = (left.terms, left.constants) if isinstance(left, Sum) else ((left,), ())
+    levels = left.depth + (not isinstance(left, Sum))
+    if isinstance(right, Expression):
+        terms, shown = (*terms, right if sign == "+" else -right), right._factor_text
+        levels = max(levels, terms[-1].depth + 1)
+    else:
+        data = as_numbers(right, f"the number added to {left.text}")
+        constants = (*constants, data if sign == "+" else replace(data, values=np.asarray(-data.values)))
+        shown = "array" if data.shape else f"{float(data.values):g}"
+    text = f"{left.text} {sign} {shown}" if len(left.text) < 80 else left.text.removesuffix(" + …") + " + …"
+    return _nested(Sum(text, terms, constants, levels))
+
+
+def total() -> Expression:
+    """The sum of all cells."""
+    return Margin("total()", ())
+
+
+def row_sum() -> Expression:
+    """The margin on the first axis."""
+    return Margin("row_sum()", (0,))
+
+
+def col_sum() -> Expression:
+    """The margin on the second axis."""
+    return Margin("col_sum()", (1,))
+
+
+def margin(*axes: str | int) -> Expression:
+    """The margin that keeps these axes, given by name or position, in this order."""
+    if not all(isinstance(axis, str | int | np.integer) for axis in axes):
+        raise ModelError(f"margin() takes the names or positions of axes, one by one, not {axes!r:.60}.")
+    kept = tuple(str(axis) if isinstance(axis, str) else int(axis) for axis in axes)
+    return Margin(f"margin({', '.join(map(str, kept))})", kept)
+
+
+def cells(where: object = None) -> Expression:
+    """Every cell, or, in C order, those where a mask is true."""
+    if where is None:
+        return Cells("cells()", None)
+    mask = as_numbers(where, "the mask of cells()")
+    if not mask.shape or not ((mask.values == 0) | (mask.values == 1)).all():
+        raise ModelError("The mask of cells() must be a table that holds only True and False.")
+    return Cells("cells(where)", mask)
+
+
+def cell(*labels: Any) -> Expression:
+    """One cell, by its label on each axis."""
+    return BlockSum(f"cell({', '.join(map(str, labels))})", tuple((label,) for label in labels))
+
+
+def diagonal() -> Expression:
+    """The cells with the same label on the first two axes. Further axes are kept."""
+    return Diagonal("diagonal()")
+
+
+def block_sum(*labels: Any) -> Expression:
+    """The sum of a block: a list of labels for each axis, or None for the whole axis."""
+    chosen = tuple(None if some is None else _label_tuple(some) for some in labels)
+    shown = (
+        "all" if some is None else "/".join(map(str, some[:3])) + "…" * (len(some) > 3) for some in chosen
+    )
+    return BlockSum(f"block_sum({', '.join(shown)})", chosen)
+
+
+def dot(weights: object) -> Expression:
+    """Σ weight × cell, such as total trip cost."""
+    return Dot("dot(weights)", as_numbers(weights, "the weights of dot()"))
+
+
+def linear(matrix: object) -> Expression:
+    """matrix @ cells: dense or sparse with a column for each cell in C order, or a long labelled frame."""
+    data = as_numbers(matrix, "the matrix of linear()")
+    if isinstance(data, Grid) and len(data.shape) < 2:
+        raise ModelError("linear() takes a matrix, with a row for each sum. For a single sum, use dot().")
+    return Linear("linear(matrix)", data)
+
+
+def _label_tuple(labels: Any) -> Labels:
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        return (labels,)
+    return tuple(labels.tolist() if hasattr(labels, "tolist") else labels)

@@ -1,0 +1,25 @@
+"""Presolve: steps that each rewrite a program into a simpler one and map its answer back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from maxent_cvx.program.presolve.fixed_cells import fix_cells
+from maxent_cvx.program.presolve.known_total import use_known_total
+from maxent_cvx.program.presolve.margins import merge_margins
+from maxent_cvx.program.presolve.rewrite import Rewrite
+from maxent_cvx.program.presolve.symmetry import fold_symmetry
+from maxent_cvx.program.program import Program
+
+__all__ = ["Rewrite", "fix_cells", "fold_symmetry", "merge_margins", "presolve", "use_known_total"]
+
+Step = Callable[[Program], Rewrite | None]
+
+
+def presolve(program: Program, steps: Iterable[Step]) -> Rewrite:
+    """Apply each step that applies, in order."""
+    done = Rewrite(program, lambda multipliers: multipliers)
+    for step in steps:
+        rewrite = step(done.program)
+        done = done if rewrite is None else done.then(rewrite)
+    return done

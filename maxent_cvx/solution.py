@@ -1,0 +1,219 @@
+"""A solution: the most likely table, and the questions that can be asked of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
+from maxent_cvx.model.axes import shape_text
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.data import Data, Labels
+from maxent_cvx.model.expressions import Expression
+from maxent_cvx.program import multipliers, objective
+from maxent_cvx.program.certificate import Certificate
+from maxent_cvx.program.lowering import with_signs
+from maxent_cvx.program.outcome import CrossCheck, Move, Outcome
+from maxent_cvx.program.statement import Statement
+from maxent_cvx.program.tables import CellTable, Table
+
+if TYPE_CHECKING:
+    from maxent_cvx.report import Account
+
+
+class Solution:
+    """A certified answer. It never changes; get one from `Problem.solve` or `solve`."""
+
+    _statement: Statement
+    _outcome: Outcome
+
+    def __init__(self, statement: Statement, outcome: Outcome) -> None:
+        vars(self).update(_statement=statement, _outcome=outcome)
+        if statement.prior.borrowed:  # the caller may change it from here on
+            if outcome.method == "integer":
+                _ = self.objective_value
+            else:
+                value = objective.objective_value_from_multipliers(statement, outcome.program, outcome.answer)
+                vars(self)["objective_value"] = value
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A solution cannot be changed.")
+
+    @property
+    def values(self) -> Any:
+        """The table: a read-only ndarray, or a SciPy sparse array for a sparse prior."""
+        return self._statement.program.layout.export(self._cells)
+
+    @property
+    def axes(self) -> dict[str, Labels]:
+        """The labels of each axis, by name."""
+        return {axis.name: axis.labels for axis in self._statement.axes}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._statement.program.layout.shape
+
+    @property
+    def method(self) -> str:
+        """The route taken: "analytic", "dual", "conic" or "integer"."""
+        return self._outcome.method
+
+    @property
+    def rule(self) -> str | None:
+        """The closed form, if one gave the answer."""
+        return self._outcome.answer.rule
+
+    @property
+    def certificate(self) -> Certificate:
+        return self._outcome.certificate
+
+    @property
+    def cross_check(self) -> CrossCheck | None:
+        return self._outcome.cross_check
+
+    @property
+    def moved(self) -> tuple[Move, ...]:
+        """Each `near` target that had to move."""
+        return self._outcome.moved
+
+    @cached_property
+    def forced(self) -> tuple[tuple[Hashable, ...], ...]:
+        """The labels of each cell that the constraints together force to 0."""
+        coords = self._statement.program.layout.coords(self._outcome.forced)
+        columns = (
+            [axis.labels[k] for k in c.tolist()] for axis, c in zip(self._statement.axes, coords, strict=True)
+        )
+        return tuple(zip(*columns, strict=True))
+
+    @property
+    def objective(self) -> str:
+        return self._statement.objective
+
+    @cached_property
+    def objective_value(self) -> float:
+        return objective.objective_value(self._statement, self._outcome.answer.table)
+
+    @cached_property
+    def log_realizations(self) -> float:
+        """ln(S! / Π x!): the number of ways in which S units can fall into this table."""
+        return objective.log_realizations(self._outcome.answer.table)
+
+    def value(self, expression: Expression) -> Any:
+        """Any expression at the answer: a float, or an array in axis order."""
+        bound = self._statement.bind(expression)
+        values = self._signed_table.read(bound.operator, remember=False)
+        return bound.rows.shaped(values if bound.offset is None else values + bound.offset)
+
+    def multiplier(self, constraint: Constraint | str) -> Any:
+        """The λ of a constraint in x = q·exp(−Σ λ a): 0 for a slack bound, infinite where it empties cells.
+
+        A group, or a name that several constraints share, gives a tuple with one for each.
+        """
+        if self.method == "integer":
+            raise ModelError(
+                "A table of whole numbers has no multipliers. Solve without integer=True for them."
+            )
+        found = []
+        for origin in multipliers.find_origins(self._statement, constraint):
+            known = self._multipliers if origin.order in self._multipliers else self._cell_multipliers
+            found.append(origin.rows.shaped(known[origin.order]))
+        return found[0] if len(found) == 1 else tuple(found)
+
+    def std(self, expression: Expression) -> Any:
+        """The standard deviation of an expression around the answer, if the cells are counts."""
+        from maxent_cvx.analysis.spread import standard_deviation
+
+        bound = self._statement.bind(expression)
+        operator = with_signs(bound.operator, self._outcome.program.signs)
+        return bound.rows.shaped(standard_deviation(self._outcome.program, self._outcome.answer, operator))
+
+    def rounded(self, random_state: Any = None) -> Any:
+        """Whole numbers, each the floor or ceiling of its cell, that keep every whole-number margin."""
+        from maxent_cvx.analysis.rounding import round_table
+
+        cells = round_table(self._statement, self._outcome.program, self._outcome.answer.table, random_state)
+        return self._statement.program.layout.export(cells)
+
+    def to_pandas(self) -> Any:
+        """A wide frame for two axes, otherwise a Series."""
+        from maxent_cvx import files
+
+        return files.to_pandas(self._labelled)
+
+    def to_xarray(self) -> Any:
+        from maxent_cvx import files
+
+        return files.to_xarray(self._labelled)
+
+    def save(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write the table, whole or not at all, in the format that the file's ending names."""
+        from maxent_cvx import files
+
+        files.write_table(path, self._labelled, **options)
+
+    def summary(self) -> str:
+        """What was known, what binds, what moved, and how the answer was found and checked."""
+        from maxent_cvx import report
+
+        return report.summary_text(self._account)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the answer, and of its change from the prior."""
+        from maxent_cvx import report
+
+        return report.figure(self._account)
+
+    def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
+        """Write one self-contained HTML page about the answer."""
+        from maxent_cvx import files, report
+
+        page = report.solution_page(self._account, title)
+        with files.atomic_write(path) as temporary:
+            temporary.write_text(page, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        from maxent_cvx import report
+
+        return report.notebook_html(self._account)
+
+    def __repr__(self) -> str:
+        return f"<Solution: {shape_text(self.shape)} table, by the {self.method} method>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kept = {name: vars(self)[name] for name in ("objective_value",) if name in vars(self)}
+        return Solution, (self._statement, self._outcome), kept
+
+    @cached_property
+    def _signed_table(self) -> Table:
+        table, signs = self._outcome.answer.table, self._outcome.program.signs
+        return table if signs is None else CellTable(table.layout, table.cells * signs + 0.0)
+
+    @cached_property
+    def _cells(self) -> Any:
+        cells = self._signed_table.cells
+        cells = cells.astype(np.int64) if self.method == "integer" else cells.view()
+        cells.flags.writeable = False
+        return cells
+
+    @property
+    def _labelled(self) -> Data:
+        return self._statement.labelled(self._cells)
+
+    @cached_property
+    def _multipliers(self) -> dict[int, Floats]:
+        return multipliers.stated_multipliers(self._statement, self._outcome.program, self._outcome.answer)
+
+    @cached_property
+    def _cell_multipliers(self) -> dict[int, Floats]:
+        return multipliers.cell_multipliers(self._statement, self._outcome.program, self._outcome.answer)
+
+    @cached_property
+    def _account(self) -> Account:
+        from maxent_cvx import report
+
+        return report.account(self._statement, self._outcome)
