@@ -1,0 +1,22 @@
+"""Tables to and from CSV, Excel, Parquet, OMX, NumPy and SciPy files."""
+
+from maxent_cvx.files.atomic import atomic_write
+from maxent_cvx.files.frames import read_table, to_pandas, to_xarray
+from maxent_cvx.files.options import ReadOptions, WriteOptions
+from maxent_cvx.files.reading import read_axis, read_data, read_labels
+from maxent_cvx.files.writing import check_writable, write_columns, write_table
+
+__all__ = [
+    "ReadOptions",
+    "WriteOptions",
+    "atomic_write",
+    "check_writable",
+    "read_axis",
+    "read_data",
+    "read_labels",
+    "read_table",
+    "to_pandas",
+    "to_xarray",
+    "write_columns",
+    "write_table",
+]

@@ -1,0 +1,178 @@
+"""Numbers as people write them: decimal commas, thousands marks, and signs for a missing value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import listing, number
+from maxent_cvx.files.options import ReadOptions
+from maxent_cvx.files.table import Cell, Table
+
+UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
+_MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
+_DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|Err:\d+")
+_MARKS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_CURRENCY = re.compile(r" ?[$€£¥₹] ?")
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?P<mark>[{thousands} '])(?:\d{{2,3}}(?P=mark))*\d{{3}}"
+    digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+
+
+_GRAMMAR = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def parse(text: str, decimal: str) -> float | None:
+    """The number that a text spells with this decimal mark, if it spells one."""
+    text = _CURRENCY.sub("", text.translate(_MARKS)).removeprefix("'")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's negative
+        text = "-" + text[1:-1]
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    if text.endswith("-"):
+        text = "-" + text[:-1]
+    match = _GRAMMAR[decimal].fullmatch(text)
+    if match is None:
+        return None
+    return float((text.replace(match["mark"], "") if match["mark"] else text).replace(",", ".")) / scale
+
+
+def is_number(cell: Cell) -> bool:
+    return not isinstance(cell, str) or parse(cell, ".") is not None or parse(cell, ",") is not None
+
+
+def is_word(cell: Cell) -> bool:
+    """Whether a cell is text that stands neither for a number nor for the lack of one."""
+    if not isinstance(cell, str) or cell.casefold() in _MISSING or cell in _DASHES:
+        return False
+    return not is_number(cell) and not _SPREADSHEET_ERROR.fullmatch(cell)
+
+
+def holds_numbers(cells: Iterable[Cell], options: ReadOptions) -> bool:
+    """Whether a column is one of numbers, though a few of them may be mistyped."""
+    words = numbers = 0
+    for cell in cells:
+        if is_number(cell):
+            numbers += 1
+        elif is_word(cell) and cell not in options.missing + options.zero:
+            words += 1
+    return numbers >= words
+
+
+def read_numbers(table: Table, columns: Sequence[int], options: ReadOptions) -> Floats:
+    """The numbers in some columns, with NaN for a blank."""
+    values = np.empty((len(columns), len(table)))
+    decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
+    if decimal != "," and (decimal or table.delimiter == ","):
+        for k, column in enumerate(columns):
+            if (plain := table.columns[column].plain(".")) is None:
+                break
+            values[k] = plain
+        else:
+            return values.T
+    decimal = decimal or _decimal_mark(table, columns)
+    if decimal == ",":
+        table.notes.append("Numbers were read with a decimal comma.")
+    signs: set[str] = set()
+    for k, column in enumerate(columns):
+        plain = table.columns[column].plain(decimal)
+        values[k] = _spelled_numbers(table, column, decimal, options, signs) if plain is None else plain
+    table.notes.extend(sorted(signs))
+    return values.T
+
+
+def _marked_cells(table: Table, columns: Iterable[int]) -> Iterator[tuple[str, int, int]]:
+    for column in columns:
+        for row, cell in enumerate(table.columns[column].cells()):
+            if isinstance(cell, str) and ("." in cell or "," in cell):
+                yield cell, row, column
+
+
+def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
+    """The mark that the first telling cell shows. 1.234 alone tells nothing, but 0.234 and 1.234,5 do."""
+    doubt = None
+    for text, row, column in _marked_cells(table, columns):
+        point, comma = parse(text, "."), parse(text, ",")
+        if (point is None) != (comma is None):
+            return "," if point is None else "."
+        if point is not None and comma is not None and doubt is None:
+            doubt = text, row, column, point, comma
+    if doubt is None or table.delimiter == ",":  # where commas part the cells, points part the decimals
+        return "."
+    text, row, column, point, comma = doubt
+    raise table.error(
+        f"{table.cell_name(row, column)} holds {text!r}, which is ambiguous. Give the option decimal='.' "
+        f"to read it as {point:.15g}, or decimal=',' to read it as {comma:.15g}."
+    )
+
+
+def _spelled_numbers(
+    table: Table, column: int, decimal: str, options: ReadOptions, signs: set[str]
+) -> list[float]:
+    """Read a column cell by cell, and add to `signs` a note for each kind of spelling met."""
+    cells = table.columns[column].cells()
+    known: dict[Cell, float] = {"": np.nan}
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, str) or cell in known:
+            continue
+        value = parse(cell, decimal)
+        if cell in options.zero or (cell in _DASHES and options.blank == 0 and cell not in options.missing):
+            value, note = 0.0, f"{cell!r} was taken as 0."
+        elif cell in options.missing or cell.casefold() in _MISSING:
+            value, note = np.nan, f"{cell!r} was taken as blank."
+        elif value is None:
+            raise table.error(f"{table.cell_name(row, column)} {_fault(cell, decimal)}")
+        elif cell.endswith("%"):
+            note = "Percentages were taken as fractions of 1."
+        else:
+            mark = "," if decimal == "." else "."
+            note = f"{mark!r} was taken as the mark between thousands." * (mark in cell)
+        known[cell] = value
+        signs.update([note] if note else [])
+    return [known[cell] if isinstance(cell, str) else cell for cell in cells]
+
+
+def _fault(text: str, decimal: str) -> str:
+    if text == UNSAVED_FORMULA:
+        return "holds a formula with no saved value. Open the workbook in a spreadsheet and save it again."
+    if is_number(text):
+        return (
+            f"holds {text!r:.60}, but the decimal mark of this table is {decimal!r}. Write every number "
+            "the same way, or give the option decimal."
+        )
+    kind = "which may mean zero or not known" if text in _DASHES else "which is not a number"
+    kind = "a spreadsheet error" if _SPREADSHEET_ERROR.fullmatch(text) else kind
+    return (
+        f"holds {text!r:.60}, {kind}. Correct it, or give the option missing={text!r:.60} to take it as "
+        f"blank or zero={text!r:.60} to take it as 0. The options header and range say where the table lies."
+    )
+
+
+def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Floats:
+    """Apply the options missing, zero and blank to numbers, and note how blanks and zeros were taken."""
+    for texts, meaning, word in ((options.missing, np.nan, "blank"), (options.zero, 0.0, "0")):
+        codes = [code for text in texts if (code := parse(text, ".")) is not None]
+        if codes and (coded := np.isin(values, codes)).any():
+            values = np.where(coded, meaning, values)
+            notes.append(f"{cell_count(coded.sum())} of {listing(map(number, codes))} taken as {word}.")
+    if zeros := np.count_nonzero(values == 0):
+        notes.append(f"{cell_count(zeros)} of 0 taken as zero, not as unknown.")
+    blanks = np.isnan(values)
+    if blanks.any() and options.blank is not None:
+        values = np.where(blanks, options.blank, values)
+        notes.append(f"{cell_count(blanks.sum(), 'blank ')} taken as {options.blank:.15g}.")
+    elif blanks.any():
+        count = cell_count(blanks.sum(), "blank ")
+        notes.append(f"{count} taken as not known. The option blank=0 takes blanks as zero.")
+    return values
+
+
+def cell_count(count: int | np.integer, kind: str = "") -> str:
+    return f"{count:,} {kind}cell{'s' * int(count != 1)}"

@@ -1,0 +1,83 @@
+"""Labelled data laid out as the rows of a file: columns of labels, then columns of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Ints
+from maxent_cvx.errors import ModelError
+from maxent_cvx.files.numbers import is_number, is_word
+from maxent_cvx.files.options import WriteOptions
+from maxent_cvx.limits import require_storable
+from maxent_cvx.model.data import Data, Grid, Long
+
+_BLOCK_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Output:
+    """Rows to write. Without `codes`, they run through every combination of the labels in C order."""
+
+    headings: list[str]
+    labels: list[list[str]]
+    values: Any  # two dimensions, with a row for each row of the file
+    codes: Sequence[Ints] | None = None
+
+    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[Sequence[Ints], Any]]:
+        """The codes of the labels and the numbers, for a few rows at a time."""
+        count, width = self.values.shape
+        step = max(cells // max(width, 1), 1)
+        for start in range(0, count, step):
+            rows = slice(start, min(start + step, count))
+            codes: Sequence[Ints] = ()
+            if self.codes is not None:
+                codes = [column[rows] for column in self.codes]
+            elif self.labels:
+                codes = np.unravel_index(np.arange(rows.start, rows.stop), tuple(map(len, self.labels)))
+            yield codes, np.ascontiguousarray(self.values[rows])
+
+
+def label_texts(data: Data) -> list[list[str]]:
+    """Each axis's labels as text. Those of a positional axis are 0, 1, 2…"""
+    pairs = zip(data.labels, data.shape, strict=True)
+    return [list(map(str, range(size) if labels is None else labels)) for labels, size in pairs]
+
+
+def axis_names(data: Data) -> list[str]:
+    return [name or ("row", "col", f"axis{d}")[min(d, 2)] for d, name in enumerate(data.names)]
+
+
+def dense(data: Data) -> Any:
+    """A value for every cell. An absent one is 0 in a sparse array, and otherwise NaN."""
+    if isinstance(data, Grid):
+        return data.values
+    require_storable(prod(data.shape), "The full table", "Write it in long layout, as CSV, Parquet or .npz.")
+    if data.sparse_shape:
+        values = np.zeros(data.shape, data.values.dtype)
+    else:
+        values = np.full(data.shape, np.nan, object if data.values.dtype.kind in "OUT" else float)
+    values[data.codes] = data.values
+    return values
+
+
+def laid_out(data: Data, options: WriteOptions) -> Output:
+    """Two full axes are wide unless asked otherwise, and all else is long."""
+    labels, names = label_texts(data), axis_names(data)
+    full = isinstance(data, Grid) or (not data.sparse_shape and data.values.size == prod(data.shape))
+    if options.layout == "wide" and len(labels) != 2:
+        raise ModelError(
+            f"The wide layout needs two axes, and this table has {len(labels)}. Use the long one."
+        )
+    if options.layout == "wide" or (options.layout is None and len(labels) == 2 and full):
+        rows, columns = labels
+        # Both names in the corner show that a first row of numbers is headings.
+        unclear = not any(map(is_word, columns)) and not all(map(is_number, rows))
+        return Output(["\\".join(names) if unclear else names[0], *columns], [rows], dense(data))
+    heading = options.column + "_" * (options.column in names)
+    codes = data.codes if isinstance(data, Long) else None
+    return Output([*names, heading], labels, data.values.reshape(-1, 1), codes)

@@ -1,0 +1,68 @@
+"""What the words in a table's labels and headings mean, and how a label is kept from meaning more."""
+
+from __future__ import annotations
+
+import re
+
+
+def _pattern(alternatives: str) -> re.Pattern[str]:
+    return re.compile(alternatives, re.IGNORECASE | re.DOTALL)
+
+
+_TOTAL = r"(?:sub-? ?|grand[ _])?total[set]?|totaal|totaux|summe|gesamt(?:summe|ergebnis)?|insgesamt"
+_MARGIN = r"(?:row|col|column)[ _.]?(?:total|sum)s?"
+
+TOTAL = _pattern(
+    rf"[*( ]*(?:{_TOTAL}|{_MARGIN}|sum|summa|suma|somme|i alt|total g[eé]n[eé]ral|yhteensä|razem|"
+    r"итого|всего|合计|合計|总计|σ|∑)(?: ?\(.*\)|\W*\d?\W*)"
+)
+LIKE_TOTAL = _pattern(rf"(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports, but Total Energies
+MAYBE_TOTAL = _pattern(r"(?:all|overall|sum|alle|ensemble|both)(?:\W.*)?")
+
+PAIR_HEADING = _pattern(
+    r"(?:orig(?:in)?|dest(?:ination)?|from|to|source|target|src|dst|lender|borrower|row|col(?:umn)?|[odij])"
+    r"(?:[ _.]?(?:zone|taz|id|node|code))?"
+)
+LABEL_HEADING = _pattern(
+    rf"{PAIR_HEADING.pattern}|.*\\.*|.*[ _]id|(?:zone|taz|label|name|id|key|code|index|region|district|area|"
+    r"state|country|county|city|sector|industry|commodity|product|bank|link|node|age|sex|group|class|"
+    r"category|year|record|item|axis\d+)s?(?:[ _/].*)?"
+)
+VALUE_HEADING = _pattern(
+    r"(?:.*[ _])?(?:value|count|freq(?:uency)?|n|trip|flow|fraction|share|amount|total|weight|prior|cost|"
+    r"volume|demand|load|population)s?"
+)
+WEIGHT_HEADING = _pattern(r".*weights?|weight.*|.*wg?t|pw|w\d?")
+ERROR_MARGIN = _pattern(r"moe|margin of error.*|s\.?e\.?|standard error|\+/-|±")
+FOOTNOTE = _pattern(r"[*#†‡©(\[¹²³].*|(?:sources?|notes?|footnotes?|quelle)\b.*|.*:(?: .*)?|(?:\S+ +){4,}.*")
+
+_FORMULA = re.compile(r"[=@]|[+-](?!\d+(?:\.\d+)?$).", re.DOTALL)
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how some programs keep the zeros of 007 from a spreadsheet
+
+
+def protect(label: str, *, formulas: bool = True) -> str:
+    """A label as it is written: after an apostrophe if it would run as a formula or be read as a total."""
+    if not label or label != label.strip():
+        return f"'{label}'"
+    mistaken = TOTAL.fullmatch(label) or LIKE_TOTAL.fullmatch(label) or restore(label) != label
+    return f"'{label}" if mistaken or (formulas and _FORMULA.match(label)) else label
+
+
+def restore(text: str) -> str:
+    """The label that a cell's text stands for: the inverse of `protect`."""
+    if text.startswith("'"):
+        inner = text[1:-1]
+        if len(text) > 1 and text.endswith("'") and (not inner or inner != inner.strip()):
+            return inner
+        rest = text[1:]
+        if rest[:1] == "'" or _FORMULA.match(rest) or TOTAL.fullmatch(rest) or LIKE_TOTAL.fullmatch(rest):
+            return rest
+        return rest if rest.isdecimal() else text
+    formula = text.startswith("=") and _TEXT_FORMULA.fullmatch(text)
+    return formula[1] if formula else text
+
+
+def look(text: str) -> str:
+    """The pattern of a label, in which 'r1' and 'z10' are alike but differ from 'Zone'."""
+    kinds = ("9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text[:60])
+    return re.sub(r"(.)\1+", r"\1", "".join(kinds))
