@@ -1,0 +1,1 @@
+"""Questions about a program: conflicts, forced zeros, ranges and whole numbers."""
