@@ -9,7 +9,7 @@ from maxent_cvx.errors import ModelError
 
 
 def require(module: str, extra: str | None, job: str = "This") -> Any:
-    """Import a module, or say how to install it. `extra` is None for one of the package's own dependencies."""
+    """Import a module, or say how to install it. `extra` is None for a core dependency."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -215,8 +215,8 @@ def _merge_repeats(
         kind = "columns" if columns else "lines" if table.delimiter else "rows"
         labels = ", ".join(repr(restore(key.labels[key.codes[pair[1]]])) for key in keys)
         raise table.error(
-            f"the key {labels} is repeated, in {kind} {where[0]} and {where[1]}. Remove one, or give the option "
-            "repeated as sum, mean, first or last. If the table was misread, give layout, keys or column."
+            f"the key {labels} is repeated, in {kind} {where[0]} and {where[1]}. Remove one, or give the "
+            "option repeated as sum, mean, first or last. If it was misread, give layout, keys or column."
         )
     merged = values[first]
     if how == "last":
@@ -255,6 +255,6 @@ def absent_note(data: Data) -> list[str]:
     if not absent or (isinstance(data, Long) and data.sparse_shape):
         return []
     return [
-        f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} absent: "
-        "impossible in a prior, not known in a target, and 0 among weights."
+        f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} "
+        "absent: impossible in a prior, not known in a target, and 0 among weights."
     ]

@@ -119,7 +119,7 @@ def write_delimited(path: Path, output: Output, options: WriteOptions) -> None:
     labels = [np.array([_quoted(text) for text in texts], dtype=object) for texts in output.labels]
     heading = separator.join(map(_quoted, output.headings))
     with path.open("wb") as file:
-        if not all(cell.isascii() for texts in [[heading], *labels] for cell in texts):
+        if not (heading.isascii() and all(cell.isascii() for texts in labels for cell in texts)):
             file.write(b"\xef\xbb\xbf")  # without this mark Excel takes UTF-8 for a Windows encoding
         file.write(heading + b"\n")
         for codes, values in output.blocks():

@@ -99,7 +99,8 @@ def _choose_sheet(names: list[str], used: list[str], request: Request) -> tuple[
     name = request.options.sheet or in_range.strip("'")
     if not name and len(used) > 1:
         raise ModelError(
-            f"{request.source} has the sheets {listing(map(repr, used), shown=12)}. Name one with the option sheet."
+            f"{request.source} has the sheets {listing(map(repr, used), shown=12)}. "
+            "Name one with the option sheet."
         )
     name = name or (used or names)[0]
     found = [known for known in names if known.strip().casefold() == name.strip().casefold()]
@@ -140,7 +141,8 @@ def _require_fit(output: Output, options: WriteOptions) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_WRITTEN_CELLS:
         raise ModelError(
             f"The table has {rows:,} rows and {columns:,} columns, and the limits for a workbook are "
-            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells. Use CSV, Parquet or OMX."
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells. "
+            "Use CSV, Parquet or OMX."
         )
     if not re.fullmatch(r"[^\\/*?:\[\]]{1,31}", options.sheet):
         raise ModelError(

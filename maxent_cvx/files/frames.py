@@ -78,7 +78,7 @@ def _records(table: Table, request: Request) -> Any:
             and np.abs(data.values).max() < 2**53
         )
         series[heading] = data.values.astype(np.int64) if whole_numbers else data.values
-        notes += [note for note in data.notes if not note.startswith("Column")]
+        notes += [note for note in data.notes if " was read by " not in note]
     series.pop(data.names[0] or "", None)
     frame = pd.DataFrame(series, index=_index(data.labels[0], data.shape[0], data.names[0]))
     return _with_notes(frame, replace(data, notes=tuple(dict.fromkeys(notes))))

@@ -68,7 +68,7 @@ def has_headings(rows: Sequence[Row], line: int, request: Request) -> bool:
         return not any(map(is_number, first))
     if request.is_heading(corner) and corner not in side:
         return True
-    if request.options.column in map(text_of, first) or (not corner and all(side)):
+    if request.options.column in [text_of(cell) for cell in first] or (not corner and all(side)):
         return True
     numbered = not any(map(is_word, side))
     if numbered and is_word(corner):

@@ -153,7 +153,7 @@ def _number_keys(columns: Columns) -> list[int]:
         return []
     if len(columns.named) >= (ndim or 2) and len(columns.named) < len(columns.all):
         return columns.named
-    if not numeric:
+    if not numeric or (numeric == [0] and not columns.is_headed(0, VALUE_HEADING)):
         return others[: ndim or None]
     if len(numeric) == 1 or columns.options.layout:
         return _keys_of(numeric[-1], columns, text=False, records=False)

@@ -77,7 +77,7 @@ def read_numbers(table: Table, columns: Sequence[int], options: ReadOptions) -> 
             values[k] = plain
         else:
             return values.T
-    decimal = decimal or _decimal_mark(table, columns)
+    decimal = decimal or _decimal_mark(table, columns, bool(options.thousands))
     if decimal == ",":
         table.notes.append("Numbers were read with a decimal comma.")
     signs: set[str] = set()
@@ -95,13 +95,15 @@ def _marked_cells(table: Table, columns: Iterable[int]) -> Iterator[tuple[str, i
                 yield cell, row, column
 
 
-def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
+def _decimal_mark(table: Table, columns: Sequence[int], other_thousands: bool) -> str:
     """The mark that the first telling cell shows. 1.234 alone tells nothing, but 0.234 and 1.234,5 do."""
     doubt = None
     for text, row, column in _marked_cells(table, columns):
         point, comma = parse(text, "."), parse(text, ",")
         if (point is None) != (comma is None):
             return "," if point is None else "."
+        if point is not None and other_thousands:
+            return "." if "." in text else ","
         if point is not None and comma is not None and doubt is None:
             doubt = text, row, column, point, comma
     if doubt is None or table.delimiter == ",":  # where commas part the cells, points part the decimals

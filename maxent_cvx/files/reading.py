@@ -117,7 +117,9 @@ def finish(content: Table | Data, request: Request, *, text: bool) -> Data:
         data = _transposed(data)
         notes.append("Rows and columns were swapped on request.")
     values = data.values if text else settle_blanks(data.values, options, notes)
-    return replace(data, values=values, source=source, notes=(*notes, *absent_note(data)))
+    name = os.path.basename(source)
+    notes = [f"{name}: {note}" for note in dict.fromkeys([*notes, *absent_note(data)])]
+    return replace(data, values=values, source=source, notes=tuple(notes))
 
 
 def _typed(data: Data, request: Request, text: bool) -> Data:

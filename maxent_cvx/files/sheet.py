@@ -22,6 +22,7 @@ _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str | None = None) -> Table:
     """The table in some numbered rows, without its titles, footnotes and empty rows and columns."""
     numbers, rows, left, lengths = _rectangle(lines, request)
+    lengths = lengths if delimiter else [0] * len(rows)  # only text shows where a row was ended
     start, headed = _table_start(rows, numbers, request)
     heading_rows = rows[: start + 1] if headed else []
     body = [k for k in range(start + headed, len(rows)) if rows[k] not in heading_rows[-3:] or k == start]
@@ -118,7 +119,7 @@ def _footnotes_start(
         k = body[position]
         row, first = rows[k], text_of(rows[k][0])
         prose = bool(FOOTNOTE.fullmatch(first))
-        alone = not filled(row[1:])
+        alone = set(row) <= {row[0], ""} and (prose or not filled(row[1:]))  # perhaps once on each page
         cut_short = lengths[k] < lengths[body[0]]
         remark = numeric and not any(map(is_number, row)) and any(map(is_word, row[1:]))
         sourced = first.casefold().startswith(("source:", "note:", "notes:", "sources:"))
@@ -151,7 +152,7 @@ def _with_upper_headings(table: Table, above: Sequence[Row], request: Request) -
     nearest = [
         next((text_of(c) for c in reversed(cells) if c != ""), "") for cells in zip(*above, strict=True)
     ]
-    upper = list(accumulate(nearest, lambda before, here: here or before))
+    upper: list[str] = list(accumulate(nearest, lambda before, here: here or before))
     wanted = request.options.column
     if wanted is not None and wanted not in named:
         raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}")

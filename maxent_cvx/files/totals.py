@@ -94,7 +94,7 @@ def _beyond_totals(columns: Sequence[str], totals: Bools, zones: set[str], table
     for part in (slice(0, first), slice(last + 1, None)):
         beyond[part] = zones.isdisjoint(columns[part])
     if beyond.any():
-        names = listing(repr(columns[j]) for j in np.flatnonzero(beyond))
+        names = listing(repr(columns[j]) for j in np.flatnonzero(beyond).tolist())
         table.notes.append(f"Left out as lying beyond the totals, and not among the rows: {names}.")
     return beyond
 
@@ -104,7 +104,7 @@ def note_totals(labels: Sequence[str], totals: Bools, values: Floats, table: Tab
     found = np.flatnonzero(totals)
     if not found.size:
         return
-    names = listing(repr(labels[k]) if labels[k] else "with no label" for k in found)
+    names = listing(repr(labels[k]) if labels[k] else "with no label" for k in found.tolist())
     note = f"Total {kind}{'s' * (found.size > 1)} {names} left out."
     if found.size == 1 and values.size and np.isfinite(values[found]).all() and not np.isinf(values).any():
         printed, summed = values[found].sum(), np.nansum(values[~totals])

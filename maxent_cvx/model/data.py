@@ -66,6 +66,8 @@ def as_data(value: Any) -> Data:
     if not isinstance(value, np.ndarray | float | int | list):
         if is_instance(value, "pandas", "Series", "DataFrame"):
             data = _from_series(value) if value.ndim == 1 else _from_frame(value)
+            if value.attrs.get("positional"):  # read_table found no labels for an axis, and numbered it
+                data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
             source, notes = value.attrs.get("source", ""), value.attrs.get("notes", ())
             return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
         if is_instance(value, "xarray", "DataArray"):

@@ -1,0 +1,182 @@
+"""What the user knows about the variables, checked and standardised."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import InfeasibleError, ModelError, listing, number
+from maxent_cvx.joint.marginals import Marginal
+from maxent_cvx.joint.moments import Function, Moment, indices_of
+from maxent_cvx.joint.ranges import extreme_correlation
+from maxent_cvx.joint.sources import as_marginal
+from maxent_cvx.joint.variables import Variable
+from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
+
+MAX_VARIABLES = 5000
+AT_END = 1e-12  # a correlation this near an end of its range is at it
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    names: tuple[Hashable, ...]
+    variables: tuple[Variable, ...]
+    kind: str  # the argument that stated the dependence
+    correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
+    moments: tuple[tuple[Moment, Function], ...]
+
+    @property
+    def units(self) -> Floats:
+        return np.array([variable.unit for variable in self.variables])
+
+    def known_pairs(self) -> list[tuple[int, int]]:
+        return [(i, j) for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))).tolist()]
+
+    def listed(self, members: Iterable[int]) -> str:
+        return listing(variable_name(self.names[i]) for i in members)
+
+    def stated(self, i: int, j: int, correlation: float) -> str:
+        """A correlation in the terms that the user chose."""
+        unit = self.variables[i].unit * self.variables[j].unit if self.kind == "covariance" else 1
+        return f"{correlation * unit:.7g}"
+
+    def is_at_end(self, i: int, j: int) -> bool:
+        """Whether a known pair is at an end of its range. Past the end is an error."""
+        first, second, wanted = self.variables[i], self.variables[j], self.correlation[i, j]
+        room = abs(extreme_correlation(first, second, np.copysign(1, wanted))) - abs(wanted)
+        if room < -AT_END:
+            low, high = (self.stated(i, j, extreme_correlation(first, second, s)) for s in (-1, 1))
+            raise InfeasibleError(
+                f"No distribution with these marginals gives {self.listed((i, j))} a "
+                f"{self.kind.replace('_', ' ')} of {self.stated(i, j, wanted)}. The attainable range is "
+                f"{low} to {high}. Choose a value within it, or other marginals."
+            )
+        return bool(room <= AT_END)
+
+
+def variable_name(name: Hashable) -> str:
+    return f"variable {name}" if isinstance(name, int) else str(name)
+
+
+def read(marginals: Any, dependence: Mapping[str, Any], moments: Any) -> Knowledge:
+    """Check the arguments of `joint_distribution`. `dependence` maps the three keywords to their values."""
+    names, laws = _read_marginals(marginals)
+    given = [kind for kind, value in dependence.items() if value is not None]
+    if len(given) > 1:
+        raise ModelError(f"{listing(given)} are given together. State the dependence with one of them.")
+    kind = given[0] if given else "correlation"
+    matrix = _read_matrix(dependence[kind], kind, names) if given else np.full((len(names),) * 2, np.nan)
+    diagonal = matrix.diagonal().copy()
+    np.fill_diagonal(matrix, np.nan)
+    statements = _read_moments(moments, names)
+    variables = []
+    for i, (name, law) in enumerate(zip(names, laws, strict=True)):
+        if not np.isnan(matrix[i]).all():
+            require_spread(law, kind, variable_name(name))
+        _check_diagonal(diagonal[i], law, kind, variable_name(name))
+        variable = Variable(law, "value" if kind != "rank_correlation" and law.variance < np.inf else "rank")
+        in_moment = any(i in function.scope for _, function in statements)
+        variables.append(variable.for_functions() if in_moment else variable)
+    if kind == "covariance":
+        units = [variable.unit for variable in variables]
+        matrix /= np.outer(units, units)
+    return Knowledge(names, tuple(variables), kind, matrix, statements)
+
+
+def require_spread(marginal: Marginal, kind: str, name: str) -> None:
+    if marginal.rank_variance == 0:
+        raise ModelError(f"The marginal of {name} has one value, so it has no {kind}. Leave it out.")
+    if kind != "rank_correlation" and marginal.variance == np.inf:
+        raise ModelError(
+            f"The marginal of {name} has no finite variance, so it has no {kind}. "
+            "Use rank_correlation, which needs no moments."
+        )
+
+
+def _read_marginals(marginals: Any) -> tuple[tuple[Hashable, ...], list[Marginal]]:
+    if isinstance(marginals, Mapping) or is_instance(marginals, "pandas", "DataFrame"):
+        named = list(marginals.items())
+    elif isinstance(marginals, Iterable) and not isinstance(marginals, str):
+        named = list(enumerate(marginals))
+    else:
+        raise ModelError(f"The marginals must be a list or a dict by name, not {marginals!r:.60}.")
+    if not 2 <= len(named) <= MAX_VARIABLES:
+        raise ModelError(f"A joint distribution takes 2 to {MAX_VARIABLES:,} marginals, not {len(named):,}.")
+    if isinstance(marginals, np.ndarray) and marginals.ndim == 2 and len(marginals) > marginals.shape[1]:
+        raise ModelError(
+            f"The marginals are an array of shape {marginals.shape}, which would be {len(marginals):,} "
+            "variables. If each column is a variable, give its transpose or a DataFrame."
+        )
+    names = tuple(name for name, _ in named)
+    indices_of(names, names)
+    read_once: dict[int, Marginal] = {}
+    for name, source in named:
+        if id(source) not in read_once:
+            read_once[id(source)] = as_marginal(source, f"The marginal of {variable_name(name)}")
+    return names, [read_once[id(source)] for _, source in named]
+
+
+def _read_matrix(value: Any, kind: str, names: Sequence[Hashable]) -> Floats:
+    """A symmetric matrix in the order of `names`. An entry on one side of the diagonal serves both."""
+    data, size = as_numbers(value, f"the {kind}"), len(names)
+    matrix = np.full((size, size), np.nan)
+    if data.shape == () and size == 2:
+        matrix[0, 1] = data.values
+    elif len(data.shape) != 2 or (None in data.labels and data.shape != matrix.shape):
+        found = f"has shape {data.shape}" if data.shape else "is one number"
+        raise ModelError(
+            f"The {kind} {found}, but there are {size} variables. Give a {size} × {size} matrix with NaN "
+            "for what is not known, or a dict by pair."
+        )
+    else:
+        rows, columns = (np.array(_positions(labels, names)) for labels in data.labels)
+        if isinstance(data, Long):
+            matrix[rows[data.codes[0]], columns[data.codes[1]]] = data.values
+        elif isinstance(data, Grid):
+            matrix[np.ix_(rows, columns)] = data.values
+    if np.isinf(matrix).any():
+        raise ModelError(f"The {kind} has an infinite entry. Use NaN for what is not known.")
+    uneven = np.abs(matrix - matrix.T) > 1e-9 * np.fmax(np.abs(matrix), np.abs(matrix.T)) + 1e-300
+    if uneven.any():
+        i, j = np.argwhere(uneven)[0]
+        raise ModelError(
+            f"The {kind} is not symmetric: it is {number(matrix[i, j])} at ({names[i]}, {names[j]}) and "
+            f"{number(matrix[j, i])} at ({names[j]}, {names[i]}). Make them equal, or leave one NaN."
+        )
+    return np.fmax(matrix, matrix.T)
+
+
+def _positions(labels: Sequence[Hashable] | None, names: Sequence[Hashable]) -> Sequence[int]:
+    if labels is not None and all(isinstance(name, int) for name in names):
+        if len(labels) == len(names) and all(isinstance(label, str) for label in labels):
+            raise ModelError(
+                f"The dependence is labelled ({listing(labels)}), but the marginals are not. "
+                "Give them as a dict by name, or give the dependence as a plain array."
+            )
+    return range(len(names)) if labels is None else indices_of(labels, names)
+
+
+def _check_diagonal(entry: float, marginal: Marginal, kind: str, name: str) -> None:
+    """The marginal fixes the diagonal. The slack allows for rounding, and for n − 1 in a sample variance."""
+    expected, slack = (marginal.variance if kind == "covariance" else 1.0), 1e-3
+    if kind == "covariance":
+        least = getattr(marginal, "masses", np.zeros(1)).min() if hasattr(marginal.source, "xk") else 0
+        slack += least / (1 - least) if least < 1 else 0
+    if abs(entry - expected) > slack * expected:
+        raise ModelError(
+            f"The diagonal of the {kind} is {number(entry)} for {name}, but its marginal makes it "
+            f"{number(expected)}. Put that or NaN there."
+        )
+
+
+def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment, Function], ...]:
+    statements = []
+    for k, moment in enumerate(moments if isinstance(moments, Iterable) else [moments], 1):
+        if not isinstance(moment, Moment):
+            raise ModelError(f"Moment {k} is {moment!r:.60}. State it as expectation(f) == value, or a bound.")
+        statements.append((moment.named(moment.name or f"moment {k}"), Function.of(moment.expectation, names)))
+    return tuple(statements)

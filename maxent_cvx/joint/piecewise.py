@@ -1,0 +1,58 @@
+"""Piecewise polynomials, which stand in for functions that are slow to evaluate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from maxent_cvx.arrays import Floats, Ints
+
+DEGREE = 8
+_KNOTS = chebyshev.chebpts2(DEGREE + 1) * (1 - 1e-11)  # just inside: a function may jump at an edge
+_TO_POWERS = np.linalg.inv(np.vander(_KNOTS))
+_TO_LAST_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(_KNOTS, DEGREE))[-2:]
+
+
+def knots(low: Floats, high: Floats) -> Floats:
+    """Where to evaluate a function on each piece: a row for each."""
+    return low[:, None] + (high - low)[:, None] * (_KNOTS + 1) / 2
+
+
+def roughness(values: Floats) -> Floats:
+    """An estimate of the interpolation error on each piece, from the values at its knots."""
+    return np.asarray(np.abs(values @ _TO_LAST_CHEBYSHEV.T).max(axis=1))
+
+
+def interval_of(starts: Floats, points: Floats) -> Ints:
+    """The interval that holds each point, given where each starts. The outer two have no end."""
+    return np.searchsorted(starts[1:], points, side="right")
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise:
+    """A polynomial on each interval, held constant beyond the ends."""
+
+    low: Floats
+    slope: Floats  # maps a piece to [0, 2]
+    powers: Floats
+
+    @classmethod
+    def through(cls, low: Floats, high: Floats, values: Floats) -> Piecewise:
+        """The interpolant of the values at `knots(low, high)`."""
+        width = high - low
+        slope = np.divide(2, width, out=np.zeros_like(width), where=width > 1e-300)
+        middle = values[:, DEGREE // 2]
+        powers = _TO_POWERS @ (values.T - middle)
+        powers[-1] += middle
+        return cls(low, slope, powers)
+
+    def __call__(self, points: Floats) -> Floats:
+        piece = interval_of(self.low, points)
+        local = np.clip((points - self.low.take(piece)) * self.slope.take(piece) - 1, -1, 1)
+        result = self.powers[0].take(piece)
+        for row in self.powers[1:]:
+            result *= local
+            result += row.take(piece)
+        return np.asarray(result)

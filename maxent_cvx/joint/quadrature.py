@@ -1,0 +1,225 @@
+"""Composite Gauss rules for a marginal's own measure.
+
+The potentials are analytic whatever the marginal, so a rule whose weight function is the marginal converges
+geometrically for singular densities, kinks, gaps and thousands of observations alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import ceil
+from typing import TypeAlias
+
+import numpy as np
+
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.joint.piecewise import Piecewise, interval_of, knots
+from maxent_cvx.joint.variables import Variable
+
+MAX_ORDER = 32
+Panel: TypeAlias = tuple[float, float, int]  # two positions, and the number of nodes between them
+
+
+def gauss_rule(points: Floats, masses: Floats, order: int) -> tuple[Floats, Floats, Floats]:
+    """Nodes, weights and projector of the discrete measures on the last axis (Lanczos, then Golub–Welsch).
+
+    `projector @ g(points)` gives the node values of the polynomial nearest to g. A measure with fewer
+    points than `order` gets spare nodes of no weight.
+    """
+    total = masses.sum(axis=-1, keepdims=True)
+    root = np.sqrt(masses / np.where(total > 0, total, 1))
+    low, high = points[..., :1], points[..., -1:]
+    width = np.where(high > low, high - low, 1)
+    local = (points - low) / width
+    basis = np.zeros((*masses.shape[:-1], order, masses.shape[-1]))
+    basis[..., 0, :] = root
+    for k in range(1, order):
+        vector, earlier = (local * basis[..., k - 1, :])[..., None, :], basis[..., :k, :]
+        for _ in range(2):  # once is not enough where the masses span many orders of magnitude
+            vector -= (vector @ earlier.mT) @ earlier
+        norm = np.sqrt(vector @ vector.mT)
+        basis[..., k : k + 1, :] = vector / np.where(norm > 1e-13, norm, np.inf)
+    nodes, vectors = np.linalg.eigh((basis * local[..., None, :]) @ basis.mT)
+    first = vectors[..., 0, :]
+    projector = vectors.mT @ (basis * root[..., None, :]) / np.where(first == 0, np.inf, first)[..., None]
+    return low + np.clip(nodes, 0, 1) * (high - low), total * first**2, projector
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A variable cut into panels, each with a Gauss rule.
+
+    A panel of one node is a *cell*: its node is its mean, and the distribution treats all its values alike.
+    That is exact for one discrete value. In a far tail it keeps the marginal and the covariances exact.
+    """
+
+    variable: Variable
+    edges: Floats
+    orders: Ints
+
+    @classmethod
+    def of(cls, variable: Variable, panels: Iterable[Panel]) -> Axis:
+        """From consecutive panels. One with no more discrete values than nodes takes the values themselves."""
+        kept: list[Panel] = []
+        for low, high, order in panels:
+            if variable.discrete and high - low <= order:
+                kept += [(k, k + 1, 1) for k in np.arange(low, high)]
+            elif high > low:
+                kept.append((low, high, order))
+        return cls(variable, np.array([kept[0][0], *(p[1] for p in kept)]), np.array([p[2] for p in kept]))
+
+    @classmethod
+    def of_values(cls, variable: Variable) -> Axis:
+        """A node for each value of a discrete variable."""
+        count = int(variable.marginal.span[1])
+        return cls(variable, np.arange(count + 1.0), np.ones(count, dtype=np.intp))
+
+    def __len__(self) -> int:
+        return int(self.orders.sum())
+
+    @property
+    def panels(self) -> list[Panel]:
+        return list(zip(self.edges[:-1].tolist(), self.edges[1:].tolist(), self.orders.tolist(), strict=True))
+
+    @property
+    def exact(self) -> bool:
+        return self.variable.discrete and len(self.orders) == self.edges[-1]
+
+    @property
+    def nodes(self) -> Floats:
+        return self._rule[0]
+
+    @property
+    def weights(self) -> Floats:
+        return self._rule[1]
+
+    @cached_property
+    def first_nodes(self) -> Ints:
+        """The index of each panel's first node."""
+        return self.orders.cumsum() - self.orders
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and greatest coordinate in each panel."""
+        return self.variable.at(self.edges[:-1]), self.variable.at(self.edges[1:] - self.variable.discrete)
+
+    def snap(self, t: Floats) -> Floats:
+        """Coordinates as the distribution sees them: within the axis, and at the node in a cell."""
+        low, high = self.ends
+        t = np.clip(t, low[0], high[-1])
+        if self.orders.min() > 1:
+            return t
+        panel = interval_of(low, t)
+        return np.where((self.orders == 1).take(panel), self.nodes[self.first_nodes].take(panel), t)
+
+    def averages(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Node values that integrate a function of position, even a rough one, against smooth ones."""
+        if self.exact:
+            return function(self.edges[:-1])
+        return np.concatenate([projector @ function(positions) for *_, projector, positions in self._parts])
+
+    def tabulate(self, function: Callable[[Floats], Floats]) -> Piecewise:
+        """An interpolant of a function of the coordinate that is smooth within each panel."""
+        starts, stops = [], []
+        for first, order, low, high in zip(self.first_nodes, self.orders, *self.ends, strict=True):
+            cuts = np.concatenate([[low], self.nodes[first + 1 : first + order - 1 : 2], [high]])
+            starts.append(cuts[:-1])
+            stops.append(cuts[1:])
+        start, stop = np.concatenate(starts), np.concatenate(stops)
+        distinct, back = np.unique(self.snap(knots(start, stop)), return_inverse=True)
+        return Piecewise.through(start, stop, function(distinct)[back])
+
+    def below(self, x: Floats) -> tuple[Floats, Floats]:
+        """Nodes and weights for the values up to each x: a row for each."""
+        tops, back = np.unique(self.variable.marginal.position_after(x), return_inverse=True)
+        nodes = np.tile(self.nodes, (len(tops), 1))
+        weights = self.weights * (self.edges[1:].repeat(self.orders) <= tops[:, None])
+        panel = interval_of(self.edges[:-1], tops)
+        partial = (self.edges[panel] < tops) & (tops < self.edges[panel + 1])
+        for k in np.unique(panel[partial]):
+            rows, own = partial & (panel == k), self.first_nodes[k] + np.arange(self.orders[k])
+            place = np.ix_(rows, own)
+            nodes[place], weights[place], *_ = self._panel_rule(self.edges[k], tops[rows], len(own))
+        return nodes[back], weights[back]
+
+    def refined(self, chosen: Bools) -> Axis:
+        """With half as many nodes again in the chosen panels, which are halved once they grow large."""
+        panels: list[Panel] = []
+        for k, (low, high, order) in enumerate(self.panels):
+            if not chosen[k] or order == 1:
+                panels.append((low, high, order))
+            elif order <= MAX_ORDER // 2:
+                panels.append((low, high, ceil(1.5 * order)))
+            else:
+                middle = self._middle(k)
+                panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
+        return Axis.of(self.variable, panels)
+
+    @cached_property
+    def finer(self) -> Axis:
+        """Refined throughout: an independent rule with which to check this one."""
+        return self if self.exact else self.refined(self.orders > 1)
+
+    def cut(self, positions: Floats) -> Axis:
+        """With edges added, where a function jumps."""
+        edges = np.union1d(self.edges, positions)
+        orders = self.orders[interval_of(self.edges[:-1], edges[:-1])]
+        return Axis(self.variable, edges, np.minimum(orders, self.nodes_between(edges) + 6))
+
+    def nodes_between(self, edges: Floats) -> Ints:
+        return np.bincount(interval_of(self.variable.at(edges[:-1]), self.nodes), minlength=len(edges) - 1)
+
+    def positions_of(self, panel: int, t: Floats) -> Floats:
+        """Roughly where coordinates lie within a panel."""
+        positions = self._parts[panel][3]
+        found = np.interp(t, self.variable.at(positions), positions)
+        return np.ceil(found) if self.variable.discrete else found
+
+    def _middle(self, panel: int) -> float:
+        centre = self.first_nodes[panel] + self.orders[panel] // 2
+        return float(self.positions_of(panel, self.nodes[centre - 1 : centre + 1].mean()))
+
+    def _panel_rule(self, low: float, high: Floats, order: int) -> tuple[Floats, Floats, Floats, Floats]:
+        positions, masses = self.variable.marginal.measure(low, high, order)
+        return *gauss_rule(self.variable.at(positions), masses, order), positions
+
+    @cached_property
+    def _parts(self) -> Sequence[tuple[Floats, Floats, Floats, Floats]]:
+        return [self._panel_rule(low, np.array(high), order) for low, high, order in self.panels]
+
+    @cached_property
+    def _rule(self) -> tuple[Floats, Floats]:
+        if self.exact:
+            return self.ends[0], self.variable.marginal.mass(self.edges[:-1], self.edges[1:])
+        nodes, weights = (np.concatenate([part[k] for part in self._parts]) for k in range(2))
+        weights = np.maximum(weights, 1e-300)
+        return nodes, weights / weights.sum()
+
+
+def common_axis(axes: Sequence[Axis], keep_edges: bool) -> Axis:
+    """One axis that resolves a product of functions, each of which one of these axes resolves."""
+    edges = np.unique(np.concatenate([axis.edges for axis in axes]))
+    demand = np.array([axis.nodes_between(edges) for axis in axes])
+    in_cell = np.array([axis.orders[interval_of(axis.edges[:-1], edges[:-1])] == 1 for axis in axes])
+    beside_cell = [(a.edges[:-1][a.orders == 1], a.edges[1:][a.orders == 1]) for a in axes]
+    jumps = np.isin(edges, np.concatenate(beside_cell, axis=None)) | keep_edges
+    panels, start = [], 0
+    for stop in range(1, len(edges)):
+        if stop == len(edges) - 1 or jumps[stop] or demand[:, start : stop + 1].sum(axis=1).max() > 18:
+            need = demand[:, start:stop].sum(axis=1).max()
+            order = 1 if in_cell[:, start:stop].all() else ceil(1.3 * need) + 3
+            panels.append((edges[start], edges[stop], order))
+            start = stop
+    return Axis.of(axes[0].variable, panels)
+
+
+def open_grid(vectors: Sequence[Floats]) -> list[Floats]:
+    """The vectors, each along a dimension of its own."""
+    return list(np.meshgrid(*vectors, indexing="ij", sparse=True, copy=False))
+
+
+def margin_of(table: Floats, *kept: int) -> Floats:
+    return np.asarray(np.einsum(table, range(table.ndim), kept))

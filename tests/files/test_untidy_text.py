@@ -1,0 +1,170 @@
+"""Files as people save them give what the clean file gives, or a message that names the cause."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from maxent_cvx.errors import ModelError
+from maxent_cvx.files import delimited, read_data
+
+MATRIX = {("Tromsø", "007"): 1200.5, ("Tromsø", "NA"): 3.0, ("Alta", "007"): 0.0, ("Alta", "NA"): 41.25}
+CLEAN = "origin,007,NA\nTromsø,1200.5,3\nAlta,0,41.25\n"
+FORMS = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": "origin;007;NA\nTromsø;1200,5;3\nAlta;0;41,25\n",
+    "declared": "sep=;\norigin;007;NA\nTromsø;1.200,5;3\nAlta;0;41,25\n",
+    "spaced thousands": "origin;007;NA\nTromsø;1\u00a0200,5;3\nAlta;0;41,25\n",
+    "swiss": "origin;007;NA\nTromsø;1'200.5;3\nAlta;0;41.25\n",
+    "quoted thousands": 'origin,007,NA\nTromsø,"1,200.5",3\nAlta,0,41.25\n',
+    "quoted commas": 'origin,007,NA\nTromsø,"1200,5",3\nAlta,0,"41,25"\n',
+    "currency": 'origin,007,NA\nTromsø,"$1,200.50",$3\nAlta,$0,$41.25\n',
+    "spaces": " origin , 007 , NA \n Tromsø , 1200.5, 3\nAlta\u00a0, 0 ,41.25 \n",
+    "empty rows": "\n\norigin,007,NA\n,,\nTromsø,1200.5,3\n\nAlta,0,41.25\n,,\n\n",
+    "empty columns": ",origin,007,,NA,\n,Tromsø,1200.5,,3,\n,Alta,0,,41.25,\n",
+    "titles": f"Table 4. Trips\nExported,2024-05-01\n\n{CLEAN}\nSource: survey, 2023\n* provisional\n",
+    "padded titles": f"Trips,,\n,,\n{CLEAN}Source: the survey,,\n",
+    "totals": "origin,007,NA,Total\nTromsø,1200.5,3,1203.5\nAlta,0,41.25,41.25\nTOTAL,1200.5,44.25,1244.75\n",
+    "totals first": "origin,All,007,NA\nAll zones,1244.75,1200.5,44.25\nTromsø,1203.5,1200.5,3\nAlta,41.25,0,41.25\n",
+    "unnamed totals": "origin,007,NA,\nTromsø,1200.5,3,1203.5\nAlta,0,41.25,41.25\n,1200.5,44.25,1244.75\n",
+    "another order": "origin,NA,007\nAlta,41.25,0\nTromsø,3,1200.5\n",
+    "repeated header": "origin,007,NA\nTromsø,1200.5,3\norigin,007,NA\nAlta,0,41.25\n",
+    "guarded zeros": 'origin,="007",NA\nTromsø,1200.5,3\nAlta,0,41.25\n',
+    "long": "from,to,trips\nTromsø,007,1200.5\nTromsø,NA,3\nAlta,007,0\nAlta,NA,41.25\nTotal,,1244.75\n",
+    "long from pandas": ",from,to,n\n0,Tromsø,007,1200.5\n1,Tromsø,NA,3\n2,Alta,007,0\n3,Alta,NA,41.25\n",
+}
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["small", "as if large"])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_matrix(form, large, saved, cells, monkeypatch):
+    if large:
+        monkeypatch.setattr(delimited, "LARGE_BYTES", 50)
+    assert cells(read_data(saved(FORMS[form]))) == MATRIX
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,total\nA,10\nB,20\nC,30\n",
+        "A,10\nB,20\nC,30",
+        ",0\nA,10\nB,20\nC,30\n",
+        "zone,2021\nA,10\nB,20\nC,30\n",
+        "Trips, by zone\n\nzone,trips\nA,10\nB,20\nC,30\n",
+        "zone,total\nA,10\nB,20\nC,30\nTotal,60\n",
+        "zone,total\nA,10\nB,20\nSubtotal,30\nC,30\nGrand Total,60\n",
+        "zone,total\nA,10\nB,20\nC,30\nTotal trips,60\nSource: census,\n",
+        "zone,total,comment\nA,10,checked\nB,20,\nC,30,guess\n",
+        "zone,A,B,C\ntrips,10,20,30\n",
+        "A,B,C\n10,20,30\n",
+    ],
+)
+def test_every_form_gives_the_clean_vector(text, saved, cells):
+    assert cells(read_data(saved(text), ndim=1)) == {"A": 10, "B": 20, "C": 30}
+
+
+@given(
+    st.lists(
+        st.text("abcZéøåüßñÉ€–’°² ", min_size=1, max_size=8).map(lambda t: f"z{t.strip()}"),
+        min_size=1,
+        max_size=4,
+        unique=True,
+    ),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_labels_survive_each_encoding(saved, labels, encoding):
+    content = ("zone,total\n" + "".join(f"{label},1\n" for label in labels)).encode(encoding)
+    if encoding == "cp1252" and "\ufffd" not in content.decode(errors="replace"):
+        return  # these bytes are UTF-8 too
+    assert read_data(saved(content)).labels == (tuple(labels),)
+
+
+def test_labels_that_look_alike_stay_apart(saved):
+    labels = ("010", "10", "1.10", "1.1", "NA", "nan", "1e3", "TRUE")
+    assert read_data(saved("zone,n\n" + "".join(f"{x},1\n" for x in labels))).labels == (labels,)
+
+
+def test_blank_zero_and_absent_stay_distinct(saved, cells):
+    path = saved("age,mode,n\nchild,walk,0\nadult,walk,\nadult,drive,3\n")
+    data = read_data(path)
+    assert cells(data) == {("child", "walk"): 0, ("adult", "walk"): None, ("adult", "drive"): 3}
+    notes = " ".join(data.notes)
+    assert "1 cell of 0" in notes and "1 blank cell taken as not known" in notes and "1 of the 4" in notes
+    assert cells(read_data(path, blank=0))["adult", "walk"] == 0
+
+
+def test_a_last_label_with_a_blank_is_no_footnote(saved, cells):
+    assert cells(read_data(saved("zone,n\nA,1\nNew South Wales,\n"))) == {"A": 1, "New South Wales": None}
+
+
+def test_a_total_that_disagrees_is_reported(saved):
+    assert "comes to 35, but the cells to 30" in read_data(saved("z,n\nA,10\nB,20\nTotal,35\n")).notes[0]
+
+
+def test_a_zone_that_is_the_sum_of_the_others_stays(saved):
+    sizes = np.array([1, 2, 3, 4, 5, 15])
+    rows = [",".join([z, *map(str, row)]) for z, row in zip("ABCDEF", np.outer(sizes, sizes), strict=True)]
+    assert read_data(saved("\n".join(["zone,A,B,C,D,E,F", *rows]))).shape == (6, 6)
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "options", "settled"),
+    [
+        ("z;n\nA;5\nB;1.234\n", ["B3", "1.234", "decimal"], {"decimal": ","}, {"A": 5, "B": 1234}),
+        ("z\tn\nA\t1,234\n", ["B2", "1,234", "decimal"], {"thousands": ","}, {"A": 1234}),
+        ("z;n\nA;1,234\n", ["B2", "decimal"], {"thousands": " "}, {"A": 1.234}),
+        ("z,n\nA,1\nB,2\nA,3\n", ["'A'", "2 and 4", "repeated"], {"repeated": "sum"}, {"A": 4, "B": 2}),
+        ("z,n\nA,1\nB,2\nA,3\n", ["repeated"], {"repeated": "mean"}, {"A": 2, "B": 2}),
+        ("z,n\nA,1\nB,2\nA,3\n", ["repeated"], {"repeated": "last"}, {"A": 3, "B": 2}),
+        ("z,a,a\nA,1,2\n", ["'a'", "B and C"], {"repeated": "sum"}, {("A", "a"): 3}),
+        ("z,n\nA,1\nB,#DIV/0!\n", ["B3", "#DIV/0!", "missing"], {"missing": "#DIV/0!"}, {"A": 1, "B": None}),
+        ("z,n\nA,1\nB,-\n", ["B3", "zero"], {"zero": "-"}, {"A": 1, "B": 0}),
+        ("z,n\nA,1\nB,1O\n", ["B3", "'1O'"], {"exclude": "B"}, {"A": 1}),
+        ("z,n\nA,1\nTotal SE,7\n", ["totals='keep'"], {"totals": "keep"}, {"A": 1, "Total SE": 7}),
+        ("a,b,n\nx,p,1\n,q,2\n", ["A3", "fill_down"], {"fill_down": True}, {("x", "p"): 1, ("x", "q"): 2}),
+        ("x,1,2\ny,3,4\n", ["header=1", "header=0"], {"header": 1}, {("y", "1"): 3, ("y", "2"): 4}),
+        ("z,n\nA,5\nB,1,234\nC,7\n", ["C3", "quotes"], {"range": "A1:B2"}, {"A": 5}),
+    ],
+)
+def test_a_doubt_names_the_file_the_cell_and_the_option(text, words, options, settled, saved, cells):
+    path = saved(text)
+    with pytest.raises(ModelError) as caught:
+        read_data(path)
+    assert all(word in str(caught.value) for word in ["table.csv", *words]), caught.value
+    assert cells(read_data(path, **options)) == settled
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no data"),
+        ("zone,total\n", "no rows"),
+        ('z,n\nA,1\n"B,2\nC,3\n', "line 3 is never closed"),
+        ("z;n\nA;0,5\nB;0.5\n", "decimal mark"),
+        ("z,n\n1,many\n2,few\n", "'many'"),
+        (b"PK\x03\x04\x00\x00\x81\x00", "not text"),
+    ],
+)
+def test_a_broken_file_is_refused(content, cause, saved):
+    with pytest.raises(ModelError, match=cause):
+        read_data(saved(content))
+
+
+def test_spellings_of_numbers(saved):
+    path = saved('z,n\na,(5)\nb,−2\nc,12.5%\nd,1e3\ne,"12,34,567"\nf,inf\ng,3-\n')
+    assert read_data(path).values.tolist() == [-5, -2, 0.125, 1000, 1234567, np.inf, -3]
+
+
+def test_a_large_file_keeps_its_line_numbers_and_labels(saved):
+    lines = [f"{k:07},{k}.5" for k in range(70_000)]
+    data = read_data(saved("Title\nzone,n\n" + "\n".join(lines) + "\nTotal,1\n"))
+    assert data.labels[0][7] == "0000007"
+    assert np.array_equal(data.values, np.arange(70_000) + 0.5)
+    lines[60_000] = "0060000,#REF!"
+    with pytest.raises(ModelError, match="B60003"):
+        read_data(saved("Title\nzone,n\n" + "\n".join(lines)))
