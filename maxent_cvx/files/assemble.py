@@ -13,11 +13,11 @@ from maxent_cvx.arrays import Bools, Ints
 from maxent_cvx.errors import listing, suggestion
 from maxent_cvx.files.header import Request
 from maxent_cvx.files.layout import Columns, Layout, choose_layout, combined, distinct_count
-from maxent_cvx.files.numbers import is_word, read_numbers
+from maxent_cvx.files.numbers import read_numbers
 from maxent_cvx.files.options import ReadOptions
 from maxent_cvx.files.table import SAMPLE, Table, column_letters, text_of
 from maxent_cvx.files.totals import find_totals, matrix_totals, note_totals
-from maxent_cvx.files.words import PAIR_HEADING, TOTAL, restore
+from maxent_cvx.files.words import PAIR_HEADING, SPREADSHEET_ERROR, TOTAL, restore
 from maxent_cvx.model.data import Data, Grid, Long, factorize
 
 
@@ -131,7 +131,7 @@ def _texts(table: Table, columns: list[int]) -> Any:
 
 
 def _refuse_error(label: str, table: Table, codes: Ints, code: int, column: int) -> None:
-    if label.startswith("#") and len(label) > 3 and label.endswith(("!", "?", "/A")) and not is_word(label):
+    if SPREADSHEET_ERROR.fullmatch(label):
         cell = table.cell_name(int(np.argmax(codes == code)), column)
         raise table.error(f"{cell} holds the spreadsheet error {label!r} in place of a label. Correct it.")
 

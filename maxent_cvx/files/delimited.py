@@ -58,7 +58,9 @@ def _decode(data: bytes, request: Request) -> tuple[str, str]:
 
     given = request.options.encoding
     encodings = [given] if given else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False)
+    # The library's own ranking suits prose: among a few labels it takes UTF-8's € for Windows' â‚¬.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match):
         raise ModelError(
             f"{request.source} is not text in {given or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV in "

@@ -38,12 +38,12 @@ def filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def first_table_row(rows: Sequence[Row], numbers: Sequence[int], options: ReadOptions) -> int:
+def first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Request) -> int:
     """The index of the first row that is no title. `rows` are the first few, of one length and not empty."""
     spans = [filled(row[1:]) for row in rows]
     usual = sorted(span for span in spans if span) or [0]
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
-    numeric = _numeric_columns(rows[first + 1 :], options)
+    numeric = _numeric_columns(rows[first + 1 :], request.options)
     # A title may fill as many cells as the table does. Then a gap parts it from the real headings.
     for k in range(first + 1, min(len(rows) - 1, _TITLE_ROWS)):
         if sum(any(is_number(row[j]) for j in numeric) for row in rows[first:k]) > 1:
@@ -51,7 +51,17 @@ def first_table_row(rows: Sequence[Row], numbers: Sequence[int], options: ReadOp
         after_gap = numbers[k] > numbers[k - 1] + 1
         if after_gap and numeric and rows[k] != rows[first] and all(is_word(rows[k][j]) for j in numeric):
             return k
-    return first
+    one_short = (
+        first and spans[first - 1] == spans[first] - 1 > 0 and numbers[first - 1] == numbers[first] - 1
+    )
+    return first - 1 if one_short and _heads(rows[first - 1], rows[first:], request) else first
+
+
+def _heads(row: Row, body: Sequence[Row], request: Request) -> bool:
+    """Whether a row that is one cell short is headings all the same: R leaves the corner out."""
+    corner, side = text_of(row[0]), [text_of(below[0]) for below in body]
+    data_follows = any(map(is_number, body[0][1:])) and not request.is_heading(side[0])
+    return data_follows and (corner in side or request.is_heading(corner))
 
 
 def _numeric_columns(body: Sequence[Row], options: ReadOptions) -> list[int]:
@@ -62,7 +72,7 @@ def _numeric_columns(body: Sequence[Row], options: ReadOptions) -> list[int]:
 
 def has_headings(rows: Sequence[Row], line: int, request: Request) -> bool:
     """Whether the first of these rows, which is at `line` of the file, names the columns."""
-    first, body = rows[0], rows[1:]
+    first, body = rows[0], [row for row in rows[1:] if row != rows[0]] or rows[1:]
     corner, side = text_of(first[0]), [text_of(row[0]) for row in body]
     if not body:
         return not any(map(is_number, first))
@@ -83,7 +93,8 @@ def has_headings(rows: Sequence[Row], line: int, request: Request) -> bool:
     if len(top) > 2 and top[: len(side)] == side[: len(top)] and len(set(top)) == len(top) <= len(side) + 1:
         return len(side) > 2  # a square matrix of numbered zones, with a number in its corner
     if not numeric:  # a table of words has headings unless its first row is like the others
-        return not numbered and not any(first[-1] == row[-1] for row in body)
+        coded = "9" in look(corner) and look(corner) in map(look, side)
+        return not (numbered or coded or any(first[-1] == row[-1] for row in body))
     if numbered or len(numeric) < min(len(first), _COLUMNS_SEEN) - 1 or len(set(top) - {""}) < len(top):
         return False
     if all(text.isdecimal() and 1900 <= int(text) <= 2100 for text in top) and look(corner) not in map(

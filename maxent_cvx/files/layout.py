@@ -159,7 +159,8 @@ def _number_keys(columns: Columns) -> list[int]:
         return _keys_of(numeric[-1], columns, text=False, records=False)
     if table.headings is None and not words:
         return others if ndim == len(others) != 2 and len(table) > 1 else []
-    if ndim == len(others) > 2 or (last == 1 and (len(table) > 1 or _row_keys(columns, text=False))):
+    a_list = len(table) > 1 and ndim != 2
+    if ndim == len(others) > 2 or (last == 1 and (a_list or _row_keys(columns, text=False))):
         return others
     through_words = columns.all[: max((j for j in words if j < numeric[-1]), default=0) + 1]
     if ndim and ndim > 2:

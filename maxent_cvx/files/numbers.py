@@ -11,11 +11,11 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import listing, number
 from maxent_cvx.files.options import ReadOptions
 from maxent_cvx.files.table import Cell, Table
+from maxent_cvx.files.words import SPREADSHEET_ERROR
 
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
 _DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+|Err:\d+")
 _MARKS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 
@@ -52,7 +52,11 @@ def is_word(cell: Cell) -> bool:
     """Whether a cell is text that stands neither for a number nor for the lack of one."""
     if not isinstance(cell, str) or cell.casefold() in _MISSING or cell in _DASHES:
         return False
-    return not is_number(cell) and not _SPREADSHEET_ERROR.fullmatch(cell)
+    return not is_number(cell) and not _is_error(cell)
+
+
+def _is_error(text: str) -> bool:
+    return bool(SPREADSHEET_ERROR.fullmatch(text)) or not text.strip("#")  # ### fills a narrow column
 
 
 def holds_numbers(cells: Iterable[Cell], options: ReadOptions) -> bool:
@@ -150,7 +154,7 @@ def _fault(text: str, decimal: str) -> str:
             "the same way, or give the option decimal."
         )
     kind = "which may mean zero or not known" if text in _DASHES else "which is not a number"
-    kind = "a spreadsheet error" if _SPREADSHEET_ERROR.fullmatch(text) else kind
+    kind = "a spreadsheet error" if _is_error(text) else kind
     return (
         f"holds {text!r:.60}, {kind}. Correct it, or give the option missing={text!r:.60} to take it as "
         f"blank or zero={text!r:.60} to take it as 0. The options header and range say where the table lies."

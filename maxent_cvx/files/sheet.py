@@ -102,7 +102,7 @@ def _table_start(rows: Sequence[Row], numbers: list[int], request: Request) -> t
                 f"In {request.source}, row {header} is empty or out of range, so it is no header."
             )
         return numbers.index(header), True
-    start = first_table_row(rows[:SAMPLE], numbers, request.options)
+    start = first_table_row(rows[:SAMPLE], numbers, request)
     headed = header is None and has_headings(rows[start : start + SAMPLE], numbers[start], request)
     while not headed and start and numbers[start - 1] == numbers[start] - 1 and filled(rows[start - 1]) > 1:
         start -= 1  # a short first row of data, as in a triangle
@@ -119,7 +119,7 @@ def _footnotes_start(
         k = body[position]
         row, first = rows[k], text_of(rows[k][0])
         prose = bool(FOOTNOTE.fullmatch(first))
-        alone = set(row) <= {row[0], ""} and (prose or not filled(row[1:]))  # perhaps once on each page
+        alone = set(row) <= {row[0], ""} and (numeric or prose or not filled(row[1:]))  # once on each page
         cut_short = lengths[k] < lengths[body[0]]
         remark = numeric and not any(map(is_number, row)) and any(map(is_word, row[1:]))
         sourced = first.casefold().startswith(("source:", "note:", "notes:", "sources:"))
@@ -152,7 +152,7 @@ def _with_upper_headings(table: Table, above: Sequence[Row], request: Request) -
     nearest = [
         next((text_of(c) for c in reversed(cells) if c != ""), "") for cells in zip(*above, strict=True)
     ]
-    upper: list[str] = list(accumulate(nearest, lambda before, here: here or before))
+    upper = [nearest[j] for j in accumulate((j * bool(text) for j, text in enumerate(nearest)), max)]
     wanted = request.options.column
     if wanted is not None and wanted not in named:
         raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}")

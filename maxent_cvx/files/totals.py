@@ -55,7 +55,7 @@ def matrix_totals(
     """The rows and the columns of a matrix to leave out, with a note of each."""
     in_rows = find_totals(rows, values, table, "row")
     in_columns = find_totals(columns, values.T, table, "column")
-    shared = set(rows) & set(columns)
+    named, shared = in_columns.copy(), set(rows) & set(columns)
     if values.size and len(shared) > 4 and len(shared) >= len(rows) - 3:
         in_rows |= _unnamed_totals(rows, columns, values, in_rows)
         in_columns |= _unnamed_totals(columns, rows, values.T, in_columns)
@@ -63,7 +63,7 @@ def matrix_totals(
     note_totals(columns, in_columns, values[~in_rows].T if in_columns.any() else values, table, "column")
     zones = {row for row, total in zip(rows, in_rows, strict=True) if not total}
     if in_columns.any() and zones <= set(columns):
-        in_columns |= _beyond_totals(columns, in_columns, zones, table)
+        in_columns |= _beyond_totals(columns, named if named.any() else in_columns, zones, table)
     return in_rows, in_columns
 
 

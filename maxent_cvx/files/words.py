@@ -37,6 +37,7 @@ ERROR_MARGIN = _pattern(r"moe|margin of error.*|s\.?e\.?|standard error|\+/-|±"
 FOOTNOTE = _pattern(r"[*#†‡©(\[¹²³].*|(?:sources?|notes?|footnotes?|quelle)\b.*|.*:(?: .*)?|(?:\S+ +){4,}.*")
 
 _FORMULA = re.compile(r"[=@]|[+-](?!\d+(?:\.\d+)?$).", re.DOTALL)
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:\d+")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how some programs keep the zeros of 007 from a spreadsheet
 
 
@@ -44,22 +45,25 @@ def protect(label: str, *, formulas: bool = True) -> str:
     """A label as it is written: after an apostrophe if it would run as a formula or be read as a total."""
     if not label or label != label.strip():
         return f"'{label}'"
-    mistaken = TOTAL.fullmatch(label) or LIKE_TOTAL.fullmatch(label) or restore(label) != label
-    return f"'{label}" if mistaken or (formulas and _FORMULA.match(label)) else label
+    if not (_is_mistaken(label) or restore(label) != label or (formulas and _FORMULA.match(label))):
+        return label
+    return f"'{label}'" if label.endswith("'") else f"'{label}"
 
 
 def restore(text: str) -> str:
     """The label that a cell's text stands for: the inverse of `protect`."""
     if text.startswith("'"):
-        inner = text[1:-1]
-        if len(text) > 1 and text.endswith("'") and (not inner or inner != inner.strip()):
+        rest, inner = text[1:], text[1:-1]
+        if rest.endswith("'") and (not inner or inner != inner.strip() or inner.endswith("'")):
             return inner
-        rest = text[1:]
-        if rest[:1] == "'" or _FORMULA.match(rest) or TOTAL.fullmatch(rest) or LIKE_TOTAL.fullmatch(rest):
-            return rest
-        return rest if rest.isdecimal() else text
+        guarded = rest[:1] == "'" or _FORMULA.match(rest) or _is_mistaken(rest) or rest.isdecimal()
+        return rest if guarded else text
     formula = text.startswith("=") and _TEXT_FORMULA.fullmatch(text)
     return formula[1] if formula else text
+
+
+def _is_mistaken(label: str) -> bool:
+    return any(pattern.fullmatch(label) for pattern in (TOTAL, LIKE_TOTAL, SPREADSHEET_ERROR))
 
 
 def look(text: str) -> str:

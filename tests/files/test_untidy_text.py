@@ -29,7 +29,8 @@ FORMS = {
     "titles": f"Table 4. Trips\nExported,2024-05-01\n\n{CLEAN}\nSource: survey, 2023\n* provisional\n",
     "padded titles": f"Trips,,\n,,\n{CLEAN}Source: the survey,,\n",
     "totals": "origin,007,NA,Total\nTromsø,1200.5,3,1203.5\nAlta,0,41.25,41.25\nTOTAL,1200.5,44.25,1244.75\n",
-    "totals first": "origin,All,007,NA\nAll zones,1244.75,1200.5,44.25\nTromsø,1203.5,1200.5,3\nAlta,41.25,0,41.25\n",
+    "totals first": "origin,All,007,NA\nAll zones,1244.75,1200.5,44.25\n"
+    "Tromsø,1203.5,1200.5,3\nAlta,41.25,0,41.25\n",
     "unnamed totals": "origin,007,NA,\nTromsø,1200.5,3,1203.5\nAlta,0,41.25,41.25\n,1200.5,44.25,1244.75\n",
     "another order": "origin,NA,007\nAlta,41.25,0\nTromsø,3,1200.5\n",
     "repeated header": "origin,007,NA\nTromsø,1200.5,3\norigin,007,NA\nAlta,0,41.25\n",
