@@ -27,6 +27,7 @@ class Certificate:
     residual: the worst violation of a constraint, over that constraint's own size.
     stationarity: the worst cell against clip(q·exp(−Aᵀλ)), or slack under a multiplier, relative to itself.
     gap: the duality gap over the total.
+    proved_optimal: for whole numbers, whether no table is better. Of the figures, only the residual applies.
     """
 
     residual: float
@@ -35,6 +36,7 @@ class Certificate:
     tol: float
     note: str = ""
     worst_row: tuple[int, int] | None = field(default=None, repr=False)  # (block, row) of the worst violation
+    proved_optimal: bool | None = None
 
     @property
     def passed(self) -> bool:
