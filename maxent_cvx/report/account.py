@@ -15,6 +15,7 @@ from maxent_cvx.program.statement import PriorFacts, Statement
 from maxent_cvx.report.constraints import Entry, Known, Ledger
 from maxent_cvx.report.free_total import is_total_free
 from maxent_cvx.report.readings import readings
+from maxent_cvx.report.views import Picture, picture
 
 FORCED_NAMED = 200
 
@@ -51,6 +52,10 @@ class Account:
     def entries(self) -> tuple[tuple[Entry, ...], ...]:
         """For each of `constraints`, its entries: all of a few, or those of many that press hardest."""
         return self._ledger.entries()
+
+    @cached_property
+    def picture(self) -> Picture:
+        return picture(self._ledger.statement, self._ledger.outcome)
 
     def to_dict(self) -> dict[str, Any]:
         """The account in the types of strict JSON. A missing bound is None, an infinite λ "inf" or "-inf"."""

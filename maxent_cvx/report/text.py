@@ -24,9 +24,9 @@ def summary_text(account: Account) -> str:
 def _sections(account: Account) -> Iterator[tuple[str, list[str]]]:
     yield "Table", _wrapped([wording.headline(account)])
     yield "Prior", _wrapped([" ".join(wording.prior(account))])
-    yield "Files", _wrapped([*account.notes[:NOTES_SHOWN], _more(len(account.notes) - NOTES_SHOWN, "note")])
+    yield "Files", _wrapped(wording.notes(account, NOTES_SHOWN))
     rows, hidden = wording.constraint_rows(account, CONSTRAINTS_SHOWN)
-    yield "Known", [*_aligned(rows), *_wrapped([_more(hidden, "constraint")])]
+    yield "Known", [*_aligned(rows), *_wrapped([wording.more(hidden, "constraint")])]
     if account.moved:
         moves = _aligned([wording.MOVE_COLUMNS, *wording.largest_moves(account, MOVES_SHOWN)], numbers_from=2)
         yield "Moved", [*_wrapped([wording.moved(account, MOVES_SHOWN)]), *moves]
@@ -41,30 +41,21 @@ def _sections(account: Account) -> Iterator[tuple[str, list[str]]]:
     yield "Certified", _wrapped([verdict, wording.sentence(certificate.note), wording.cross_check(account)])
 
 
-def _more(count: int, noun: str) -> str:
-    return f"and {wording.counted(count, f'more {noun}')}" if count > 0 else ""
-
-
 def _wrapped(paragraphs: Iterable[str]) -> list[str]:
     wrapper = textwrap.TextWrapper(WIDTH - MARGIN, break_long_words=False, break_on_hyphens=False)
-    return [line for paragraph in paragraphs for line in wrapper.wrap(_printable(paragraph))]
+    return [line for paragraph in paragraphs for line in wrapper.wrap(wording.printable(paragraph))]
 
 
 def _aligned(rows: Sequence[Sequence[str]], numbers_from: int | None = None) -> list[str]:
     """Rows in columns. Those from `numbers_from` on are set to the right."""
     columns = []
     for k, column in enumerate(zip(*rows, strict=True)):
-        texts = list(map(_printable, column))
+        texts = list(map(wording.printable, column))
         width = max(map(_width, texts))
         right = numbers_from is not None and k >= numbers_from
         gaps = [" " * (width - _width(text)) for text in texts]
         columns.append([gap + text if right else text + gap for text, gap in zip(texts, gaps, strict=True)])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
-
-
-def _printable(text: str) -> str:
-    """Text in which a label's line break or terminal code shows as an escape."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
 
 
 def _width(text: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from maxent_cvx.errors import listing
@@ -27,6 +28,7 @@ NOUNS = {
     "near": "measurement",
 }
 MOVE_COLUMNS = ("Constraint", "Entry", "Stated", "Moved to", "Change", "In sd")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def amount(value: float, digits: int = 6) -> str:
@@ -44,6 +46,19 @@ def error_size(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def more(count: int, noun: str) -> str:
+    return f"and {counted(count, f'more {noun}')}" if count > 0 else ""
+
+
+def printable(text: str) -> str:
+    """Text in which a label's line break or terminal code shows as an escape."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def notes(account: Account, limit: int) -> list[str]:
+    return [*account.notes[:limit], more(len(account.notes) - limit, "note")]
 
 
 def headline(account: Account) -> str:
