@@ -5,43 +5,66 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.errors import InfeasibleError, ModelError
-from maxent_cvx.joint.integration import SAMPLED_MEAN, adaptive_mean, plain_axis
+from maxent_cvx.joint.integration import (
+    MOST_INTEGRATED,
+    SAMPLED_MEAN,
+    adaptive_mean,
+    cut_at_jumps,
+    plain_axis,
+)
 from maxent_cvx.joint.moments import Function
+from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 
 _SINGULAR = 1e-11
-_MAX_INTEGRATED = 4
+
+
+def completed_inverse(correlation: Floats) -> Floats | None:
+    """The inverse of a matrix whose NaNs are completed to the greatest determinant, if that is positive."""
+    inverse, margin = _complete(correlation)
+    return inverse if margin > _SINGULAR else None
 
 
 def precision(group: Group) -> Floats | None:
-    """The inverse of the group's correlation matrix, completed to the greatest determinant.
-
-    None if every completion is singular. If none is positive semi-definite, no marginals can have it.
-    """
-    known = ~np.isnan(group.correlation) | np.eye(len(group.members), dtype=bool)
-    matrix = np.nan_to_num(group.correlation) + np.eye(len(known))
-    if known.all():
-        least = np.linalg.eigvalsh(matrix)[0]
-        if least >= -_SINGULAR:
-            return np.linalg.inv(matrix) if least > _SINGULAR else None
-        reason = f"their correlation matrix has the negative eigenvalue {least:.3g}"
-    else:
-        inverse, converged = _select(matrix, known)
-        if converged or np.vdot(inverse, matrix) >= -_SINGULAR * inverse.trace():
-            return inverse if converged else None
-        reason = "their correlation matrix has a negative eigenvalue, whatever its unknown entries are"
+    """None if the group's correlations are singular. If they are indefinite, no marginals can have them."""
+    inverse, margin = _complete(group.correlation)
+    if margin >= -_SINGULAR:
+        return inverse if margin > _SINGULAR else None
     raise InfeasibleError(
-        f"No distribution has the {group.knowledge.kind.replace('_', ' ')}s given among {group}: {reason}, "
-        "so it is not positive semi-definite. Move them towards 0, or leave the doubtful ones unknown (NaN)."
+        f"No distribution has the {group.knowledge.kind.replace('_', ' ')}s given among {group}: their "
+        "correlation matrix is not positive semi-definite, and no unknown entry can make it so. The attainable "
+        f"range is at most 0 to {1 / (1 - margin):.4g} times these values. Move them towards 0, or leave the "
+        "doubtful ones unknown (NaN)."
     )
+
+
+def no_density(group: Group) -> ModelError:
+    return ModelError(
+        f"The correlations among {group} make one a linear function of the rest, so there is no density. "
+        "Leave that variable out, or move the correlations towards 0."
+    )
+
+
+def _complete(correlation: Floats) -> tuple[Floats, float]:
+    """The inverse, and the least eigenvalue. Where that is negative, no completion's is higher."""
+    known = ~np.isnan(correlation) | np.eye(len(correlation), dtype=bool)
+    matrix = np.nan_to_num(correlation) + np.eye(len(known))
+    if known.all():
+        least = float(np.linalg.eigvalsh(matrix)[0])
+        return np.linalg.inv(matrix) if least > _SINGULAR else matrix, least
+    inverse, converged = _select(matrix, known)
+    bound = float(np.vdot(inverse, matrix) / inverse.trace())
+    return inverse, bound if converged else min(bound, 0.0)
 
 
 def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
@@ -80,10 +103,7 @@ def joint_precision(groups: Sequence[Group], size: int) -> Floats:
     for group in groups:
         inverse = precision(group)
         if inverse is None:
-            raise ModelError(
-                f"The correlations among {group} make one a linear function of the rest, so there is no "
-                "density. Leave that variable out, or move the correlations towards 0."
-            )
+            raise no_density(group)
         total[np.ix_(group.members, group.members)] += inverse - np.eye(len(inverse))
     return total
 
@@ -122,17 +142,32 @@ class Gaussian:
     def expect(self, function: Function) -> float:
         from scipy import stats
 
-        size = len(self.centre)
-        if size > _MAX_INTEGRATED:
-            white = stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SAMPLED_MEAN // 4)
-            return float(function(*self._from_white(white).T).mean())
+        part, size = self.marginal(function.scope), len(function.scope)
+        if size > MOST_INTEGRATED:
+            white = stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SAMPLED_MEAN)
+            return float(function(*part._from_white(white).T).mean())
+        standard = plain_axis(Variable(as_marginal(stats.norm(), "A normal"), "value"), size)
+
+        def stated(*z: Floats) -> Floats:
+            return function(*(c + s * own for c, s, own in zip(part.centre, part.spread, z, strict=True)))
 
         def whitened(*white: Floats) -> Floats:
-            points = self._from_white(np.stack(np.broadcast_arrays(*white), axis=-1))
-            return function(*np.moveaxis(points, -1, 0))
+            return stated(*(sum(r * w for r, w in zip(row, white, strict=True)) for row in part._root))
 
-        standard = Variable(as_marginal(stats.norm(), "A normal"), "value")
-        return adaptive_mean([plain_axis(standard, size)] * size, whitened, lambda _: np.ones(()))
+        def correlated(axes: Sequence[Axis]) -> Floats:
+            z = open_grid([axis.nodes for axis in axes])
+            excess = np.linalg.inv(part.correlation) - np.eye(size)
+            exponent = sum(excess[i, j] * z[i] * z[j] for i, j in np.ndindex(size, size))
+            return np.asarray(independent(axes) * np.exp(-exponent / 2) / part._root.diagonal().prod())
+
+        def independent(axes: Sequence[Axis]) -> Floats:
+            return np.asarray(prod(open_grid([axis.weights for axis in axes])))
+
+        # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.
+        jumps = any(axis.jumps for axis in cut_at_jumps([standard] * size, stated))
+        if jumps and np.linalg.eigvalsh(part.correlation)[0] > 10.0 ** (size - 5):
+            return adaptive_mean([standard] * size, stated, correlated)
+        return adaptive_mean([standard] * size, whitened, independent)
 
     def marginal(self, kept: Sequence[int]) -> Gaussian:
         rows = list(kept)
@@ -147,16 +182,13 @@ class Gaussian:
         sd, spread = np.sqrt(left.diagonal()), self.spread[rest]
         return Gaussian(self.centre[rest] + spread * (z @ slopes), spread * sd, left / np.outer(sd, sd))
 
-    def source(self, index: int) -> Any:
-        from scipy import stats
-
-        return stats.norm(self.centre[index], self.spread[index])
-
-    def values(self, index: int) -> None:
-        return None
-
     def quantile(self, levels: Floats) -> Floats:
-        return np.asarray(self.source(0).ppf(levels))
+        return np.asarray(self.centre + self.spread * ndtri(levels))
+
+    def ratio(self, x: Floats, y: Floats) -> Floats:
+        s, t = open_grid([(z - self.centre[k]) / self.spread[k] for k, z in enumerate((x, y))])
+        r = self.correlation[0, 1]
+        return np.asarray(np.exp((2 * r * s * t - r**2 * (s**2 + t**2)) / (2 - 2 * r**2)) / np.sqrt(1 - r**2))
 
     @cached_property
     def _root(self) -> Floats:

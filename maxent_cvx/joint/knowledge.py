@@ -44,18 +44,18 @@ class Knowledge:
         unit = self.variables[i].unit * self.variables[j].unit if self.kind == "covariance" else 1
         return f"{correlation * unit:.7g}"
 
-    def is_at_end(self, i: int, j: int) -> bool:
-        """Whether a known pair is at an end of its range. Past the end is an error."""
+    def end(self, i: int, j: int) -> float:
+        """The end of a known pair's range that is on the side of its correlation. Past it is an error."""
         first, second, wanted = self.variables[i], self.variables[j], self.correlation[i, j]
-        room = abs(extreme_correlation(first, second, np.copysign(1, wanted))) - abs(wanted)
-        if room < -AT_END:
+        end = extreme_correlation(first, second, -1.0 if wanted < 0 else 1.0)
+        if abs(wanted) > abs(end) + AT_END:
             low, high = (self.stated(i, j, extreme_correlation(first, second, s)) for s in (-1, 1))
             raise InfeasibleError(
                 f"No distribution with these marginals gives {self.listed((i, j))} a "
                 f"{self.kind.replace('_', ' ')} of {self.stated(i, j, wanted)}. The attainable range is "
                 f"{low} to {high}. Choose a value within it, or other marginals."
             )
-        return bool(room <= AT_END)
+        return end
 
 
 def variable_name(name: Hashable) -> str:
@@ -151,12 +151,12 @@ def _read_matrix(value: Any, kind: str, names: Sequence[Hashable]) -> Floats:
 
 
 def _positions(labels: Sequence[Hashable] | None, names: Sequence[Hashable]) -> Sequence[int]:
-    if labels is not None and all(isinstance(name, int) for name in names):
-        if len(labels) == len(names) and all(isinstance(label, str) for label in labels):
-            raise ModelError(
-                f"The dependence is labelled ({listing(labels)}), but the marginals are not. "
-                "Give them as a dict by name, or give the dependence as a plain array."
-            )
+    unnamed = all(isinstance(name, int) for name in names)
+    if unnamed and labels is not None and all(isinstance(label, str) for label in labels):
+        raise ModelError(
+            f"The dependence is labelled ({listing(labels)}), but the marginals are not. "
+            "Give them as a dict by name, or give the dependence as a plain array."
+        )
     return range(len(names)) if labels is None else indices_of(labels, names)
 
 
@@ -177,6 +177,10 @@ def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment
     statements = []
     for k, moment in enumerate(moments if isinstance(moments, Iterable) else [moments], 1):
         if not isinstance(moment, Moment):
-            raise ModelError(f"Moment {k} is {moment!r:.60}. State it as expectation(f) == value, or a bound.")
-        statements.append((moment.named(moment.name or f"moment {k}"), Function.of(moment.expectation, names)))
+            raise ModelError(
+                f"Moment {k} is {moment!r:.60}. State it as expectation(f) == value, or a bound."
+            )
+        statements.append(
+            (moment.named(moment.name or f"moment {k}"), Function.of(moment.expectation, names))
+        )
     return tuple(statements)

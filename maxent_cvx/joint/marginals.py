@@ -69,6 +69,13 @@ class Continuous:
         """The first and last positions."""
         return -self._reach(-1), self._reach(1)
 
+    @property
+    def has_third_moment(self) -> bool:
+        """Whether |x|³ × tail probability is still falling, far out in each tail."""
+        near, far = (np.abs(self.value_at(np.array(self.span) * share) - self.mean) for share in (0.8, 1))
+        drop = ndtr(-np.abs(self.span)) / ndtr(-0.8 * np.abs(self.span))
+        return bool(((far / near) ** 3 * drop < 0.9).all())
+
     @cached_property
     def is_normal(self) -> bool:
         if not 0 < self.variance < np.inf or np.isfinite(self.source.support()).any():
@@ -177,6 +184,7 @@ class Discrete:
     logpmf: Callable[[Floats], Floats] | None = None  # for an endless one
 
     is_normal = False
+    has_third_moment = True
 
     @property
     def span(self) -> tuple[float, float]:
@@ -212,7 +220,8 @@ class Discrete:
         return np.searchsorted(self.values, x, side="right").astype(float)
 
     def mass(self, low: Floats, high: Floats) -> Floats:
-        return np.array([self.masses[int(a) : int(b)].sum() for a, b in zip(low, high, strict=True)])
+        """Of consecutive intervals."""
+        return np.add.reduceat(self.masses[: int(high[-1])], low.astype(np.intp))
 
     def measure(self, low: float, high: Floats, count: int) -> tuple[Floats, Floats]:
         positions = np.arange(low, max(high.max(), low + 1))

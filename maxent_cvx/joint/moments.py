@@ -70,7 +70,9 @@ def expectation(function: Callable[..., Any], *variables: Hashable) -> Expectati
     variables that its parameters are named after, or else all of them in order.
     """
     if not callable(function):
-        raise ModelError(f"An expectation needs a function, such as lambda x, y: x * y, not {function!r:.60}.")
+        raise ModelError(
+            f"An expectation needs a function, such as lambda x, y: x * y, not {function!r:.60}."
+        )
     return Expectation(function, variables)
 
 

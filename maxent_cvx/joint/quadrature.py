@@ -7,10 +7,10 @@ geometrically for singular densities, kinks, gaps and thousands of observations 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from math import ceil
+from itertools import chain, pairwise
+from math import ceil, prod
 from typing import TypeAlias
 
 import numpy as np
@@ -59,10 +59,11 @@ class Axis:
     variable: Variable
     edges: Floats
     orders: Ints
+    jumps: tuple[float, ...] = ()  # the edges at which a term is not continuous
 
     @classmethod
     def of(cls, variable: Variable, panels: Iterable[Panel]) -> Axis:
-        """From consecutive panels. One with no more discrete values than nodes takes the values themselves."""
+        """From consecutive panels. One with no more discrete values than nodes takes those values."""
         kept: list[Panel] = []
         for low, high, order in panels:
             if variable.discrete and high - low <= order:
@@ -156,18 +157,31 @@ class Axis:
             else:
                 middle = self._middle(k)
                 panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
-        return Axis.of(self.variable, panels)
+        return replace(Axis.of(self.variable, panels), jumps=self.jumps)
 
     @cached_property
     def finer(self) -> Axis:
-        """Refined throughout: an independent rule with which to check this one."""
-        return self if self.exact else self.refined(self.orders > 1)
+        """Refined throughout, and with two nodes in each cell: an independent rule to check this one with."""
+        if self.exact:
+            return self
+        return Axis.of(self.variable, [(a, b, max(n, 2)) for a, b, n in self.refined(self.orders > 1).panels])
+
+    def panel_change(self, coarse: Floats, fine: Floats) -> Floats:
+        """For each panel, the sum of the rows at the nodes of `finer` less that of the rows at its own."""
+        firsts = self.finer.first_nodes[np.searchsorted(self.finer.edges, self.edges[:-1])]
+        return np.add.reduceat(fine, firsts) - np.add.reduceat(coarse, self.first_nodes)
 
     def cut(self, positions: Floats) -> Axis:
         """With edges added, where a function jumps."""
-        edges = np.union1d(self.edges, positions)
-        orders = self.orders[interval_of(self.edges[:-1], edges[:-1])]
-        return Axis(self.variable, edges, np.minimum(orders, self.nodes_between(edges) + 6))
+        if not positions.size:
+            return self
+        near = np.abs(self.edges[:, None] - positions).min(axis=1) < 1e-9
+        near[[0, -1]] = False
+        edges = np.union1d(self.edges[~near], positions)
+        orders = self.orders[interval_of(self.edges[:-1], (edges[:-1] + edges[1:]) / 2)]
+        orders = np.minimum(orders, self.nodes_between(edges) + 5)
+        axis = Axis.of(self.variable, zip(edges[:-1], edges[1:], orders, strict=True))
+        return replace(axis, jumps=(*self.jumps, *positions.tolist()))
 
     def nodes_between(self, edges: Floats) -> Ints:
         return np.bincount(interval_of(self.variable.at(edges[:-1]), self.nodes), minlength=len(edges) - 1)
@@ -176,7 +190,7 @@ class Axis:
         """Roughly where coordinates lie within a panel."""
         positions = self._parts[panel][3]
         found = np.interp(t, self.variable.at(positions), positions)
-        return np.ceil(found) if self.variable.discrete else found
+        return np.maximum(np.ceil(found), positions[0] + 1) if self.variable.discrete else found
 
     def _middle(self, panel: int) -> float:
         centre = self.first_nodes[panel] + self.orders[panel] // 2
@@ -199,13 +213,13 @@ class Axis:
         return nodes, weights / weights.sum()
 
 
-def common_axis(axes: Sequence[Axis], keep_edges: bool) -> Axis:
+def common_axis(axes: Sequence[Axis]) -> Axis:
     """One axis that resolves a product of functions, each of which one of these axes resolves."""
     edges = np.unique(np.concatenate([axis.edges for axis in axes]))
     demand = np.array([axis.nodes_between(edges) for axis in axes])
     in_cell = np.array([axis.orders[interval_of(axis.edges[:-1], edges[:-1])] == 1 for axis in axes])
     beside_cell = [(a.edges[:-1][a.orders == 1], a.edges[1:][a.orders == 1]) for a in axes]
-    jumps = np.isin(edges, np.concatenate(beside_cell, axis=None)) | keep_edges
+    jumps = np.isin(edges, np.concatenate([*chain(*beside_cell), *(axis.jumps for axis in axes)]))
     panels, start = [], 0
     for stop in range(1, len(edges)):
         if stop == len(edges) - 1 or jumps[stop] or demand[:, start : stop + 1].sum(axis=1).max() > 18:
@@ -214,6 +228,23 @@ def common_axis(axes: Sequence[Axis], keep_edges: bool) -> Axis:
             panels.append((edges[start], edges[stop], order))
             start = stop
     return Axis.of(axes[0].variable, panels)
+
+
+def refine_worst(
+    axes: Sequence[Axis], errors: Sequence[Floats], allowed: float, most_cells: float, most_nodes: float
+) -> list[Axis] | None:
+    """Refine the panels with the largest errors past `allowed`. None if there are none, or no room."""
+    errors = [error * (axis.orders > 1) for axis, error in zip(axes, errors, strict=True)]
+    worst = max(error.max() for error in errors)
+    for share in (0.003, 0.1, 0.99) if worst > allowed else ():
+        finer = [
+            a.refined(e > max(allowed, share * worst)) if e.max() > allowed else a
+            for a, e in zip(axes, errors, strict=True)
+        ]
+        grown = [len(new) for new, old in zip(finer, axes, strict=True) if len(new) > len(old)]
+        if prod(map(len, finer)) <= most_cells and 0 < max(grown, default=0) <= most_nodes:
+            return finer
+    return None
 
 
 def open_grid(vectors: Sequence[Floats]) -> list[Floats]:

@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
-from maxent_cvx.joint.knowledge import Knowledge
+from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.joint.knowledge import AT_END, Knowledge
 from maxent_cvx.joint.moments import Function, Moment
 from maxent_cvx.joint.variables import Variable
 
@@ -31,18 +32,41 @@ class Group:
     def variables(self) -> list[Variable]:
         return [self.knowledge.variables[i] for i in self.members]
 
-    @property
+    @cached_property
     def correlation(self) -> Floats:
         return self.knowledge.correlation[np.ix_(self.members, self.members)]
 
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return [(i, j) for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))).tolist()]
+    @cached_property
+    def ends(self) -> Floats:
+        """For each known pair, the end of its attainable range on the side of its correlation."""
+        ends = np.full(self.correlation.shape, np.nan)
+        for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))):
+            ends[i, j] = ends[j, i] = self.knowledge.end(self.members[i], self.members[j])
+        return ends
 
-    @property
+    @cached_property
+    def locked(self) -> list[tuple[int, int]]:
+        """The pairs that are at that end."""
+        return _upper(np.abs(self.ends - self.correlation) <= AT_END)
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The other known pairs."""
+        return _upper(np.abs(self.ends - self.correlation) > AT_END)
+
+    @cached_property
     def moments(self) -> list[tuple[Moment, Function]]:
         stated = self.knowledge.moments
         return [(m, f) for m, f in stated if len(f.scope) > 1 and set(f.scope) <= set(self.members)]
+
+    def sign(self, i: int, j: int) -> float:
+        return -1.0 if self.correlation[i, j] < 0 else 1.0
+
+    def places(self, scope: Sequence[int]) -> tuple[int, ...]:
+        return tuple(map(self.members.index, scope))
+
+    def part(self, places: Sequence[int]) -> Group:
+        return Group(self.knowledge, tuple(self.members[k] for k in places))
 
     def __str__(self) -> str:
         return self.knowledge.listed(self.members)
@@ -57,6 +81,10 @@ def dependent_groups(knowledge: Knowledge) -> list[Group]:
     neighbours = [np.flatnonzero(row).tolist() for row in linked]
     groups = [Group(knowledge, members) for members in sorted(_biconnected(neighbours))]
     return [group for group in groups if group.moments or np.nan_to_num(group.correlation).any()]
+
+
+def _upper(chosen: Bools) -> list[tuple[int, int]]:
+    return [(i, j) for i, j in np.argwhere(np.triu(chosen)).tolist()]
 
 
 def _biconnected(neighbours: Sequence[Sequence[int]]) -> Iterator[tuple[int, ...]]:

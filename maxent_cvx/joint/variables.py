@@ -63,12 +63,16 @@ class Variable:
         marginal = self.marginal
         if isinstance(marginal, Discrete):
             atoms = self.at(np.arange(*marginal.span))
-            return marginal.values[np.searchsorted((atoms[1:] + atoms[:-1]) / 2, t)]
+            return np.asarray(np.interp(t, atoms, marginal.values))  # a Gauss node lies between values
         if self.scale == "normal":
             return marginal.value_at(t)
         return np.asarray(np.clip(marginal.mean + self.unit * t, *marginal.value_at(np.array(marginal.span))))
 
+    def taken_from(self, other: Variable, t: Floats) -> Floats:
+        """The coordinate at those of `other`, which is this variable or its `for_functions`."""
+        return t if other.scale == self.scale else other.score(t)
+
     def for_functions(self) -> Variable:
         """The same variable, on a coordinate in which its value is smooth."""
-        smooth = self.scale == "value" or not isinstance(self.marginal, Continuous)
+        smooth = self.scale != "rank" or not isinstance(self.marginal, Continuous)
         return self if smooth else Variable(self.marginal, "normal")

@@ -1,0 +1,126 @@
+"""Why no distribution has what was stated, and how much of it could be had."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from maxent_cvx.errors import InfeasibleError, ModelError
+from maxent_cvx.joint.factors import total
+from maxent_cvx.joint.features import features_of, locks_of, margins_of, mean_of
+from maxent_cvx.joint.gaussian import no_density, precision
+from maxent_cvx.joint.grids import cut_for_moments
+from maxent_cvx.joint.knowledge import Knowledge
+from maxent_cvx.joint.network import Network
+from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.structure import Group
+from maxent_cvx.joint.variables import Variable
+from maxent_cvx.problem import Problem
+
+_GRID_CELLS = (4_000, 25_000)  # two linear programs: their difference bounds the error of the second
+
+
+def check_single_moments(knowledge: Knowledge) -> None:
+    """A moment of one variable says nothing about dependence: its marginal has already fixed it."""
+    alone = Network(knowledge.variables, (), tuple(range(len(knowledge.names))))
+    for moment, function in knowledge.moments:
+        if len(function.scope) == 1:
+            mean = alone.expect(function)
+            slack = 1e-6 * abs(mean) + 1e-9
+            if not moment.low - slack <= mean <= moment.high + slack:
+                raise InfeasibleError(
+                    f"No distribution has {moment}: the marginal of {knowledge.listed(function.scope)} makes it "
+                    f"{mean:.7g}. Leave the moment out, or change that marginal."
+                )
+
+
+def check_correlations(group: Group) -> None:
+    """Each against its own range, and then the matrix."""
+    variables, knowledge = group.variables, group.knowledge
+    for i, j in group.locked:
+        if not (variables[i].discrete and variables[j].discrete):
+            raise ModelError(
+                f"The {knowledge.kind.replace('_', ' ')} of {knowledge.listed(group.members[k] for k in (i, j))} "
+                "is at an end of its attainable range. There one is a function of the other, so they have no "
+                "joint density. Move it towards 0, or leave one of them out."
+            )
+    if precision(group) is None and not any(variable.discrete for variable in variables):
+        raise no_density(group)
+
+
+def require_attainable(group: Group) -> None:
+    """After a solve has failed: raise InfeasibleError if the information is clearly out of reach."""
+    grids = [cut_for_moments(group, _coarse_axes(group.variables, cells)) for cells in _GRID_CELLS]
+    if len(group.members) > 2 and np.nan_to_num(group.correlation).any():
+        _, share, doubt = _on_both(grids, lambda axes: _attainable_share(group, axes))
+        if share + doubt < 1:
+            raise InfeasibleError(
+                f"No distribution with these marginals has all the {group.knowledge.kind.replace('_', ' ')}s given "
+                f"among {group}, though each pair alone is attainable. The attainable range is 0 to "
+                f"{share:.4g} times these values. Move them towards 0, or leave some unknown (NaN)."
+            )
+    for index, (moment, _) in enumerate(group.moments, len(group.pairs)):
+        low, high, doubt = _on_both(grids, lambda axes: _moment_range(group, axes, index))  # noqa: B023
+        if moment.high < low - doubt or moment.low > high + doubt:
+            given = " and with what is stated before it" * (index > 0)
+            raise InfeasibleError(
+                f"No distribution of {group} has {moment}. With these marginals{given}, the attainable range "
+                f"is {low:.4g} to {high:.4g}. Choose a value within it."
+            )
+
+
+def _on_both(
+    grids: Sequence[Sequence[Axis]], find: Callable[[Sequence[Axis]], tuple[float, float]]
+) -> tuple[float, float, float]:
+    """A range on the finer grid, and how far it may be from the true one."""
+    try:
+        fine = np.array(find(grids[1]))
+        coarse = fine if all(axis.exact for axis in grids[0]) else np.array(find(grids[0]))
+    except InfeasibleError:  # what comes before it is too near the edge for these grids
+        return 0.0, 0.0, np.inf
+    return fine[0], fine[1], 3 * np.abs(fine - coarse).max() + 1e-9 * np.abs(fine).max()
+
+
+def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]:
+    """The greatest multiple of all the correlations that a table can have."""
+    grid = open_grid([axis.variable.score(axis.nodes) for axis in axes])
+    stated = group.correlation
+    pairs = sorted([*group.pairs, *group.locked], key=lambda pair: -abs(stated[pair]))
+    first, *rest = (mean_of(grid[i] * grid[j], (i, j)) for i, j in pairs)
+    share = first / stated[pairs[0]]
+    alike = [mean == share * stated[pair] for mean, pair in zip(rest, pairs[1:], strict=True)]
+    return 0.0, np.ravel(Problem([*margins_of(axes), *alike]).range(share, progress=False)[1])[0]
+
+
+def _moment_range(group: Group, axes: Sequence[Axis], index: int) -> tuple[float, float]:
+    features = features_of(group)[: index + 1]
+    *means, wanted = (mean_of(feature.on_nodes(axes), feature.term.places) for feature in features)
+    known = [feature.within(mean) for feature, mean in zip(features, means, strict=False)]
+    possible = np.isfinite(total(locks_of(group, axes), open_grid([axis.nodes for axis in axes])))
+    low, high = Problem([*margins_of(axes), *known], prior=possible).range(wanted, progress=False)
+    return np.ravel(low)[0], np.ravel(high)[0]
+
+
+def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Axis]:
+    """Two nodes to a panel keep the variance, and many small panels follow the shape."""
+    few = [
+        v.discrete and v.marginal.span[1] <= max(24, _GRID_CELLS[1] ** (1 / len(variables)))
+        for v in variables
+    ]
+    listed = np.prod([v.marginal.span[1] for v, own in zip(variables, few, strict=True) if own])
+    count = int(
+        np.clip(
+            (cells / listed) ** (1 / max(few.count(False), 1)) / 2, 2 + (cells > _GRID_CELLS[0]), cells / 300
+        )
+    )
+    levels = np.linspace(-1, 1, count + 1)[1:-1] * min(1 + count / 5, 4)
+    return [
+        Axis.of_values(v)
+        if own
+        else Axis.of(
+            v, [(a, b, 2) for a, b in pairwise(np.union1d(v.marginal.span, v.marginal.position_at(levels)))]
+        )
+        for v, own in zip(variables, few, strict=True)
+    ]

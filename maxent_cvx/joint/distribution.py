@@ -1,0 +1,159 @@
+"""A distribution as users see it, after the multivariate distributions of `scipy.stats`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from math import prod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.joint.knowledge import variable_name
+from maxent_cvx.joint.law import Law
+from maxent_cvx.joint.moments import Function, expectation, indices_of
+from maxent_cvx.joint.network import correlation_of
+from maxent_cvx.limits import require_storable
+
+
+class Distribution:
+    """A joint, marginal or conditional distribution. Variables are given by name or by position.
+
+    Points have shape (…, d). With one variable they are plain numbers, and so are its mean and variance.
+    """
+
+    def __init__(self, law: Law, names: tuple[Hashable, ...]) -> None:
+        self._law, self._names = law, names
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return self._names
+
+    @property
+    def dim(self) -> int:
+        return len(self._names)
+
+    def logpdf(self, x: Any) -> Any:
+        return self._at_points(self._law.logpdf, x)
+
+    def pdf(self, x: Any) -> Any:
+        """The density. Along a discrete variable it counts probability mass."""
+        return np.exp(self.logpdf(x))
+
+    logpmf, pmf = logpdf, pdf
+
+    def cdf(self, x: Any) -> Any:
+        """The probability that every variable is at most its entry of x."""
+        return self._at_points(self._law.cdf, x)
+
+    def ppf(self, q: Any) -> Any:
+        """The quantiles of one variable."""
+        if self.dim > 1:
+            raise ModelError("Only one variable has quantiles. Choose it with marginal() first.")
+        levels = _numbers(q, "The levels")
+        return _evaluate(
+            self._law.quantile, np.where((levels >= 0) & (levels <= 1), levels, np.nan), levels.shape
+        )
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Any:
+        """Samples of shape (*size, d). `random_state` is a seed or a NumPy generator."""
+        shape = () if size is None else tuple(np.ravel(size).tolist())
+        if not all(isinstance(n, Real) and 0 <= float(n) < np.inf and n % 1 == 0 for n in shape):
+            raise ModelError(f"The size must be a whole number or a tuple of them, not {size!r:.60}.")
+        shape = tuple(map(int, shape))
+        require_storable(prod(shape) * self.dim, "The samples", "Draw them in batches.")
+        try:
+            legacy = isinstance(random_state, np.random.RandomState)
+            rng = np.random.default_rng(random_state.randint(2**31, size=4) if legacy else random_state)
+        except (TypeError, ValueError) as error:
+            raise ModelError(
+                f"random_state must be a seed or a generator, not {random_state!r:.60}."
+            ) from error
+        return self._per_variable(self._law.sample(prod(shape), rng).reshape(*shape, self.dim))
+
+    def mean(self) -> Any:
+        return self._per_variable(self._law.mean())
+
+    def var(self) -> Any:
+        return self._per_variable(self.cov().diagonal().copy())
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
+    def cov(self) -> Floats:
+        return self._law.cov()
+
+    def corr(self) -> Floats:
+        return correlation_of(self.cov())
+
+    def rank_corr(self) -> Floats:
+        """Spearman's correlations, with ties at their mid-rank."""
+        return self._law.rank_corr()
+
+    def expect(self, function: Callable[..., Any], *variables: Hashable) -> float:
+        """The mean of a function, which takes its variables as for `expectation`."""
+        return self._law.expect(Function.of(expectation(function, *variables), self._names))
+
+    def marginal(self, *which: Hashable) -> Distribution:
+        """The distribution of these variables, in this order."""
+        kept = indices_of(which, self._names)
+        if not kept:
+            raise ModelError("marginal() needs the variables to keep, by name or position.")
+        return Distribution(self._law.marginal(kept), self._names_of(kept))
+
+    def conditional(self, given: Mapping[Hashable, float]) -> Distribution:
+        """The distribution of the other variables, given the values of these."""
+        if not isinstance(given, Mapping) or not 0 < len(given) < self.dim:
+            raise ModelError("conditional() takes a dict of values for some of the variables, but not all.")
+        seen, values = indices_of(list(given), self._names), _numbers(list(given.values()), "The values")
+        if values.ndim != 1:
+            raise ModelError("conditional() takes one number for each given variable.")
+        if not np.isfinite(values).all() or self._law.marginal(seen).logpdf(values[None])[0] == -np.inf:
+            stated = listing(f"{variable_name(name)} = {value}" for name, value in given.items())
+            raise ModelError(f"The density is 0 at {stated}. Condition on values that can occur.")
+        law = self._law.conditional(dict(zip(seen, values.tolist(), strict=True)))
+        return Distribution(law, self._names_of(tuple(k for k in range(self.dim) if k not in seen)))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {listing(map(variable_name, self._names))}>"
+
+    def _names_of(self, kept: tuple[int, ...]) -> tuple[Hashable, ...]:
+        """Variables that have no names are numbered afresh, so that a number is always a position."""
+        unnamed = self._names == tuple(range(self.dim))
+        return tuple(range(len(kept))) if unnamed else tuple(self._names[k] for k in kept)
+
+    def _per_variable(self, array: Floats) -> Any:
+        return array[..., 0][()] if self.dim == 1 else array
+
+    def _at_points(self, function: Callable[[Floats], Floats], x: Any) -> Any:
+        if hasattr(x, "columns") and set(self._names) <= set(x.columns):
+            x = x[list(self._names)]
+        points = _numbers(x, "The points")
+        if self.dim == 1 and (points.ndim < 2 or points.shape[-1] != 1):
+            points = points[..., None]
+        if points.shape[-1:] != (self.dim,):
+            raise ModelError(
+                f"The points have shape {points.shape}, but the last axis must hold the {self.dim} variables. "
+                "Stack their values with np.stack([x, y], axis=-1)."
+            )
+        return _evaluate(function, points.reshape(-1, self.dim), points.shape[:-1])
+
+
+def _numbers(given: Any, what: str) -> Floats:
+    try:
+        return np.asarray(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{what} must be numbers, not {given!r:.60}.") from error
+
+
+def _evaluate(function: Callable[[Floats], Floats], points: Floats, shape: tuple[int, ...]) -> Any:
+    """The function at each point, or NaN where the point has one, as in SciPy."""
+    result = np.full(prod(shape), np.nan)
+    if result.size:
+        points = points.ravel() if points.shape == shape else points
+        known = ~np.isnan(points).reshape(len(result), -1).any(axis=1)
+        if known.any():
+            result[known] = function(points[known])
+    return result.reshape(shape)[()]

@@ -1,0 +1,121 @@
+"""A group's density over the product of its marginals: Π Aᵢ(tᵢ) · exp(Σ terms)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import prod
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.joint.piecewise import Piecewise, interval_of
+from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.variables import Variable
+
+SLAB = 1 << 18  # cells worked on at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A multiple of a function of the coordinates at some places in a group."""
+
+    places: tuple[int, ...]
+    function: Callable[..., Floats]
+    weight: float = 1.0
+
+    def __call__(self, coordinates: Sequence[Floats]) -> Floats:
+        return self.weight * self.function(*(coordinates[k] for k in self.places))
+
+
+def product_term(variables: Sequence[Variable], i: int, j: int, weight: float = 1.0) -> Term:
+    return Term((i, j), partial(_product, variables[i], variables[j]), weight)
+
+
+def lookup_term(axes: Sequence[Axis], places: tuple[int, ...], table: Floats) -> Term:
+    """A term that is given at every value of some discrete variables."""
+    return Term(places, partial(_lookup, [axes[k].nodes for k in places], table))
+
+
+def total(terms: Sequence[Term], coordinates: Sequence[Floats]) -> Floats:
+    """The sum of the terms, in a new array. Sums are kept small for as long as possible."""
+    result = np.zeros(())
+    for term in sorted(terms, key=lambda term: max(term.places)):
+        result = result + term(coordinates)
+    shape = np.broadcast_shapes(*(t.shape for t in coordinates))
+    return result if result.shape == shape and shape else result + np.zeros(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """`scope` holds the variables' positions in the whole distribution."""
+
+    scope: tuple[int, ...]
+    axes: tuple[Axis, ...]
+    terms: tuple[Term, ...]
+
+    def log(self, coordinates: Sequence[Floats]) -> Floats:
+        return total(self.terms, [axis.snap(t) for axis, t in zip(self.axes, coordinates, strict=True)])
+
+
+@dataclass(frozen=True, eq=False)
+class Potentials:
+    """ln Aᵢ at the nodes, and between them by Larralde's (5) and (6): 1/Aᵢ is an integral over the rest."""
+
+    axes: tuple[Axis, ...]
+    interaction: tuple[Term, ...]
+    at_nodes: tuple[Floats, ...]
+
+    def slabs(self, place: int, t: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For some of the coordinates at a time: ln A, and the conditional table of the other variables."""
+        others = tuple(k for k in range(len(self.axes)) if k != place)
+        step = max(SLAB // prod(len(self.axes[k]) for k in others), 1)
+        for start in range(0, len(t), step):
+            rows = slice(start, start + step)
+            grid = open_grid([t[rows] if k == place else axis.nodes for k, axis in enumerate(self.axes)])
+            table = total(self.interaction, grid)
+            table += sum(self._log_masses[k] for k in others)
+            peak = table.max(axis=others, keepdims=True)
+            table -= peak
+            np.exp(np.maximum(table, -600, out=table), out=table)  # exp is slow where it underflows
+            mass = table.sum(axis=others, keepdims=True)
+            table /= mass
+            yield rows, -(peak + np.log(mass)).ravel(), table
+
+    def at(self, place: int, t: Floats) -> Floats:
+        return np.concatenate([values for _, values, _ in self.slabs(place, t)])
+
+    def factor(self, scope: tuple[int, ...]) -> Factor:
+        unary = [
+            lookup_term(self.axes, (k,), self.at_nodes[k]) if axis.exact else Term((k,), _Tabulated(self, k))
+            for k, axis in enumerate(self.axes)
+        ]
+        return Factor(scope, self.axes, (*unary, *self.interaction))
+
+    @cached_property
+    def _log_masses(self) -> list[Floats]:
+        return open_grid([np.log(a.weights) + own for a, own in zip(self.axes, self.at_nodes, strict=True)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Tabulated:
+    """One potential, tabulated on first use."""
+
+    potentials: Potentials
+    place: int
+
+    def __call__(self, t: Floats) -> Floats:
+        return self._pieces(t)
+
+    @cached_property
+    def _pieces(self) -> Piecewise:
+        return self.potentials.axes[self.place].tabulate(partial(self.potentials.at, self.place))
+
+
+def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:
+    return first.score(s) * second.score(t)
+
+
+def _lookup(nodes: Sequence[Floats], table: Floats, *coordinates: Floats) -> Floats:
+    return np.asarray(table[tuple(map(interval_of, nodes, coordinates))])

@@ -1,0 +1,78 @@
+"""What is known about a group, as bounds on the means of terms, and as constraints on a table of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.joint.factors import Term, lookup_term, product_term
+from maxent_cvx.joint.moments import Function
+from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.ranges import monotone_coupling
+from maxent_cvx.joint.structure import Group
+from maxent_cvx.joint.variables import Variable
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.expressions import Expression, dot, margin
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    term: Term
+    low: float
+    high: float
+
+    def on_nodes(self, axes: Sequence[Axis]) -> Floats:
+        """With a dimension for each axis."""
+        return self.term(open_grid([axis.nodes for axis in axes]))
+
+    def within(self, mean: Expression, shift: float = 0.0) -> Constraint:
+        low, high = self.low - shift, self.high - shift
+        return mean == low if low == high else mean.between(low, high)
+
+
+def features_of(group: Group) -> list[Feature]:
+    """The correlations in the order of `group.pairs`, then the moments."""
+    variables, correlation = group.variables, group.correlation
+    features = [Feature(product_term(variables, *p), correlation[p], correlation[p]) for p in group.pairs]
+    for moment, function in group.moments:
+        places = group.places(function.scope)
+        term = Term(places, partial(_of_values, function, [variables[k] for k in places]))
+        features.append(Feature(term, moment.low, moment.high))
+    return features
+
+
+def locks_of(group: Group, axes: Sequence[Axis]) -> tuple[Term, ...]:
+    """A discrete pair at an end of its range can only be its monotone coupling."""
+    terms = []
+    for i, j in group.locked:
+        first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
+        z, masses = monotone_coupling(first, second, sign)
+        rows, columns = (
+            first.marginal.position_at(z).astype(int),
+            second.marginal.position_at(sign * z).astype(int),
+        )
+        table = np.full((len(axes[i]), len(axes[j])), -np.inf)
+        table[rows, columns] = np.log(masses / (axes[i].weights[rows] * axes[j].weights[columns]))
+        terms.append(lookup_term(axes, (i, j), table))
+    return tuple(terms)
+
+
+def margins_of(axes: Sequence[Axis]) -> list[Constraint]:
+    return [margin(k) == axis.weights for k, axis in enumerate(axes)]
+
+
+def mean_of(values: Floats, places: Sequence[int]) -> Expression:
+    """Σ values × table. Values that vary along a few axes are never written out for every cell."""
+    if len(places) == values.ndim:
+        return dot(values)
+    kept = sorted(places)
+    values = values.reshape([values.shape[k] for k in kept])
+    return (margin(*kept) * values).grouped(by=np.zeros(values.shape, dtype=int))
+
+
+def _of_values(function: Function, variables: Sequence[Variable], *coordinates: Floats) -> Floats:
+    return function(*(variable.value(t) for variable, t in zip(variables, coordinates, strict=True)))

@@ -1,0 +1,153 @@
+"""A group's answer on one grid, from the table engines: a product prior, one-way margins and the features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.joint.factors import Factor, Potentials, Term, lookup_term, total
+from maxent_cvx.joint.features import Feature, features_of, locks_of, margins_of, mean_of
+from maxent_cvx.joint.grids import guess_multipliers
+from maxent_cvx.joint.marginals import normal_score
+from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.structure import Group
+from maxent_cvx.problem import solve
+
+TABLE_TOL = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A group's final answer, by any route."""
+
+    factor: Factor
+    multipliers: Floats
+    moment_multipliers: Floats
+    information: float
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    group: Group
+    axes: tuple[Axis, ...]
+    features: Sequence[Feature]
+    multipliers: Floats  # one for each feature
+    table: Floats
+    residual: float
+    potentials: Potentials | None  # None where the information empties cells, so that they are infinite
+
+    def fit(self, error: float) -> Fit:
+        group = self.group
+        matrix = np.zeros(group.correlation.shape)
+        for pair, multiplier in zip(group.pairs, self.multipliers, strict=False):
+            matrix[pair] = multiplier
+        for pair in group.locked:
+            matrix[pair] = -group.sign(*pair) * np.inf
+        if self.potentials:
+            factor = self.potentials.factor(group.members)
+        else:
+            factor = table_factor(group, self.axes, self.table)
+        moments = self.multipliers[len(group.pairs) :]
+        return Fit(factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
+
+
+def table_factor(group: Group, axes: Sequence[Axis], table: Floats) -> Factor:
+    with np.errstate(divide="ignore"):
+        logs = np.log(table) - log_product(axes)
+    return Factor(group.members, tuple(axes), (lookup_term(axes, tuple(range(len(axes))), logs),))
+
+
+def log_product(axes: Sequence[Axis]) -> Floats:
+    return np.asarray(sum(open_grid([np.log(axis.weights) for axis in axes])))
+
+
+def information(axes: Sequence[Axis], table: Floats) -> float:
+    return max(float(xlogy(table, table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in axes)), 0.0)
+
+
+def solve_table(constraints: Sequence[Any], log_prior: Floats, **options: Any) -> Any:
+    return solve(constraints, log_prior=log_prior, cross_check=False, progress=False, **options)
+
+
+def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) -> Solved:
+    """Each product s·t is stated less a function of s and one of t, whose means the marginals fix.
+
+    That leaves it 0 along the ridge and negative off it, so the engines meet no large numbers in the tails.
+    """
+    axes, features, locks = tuple(axes), features_of(group), locks_of(group, axes)
+    offsets = [_ridge_offsets(axes, i, j, group.sign(i, j)) for i, j in group.pairs]
+    offsets += [[np.zeros(len(axis)) for axis in axes]] * len(group.moments)
+
+    def carried(multipliers: Floats) -> list[Floats]:
+        """The part of each potential that the offsets take."""
+        return [
+            sum((m * own[k] for m, own in zip(multipliers, offsets, strict=True)), np.zeros(len(axes[k])))
+            for k in range(len(axes))
+        ]
+
+    margins, means = margins_of(axes), []
+    for feature, own in zip(features, offsets, strict=True):
+        places, grid = feature.term.places, open_grid(own)
+        values = feature.on_nodes(axes) - sum(grid[k] for k in places)
+        means.append(feature.within(mean_of(values, places), sum(axes[k].weights @ own[k] for k in places)))
+
+    if earlier and earlier.potentials:
+        first = earlier.multipliers
+        logs = [earlier.potentials.at(k, earlier.axes[k].snap(axis.nodes)) for k, axis in enumerate(axes)]
+    else:
+        guess = guess_multipliers(group)
+        first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
+        logs = carried(first)
+    interaction = (*locks, *_weighted(features, first))
+    for k in range(0 if earlier is None else len(axes), len(axes)):
+        logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axes[k].nodes)
+    rests = [part - log for part, log in zip(carried(first), logs, strict=True)]
+    start = dict(zip([*margins, *means], [*rests, *first], strict=True))
+
+    log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
+    solution = solve_table([*margins, *means], log_prior, start=start, tol=TABLE_TOL)
+    multipliers = np.array([np.ravel(solution.multiplier(mean))[0] for mean in means])
+    rests = [solution.multiplier(own) for own in margins]
+    potentials = None
+    if all(np.isfinite(values).all() for values in (multipliers, *rests)):
+        logs = [part - rest for part, rest in zip(carried(multipliers), rests, strict=True)]
+        potentials = Potentials(axes, (*locks, *_weighted(features, multipliers)), tuple(logs))
+    elif not all(axis.exact for axis in axes):
+        raise ConvergenceError("The information is at the very edge of what the grid allows.")
+    return Solved(
+        group, axes, features, multipliers, solution.values, solution.certificate.residual, potentials
+    )
+
+
+def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[Term]:
+    return [replace(f.term, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
+
+
+def _ridge_offsets(axes: Sequence[Axis], i: int, j: int, sign: float) -> list[Floats]:
+    """Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes. 0 on other axes."""
+    order = slice(None, None, int(sign))
+    s, t = axes[i].variable.score(axes[i].nodes), sign * axes[j].variable.score(axes[j].nodes)[order]
+    s_steps, t_steps = _steps(axes[i].weights), _steps(axes[j].weights[order])
+    phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
+    a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
+    offsets = [np.zeros(len(axis)) for axis in axes]
+    offsets[i], offsets[j] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
+    return offsets
+
+
+def _steps(weights: Floats) -> Floats:
+    """The normal scores at which the coupling moves to the next node, rounded so that equal ones tie."""
+    return np.round(normal_score(weights.cumsum()[:-1], weights[::-1].cumsum()[::-1][1:]), 8)
+
+
+def _integral(own: Floats, own_steps: Floats, other: Floats, other_steps: Floats) -> Floats:
+    """∫ other d(own) along the coupling."""
+    before, after = (other[np.searchsorted(other_steps, own_steps, side)] for side in ("left", "right"))
+    return np.append(0, (np.diff(own) * (before + after) / 2).cumsum())

@@ -1,0 +1,163 @@
+"""The first grid for a group, planned from the ridge along which a strongly dependent density lies.
+
+With weight exp(c·s·t), the ridge follows the monotone coupling, and holds about ∫ √(c ds dt) widths.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil, prod
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ConvergenceError, ModelError
+from maxent_cvx.joint.gaussian import completed_inverse
+from maxent_cvx.joint.integration import cut_at_jumps
+from maxent_cvx.joint.marginals import normal_mass
+from maxent_cvx.joint.quadrature import Axis, Panel
+from maxent_cvx.joint.structure import Group
+from maxent_cvx.joint.variables import Variable
+from maxent_cvx.limits import MAX_AXES
+
+MAX_CELLS = 8_000_000
+MAX_NODES = 1600
+LEAST_NODES = 16  # what a variable that needs quadrature counts for, against the limit
+_STEP = 1 / 8
+_LEVELS = np.arange(-14, 14 + _STEP / 2, _STEP)
+_MASSES = normal_mass(_LEVELS[:-1], _LEVELS[1:])
+_FARTHEST = 1e6  # standard deviations; further out, products lose their digits
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How finely to cut each variable, which must fall as they grow in number."""
+
+    reach: float  # the normal score beyond which a tail is cut into cells
+    most_cells: int  # in one tail
+    per_width: float  # nodes for each width of the ridge
+    per_log: float  # nodes for each factor of e in the coordinate
+    per_panel: int
+    cheap: int  # cells in a table that is refined even when it is good enough
+    bulk: float  # marginals are held to relative accuracy out to this tail probability
+
+
+_EFFORTS = (
+    Effort(6.5, 150, 2.0, 3.5, 5, 600_000, 1e-5),
+    Effort(5.5, 24, 1.6, 2.0, 4, 1_500_000, 1e-3),
+    Effort(4.75, 8, 1.3, 1.2, 3, 1_500_000, 1e-2),
+)
+
+
+def effort(group: Group) -> Effort:
+    listed = _listed(group)
+    values = prod(v.marginal.span[1] for v, own in zip(group.variables, listed, strict=True) if own)
+    return _EFFORTS[int(np.clip(listed.count(False) + np.log(values) // np.log(24) - 2, 0, 2))]
+
+
+def require_within_limits(group: Group) -> None:
+    variables = group.variables
+    if len(variables) > MAX_AXES or prod(
+        v.marginal.span[1] if own else LEAST_NODES for v, own in zip(variables, _listed(group), strict=True)
+    ) > MAX_CELLS:
+        raise ModelError(
+            f"What is known ties {len(variables):,} variables together ({group}). Their table would pass the limit "
+            f"of {MAX_CELLS:,} cells, which allows five continuous variables. Leave some pairs unknown (NaN), so "
+            "that fewer lie on a common cycle: a tree of known pairs may be of any size, and so may normal "
+            "marginals."
+        )
+
+
+def guess_multipliers(group: Group) -> Floats:
+    """The λ of normal marginals whose correlations take the same shares of their attainable ranges."""
+    ends = np.abs(group.ends)
+    inverse = completed_inverse(group.correlation / ends)
+    if inverse is None or inverse.max() > 1e9:
+        inverse = completed_inverse(0.9 * group.correlation)
+    assert inverse is not None  # a shrunken positive semi-definite matrix is definite
+    # Between discrete values, λ grows only as the logarithm of what it does here.
+    steps = np.array([variable.discrete and variable.marginal.span[1] < 30 for variable in group.variables])
+    most = np.where(np.logical_or.outer(steps, steps), np.where(np.outer(steps, steps), 2, 10), np.inf)
+    return np.clip(np.nan_to_num(inverse / ends), -most, most)
+
+
+def first_axes(group: Group, aim: float) -> list[Axis]:
+    """Where the table would be too large, cells take over more of the tails."""
+    plan, strengths, listed = effort(group), np.abs(guess_multipliers(group)), _listed(group)
+    steps = [np.abs(np.diff(v.score(v.at_level(_LEVELS)))) for v in group.variables]
+    pulls = [np.zeros(len(_MASSES)) for _ in steps]  # Σⱼ cᵢⱼ dtⱼ along the ridge
+    slopes = [np.zeros(len(_MASSES)) for _ in steps]
+    for i, j in [*group.pairs, *(pair[::-1] for pair in group.pairs)]:
+        partner = steps[j][:: -1 if group.correlation[i, j] < 0 else 1]
+        pulls[i] += strengths[i, j] * partner
+        slopes[i] = np.maximum(slopes[i], partner * (1 + 2 * strengths[i, j]))
+    for _, function in group.moments:
+        for k in group.places(function.scope):
+            pulls[k] += _STEP * np.ones(len(_MASSES)) / 2
+            slopes[k] = np.maximum(slopes[k], _STEP)
+    for reach in np.arange(plan.reach + bool(group.moments), 2.4, -0.25):
+        axes = [
+            Axis.of_values(v) if listed[k] else _axis(v, pulls[k], slopes[k], plan, reach, aim)
+            for k, v in enumerate(group.variables)
+        ]
+        sizes = [len(axis) for axis in axes if not axis.exact]
+        cells = prod(map(len, axes))
+        roomy = cells <= 1.5 * plan.cheap or not sizes
+        if (roomy or (reach <= plan.reach - 1.5 and cells <= MAX_CELLS)) and max(
+            sizes, default=0
+        ) <= MAX_NODES:
+            return cut_for_moments(group, axes)
+    raise ConvergenceError(
+        f"The density of {group} lies along too narrow a ridge for a table of {MAX_CELLS:,} cells. Move the "
+        "correlations further inside their attainable ranges, or leave some unknown (NaN)."
+    )
+
+
+def _listed(group: Group) -> list[bool]:
+    """Whether each variable gets a node for each of its values."""
+    most = {2: 2000 if group.moments else 300, 3: 64}.get(len(group.members), 24)
+    locked = {k for pair in group.locked for k in pair}
+    return [v.discrete and (v.marginal.span[1] <= most or k in locked) for k, v in enumerate(group.variables)]
+
+
+def _axis(variable: Variable, pull: Floats, slope: Floats, plan: Effort, reach: float, aim: float) -> Axis:
+    t = variable.at_level(_LEVELS)
+    step = np.abs(np.diff(variable.score(t)))
+    demand = plan.per_width * np.sqrt(pull * step) + plan.per_log * np.diff(np.arcsinh(t))
+    # A cell loses its own variance from the covariance. That loss is least with cells at this density.
+    loss = np.cbrt(_MASSES * step * slope) * (np.maximum(-t[:-1], t[1:]) < _FARTHEST)
+    first, last = np.searchsorted(_LEVELS, [-reach, reach])
+    tails = []
+    for side, end in ((slice(0, first), _LEVELS[0]), (slice(last, None), _LEVELS[-1])):
+        count = np.clip(ceil(np.sqrt(loss[side].sum() ** 3 / aim)), 1, plan.most_cells)
+        bounded = demand[side].sum() < 0.3 and np.ptp(t[:-1][side]) < 0.05
+        tails.append([] if bounded else [*_divide(loss, side, count)[1:-1], np.copysign(reach, end)])
+    middle = slice(first, last)
+    count = ceil(demand[middle].sum() / 16 + 1e-9)
+    order = ceil(demand[middle].sum() / count) + plan.per_panel
+    cuts = [-np.inf, *sorted([*tails[0], *_divide(demand, middle, count)[1:-1], *tails[1]]), np.inf]
+    edges = variable.marginal.position_at(np.array(cuts))
+    edges[[0, -1]] = variable.marginal.span
+    panels: list[Panel] = [
+        (low, high, order if a < reach and b > -reach else 1)
+        for (a, b), (low, high) in zip(pairwise(cuts), pairwise(edges), strict=True)
+    ]
+    return Axis.of(variable, panels)
+
+
+def _divide(demand: Floats, part: slice, count: int) -> Floats:
+    """Levels that cut a part into pieces of equal demand."""
+    running = np.append(0, demand[part].cumsum())
+    levels = _LEVELS[part.start : part.start + len(running)]
+    return np.asarray(np.interp(np.linspace(0, running[-1], count + 1), running, levels))
+
+
+def cut_for_moments(group: Group, axes: Sequence[Axis]) -> list[Axis]:
+    axes = list(axes)
+    for _, function in group.moments:
+        places = group.places(function.scope)
+        for k, axis in zip(places, cut_at_jumps([axes[k] for k in places], function), strict=True):
+            axes[k] = axis
+    return axes

@@ -1,0 +1,101 @@
+"""The mean of a user's function, which may have jumps and kinks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid, refine_worst
+from maxent_cvx.joint.variables import Variable
+
+MOST_INTEGRATED = 4  # continuous variables; the mean over more is sampled
+SAMPLED_MEAN = 1 << 19
+_MOST_CELLS = 3_000_000
+_MOST_NODES = 1200
+_PROBES = 96
+
+
+def plain_axis(variable: Variable, among: int) -> Axis:
+    """An axis for a variable that no factor involves, in an integral over `among` variables."""
+    marginal = variable.marginal
+    if variable.discrete and marginal.span[1] ** among <= _MOST_CELLS:
+        return Axis.of_values(variable)
+    order, inner = (12, [-6, -4, -2, 0, 2, 4, 6]) if among < 3 else (8, [-2, 2])
+    edges = np.union1d(marginal.span, marginal.position_at(np.array(inner, dtype=float)))
+    return Axis.of(variable, [(low, high, order) for low, high in pairwise(edges)])
+
+
+def adaptive_mean(
+    axes: Sequence[Axis], function: Callable[..., Floats], table: Callable[[Sequence[Axis]], Floats]
+) -> float:
+    """`table` gives the probabilities at the nodes of any axes. The panels that matter are refined."""
+    axes = cut_at_jumps([_for_functions(axis, len(axes)) for axis in axes], function)
+
+    def terms(some: Sequence[Axis]) -> Floats:
+        return table(some) * function(*open_grid([axis.variable.value(axis.nodes) for axis in some]))
+
+    while True:
+        coarse = terms(axes)
+        if coarse.size > _MOST_CELLS / 2:
+            return float(coarse.sum())
+        changes = []
+        for k, axis in enumerate(axes):
+            fine = coarse if axis.exact else terms([*axes[:k], axis.finer, *axes[k + 1 :]])
+            changes.append(axis.panel_change(margin_of(coarse, k), margin_of(fine, k)))
+        mean = float(coarse.sum() + sum(change.sum() for change in changes))
+        errors = [np.abs(change) for change in changes]
+        finer = refine_worst(axes, errors, 1e-10 * np.abs(coarse).sum(), _MOST_CELLS, _MOST_NODES)
+        if finer is None:
+            return mean
+        axes = finer
+
+
+def cut_at_jumps(axes: Sequence[Axis], function: Callable[..., Floats]) -> list[Axis]:
+    """The axes, with an edge wherever the function of their values jumps at one value of a variable."""
+    variables = [axis.variable for axis in axes]
+    return [axis if axis.exact else axis.cut(_jumps(variables, k, function)) for k, axis in enumerate(axes)]
+
+
+def _for_functions(axis: Axis, among: int) -> Axis:
+    """The axis on a coordinate in which values are smooth. Discrete values are listed if they fit."""
+    variable = axis.variable.for_functions()
+    if variable.discrete and variable.marginal.span[1] ** among <= 1.5 * _MOST_CELLS:
+        return Axis.of_values(variable)
+    if variable is axis.variable:
+        return axis
+    split = axis.cut(np.array([-4.0, -2, 0, 2, 4] if among < 4 else [-2.0, 2]))
+    widths = np.diff(split.edges)
+    orders = [max(order, ceil(min(2 * width, 8))) for order, width in zip(split.orders, widths, strict=True)]
+    return Axis(variable, split.edges, np.array(orders))
+
+
+def _jumps(variables: Sequence[Variable], place: int, function: Callable[..., Floats]) -> Floats:
+    """Look along lines through random values of the other variables, then bisect where several jump."""
+    levels = np.random.default_rng(0).uniform(-4, 4, (len(variables), _PROBES))
+
+    def along(z: Floats) -> Floats:
+        points = [z[:, None] if k == place else levels[k] for k in range(len(variables))]
+        values = (
+            v.marginal.value_at(v.marginal.position_at(p)) for v, p in zip(variables, points, strict=True)
+        )
+        return function(*values) + np.zeros(_PROBES)
+
+    z = np.linspace(-6.01, 6, 601)
+    steps = np.abs(np.diff(along(z), axis=0))
+    beside = np.pad(steps, ((1, 1), (0, 0)), mode="edge")
+    sudden = steps > 3 * np.maximum(beside[:-2], beside[2:]) + 1e-9 * steps.max(axis=0)
+    found = np.flatnonzero(sudden.sum(axis=1) >= 3)
+    if not found.size:
+        return np.zeros(0)
+    low, high = z[found], z[found + 1]
+    for _ in range(42):
+        middle = (low + high) / 2
+        jumped = sudden[found] & (np.abs(along(middle) - along(low)) > steps[found] / 2)
+        earlier = 2 * jumped.sum(axis=1) > sudden[found].sum(axis=1)
+        low, high = np.where(earlier, low, middle), np.where(earlier, middle, high)
+    real = (sudden[found] & (np.abs(along(high) - along(low)) > steps[found] / 2)).sum(axis=1) >= 3
+    return variables[place].marginal.position_at(high[real])

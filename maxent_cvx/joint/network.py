@@ -1,0 +1,241 @@
+"""A product of marginals and of the groups' factors, perhaps with some variables given or integrated out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import permutations
+
+import numpy as np
+from scipy.special import ndtri
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
+from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
+from maxent_cvx.joint.factors import Factor
+from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, plain_axis
+from maxent_cvx.joint.marginals import quietly
+from maxent_cvx.joint.moments import Function
+from maxent_cvx.joint.quadrature import Axis, common_axis, margin_of
+from maxent_cvx.joint.sampling import Sampler
+from maxent_cvx.joint.structure import connecting, outwards
+from maxent_cvx.joint.variables import Variable
+
+_BATCH = 1 << 16  # samples drawn at a time, so that they stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A `Law` of the `shown` variables. `given` holds coordinates."""
+
+    variables: tuple[Variable, ...]
+    factors: tuple[Factor, ...]
+    shown: tuple[int, ...]
+    given: Mapping[int, float] = field(default_factory=dict)
+    _axes: dict[object, Axis] = field(default_factory=dict)
+
+    def logpdf(self, points: Floats) -> Floats:
+        columns = dict(zip(self.shown, points.T, strict=True))
+        rules = {v: fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
+        own = [quietly(self.variables[v].marginal.logpdf, x) for v, x in columns.items()]
+        logs = np.array([*own, self._log_integral(rules) - self._log_evidence + np.zeros(len(points))])
+        return np.asarray(np.where((logs == -np.inf).any(axis=0), -np.inf, logs).sum(axis=0))
+
+    def cdf(self, points: Floats) -> Floats:
+        factors = self._linking(self.shown)
+        axes, logs = {v: self._axis(v, factors) for v in self.shown}, []
+        for some in np.array_split(points, 1 + len(points) // 2000):
+            logs.append(self._log_integral({v: axes[v].below(x) for v, x in zip(axes, some.T, strict=True)}))
+        whole = self._log_integral({v: _rule(axis) for v, axis in axes.items()})
+        return np.minimum(np.exp(np.concatenate(logs) - whole), 1)
+
+    def quantile(self, levels: Floats) -> Floats:
+        marginal = self.variables[self.shown[0]].marginal
+        low, high = np.full(len(levels), -9.0), np.full(len(levels), 9.0)
+        if not self._linking(self.shown):
+            return marginal.value_at(marginal.position_at(ndtri(levels) - 1e-12))
+        for _ in range(44):
+            middle = (low + high) / 2
+            short = self.cdf(marginal.value_at(marginal.position_at(middle))[:, None]) < levels - 1e-14
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return marginal.value_at(marginal.position_at(high))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """From each root outwards, a group at a time."""
+        factors = self._linking(self.shown)
+        order = list(outwards([f.scope for f in factors], [*self.given, *self.shown]))
+        steps = [(v, *self._sampler(factors, k, v, count)) for k, v in order]
+        roots = sorted({*self.shown} - {u for _, drawn, _ in steps for u in drawn})
+        samples = np.empty((count, len(self.shown)))
+        for start in range(0, count, _BATCH):
+            size = min(_BATCH, count - start)
+            positions = {v: self.variables[v].marginal.position_at(rng.standard_normal(size)) for v in roots}
+            for parent, drawn, sampler in steps:
+                if sampler:
+                    positions.update(zip(drawn, sampler.draw(size, positions.get(parent), rng), strict=True))
+            for column, v in enumerate(self.shown):
+                samples[start : start + size, column] = self.variables[v].marginal.value_at(positions[v])
+        return samples
+
+    def mean(self) -> Floats:
+        means = np.array([self.variables[v].marginal.mean for v in self.shown])
+        for column, v in enumerate(self.shown):
+            if factors := self._linking([v]):
+                axis = self._axis(v, factors)
+                if not np.isfinite(means[column]):
+                    raise _no_moments("mean")
+                means[column] = self._table({v: axis}) @ axis.averages(axis.variable.marginal.value_at)
+        return means
+
+    def cov(self) -> Floats:
+        marginals = [self.variables[v].marginal for v in self.shown]
+        if any(marginal.variance == np.inf for marginal in marginals):
+            raise _no_moments("variance")
+        matrix = self._covariance([marginal.value_at for marginal in marginals])
+        if not self.given:
+            np.fill_diagonal(matrix, [marginal.variance for marginal in marginals])
+        return matrix
+
+    def rank_corr(self) -> Floats:
+        ranks = [
+            partial(self._rank, v) if self.given else self.variables[v].marginal.rank_at for v in self.shown
+        ]
+        return correlation_of(self._covariance(ranks))
+
+    def expect(self, function: Function) -> float:
+        part = self.marginal(function.scope)
+        variables = [self.variables[v] for v in part.shown]
+        factors = self._linking(part.shown)
+        axes = [self._axis(v, factors, len(variables)) for v in part.shown]
+        if sum(np.log2(min(len(axis), 32)) for axis in axes) > 5 * MOST_INTEGRATED:
+            return float(function(*part.sample(SAMPLED_MEAN, np.random.default_rng(0)).T).mean())
+        return adaptive_mean(
+            axes, function, lambda some: self._table(dict(zip(part.shown, some, strict=True)))
+        )
+
+    def ratio(self, x: Floats, y: Floats) -> Floats:
+        nodes = {v: self.variables[v].coordinate(z)[None] for v, z in zip(self.shown, (x, y), strict=True)}
+        factors, rules = self._completed({v: (t, np.ones(t.shape)) for v, t in nodes.items()})
+        table, log_scale = contract(factors, rules, self.shown)
+        return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))
+
+    def marginal(self, kept: Sequence[int]) -> Network:
+        return replace(self, shown=tuple(self.shown[k] for k in kept))
+
+    def conditional(self, given: Mapping[int, float]) -> Network:
+        seen = {self.shown[k]: x for k, x in given.items()}
+        coordinates = {v: float(self.variables[v].coordinate(np.array([x]))[0]) for v, x in seen.items()}
+        shown = tuple(v for v in self.shown if v not in seen)
+        return replace(self, shown=shown, given={**self.given, **coordinates})
+
+    @cached_property
+    def _log_evidence(self) -> float:
+        """ln of the density at the given values, over the product of their marginals."""
+        return float(self._log_integral({})[0])
+
+    def _linking(self, wanted: Collection[int]) -> list[Factor]:
+        return [self.factors[k] for k in connecting([f.scope for f in self.factors], {*wanted, *self.given})]
+
+    def _axis(self, v: int, factors: Sequence[Factor], among: int = 1) -> Axis:
+        """An axis that resolves all these factors."""
+        own = tuple(factor.axes[factor.scope.index(v)] for factor in factors if v in factor.scope)
+        key = own or (v, among)
+        if len(own) != 1 and key not in self._axes:
+            self._axes[key] = common_axis(own) if own else plain_axis(self.variables[v], among)
+        return own[0] if len(own) == 1 else self._axes[key]
+
+    def _completed(
+        self, rules: Mapping[int, Rule], factors: Sequence[Factor] | None = None
+    ) -> tuple[Sequence[Factor], dict[int, Rule]]:
+        """The factors that matter, and a rule for each of their variables."""
+        factors = self._linking(rules) if factors is None else factors
+        known = {**{v: fixed(t) for v, t in self.given.items()}, **rules}
+        hidden = {v for factor in factors for v in factor.scope} - known.keys()
+        return factors, known | {v: _rule(self._axis(v, factors)) for v in hidden}
+
+    def _log_integral(self, rules: Mapping[int, Rule], factors: Sequence[Factor] | None = None) -> Floats:
+        return log_integral(*self._completed(rules, factors))
+
+    def _table(self, axes: Mapping[int, Axis]) -> Floats:
+        """The probabilities at the nodes of some axes."""
+        rules = {
+            v: (self.variables[v].taken_from(a.variable, a.nodes)[None], a.weights[None])
+            for v, a in axes.items()
+        }
+        table = contract(*self._completed(rules), list(axes))[0][0]
+        return np.asarray(table / table.sum())
+
+    def _rank(self, v: int, position: Floats) -> Floats:
+        """The mid-rank within this law's own marginal."""
+        x, own = self.variables[v].marginal.value_at(position)[:, None], replace(self, shown=(v,))
+        return own.cdf(x) - (np.exp(own.logpdf(x)) / 2 if self.variables[v].discrete else 0)
+
+    def _covariance(self, functions: Sequence[Callable[[Floats], Floats]]) -> Floats:
+        """Of functions of position. Each one's deviation is carried outwards as a conditional mean."""
+        factors = self._linking(self.shown)
+        scopes = [[v for v in factor.scope if v not in self.given] for factor in factors]
+        axes = {v: self._axis(v, factors) for v in {*self.shown}.union(*scopes)}
+        steps, masses = {}, {v: axis.weights for v, axis in axes.items()}
+        for scope in filter(None, scopes):
+            table = self._table({v: axes[v] for v in scope})
+            masses |= {v: margin_of(table, k) for k, v in enumerate(scope)}
+            for (k, v), (m, u) in permutations(enumerate(scope), 2):
+                steps[v, u] = margin_of(table, k, m) / np.maximum(masses[u], 1e-300)
+        deviations, matrix = {}, np.zeros((len(self.shown),) * 2)
+        for row, (v, function) in enumerate(zip(self.shown, functions, strict=True)):
+            values = axes[v].averages(function)
+            mean = masses[v] @ values
+            deviations[v] = values - mean
+            matrix[row, row] = masses[v] @ axes[v].averages(lambda p: (function(p) - mean) ** 2)  # noqa: B023
+        for row, root in enumerate(self.shown):
+            carried = {root: deviations[root]}
+            for k, v in outwards(scopes, [root]):
+                carried |= {u: carried[v] @ steps[v, u] for u in scopes[k] if u != v}
+            for column, u in enumerate(self.shown[:row]):
+                if u in carried:
+                    matrix[row, column] = matrix[column, row] = masses[u] @ (carried[u] * deviations[u])
+        return matrix
+
+    def _sampler(
+        self, factors: Sequence[Factor], index: int, parent: int, count: int
+    ) -> tuple[list[int], Sampler | None]:
+        """For one group given its parent variable, and given what is known beyond it."""
+        factor, rest = factors[index], [f for f in factors if f is not factors[index]]
+        drawn = [v for v in factor.scope if v != parent and v not in self.given]
+        free = drawn if parent in self.given else [parent, *drawn]
+        axes, messages = {v: self._axis(v, [factor]) for v in free}, {}
+        for v in drawn if self.given else ():
+            beyond = [rest[k] for k, _ in outwards([f.scope for f in rest], [v])]
+            if any(u in self.given for f in beyond for u in f.scope):
+                axes[v] = self._axis(v, [factor, *beyond])
+                messages[v] = axes[v].tabulate(partial(self._message, v, beyond))
+
+        def log_ratio(coordinates: Sequence[Floats]) -> Floats:
+            t = {v: np.array(value) for v, value in self.given.items()} | dict(
+                zip(free, coordinates, strict=True)
+            )
+            logs = factor.log([t[v] for v in factor.scope])
+            return sum((message(t[v]) for v, message in messages.items()), logs)
+
+        return drawn, Sampler(list(axes.values()), log_ratio, parent in free, count) if drawn else None
+
+    def _message(self, v: int, beyond: Sequence[Factor], t: Floats) -> Floats:
+        return np.maximum(self._log_integral({v: fixed(t)}, beyond), -1e100)
+
+
+def correlation_of(covariance: Floats) -> Floats:
+    """NaN for a variable that is constant."""
+    spread = np.sqrt(covariance.diagonal())
+    with np.errstate(all="ignore"):
+        return np.clip(covariance / np.outer(spread, spread), -1, 1)
+
+
+def _rule(axis: Axis) -> Rule:
+    return axis.nodes[None], axis.weights[None]
+
+
+def _no_moments(moment: str) -> ModelError:
+    return ModelError(
+        f"A marginal has no finite {moment}. Use rank_corr() or quantiles, or take marginal() of the others."
+    )

@@ -1,0 +1,124 @@
+"""The answer of `joint_distribution`: a distribution, with how it was found."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
+from maxent_cvx.joint.distribution import Distribution
+from maxent_cvx.joint.knowledge import Knowledge, variable_name
+from maxent_cvx.joint.law import Law
+from maxent_cvx.joint.moments import indices_of
+from maxent_cvx.joint.plotting import Strip, figure, strip
+from maxent_cvx.joint.sources import describe
+
+_LISTED = 20  # lines in a part of the summary
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    law: Law
+    method: str
+    route: str  # the method in words
+    multipliers: Floats  # of the standardised scores
+    moment_multipliers: Floats
+    information: float
+    error: float
+
+
+class JointDistribution(Distribution):
+    """The maximum-entropy distribution, Π Pᵢ(xᵢ) Aᵢ(xᵢ) · exp(−Σ λᵢⱼ xᵢ xⱼ − Σ λₖ fₖ(x))."""
+
+    def __init__(self, knowledge: Knowledge, answer: Answer) -> None:
+        super().__init__(answer.law, knowledge.names)
+        self._knowledge, self._answer = knowledge, answer
+
+    @property
+    def method(self) -> str:
+        """The route taken: "analytic", "numeric" or "perturbation"."""
+        return self._answer.method
+
+    @property
+    def multipliers(self) -> Floats:
+        """λᵢⱼ: negative for positive dependence, and 0 for an unknown pair. Ranks run from 0 to 1."""
+        units = self._knowledge.units
+        return self._answer.multipliers / np.outer(units, units) + 0.0
+
+    @property
+    def moment_multipliers(self) -> Floats:
+        """λₖ for each of `moments`; 0 for a slack bound."""
+        return self._answer.moment_multipliers + 0.0
+
+    @property
+    def mutual_information(self) -> float:
+        """By how much the entropy is below that of independent variables, in nats."""
+        return self._answer.information
+
+    @property
+    def error_estimate(self) -> float:
+        """The error in the marginals, the correlations, the moments and λ, each in its natural unit."""
+        return self._answer.error
+
+    def pair_density(self, i: Hashable, j: Hashable, size: int = 100) -> tuple[Floats, Floats, Floats]:
+        """(x, y, density) over the bulk of two variables, with density[a, b] at (x[a], y[b]).
+
+        A discrete variable gives its values, or a histogram's centres if it has more than `size`.
+        """
+        if not isinstance(size, int | np.integer) or not 2 <= size <= 4000:
+            raise ModelError(
+                f"The size of the grid must be a whole number from 2 to 4,000, not {size!r:.60}."
+            )
+        pair = indices_of((i, j), self.names)
+        x, y = (self._strip(k, size) for k in pair)
+        ratio = self._law.marginal(pair).ratio(x.values, y.values)
+        return x.centres, y.centres, ratio * np.outer(x.density, y.density)
+
+    def plot(self, *which: Hashable) -> Any:
+        """A matplotlib figure of each pair's density, with the marginals. By default, of the first five."""
+        shown = indices_of(which, self.names) or tuple(range(min(self.dim, 5)))
+        if len(shown) < 2:
+            raise ModelError("plot() needs at least two variables.")
+        names = [self.names[k] for k in shown]
+        strips = [self._strip(k, 100) for k in shown]
+        return figure(
+            list(map(variable_name, names)), strips, lambda a, b: self.pair_density(names[a], names[b])[2]
+        )
+
+    def summary(self) -> str:
+        """What was known, the multipliers, and how the answer was found."""
+        knowledge, multipliers = self._knowledge, self.multipliers
+        pairs = knowledge.known_pairs()
+        parts = {
+            "Marginals": [
+                f"{variable_name(name)}: {describe(variable.marginal)}"
+                for name, variable in zip(self.names, knowledge.variables, strict=True)
+            ],
+            f"Known {knowledge.kind.replace('_', ' ')}s": [
+                f"{knowledge.listed(pair)}: {knowledge.stated(*pair, knowledge.correlation[pair])}, "
+                f"λ = {multipliers[pair]:.7g}"
+                for pair in pairs
+            ],
+            "Moments": [
+                f"{moment}, λ = {multiplier:.7g}"
+                for (moment, _), multiplier in zip(knowledge.moments, self.moment_multipliers, strict=True)
+            ],
+        }
+        lines = [f"Maximum-entropy joint distribution of {self.dim:,} variables"]
+        for title, items in parts.items():
+            more = [f"and {len(items) - _LISTED:,} more"] * (len(items) > _LISTED)
+            lines += ["", title, *(f"  {item}" for item in items[:_LISTED] + more)] if items else []
+        lines += [
+            "",
+            f"Method: {self.method} ({self._answer.route})",
+            f"Mutual information: {self.mutual_information:.7g} nats",
+            f"Error estimate: {self.error_estimate:.1e}",
+        ]
+        return "\n".join(lines)
+
+    def _strip(self, index: int, size: int) -> Strip:
+        return strip(self._knowledge.variables[index].marginal, size)

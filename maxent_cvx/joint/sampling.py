@@ -1,0 +1,125 @@
+"""Exact samples from a factor, by rejection under an envelope that is constant on boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.joint.marginals import normal_mass
+from maxent_cvx.joint.piecewise import interval_of
+from maxent_cvx.joint.quadrature import Axis, open_grid
+
+_MOST_BOXES = 4_000_000
+_MOST_ROUNDS = 100_000
+
+
+class Sampler:
+    """Draws positions on the axes in proportion to the marginals times exp(log_ratio(coordinates)).
+
+    With `has_parent`, the position on the first axis is given, and the rest are drawn conditionally on it.
+    """
+
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        log_ratio: Callable[[Sequence[Floats]], Floats],
+        has_parent: bool,
+        count: int,
+    ) -> None:
+        self._axes, self._log_ratio, self._first = axes, log_ratio, int(has_parent)
+        boxes, extra = min(max(count * 4 ** (len(axes) - 2), 20_000), _MOST_BOXES), 256
+        while extra and prod(len(axis) + extra * (not axis.exact) for axis in axes) > boxes:
+            extra = 3 * extra // 4
+        self._edges = [_box_edges(axis, extra) for axis in axes]
+        bound = self._envelope()
+        masses = [a.variable.marginal.mass(e[:-1], e[1:]) for a, e in zip(axes, self._edges, strict=True)]
+        with np.errstate(divide="ignore"):
+            logs = bound + sum(open_grid([np.log(mass) for mass in masses])[self._first :])
+        logs = logs.reshape(len(logs) if has_parent else 1, -1)
+        peak = logs.max(axis=1, keepdims=True)
+        levels = np.exp(logs - np.where(np.isfinite(peak), peak, 0)).cumsum(axis=1)
+        self._shape, self._bound = bound.shape, bound.ravel()
+        # Row r runs from r to r + 1, so that one search serves every row.
+        self._levels = (levels / np.maximum(levels[:, -1:], 1) + np.arange(len(levels))[:, None]).ravel()
+
+    def draw(self, count: int, parent: Floats | None, rng: np.random.Generator) -> Floats:
+        """A row of positions for each drawn axis."""
+        drawn, waiting = np.empty((len(self._axes) - self._first, count)), np.arange(count)
+        rows = np.zeros(count, np.intp) if parent is None else interval_of(self._edges[0][:-1], parent)
+        given = [] if parent is None else [self._axes[0].variable.at(parent)]
+        for _ in range(_MOST_ROUNDS):
+            tried = waiting.repeat(max(256 // len(waiting), 1))  # the last few get several tries a round
+            positions, accepted = self._propose(rows[tried], [t[tried] for t in given], rng)
+            drawn[:, tried[accepted]] = positions[:, accepted]
+            waiting = waiting[~accepted.reshape(len(waiting), -1).any(axis=1)]
+            if not len(waiting):
+                return drawn
+        raise ConvergenceError("The density is too narrow to sample from. Condition on less extreme values.")
+
+    def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Floats, Floats]:
+        boxes = _search(self._levels, rows + rng.random(len(rows)) * (1 - 1e-12))
+        indices = np.unravel_index(boxes, self._shape)
+        positions, coordinates = [], list(given)
+        for axis, edges, which in list(zip(self._axes, self._edges, indices, strict=True))[self._first :]:
+            positions.append(axis.variable.marginal.draw(edges, which, 1 - rng.random(len(rows))))
+            coordinates.append(axis.variable.at(positions[-1]))
+        shortfall = self._bound.take(boxes) - self._log_ratio(coordinates)
+        return np.array(positions), rng.standard_exponential(len(rows)) > shortfall  # type: ignore[return-value]
+
+    def _envelope(self) -> Floats:
+        """The highest corner of each box, plus the most by which a concave potential rises above its chord.
+
+        The product terms are linear along each axis, so that rise is the centre less the corners' mean.
+        """
+        corners, centres, lows, highs = [], [], [], []
+        for axis, edges in zip(self._axes, self._edges, strict=True):
+            low, high = _box_ends(axis, edges)
+            points, back = np.unique(axis.snap(np.append(low, high)), return_inverse=True)
+            corners.append(points)
+            centres.append((low + high) / 2)
+            lows.append(back[: len(low)])
+            highs.append(back[len(low) :])
+        top = mean = self._log_ratio(open_grid(corners))
+        for k, (below, above) in enumerate(zip(lows, highs, strict=True)):
+            top = np.maximum(top.take(below, k), top.take(above, k))
+            mean = (mean.take(below, k) + mean.take(above, k)) / 2
+        centre = self._log_ratio(open_grid(centres))
+        rise = np.subtract(centre, mean, out=np.zeros_like(top), where=np.isfinite(mean))
+        return np.asarray(top + 1.25 * np.maximum(rise, 0))
+
+
+def _search(levels: Floats, targets: Floats) -> Ints:
+    """`searchsorted`, which is several times faster on sorted targets."""
+    order, found = targets.argsort(), np.empty(len(targets), np.intp)
+    found[order] = np.searchsorted(levels, targets[order], side="right")
+    return np.minimum(found, len(levels) - 1)
+
+
+def _box_edges(axis: Axis, extra: int) -> Floats:
+    """A box for each node, and `extra` more at the density √p, which wastes the fewest proposals."""
+    if axis.exact:
+        return axis.edges
+    variable, z = axis.variable, np.linspace(-5, 5, 201)
+    demand = np.sqrt(normal_mass(z[:-1], z[1:]) * np.abs(np.diff(variable.at_level(z)))).cumsum()
+    more = variable.marginal.position_at(
+        np.interp(np.linspace(0, demand[-1], extra + 2)[1:-1], demand, z[1:])
+    )
+    between_nodes = [
+        axis.positions_of(k, np.convolve(axis.nodes[first : first + order], [0.5, 0.5], "valid"))
+        for k, (first, order) in enumerate(zip(axis.first_nodes, axis.orders, strict=True))
+        if order > 1
+    ]
+    return np.unique(np.concatenate([axis.edges, more, *between_nodes]))
+
+
+def _box_ends(axis: Axis, edges: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest coordinate in each box. Just inside a panel, where a term may jump."""
+    variable = axis.variable
+    if variable.discrete:
+        return variable.at(edges[:-1]), variable.at(edges[1:] - 1)
+    inset, at_panel = 1e-7 * np.diff(edges), np.isin(edges, axis.edges)
+    return variable.at(edges[:-1] + inset * at_panel[:-1]), variable.at(edges[1:] - inset * at_panel[1:])
