@@ -67,7 +67,12 @@ def _records(table: Table, request: Request) -> Any:
 
     whole = prepared(replace(table, notes=[]), request)
     words, series, notes = Columns(whole, request).words, {}, []
-    for j, heading in enumerate(whole.headings or ()):
+    key = None
+    for j, heading in reversed(
+        list(enumerate(whole.headings or ()))
+    ):  # the others show if the first is an id
+        if heading == key:
+            continue
         options = replace(request.options, column=heading, layout="records")
         data = finish(
             replace(table, notes=list(table.notes)), replace(request, options=options), text=j in words
@@ -78,9 +83,9 @@ def _records(table: Table, request: Request) -> Any:
             and np.abs(data.values).max() < 2**53
         )
         series[heading] = data.values.astype(np.int64) if whole_numbers else data.values
+        key = data.names[0]
         notes += [note for note in data.notes if " was read by " not in note]
-    series.pop(data.names[0] or "", None)
-    frame = pd.DataFrame(series, index=_index(data.labels[0], data.shape[0], data.names[0]))
+    frame = pd.DataFrame(dict(reversed(series.items())), index=_index(data.labels[0], data.shape[0], key))
     return _with_notes(frame, replace(data, notes=tuple(dict.fromkeys(notes))))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -44,12 +45,12 @@ def first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Reques
     usual = sorted(span for span in spans if span) or [0]
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
     numeric = _numeric_columns(rows[first + 1 :], request.options)
-    # A title may fill as many cells as the table does. Then a gap parts it from the real headings.
+    # A title may fill as many cells as the table does. Then a gap or a known name shows the real headings.
     for k in range(first + 1, min(len(rows) - 1, _TITLE_ROWS)):
         if sum(any(is_number(row[j]) for j in numeric) for row in rows[first:k]) > 1:
             break
-        after_gap = numbers[k] > numbers[k - 1] + 1
-        if after_gap and numeric and rows[k] != rows[first] and all(is_word(rows[k][j]) for j in numeric):
+        apart = numbers[k] > numbers[k - 1] + 1 or request.is_heading(text_of(rows[k][0]))
+        if apart and numeric and rows[k] != rows[first] and all(is_word(rows[k][j]) for j in numeric):
             return k
     one_short = (
         first and spans[first - 1] == spans[first] - 1 > 0 and numbers[first - 1] == numbers[first] - 1
@@ -75,8 +76,9 @@ def has_headings(rows: Sequence[Row], line: int, request: Request) -> bool:
     first, body = rows[0], [row for row in rows[1:] if row != rows[0]] or rows[1:]
     corner, side = text_of(first[0]), [text_of(row[0]) for row in body]
     if not body:
-        return not any(map(is_number, first))
-    if request.is_heading(corner) and corner not in side:
+        return not any(map(is_number, first)) or (any(map(is_word, first[1:])) and request.is_heading(corner))
+    could_be_label = re.search("[ _]", corner) and not request.names_axis(corner)  # Zone 1, State Street
+    if request.is_heading(corner) and corner not in side and not could_be_label:
         return True
     if request.options.column in [text_of(cell) for cell in first] or (not corner and all(side)):
         return True
@@ -97,9 +99,8 @@ def has_headings(rows: Sequence[Row], line: int, request: Request) -> bool:
         return not (numbered or coded or any(first[-1] == row[-1] for row in body))
     if numbered or len(numeric) < min(len(first), _COLUMNS_SEEN) - 1 or len(set(top) - {""}) < len(top):
         return False
-    if all(text.isdecimal() and 1900 <= int(text) <= 2100 for text in top) and look(corner) not in map(
-        look, side
-    ):
+    years = all(text.isdecimal() and 1900 <= int(text) <= 2100 for text in top)
+    if years and (len(top) > 1 or look(corner) not in map(look, side)):
         return True
     if len(top) == 1:
         return False

@@ -157,6 +157,8 @@ def _number_keys(columns: Columns) -> list[int]:
         return others[: ndim or None]
     if len(numeric) == 1 or columns.options.layout:
         return _keys_of(numeric[-1], columns, text=False, records=False)
+    if len(words) == 1 and _labels_come_late(words[0], columns):
+        return words
     if table.headings is None and not words:
         return others if ndim == len(others) != 2 and len(table) > 1 else []
     a_list = len(table) > 1 and ndim != 2
@@ -169,6 +171,15 @@ def _number_keys(columns: Columns) -> list[int]:
     if len(keys) > 1 and len(keys) < last and columns.unique([0]):
         return [0]  # a code with its name beside it
     return keys if len(keys) > 1 else _row_keys(columns, text=False)
+
+
+def _labels_come_late(column: int, columns: Columns) -> bool:
+    """Whether a matrix has its row labels in this column of words, and values in its first."""
+    table = columns.table
+    if columns.request.is_heading(table.heading(0)) or not table.heading(0) or not columns.unique([column]):
+        return False
+    is_square = table.heading(0) in table.columns[column].cells()
+    return is_square or (columns.request.is_heading(table.heading(column)) and not columns.may_label(0))
 
 
 def _with_numbered_keys(keys: list[int], columns: Columns) -> list[int]:

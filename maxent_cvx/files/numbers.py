@@ -16,7 +16,7 @@ from maxent_cvx.files.words import SPREADSHEET_ERROR
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
 _DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
-_MARKS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_MARKS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 
 

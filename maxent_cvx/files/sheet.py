@@ -28,6 +28,8 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     body = [k for k in range(start + headed, len(rows)) if rows[k] not in heading_rows[-3:] or k == start]
     notes = _left_out("Title", numbers[:start])
     notes += _left_out("Repeated heading", sorted({*numbers[start + headed :]} - {numbers[k] for k in body}))
+    if headed and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
+        notes += _left_out("Unit", [numbers[body.pop(0)]])
     end = _footnotes_start(rows, numbers, lengths, body, rows[start])
     notes += _left_out("Footnote", [numbers[k] for k in body[end:]])
     body = body[:end]
@@ -107,6 +109,11 @@ def _table_start(rows: Sequence[Row], numbers: list[int], request: Request) -> t
     while not headed and start and numbers[start - 1] == numbers[start] - 1 and filled(rows[start - 1]) > 1:
         start -= 1  # a short first row of data, as in a triangle
     return start, headed
+
+
+def _holds_units(row: Row, below: Row) -> bool:
+    """Whether a row under the headings has no label, and no number where the next row has."""
+    return row[0] == "" and below[0] != "" and any(map(is_number, below[1:])) and not any(map(is_number, row))
 
 
 def _footnotes_start(

@@ -13,11 +13,11 @@ _TOTAL = r"(?:sub-? ?|grand[ _])?total[set]?|totaal|totaux|summe|gesamt(?:summe|
 _MARGIN = r"(?:row|col|column)[ _.]?(?:total|sum)s?"
 
 TOTAL = _pattern(
-    rf"[*( ]*(?:{_TOTAL}|{_MARGIN}|sum|summa|suma|somme|i alt|total g[eé]n[eé]ral|yhteensä|razem|"
+    rf"[*( ]*(?:{_TOTAL}|{_MARGIN}|sum|summa|i alt|total g[eé]n[eé]ral|yhteensä|razem|"
     r"итого|всего|合计|合計|总计|σ|∑)(?: ?\(.*\)|\W*\d?\W*)"
 )
 LIKE_TOTAL = _pattern(rf"(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports, but Total Energies
-MAYBE_TOTAL = _pattern(r"(?:all|overall|sum|alle|ensemble|both)(?:\W.*)?")
+MAYBE_TOTAL = _pattern(r"(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?")
 
 PAIR_HEADING = _pattern(
     r"(?:orig(?:in)?|dest(?:ination)?|from|to|source|target|src|dst|lender|borrower|row|col(?:umn)?|[odij])"

@@ -57,7 +57,7 @@ class Scale:
 
 
 def for_amounts(values: Floats, *, plain: bool = False) -> Scale:
-    """A scale for values, of which NaN are empty. Unless `plain`, it is logarithmic if a few dwarf the rest."""
+    """NaN is an empty cell. Unless `plain`, the scale is logarithmic where a few values dwarf the rest."""
     shown = values[np.isfinite(values)]
     reach = float(np.abs(shown).max(initial=0)) or 1.0
     if shown.min(initial=0) < 0:

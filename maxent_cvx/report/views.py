@@ -50,7 +50,7 @@ class Picture:
 
 def picture(statement: Statement, outcome: Outcome) -> Picture:
     count = len(statement.axes)
-    kept = [(0, axis) for axis in range(1, min(count, MOST_VIEWS + 1))] or [(0,)]
+    kept: list[Axes] = [(0, axis) for axis in range(1, min(count, MOST_VIEWS + 1))] or [(0,)]
     log_prior, recovered = _log_prior(statement, outcome), statement.prior.borrowed
     if log_prior is None:
         return Picture(tuple(_view(statement, outcome, axes, None) for axes in kept))
@@ -93,7 +93,7 @@ def _view(statement: Statement, outcome: Outcome, axes: Axes, prior: Floats | No
         sizes = _block_sums(table.layout, table.cells, axes, steps)
     sums = sizes if signs is None else _block_sums(table.layout, table.cells * signs, axes, steps)
     lengths = [len(statement.axes[axis]) for axis in axes]
-    counts = [np.diff(np.arange(0, n, step, float), append=n) for n, step in zip(lengths, steps, strict=True)]
+    counts = [np.diff(np.arange(0.0, n, step), append=n) for n, step in zip(lengths, steps, strict=True)]
     with np.errstate(all="ignore"):
         ratio = None if prior is None else sizes / _block_sums(table.layout, prior, axes, steps)
     return View(sides, sums / reduce(np.multiply.outer, counts), ratio)

@@ -32,6 +32,8 @@ FORMS = {
     "totals first": "origin,All,007,NA\nAll zones,1244.75,1200.5,44.25\n"
     "Tromsø,1203.5,1200.5,3\nAlta,41.25,0,41.25\n",
     "unnamed totals": "origin,007,NA,\nTromsø,1200.5,3,1203.5\nAlta,0,41.25,41.25\n,1200.5,44.25,1244.75\n",
+    "units": "origin,007,NA\n,trips,trips\nTromsø,1200.5,3\nAlta,0,41.25\n",
+    "wide digits": "origin,007,NA\nTromsø,１２００．５,3\nAlta,0,41.25\n",
     "another order": "origin,NA,007\nAlta,41.25,0\nTromsø,3,1200.5\n",
     "repeated header": "origin,007,NA\nTromsø,1200.5,3\norigin,007,NA\nAlta,0,41.25\n",
     "guarded zeros": 'origin,="007",NA\nTromsø,1200.5,3\nAlta,0,41.25\n',
@@ -60,6 +62,7 @@ def test_every_form_gives_the_clean_matrix(form, large, saved, cells, monkeypatc
         "zone,total\nA,10\nB,20\nSubtotal,30\nC,30\nGrand Total,60\n",
         "zone,total\nA,10\nB,20\nC,30\nTotal trips,60\nSource: census,\n",
         "zone,total,comment\nA,10,checked\nB,20,\nC,30,guess\n",
+        ",Values\nzone,total\nA,10\nB,20\nC,30\n",
         "zone,A,B,C\ntrips,10,20,30\n",
         "A,B,C\n10,20,30\n",
     ],
@@ -83,6 +86,11 @@ def test_labels_survive_each_encoding(saved, labels, encoding):
     if encoding == "cp1252" and "\ufffd" not in content.decode(errors="replace"):
         return  # these bytes are UTF-8 too
     assert read_data(saved(content)).labels == (tuple(labels),)
+
+
+@pytest.mark.parametrize("labels", [("Zone 1", "Zone 2"), ("State Street", "Citi"), ("bank_a", "bank_b")])
+def test_a_first_label_that_sounds_like_a_heading_is_data(labels, saved):
+    assert read_data(saved("".join(f"{label},15\n" for label in labels))).labels == (labels,)
 
 
 def test_labels_that_look_alike_stay_apart(saved):
@@ -145,6 +153,7 @@ def test_a_doubt_names_the_file_the_cell_and_the_option(text, words, options, se
     [
         ("", "no data"),
         ("zone,total\n", "no rows"),
+        ("origin,Alta,007\n", "no rows"),
         ('z,n\nA,1\n"B,2\nC,3\n', "line 3 is never closed"),
         ("z;n\nA;0,5\nB;0.5\n", "decimal mark"),
         ("z,n\n1,many\n2,few\n", "'many'"),
