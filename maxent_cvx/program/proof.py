@@ -8,10 +8,13 @@ the most, nothing is feasible. If they are equal, every cell with c ≠ 0 is at 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.program.operators import Groups, Margin, Matrix
+from maxent_cvx.program.parallel import in_slabs
 from maxent_cvx.program.program import Multipliers, Program, join
 
 # A coefficient or a shortfall below this share of the terms that cancel in it is taken as 0.
@@ -34,14 +37,51 @@ class Weighing:
 
 def weigh(program: Program, ray: Multipliers) -> Weighing:
     coefficients = program.adjoint(ray)
-    cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
-    coefficients[np.abs(coefficients) <= CANCELLED * cancelling] = 0
-    lower, upper = program.cell_limits()
-    low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
-    least, most = _products(coefficients, lower, upper), _products(join(ray), high, low)
+    if not _is_exact(program, ray):
+        cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
+        coefficients[np.abs(coefficients) <= CANCELLED * cancelling] = 0
+    possible, (lower, upper) = program.effective_prior.possible(len(coefficients)), program.box
+
+    def at_bounds(slab: slice) -> tuple[float, float]:
+        own = coefficients[slab]
+        falling = (own < 0) & possible[slab]
+        floors = 0.0 if lower is None else (np.maximum(own, 0) * (lower[slab] if lower.ndim else lower)).sum()
+        if upper is None:
+            return floors, -np.inf if falling.any() else 0.0
+        return floors, (own[falling] * (upper[slab][falling] if upper.ndim else upper)).sum()
+
+    least, most = np.array(in_slabs(at_bounds, coefficients.shape)), pressed_bounds(program, ray)
     return Weighing(
         coefficients, float(least.sum() - most.sum()), float(np.abs(least).sum() + np.abs(most).sum())
     )
+
+
+def weigh_margins(program: Program, ray: Multipliers) -> Weighing:
+    """The same with no pass over the cells, for a ray on margins and groups that shows c ≥ 0 by itself.
+
+    Each term of c is at least its own least value within each entry of the axes that all terms share.
+    """
+    shape = program.layout.shape
+    terms = [(t, y) for b, y in zip(program.blocks, ray, strict=True) if y.any() for t in b.operator.terms]
+    kept = [term.source.axes if isinstance(term.source, Margin) else () for term, _ in terms]
+    least: Any = 0.0
+    for (term, rows), axes in zip(terms, kept, strict=True):
+        if isinstance(term.source, Matrix):
+            return Weighing(np.zeros(0), -np.inf, np.inf)
+        unshared = tuple(k for k, axis in enumerate(axes) if not all(axis in other for other in kept))
+        weights = term.unmixed(rows)
+        whole = len(unshared) == len(axes)
+        least = least + (weights.min() if whole else weights.reshape([shape[a] for a in axes]).min(unshared))
+    most = pressed_bounds(program, ray)
+    return Weighing(np.zeros(0), -float(most.sum()) if np.min(least) >= 0 else -np.inf, np.abs(most).sum())
+
+
+def crossed_cell(program: Program, tol: float) -> int | None:
+    """The cell whose own lower bound is furthest above its upper one, which is a conflict that needs no ray."""
+    lower, upper = program.cell_limits()
+    crossed = np.flatnonzero(lower > upper)
+    excess = (lower[crossed] - upper[crossed]) / (lower[crossed] + np.abs(upper[crossed]))
+    return int(crossed[excess.argmax()]) if excess.max(initial=0) > tol else None
 
 
 def without_forced(program: Program, ray: Multipliers) -> Program | None:
@@ -60,6 +100,18 @@ def without_forced(program: Program, ray: Multipliers) -> Program | None:
     return replace(program, prior=program.prior.without(forced, program.layout.size), blocks=blocks)
 
 
-def _products(weights: Floats, if_positive: Floats, if_negative: Floats) -> Floats:
+def pressed_bounds(program: Program, ray: Multipliers) -> Floats:
+    """y × the bound that it presses on, for each row with y ≠ 0."""
+    weights = join(ray)
     used = np.flatnonzero(weights)
-    return weights[used] * np.where(weights[used] > 0, if_positive[used], if_negative[used])
+    low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
+    return weights[used] * np.where(weights[used] > 0, high[used], low[used])
+
+
+def _is_exact(program: Program, ray: Multipliers) -> bool:
+    """Whether c is a sum of small whole numbers, which has no rounding."""
+    return all(
+        isinstance(block.operator.plain, Margin | Groups) and ((y == y.round()) & (np.abs(y) < 1e9)).all()
+        for block, y in zip(program.blocks, ray, strict=True)
+        if y.any()
+    )

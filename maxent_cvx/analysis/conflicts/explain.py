@@ -1,0 +1,89 @@
+"""From a proof of conflict to the error that names its members."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cvx.analysis.conflicts import wording
+from maxent_cvx.analysis.conflicts.counts import count_story
+from maxent_cvx.analysis.conflicts.evidence import Evidence, Lead, gather, stated_bounds
+from maxent_cvx.analysis.conflicts.sums import disagreement
+from maxent_cvx.analysis.conflicts.terms import terms_of
+from maxent_cvx.analysis.conflicts.weighted import weighted_story
+from maxent_cvx.engines.control import Clock, OutOfTime
+from maxent_cvx.errors import InfeasibleError
+from maxent_cvx.program.program import Program, join
+from maxent_cvx.program.proof import Weighing, crossed_cell, weigh, weigh_margins
+from maxent_cvx.program.statement import Statement
+
+REDUCED_UP_TO = 30_000_000  # cells; unequal totals in a larger table are explained without reading it
+
+
+def require_agreeing_sums(statement: Statement, program: Program, tol: float, clock: Clock) -> None:
+    found = disagreement(statement, program, tol)
+    if found is None:
+        return
+    ray, signed = found.ray(program, tol), program.signs is not None
+    weighing = weigh(program, ray) if signed else weigh_margins(program, ray)
+    if weighing.proves_conflict(tol):
+        evidence = Evidence(ray, weighing.shortfall, minimal=found.is_between_margins and not signed)
+        if not evidence.minimal and program.layout.size <= REDUCED_UP_TO:
+            evidence = _reduced(program, evidence, tol, clock)
+        raise wording.of_disagreement(statement, program, found, evidence)
+
+
+def require_uncrossed_cells(statement: Statement, program: Program, tol: float, clock: Clock) -> None:
+    cell = crossed_cell(program, tol) if program.cell_blocks else None
+    if cell is None:
+        return
+    size, (lower, upper) = program.layout.size, program.cell_limits()
+    wanted, is_zero = np.arange(size) == cell, not program.effective_prior.possible(size)[cell]
+    if program.symmetric:
+        wanted |= program.layout.mirrored(wanted, False)
+    # A cap below zero conflicts with no other statement: cells are never negative.
+    sides = [True] if upper[cell] < 0 else [False] if is_zero else [False, True]
+    found = [each for side in sides for each in stated_bounds(program, program, wanted, side, np.ones(size))]
+    cells = {int(each.cells[0]) for each in found}
+    mirrored = len(cells) > 1 or (is_zero and bool(program.prior.possible(size)[min(cells)]))
+    evidence = Evidence(
+        tuple(np.zeros(block.rows) for block in program.blocks),
+        float(lower[cell] * (False in sides) - upper[cell]),
+        tuple(replace(each, weights=np.ones(1)) for each in found),
+        zeros=is_zero,
+        symmetric=mirrored,
+        minimal=True,
+    )
+    raise _worded(statement, program, evidence, clock)
+
+
+def explain(
+    statement: Statement, program: Program, lead: Lead, weighing: Weighing, tol: float, clock: Clock
+) -> InfeasibleError:
+    """The error for a ray that `weighing` has proved."""
+    evidence = gather(program, program, lead.ray, weighing)
+    # A finder vouches only for the rows. Floors and symmetry may still be more than the conflict needs.
+    if lead.minimal and not program.symmetric and all(each.is_cap for each in evidence.bounds):
+        return _worded(statement, program, replace(evidence, minimal=True, wider=lead.wider), clock)
+    is_count = np.isin(join(lead.ray), (-1, 0, 1)).all()
+    wider = lead.wider or ((lead.ray, weighing.shortfall) if is_count else None)
+    evidence = _reduced(program, evidence, tol, clock)
+    if wider is not None and wider[1] > evidence.shortfall * (1 + 1e-6):
+        evidence = replace(evidence, wider=wider)
+    return _worded(statement, program, evidence, clock)
+
+
+def _reduced(program: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
+    from maxent_cvx.analysis.conflicts.minimal import minimised
+
+    try:
+        return minimised(program, evidence, tol, clock)
+    except OutOfTime:  # the conflict is proved all the same
+        return evidence
+
+
+def _worded(statement: Statement, program: Program, evidence: Evidence, clock: Clock) -> InfeasibleError:
+    terms = terms_of(statement, program, evidence)
+    story = count_story(statement, evidence, terms) or weighted_story(program, evidence, terms, clock)
+    return wording.error(statement, evidence, terms, story)

@@ -1,0 +1,101 @@
+"""Why a program is hard to solve: its information conflicts, or it forces some cells to zero."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from maxent_cvx.analysis.conflicts.evidence import Lead
+from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums, require_uncrossed_cells
+from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.rows import single_rows
+from maxent_cvx.arrays import Bools
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.limits import MAX_STORED_CELLS
+from maxent_cvx.program.program import Multipliers, Program
+from maxent_cvx.program.proof import Weighing, weigh, without_forced
+from maxent_cvx.program.statement import Statement
+
+
+class Effort(IntEnum):
+    """How hard to look. Each level includes those before it."""
+
+    MARGINS = 0  # the targets alone
+    CELLS = 1  # a few passes over the cells, flows, and small linear programs
+    FULL = 2  # large linear programs too
+
+
+# The most entries in the matrix of a linear program.
+_LP_ENTRIES = {Effort.CELLS: 20_000, Effort.FULL: 1_000_000}
+
+
+def diagnose(
+    statement: Statement,
+    program: Program,
+    forcing: Sequence[Multipliers],
+    hints: Sequence[Multipliers],
+    effort: Effort,
+    tol: float,
+    clock: Clock,
+) -> tuple[Multipliers, ...]:
+    """Raise InfeasibleError on a proof. Otherwise return rays that force more cells to zero than `forcing` does.
+
+    `hints` are approximate rays, such as the recent change of an engine's multipliers.
+    """
+    require_agreeing_sums(statement, program, tol, clock)
+    if effort == Effort.MARGINS or program.layout.size > MAX_STORED_CELLS:
+        return ()
+    require_uncrossed_cells(statement, program, tol, clock)
+    reduced, in_doubt = program, effort == Effort.FULL
+    for ray in forcing:
+        reduced = without_forced(reduced, ray) or reduced
+    for lead in _leads(reduced, hints, effort, tol, clock):
+        weighing = weigh(reduced, lead.ray)
+        if weighing.proves_conflict(tol):
+            if not forcing:
+                raise explain(statement, program, lead, weighing, tol, clock)
+            hints, in_doubt = [lead.ray, *hints], True
+            break
+        if weighing.is_tight and _forces_more(reduced, weighing, effort):
+            return (lead.ray,)
+    # A conflict is claimed only of the program as stated, so that it never rests on a ray's tolerance.
+    for lead in _leads(program, hints, effort, tol, clock) if forcing and in_doubt else ():
+        if (weighing := weigh(program, lead.ray)).proves_conflict(tol):
+            raise explain(statement, program, lead, weighing, tol, clock)
+    return ()
+
+
+def _leads(
+    program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
+) -> Iterator[Lead]:
+    """Rays worth weighing, the cheapest and plainest first."""
+    yield from single_rows(program, tol)
+    yield from _linear_leads(program, None, _LP_ENTRIES[effort], tol, clock)
+
+
+def _linear_leads(
+    program: Program, rows: Bools | None, entries: int, tol: float, clock: Clock
+) -> Iterator[Lead]:
+    merged = merge(program, entries, rows)
+    if merged is None or not merged.rows.size:
+        return
+    from maxent_cvx.analysis.conflicts.linear import Elastic, forcing_rays
+
+    if (ray := Elastic(merged, tol, clock).conflict(merged)) is not None:
+        yield Lead(merged.lifted(ray))
+    for ray in forcing_rays(merged, clock):
+        yield Lead(merged.lifted(ray))
+
+
+def _forces_more(program: Program, weighing: Weighing, effort: Effort) -> bool:
+    """Whether a tight ray empties a cell. Until the last effort, those in a sum stated to be 0 do not count."""
+    forced, (lower, upper) = weighing.coefficients > 0, program.box
+    forced &= program.effective_prior.possible(len(forced))
+    if lower is not None:
+        forced &= lower == 0
+    if upper is not None:
+        forced &= upper > 0
+    emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
+    if effort < Effort.FULL and any(rows.any() for rows in emptied):
+        forced &= program.adjoint(emptied) == 0
+    return bool(forced.any())

@@ -1,0 +1,160 @@
+"""Whether anything limits the total, which G and a relative shape need in order to have a best table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from itertools import islice, product
+
+import numpy as np
+
+from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.diagnosis import Effort, diagnose
+from maxent_cvx.arrays import Bools, Ints
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.engines.ties import largest_multiple, tying_shape
+from maxent_cvx.errors import UnboundedError, listing
+from maxent_cvx.limits import MAX_STORED_CELLS
+from maxent_cvx.model.align import cell_name
+from maxent_cvx.program.layout import Axes
+from maxent_cvx.program.operators import Margin
+from maxent_cvx.program.program import Block, CellBlock, Prior, Program
+from maxent_cvx.program.proof import CANCELLED
+from maxent_cvx.program.statement import Statement
+
+SHOWN = 5
+MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
+TOL = 1e-9  # of the conflict that is reported in place of an open total
+
+
+def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
+    """Raise UnboundedError if the table can grow for ever and gain by it, or InfeasibleError if there is no table."""
+    if not program.own_scale or program.custom or _is_limited_by_a_margin(program):
+        return
+    clock = clock or Clock()
+    if statement.objective == "relative_shape":
+        message = _open_shape(program)
+    else:
+        message = _open_margins(statement, program) or _open_cells(statement, program, clock)
+    if message:
+        rays: tuple[tuple[np.ndarray, ...], ...] = ()
+        while more := diagnose(statement, program, rays, (), Effort.FULL, TOL, clock):
+            rays += more
+        raise UnboundedError(message)
+
+
+def _limiting(block: Block) -> Bools:
+    """The rows that put a limit on each cell that they read."""
+    return np.isfinite(block.high) & block.operator.nonnegative_rows
+
+
+def _covered_entries(program: Program) -> dict[Axes, Bools]:
+    """For each margin, the entries that some row limits."""
+    covered: dict[Axes, Bools] = {}
+    for block in program.blocks:
+        for term in block.operator.terms:
+            if isinstance(term.source, Margin):
+                axes = term.source.axes
+                axes = (0,) if program.symmetric and axes == (1,) else axes
+                covered[axes] = covered.get(axes, False) | (term.unmixed(1.0 * _limiting(block)) > 0)
+    return covered
+
+
+def _is_limited_by_a_margin(program: Program) -> bool:
+    if any(block.operator.is_partition and block.high.max() < np.inf for block in program.blocks):
+        return True
+    caps = [block.high for block in program.cell_blocks if block.positions is None]
+    return any(each.max(initial=0) < np.inf for each in caps) or any(
+        map(np.all, _covered_entries(program).values())
+    )
+
+
+def _open_shape(program: Program) -> str | None:
+    """Only the prior's own shape can grow without straying from the prior."""
+    shape = tying_shape(program)
+    if shape is None or largest_multiple(_directions(program), shape) < math.inf:
+        return None
+    return (
+        "Nothing limits the total: the table can grow for ever in the shape of the prior, so none is the most likely. "
+        "Give the total or an upper bound on it, or leave out objective='relative_shape' to let the prior's size count."
+    )
+
+
+def _open_margins(statement: Statement, program: Program) -> str | None:
+    """With only limits on one-axis margins, the open cells are a product of labels, and the table is never read."""
+    layout, covered = program.layout, _covered_entries(program)
+    sources = [term.source for block in program.blocks for term in block.operator.terms]
+    if (
+        program.prior.values is not None
+        or any(np.isfinite(block.high).any() for block in program.cell_blocks)
+        or not all(isinstance(source, Margin) and len(source.axes) < 2 for source in sources)
+        or not all(block.operator.nonnegative_rows.all() for block in program.blocks)
+    ):
+        return None
+    if program.symmetric and (0,) in covered:
+        covered[1,] = covered[0,]
+    free = [np.flatnonzero(~covered.get((k,), np.zeros(size, bool))) for k, size in enumerate(layout.shape)]
+    first = islice(product(*(labels[:SHOWN] for labels in free)), SHOWN)
+    return _message([cell_name(statement.axes, cell) for cell in first], math.prod(map(len, free)))
+
+
+def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | None:
+    if program.layout.size > MAX_STORED_CELLS:
+        return None
+    free = np.isinf(program.cell_limits()[1]) & (
+        program.adjoint([1.0 * _limiting(b) for b in program.blocks]) == 0
+    )
+    if not free.any():
+        return None
+    cells = _growing(replace(_directions(program), prior=Prior(1.0 * free), cell_blocks=()), free, clock)
+    return _message(list(map(statement.cell_name, cells[:SHOWN])), len(cells)) if cells.size else None
+
+
+def _growing(directions: Program, free: Bools, clock: Clock) -> Ints:
+    """The cells of a direction in which the table can grow. It is checked before it is believed."""
+    # A row with no negative weight either limits its cells, which are then not free, or never holds any back.
+    mixed = np.concatenate([np.zeros(0, bool), *(~b.operator.nonnegative_rows for b in directions.blocks)])
+    merged = merge(directions, MOST_ENTRIES, mixed)
+    if merged is None:
+        return np.zeros(0, np.intp)
+    growing = free.copy()
+    growing[merged.cells] = False
+    if merged.cells.size and not growing.any():
+        from maxent_cvx.analysis.conflicts.linear import polytope
+        from maxent_cvx.analysis.lp import LinearSolver
+
+        ones = np.ones(len(merged.upper))
+        point = np.maximum(
+            LinearSolver(polytope(replace(merged, upper=ones)), clock).minimise(-ones).point, 0
+        )
+        value = merged.matrix @ point
+        if (
+            np.abs(value - np.clip(value, merged.low, merged.high))
+            <= CANCELLED * (abs(merged.matrix) @ point)
+        ).all():
+            growing[merged.cells] = point[merged.column] > 0
+    return np.flatnonzero(growing)
+
+
+def _directions(program: Program) -> Program:
+    """The program that a change must meet to be added to a table any number of times: each bound becomes 0."""
+
+    def zeroed(block: Block | CellBlock) -> dict[str, np.ndarray]:
+        return {
+            name: np.where(np.isinf(side), side, 0.0)
+            for name, side in (("low", block.low), ("high", block.high))
+        }
+
+    return replace(
+        program,
+        blocks=tuple(replace(block, **zeroed(block)) for block in program.blocks),
+        cell_blocks=tuple(replace(block, **zeroed(block)) for block in program.cell_blocks),
+    )
+
+
+def _message(names: list[str], count: int) -> str:
+    cells = f"the cell {names[0]}" if count == 1 else f"the cells {listing(names, count, SHOWN)}"
+    return (
+        f"Nothing limits {cells}, so the total can grow for ever and no table is the most likely. Give the total, "
+        f"an upper bound on a sum that includes {'it' if count == 1 else 'them'}, or a prior in the answer's units."
+    )
