@@ -97,6 +97,8 @@ def common_level(facts: Facts, vessels: Vessels) -> tuple[float, float] | Declin
     """
     own, (least, most) = facts.program.own_scale, (float(side[0]) for side in facts.bounds(()))
     level = vessels.own_level() if own else 1.0
+    if level == 0 and vessels.high.any():
+        return Declined("the shape of the prior is matched best by an empty table")
     total = level if own else float(vessels.filled(np.ones(1)).sum())
     if least * (1 - NOISE) <= total <= most * (1 + NOISE):
         return (level, 0.0) if total < math.inf else UNBOUNDED

@@ -29,7 +29,8 @@ from maxent_cvx.engines.analytic.filling import CONFLICT, FORCED, water_filled
 from maxent_cvx.engines.analytic.off_diagonal import OffDiagonal, off_diagonal
 from maxent_cvx.engines.analytic.slices import Factor, Limits, Slicing
 from maxent_cvx.engines.control import Declined
-from maxent_cvx.program.program import ROUNDING, Multipliers
+from maxent_cvx.program.layout import Axes
+from maxent_cvx.program.program import ROUNDING
 from maxent_cvx.program.tables import Answer, CellTable
 
 
@@ -128,7 +129,9 @@ def _solved(
         CellTable(facts.program.layout, slicing.flat(cells, *slicing.sides)),
         facts.multipliers(on_margins, on_blocks),
         "fixed_diagonal",
-        forcing=(_ray(facts, slicing, nodes, between.leader, forced),) if forced.any() else (),
+        forcing=(facts.multipliers(_ray(slicing, nodes, between.leader, forced), known.emptying),)
+        if forced.any()
+        else (),
     )
 
 
@@ -166,11 +169,11 @@ def _forced_slices(between: OffDiagonal) -> Bools:
     return np.asarray(between.starred & (pairs > 0))
 
 
-def _ray(facts: Facts, slicing: Slicing, nodes: Nodes, leader: Bools, forced: Bools) -> Multipliers:
+def _ray(slicing: Slicing, nodes: Nodes, leader: Bools, forced: Bools) -> dict[Axes, Floats]:
     """The other nodes' rows less the leader's columns are the cells that do not touch it, and sum to 0."""
     weights = (
         1.0 * (forced[:, None] & ~leader[:, nodes.of_row]),
         -1.0 * (forced[:, None] & leader[:, nodes.of_column]),
     )
     pairs = zip(slicing.sides, weights, strict=True)
-    return facts.multipliers({slicing.margin(side): slicing.flat(y, side) for side, y in pairs})
+    return {slicing.margin(side): slicing.flat(y, side) for side, y in pairs}

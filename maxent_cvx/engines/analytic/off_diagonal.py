@@ -18,7 +18,6 @@ from maxent_cvx.program.presolve.margins import AGREEING
 from maxent_cvx.program.program import ROUNDING
 
 ROOT_STEPS = 100
-SWEEPS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +49,10 @@ def off_diagonal(u: Floats, v: Floats) -> OffDiagonal | None:
 
 
 def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple[Floats, Floats]:
-    means, reach = np.sqrt(u) * np.sqrt(v), (np.sqrt(u) + np.sqrt(v)) ** 2
-    own_mean, lead, others = means[leader], reach[leader][:, None] - reach, means * ~leader
+    means = np.sqrt(u) * np.sqrt(v)
+    own_mean, others = means[leader], means * ~leader
+    # The leader's (√u + √v)² less each node's.
+    lead = np.maximum(_ahead(u, v, leader) + _ahead(v, u, leader) + 2 * (own_mean[:, None] - means), 0)
 
     def missing_cells(outside: Floats) -> Floats:
         above = lead + ((outside - own_mean) ** 2 / outside)[:, None]  # T − (√u + √v)²
@@ -67,7 +68,13 @@ def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple
     missing = missing_cells(outside)
     missing[leader] = own_mean**2 / outside
     root_total = np.sqrt((u + missing).sum(axis=1, keepdims=True))
-    return _sharpened(u, v, (u + missing) / root_total, (v + missing) / root_total)
+    return (u + missing) / root_total, (v + missing) / root_total
+
+
+def _ahead(u: Floats, v: Floats, leader: Bools) -> Floats:
+    """The leader's u less each v. Where both are most of the total, what they leave of it has more digits."""
+    own, rest = u[leader][:, None], (u * ~leader).sum(axis=1, keepdims=True)
+    return np.asarray(np.where(own + v > 1, _sums_of_others(v) - rest, own - v))
 
 
 def _falling_root(function: Callable[[Floats], Floats], right: Floats) -> Floats:
@@ -84,16 +91,6 @@ def _falling_root(function: Callable[[Floats], Floats], right: Floats) -> Floats
         old_value = np.where(crossed, new_value, np.where(open_, old_value / 2, old_value))
         old, new, new_value = np.where(crossed, new, old), point, value
     return np.where(np.abs(old_value) < np.abs(new_value), old, new)
-
-
-def _sharpened(u: Floats, v: Floats, rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
-    """The root is exact relative to the total. Scaling makes a tiny sum exact relative to itself."""
-    for _ in range(SWEEPS):
-        before, rows = rows, _over(u, _sums_of_others(columns))
-        columns = _over(v, _sums_of_others(rows))
-        if (np.abs(rows - before) <= ROUNDING * rows).all():
-            break
-    return rows, columns
 
 
 def _sums_of_others(values: Floats) -> Floats:
