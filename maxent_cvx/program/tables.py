@@ -160,3 +160,4 @@ class Answer:
     solver: str | None = None  # the conic solver
     steps: int = 0
     forcing: tuple[Multipliers, ...] = ()
+    real: Answer | None = None  # for a table of whole numbers, the answer in real numbers
