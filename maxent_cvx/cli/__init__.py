@@ -1,0 +1,101 @@
+"""The command line. Only the command that is asked for is imported, so that --help starts at once."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from maxent_cvx import __version__
+from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError, suggestion
+
+COMMANDS = {
+    "solve": "solve a scenario, print its summary and write its table",
+    "fit": "fit a table to row and column totals, with no scenario file",
+    "test": "run scenarios as a regression suite",
+    "schema": "print the JSON Schema of scenario files",
+}
+_EXIT_CODES = {ModelError: 2, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+_CLOSING = """\
+examples:
+  maxent-cvx fit --rows origins.csv --cols destinations.csv --prior old.csv -o new.csv
+  maxent-cvx solve scenario.yaml -o table.xlsx --report page.html
+
+exit codes:
+  0 done, 1 an expectation failed, 2 invalid input, 3 infeasible or unbounded, 4 not solved"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and give its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may be beyond the terminal's encoding
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        print("maxent-cvx: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python flushes again as it exits
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        print(f"maxent-cvx: {error}", file=sys.stderr)
+        return _EXIT_CODES[ModelError]
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        arguments = _parse(argv)
+        code: int = arguments.run(arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except MemoryError as error:
+        print(f"maxent-cvx: There is not enough memory for this problem. {error}", file=sys.stderr)
+        return _EXIT_CODES[ModelError]
+    except MaxEntError as error:
+        print(f"maxent-cvx: {error}", file=sys.stderr)
+        return next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
+    return code
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(
+            _EXIT_CODES[ModelError], f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n"
+        )
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="maxent-cvx",
+        description="State what you know about a table, and get the most likely one, with a certificate.",
+        epilog=_CLOSING,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"maxent-cvx {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    chosen: argparse.ArgumentParser = parser
+    for name, purpose in COMMANDS.items():
+        sentence = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module, chosen = import_module(f"{__name__}.{name}"), command
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    if not argv:
+        parser.exit(_EXIT_CODES[ModelError], parser.format_help())
+    if chosen is parser and not argv[0].startswith("-"):
+        parser.error(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown and unknown[0].startswith("-"):
+        flag = unknown[0].partition("=")[0]
+        chosen.error(f"There is no option {flag}. {suggestion(flag, chosen._option_string_actions)}")
+    if unknown:
+        chosen.error(f"{unknown[0]!r} is one argument too many.")
+    return arguments

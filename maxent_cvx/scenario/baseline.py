@@ -1,0 +1,76 @@
+"""Baselines: a scenario's answer as it was once recorded, kept beside it as JSON."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import orjson
+
+from maxent_cvx import files
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model.axes import label_key
+from maxent_cvx.model.data import Data
+from maxent_cvx.scenario.figures import Figure, Tolerance, data_from_dict, differences
+from maxent_cvx.scenario.jobs import Result
+
+VERSION = 1
+_REMEDY = "If that is intended, record it again with: maxent-cvx test --record"
+
+
+def path_beside(scenario: Path) -> Path:
+    return scenario.with_suffix(".baseline.json")
+
+
+def figures_of(result: Result) -> dict[str, Figure]:
+    return {**result.figures(), **{f"answer to {name}": figure for name, figure in result.answers.items()}}
+
+
+def record(scenario: Path, result: Result) -> Path:
+    figures = {name: figure.to_dict() for name, figure in figures_of(result).items()}
+    content = {"version": VERSION, "figures": figures}
+    with files.atomic_write(path_beside(scenario)) as temporary:
+        temporary.write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    return path_beside(scenario)
+
+
+def failures(scenario: Path, result: Result, tolerance: Tolerance) -> list[str]:
+    """How a result differs from the baseline, if there is one."""
+    path = path_beside(scenario)
+    if not path.exists():
+        return []
+    recorded, figures, found = _read(path), figures_of(result), []
+    if changed := recorded.keys() ^ figures.keys():
+        found.append(
+            f"only one of the scenario and {path.name} has the {listing(sorted(changed))}. {_REMEDY}"
+        )
+    for name in (name for name in figures if name in recorded):
+        was, now = (_label_sets(data) for data in (recorded[name], figures[name].data))
+        if was != now:
+            found.append(f"{name}: the labels are not those in {path.name}. {_REMEDY}")
+        else:
+            found += differences_from(f"{name} against {path.name}", figures[name], recorded[name], tolerance)
+    return found
+
+
+def differences_from(title: str, figure: Figure, earlier: Data, tolerance: Tolerance) -> list[str]:
+    """Against a computed answer, whose own zeros are only as exact as a solver leaves them."""
+    if not (earlier.values == earlier.values).any():  # such as the covariance of Cauchy variables
+        return []
+    floor = Tolerance(tolerance.rtol, tolerance.atol + 1e-6 * tolerance.rtol * min(figure.unit, 1.0))
+    return differences(title, figure, earlier, floor)
+
+
+def _label_sets(data: Data) -> list[set[object]]:
+    return [set(map(label_key, labels or ())) for labels in data.labels]
+
+
+def _read(path: Path) -> dict[str, Data]:
+    try:
+        content = orjson.loads(path.read_bytes())
+        if content["version"] != VERSION:
+            raise ValueError(f"it is in format {content['version']}, and this release reads {VERSION}")
+        return {name: data_from_dict(stored) for name, stored in content["figures"].items()}
+    except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ModelError(
+            f"{path} cannot be read as a baseline ({error}). Record it again with: maxent-cvx test --record"
+        ) from error

@@ -1,0 +1,208 @@
+"""YAML as a tree of text with line numbers. Nothing is converted here, so a label stays as it was typed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.files.reading import _require_file
+from maxent_cvx.limits import MAX_NESTING
+from maxent_cvx.scenario.spelling import in_scenario
+
+MAX_BYTES = 20_000_000
+MAX_VALUES = 2_000_000  # with every alias written out
+
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TAGS = {
+    None,
+    "!",
+    *(f"tag:yaml.org,2002:{name}" for name in ["str", "int", "float", "bool", "null", "seq", "map"]),
+}
+_USE_A_FILE = "Put large arrays in files of their own, as {file: data.csv}."
+_REMEDIES = {
+    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with a sign.",
+    "tab character": "Indent with spaces, not tabs.",
+    "mapping values are not allowed": "Check the indentation, and put quotes round text that holds ': '.",
+    "expected ',' or": "Close each bracket, and put commas between the items.",
+    "quoted scalar": "Close each quotation mark. A path with backslashes takes single quotes.",
+    "expected ':'": "Write each entry as 'key: value', with a space after the colon.",
+}
+
+
+class ScenarioError(ModelError):
+    """An error whose message already gives the file and the line."""
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """Text, a list of nodes, or a dict of them by key. A key is text, or a tuple of texts."""
+
+    value: Any
+    source: str
+    line: int
+    plain: bool = False  # text without quotes
+    keys: Any = None  # for a dict, the node of each key
+    size: int = 1
+    height: int = 0
+
+    @property
+    def is_null(self) -> bool:
+        return self.plain and self.value in ("", "~", "null", "Null", "NULL")
+
+    def error(self, message: str) -> ScenarioError:
+        return ScenarioError(f"{self.source}, line {self.line}: {message}")
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        if not isinstance(self.value, str):
+            for child in [*self.keys.values(), *self.value.values()] if self.keys else self.value:
+                yield from child.walk()
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give a ModelError this node's line, or the line within it of the label that the error refuses."""
+        try:
+            yield
+        except ScenarioError:
+            raise
+        except ModelError as error:
+            refused = re.search(r"(?:no label|no axis|no variable|is named) '(.*?)'", str(error))
+            culprits = (node for node in self.walk() if node.value == refused[1]) if refused else iter(())
+            raise next(culprits, self).error(in_scenario(str(error))) from error
+
+
+def read_document(path: Path) -> Node:
+    _require_file(path, str(path))
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise ModelError(
+            f"{path} has {size:,} bytes, and the limit for a scenario is {MAX_BYTES:,}. {_USE_A_FILE}"
+        )
+    try:
+        return parse_document(path.read_bytes(), str(path))
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def parse_document(content: bytes, source: str) -> Node:
+    try:
+        return _Composer(source).compose(yaml.parse(content, _PARSER))
+    except yaml.reader.ReaderError as error:
+        place = Node("", source, content[: error.position].count(b"\n") + 1)
+        raise place.error(f"This is not YAML text ({error.reason}). Save the scenario as UTF-8.") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        begun = error.context_mark.line + 1 if error.context_mark else line
+        cause = f"{error.problem} {error.context or ''}".strip() + f" from line {begun}" * (begun != line)
+        remedy = next((text for sign, text in _REMEDIES.items() if sign in cause), "Check the indentation.")
+        raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
+
+
+class _Composer:
+    """Like yaml.compose, but it stops at a limit, and never recurses."""
+
+    def __init__(self, source: str) -> None:
+        self.source, self.count = source, 0
+        self.anchors: dict[str, Node] = {}
+
+    def compose(self, events: Iterator[Any]) -> Node:
+        unfinished: list[tuple[Node, Any]] = [(Node([], self.source, 1), None)]
+        for event in events:
+            if isinstance(event, yaml.AliasEvent):
+                node = self._aliased(event)
+            elif isinstance(event, yaml.ScalarEvent):
+                node = self._anchored(self._new(event.value, event), event)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                unfinished.append((self._new([], event), event))
+                self._require_within_limits(unfinished[-1][0], len(unfinished) - 1)
+                continue
+            elif isinstance(event, yaml.CollectionEndEvent):
+                node, start = unfinished.pop()
+                self._anchored(_finished(node, start), start)
+            else:
+                continue
+            unfinished[-1][0].value.append(node)
+            self._require_within_limits(node, len(unfinished) - 1)
+        documents: list[Node] = [node for node in unfinished[0][0].value if not node.is_null]
+        if not documents:
+            raise unfinished[0][0].error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
+        if len(documents) > 1:
+            raise documents[1].error("A second YAML document starts here. Give each scenario its own file.")
+        return documents[0]
+
+    def _new(self, value: Any, event: Any) -> Node:
+        self.count += 1
+        plain = isinstance(value, str) and not event.style and event.tag != "tag:yaml.org,2002:str"
+        node = Node(value, self.source, event.start_mark.line + 1, plain)
+        if event.tag not in _TAGS:
+            raise node.error(
+                f"A scenario runs no code, and takes no tag such as {event.tag!r:.60}. Remove it."
+            )
+        return node
+
+    def _anchored(self, node: Node, event: Any) -> Node:
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        return node
+
+    def _aliased(self, event: Any) -> Node:
+        node = self.anchors.get(event.anchor)
+        place = Node("", self.source, event.start_mark.line + 1)
+        if node is None:
+            hint = suggestion(event.anchor, self.anchors) if self.anchors else "Define it first."
+            raise place.error(f"No complete value above is marked &{event.anchor}. {hint}")
+        self.count += node.size + (len(node.value) // 100 if isinstance(node.value, str) else 0)
+        if self.count > MAX_VALUES:
+            raise place.error(
+                f"With its aliases written out, the scenario has {self.count:,} values by here. The limit "
+                f"is {MAX_VALUES:,}. {_USE_A_FILE}"
+            )
+        return node
+
+    def _require_within_limits(self, node: Node, depth: int) -> None:
+        if depth + node.height > MAX_NESTING:
+            raise node.error(f"This is nested deeper than the limit of {MAX_NESTING} levels. Flatten it.")
+        if self.count > MAX_VALUES:
+            raise node.error(f"The scenario passes the limit of {MAX_VALUES:,} values here. {_USE_A_FILE}")
+
+
+def _finished(node: Node, start: Any) -> Node:
+    children = node.value
+    node.size += sum(child.size for child in children)
+    node.height = 1 + max((child.height for child in children), default=0)
+    if isinstance(start, yaml.MappingStartEvent):
+        node.value, node.keys = {}, {}
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            _add_entry(node, key, value, bool(start.flow_style))
+        if "<<" in node.keys and node.keys["<<"].plain:
+            _merge(node, node.keys.pop("<<"), node.value.pop("<<"))
+    return node
+
+
+def _add_entry(mapping: Node, key: Node, value: Node, in_braces: bool) -> None:
+    name = tuple(part.value for part in key.value) if isinstance(key.value, list) else key.value
+    if key.height > 1 or isinstance(name, dict) or name == ():
+        raise key.error("A key must be text or a list of labels. Check the brackets.")
+    if name in mapping.keys:
+        first = mapping.keys[name].line
+        raise key.error(f"The key {name!r:.60} is repeated; it is first on line {first}. Give it once.")
+    if in_braces and key.plain and value.plain and not value.value and re.fullmatch(r"[\d.]+", key.value):
+        raise key.error(
+            f"{name!r:.60} has no value. If it ends a number, write that without a comma: 1500 or 1.5."
+        )
+    mapping.keys[name], mapping.value[name] = key, value
+
+
+def _merge(mapping: Node, key: Node, merged: Node) -> None:
+    for other in merged.value if isinstance(merged.value, list) else [merged]:
+        if not isinstance(other.value, dict):
+            raise key.error("Only mappings can be merged with '<<'. Point it at one.")
+        for name, value in other.value.items():
+            mapping.value.setdefault(name, value)
+            mapping.keys.setdefault(name, other.keys[name])

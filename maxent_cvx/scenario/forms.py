@@ -1,0 +1,282 @@
+"""The forms that a value can take. A form both reads a node and states itself in JSON Schema."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from maxent_cvx.errors import listing, suggestion
+from maxent_cvx.scenario.document import Node
+
+Schema = dict[str, Any]
+
+
+class Form:
+    """`wanted` describes the form in a message."""
+
+    wanted: str
+
+    def fits(self, node: Node) -> bool:
+        """Whether the node is meant as this form, judged without reading all of it."""
+        raise NotImplementedError
+
+    def convert(self, node: Node, name: str) -> Any:
+        raise NotImplementedError
+
+    def schema(self, definitions: Schema) -> Schema:
+        raise NotImplementedError
+
+    def hint(self, node: Node) -> str:
+        return ""
+
+    def read(self, node: Node, name: str) -> Any:
+        """The node as plain values. `name` is what a message calls it."""
+        if not self.fits(node):
+            raise node.error(f"{name} must be {self.wanted}, not {_shown(node)}. {self.hint(node)}".strip())
+        return self.convert(node, name)
+
+
+def _shown(node: Node) -> str:
+    if isinstance(node.value, str):
+        return "empty" if node.is_null else f"{node.value!r:.60}"
+    return f"a list of {len(node.value):,}" if isinstance(node.value, list) else "a mapping"
+
+
+@dataclass
+class Scalar(Form):
+    """Text that matches a pattern."""
+
+    wanted: str
+    json: Schema
+    pattern: str
+    value_of: Callable[[str], Any] = str
+    advice: Callable[[str], str] = lambda text: ""
+
+    def __post_init__(self) -> None:
+        self._matches = re.compile(self.pattern, re.DOTALL | re.ASCII).fullmatch
+
+    def fits(self, node: Node) -> bool:
+        return isinstance(node.value, str) and self._matches(node.value) is not None
+
+    def convert(self, node: Node, name: str) -> Any:
+        return self.value_of(node.value)
+
+    def schema(self, definitions: Schema) -> Schema:
+        return self.json
+
+    def hint(self, node: Node) -> str:
+        return self.advice(node.value) if isinstance(node.value, str) and not node.is_null else ""
+
+
+class Null(Form):
+    wanted = "null"
+
+    def fits(self, node: Node) -> bool:
+        return node.is_null
+
+    def convert(self, node: Node, name: str) -> None:
+        return None
+
+    def schema(self, definitions: Schema) -> Schema:
+        return {"type": "null"}
+
+
+class Anything(Null):
+    """Never read."""
+
+    def fits(self, node: Node) -> bool:
+        return True
+
+    def schema(self, definitions: Schema) -> Schema:
+        return {}
+
+
+@dataclass
+class ListOf(Form):
+    item: Form
+    wanted: str = "a list"
+    length: int | None = None
+
+    def fits(self, node: Node) -> bool:
+        return isinstance(node.value, list) and self.length in (None, len(node.value))
+
+    def convert(self, node: Node, name: str) -> list[Any]:
+        name = name if name.startswith("An item") else f"An item of {name}"
+        return [self.item.read(child, name) for child in node.value]
+
+    def schema(self, definitions: Schema) -> Schema:
+        size = {} if self.length is None else {"minItems": self.length, "maxItems": self.length}
+        return {"type": "array", "items": self.item.schema(definitions), **size}
+
+    def hint(self, node: Node) -> str:
+        return "" if isinstance(node.value, list) else "Write [a, b], or start each item's line with '- '."
+
+
+class Entries(dict[Any, Any]):
+    """A mapping that has been read, with the node that it came from."""
+
+    def __init__(self, node: Node, values: Mapping[Any, Any]) -> None:
+        super().__init__(values)
+        self.node = node
+
+    def at(self, key: Any) -> Node:
+        """The node of a key's value, or the mapping's own if it has no such key."""
+        found: Node = self.node.value[key] if key in self else self.node
+        return found
+
+
+class Fields(Entries):
+    """A mapping whose keys are the format's words, not the user's labels."""
+
+
+@dataclass
+class MapOf(Form):
+    """A mapping whose keys are the user's. With `paths`, a key may be a list of labels."""
+
+    item: Form
+    wanted: str = "a mapping"
+    paths: bool = False
+
+    def fits(self, node: Node) -> bool:
+        return isinstance(node.value, dict)
+
+    def convert(self, node: Node, name: str) -> Entries:
+        for key in () if self.paths else node.keys.values():
+            TEXT.read(key, f"A key of {name}")
+        return Entries(
+            node, {key: self.item.read(child, f"{key!r:.60}") for key, child in node.value.items()}
+        )
+
+    def schema(self, definitions: Schema) -> Schema:
+        return {"type": "object", "additionalProperties": self.item.schema(definitions)}
+
+
+@dataclass
+class Record(Form):
+    """A mapping with known keys, each with its form and its help. It has exactly one of the keys `one_of`."""
+
+    fields: Mapping[str, tuple[Form, str]]
+    required: Sequence[str] = ()
+    one_of: Sequence[str] = ()
+    wanted: str = "a mapping"
+    meant: Callable[[dict[Any, Node]], bool] = lambda entries: True  # tells it from a mapping of labels
+    advice: Mapping[str, str] = field(default_factory=dict)  # for some keys that it does not have
+
+    def fits(self, node: Node) -> bool:
+        return isinstance(node.value, dict) and self.meant(node.value)
+
+    def convert(self, node: Node, name: str) -> Fields:
+        for key in node.value:
+            if key not in self.fields:
+                hint = self.advice.get(key) or suggestion(key, self.fields)
+                raise node.keys[key].error(f"{name} takes no key {key!r:.60}. {hint}")
+        for key in self.required:
+            if key not in node.value:
+                raise node.error(f"{name} needs {key!r}: {self.fields[key][1]}.")
+        chosen = [key for key in node.value if key in self.one_of]
+        if len(chosen) > 1:
+            raise node.keys[chosen[1]].error(
+                f"{name} has both {chosen[0]!r} and {chosen[1]!r}. Give one at a time."
+            )
+        if self.one_of and not chosen:
+            raise node.error(f"{name} needs one of {listing(map(repr, self.one_of), shown=20)}.")
+        return Fields(
+            node, {key: self.fields[key][0].read(child, repr(key)) for key, child in node.value.items()}
+        )
+
+    def schema(self, definitions: Schema) -> Schema:
+        keys = {
+            key: form.schema(definitions) | {"description": text} for key, (form, text) in self.fields.items()
+        }
+        rules = {"required": list(self.required), "oneOf": [{"required": [key]} for key in self.one_of]}
+        needed = {word: rule for word, rule in rules.items() if rule}
+        return {"type": "object", "properties": keys, "additionalProperties": False, **needed}
+
+    def hint(self, node: Node) -> str:
+        return f"Write it as {{key: value}}, with keys such as {listing(map(repr, self.fields), shown=8)}."
+
+
+@dataclass
+class Either(Form):
+    """The first of several forms that fits."""
+
+    wanted: str
+    forms: Sequence[Form]
+
+    def fits(self, node: Node) -> bool:
+        return any(form.fits(node) for form in self.forms)
+
+    def read(self, node: Node, name: str) -> Any:
+        for form in self.forms:
+            if form.fits(node):
+                return form.convert(node, name)
+        return super().read(node, name)
+
+    convert = read
+
+    def schema(self, definitions: Schema) -> Schema:
+        return {"anyOf": [form.schema(definitions) for form in self.forms]}
+
+    def hint(self, node: Node) -> str:
+        return next(filter(None, (form.hint(node) for form in self.forms)), "")
+
+
+class Named(Either):
+    """A choice that the schema defines once. It gets its forms after it is made, so they may contain it."""
+
+    def __init__(self, name: str, wanted: str) -> None:
+        super().__init__(wanted, ())
+        self.name = name
+
+    def schema(self, definitions: Schema) -> Schema:
+        if self.name not in definitions:
+            definitions[self.name] = {}
+            definitions[self.name] = super().schema(definitions)
+        return {"$ref": f"#/$defs/{self.name}"}
+
+
+def word(*choices: str) -> Scalar:
+    pattern, wanted = "|".join(map(re.escape, choices)), f"one of {', '.join(map(repr, choices))}"
+    return Scalar(wanted, {"enum": list(choices)}, pattern, advice=lambda text: _nearest(text, choices))
+
+
+def _nearest(text: str, choices: Sequence[str]) -> str:
+    hint = suggestion(text[:60], choices)
+    return hint if hint.endswith("?") else ""
+
+
+def _number(text: str) -> float:
+    top, _, bottom = re.sub(r"_|\.(?=[iInN])", "", text).partition("/")
+    return float(top) / float(bottom) if bottom else float(top)
+
+
+def _number_advice(text: str) -> str:
+    if re.fullmatch(r"[-+]?0\d+", text):
+        return "Write a number without leading zeros, and without commas between its thousands."
+    return "Write a number as 1500, 0.25, 1e6 or 30/7." if re.search(r"\d", text) else ""
+
+
+# A leading zero is refused: it may be meant as octal, or be the end of 1,050 in a list.
+_DECIMAL = r"(?:(?:0|[1-9](?:_?[0-9])*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NUMBER = rf"[-+]?(?:{_DECIMAL}(?: ?/ ?[1-9][0-9]{{0,17}})?|\.?(?:inf|Inf|INF|nan|NaN|NAN))"
+
+NULL = Null()
+TEXT = Scalar("text", {"type": ["string", "number", "boolean"]}, ".+")
+NUMBER = Scalar(
+    "a number", {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"}, _NUMBER, _number, _number_advice
+)
+INTEGER = Scalar(
+    "a whole number from 0",
+    {"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9_]+(e[0-9])?$"},
+    r"(?:0|[1-9](?:_?\d){0,17})|[1-9]e\d",
+    lambda text: int(text) if "e" not in text else math.floor(float(text)),
+)
+FLAG = Scalar(
+    "true or false",
+    {"type": "boolean"},
+    "(?i:true|false|yes|no|on|off)",
+    lambda text: text.lower() in ("true", "yes", "on"),
+)

@@ -1,0 +1,200 @@
+"""The `joint:` section: a joint distribution, its samples, and the questions asked of it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from maxent_cvx import files, joint, report
+from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.joint.moments import index_of
+from maxent_cvx.joint.sources import as_marginal
+from maxent_cvx.limits import require_storable
+from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.data import as_numbers
+from maxent_cvx.program.binding import Rows
+from maxent_cvx.scenario.arrays import Arrays
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.figures import Figure
+from maxent_cvx.scenario.forms import Entries, Fields
+from maxent_cvx.scenario.jobs import Question, blamed
+
+SAMPLES = 10_000
+_COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
+
+
+@dataclass(frozen=True, eq=False)
+class JointJob:
+    """`options` are those of `joint_distribution`, with `conditional`, `samples` and `random_state`."""
+
+    marginals: Mapping[str, Any]
+    options: Mapping[str, Any]
+    questions: Mapping[str, Question]
+    node: Node
+
+    @property
+    def engines(self) -> Sequence[str]:
+        return () if self.options.get("method") == "perturbation" else ("analytic", "numeric")
+
+    def run(self, **overrides: Any) -> JointResult:
+        options = {**self.options, **overrides}
+        given, count = options.pop("conditional", {}), options.pop("samples", SAMPLES)
+        seed = options.pop("random_state", 0)
+        with self.node.blamed():
+            require_storable(count * len(self.marginals), "The samples", "Ask for fewer.")
+            whole = joint.joint_distribution(self.marginals, **options)
+            return JointResult(self, whole, dict(given), count, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class JointResult:
+    job: JointJob
+    solution: Any
+    given: dict[str, float]
+    samples: int
+    seed: int
+
+    @cached_property
+    def answers(self) -> dict[str, Figure]:
+        return {name: self._answer(question) for name, question in self.job.questions.items()}
+
+    def figures(self) -> dict[str, Figure]:
+        whole, names = self.solution, tuple(self.job.marginals)
+        pairs = Rows((Axis("variable", names), Axis("other", names)))
+        figures = {"mutual_information": Figure.of(Rows(), whole.mutual_information)}
+        for name, matrix in (
+            ("multipliers", whole.multipliers),
+            ("covariance", whole.cov()),
+            ("correlation", whole.corr()),
+        ):
+            figures[name] = Figure.of(pairs, matrix)
+        return figures
+
+    def summary(self) -> str:
+        return str(self.solution.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        whole = self.solution
+        figures = {name: figure.to_dict()["values"] for name, figure in self.figures().items()}
+        route = {"method": whole.method, "error_estimate": float(whole.error_estimate)}
+        return {"variables": list(self.job.marginals), **route, **figures}
+
+    def page(self, title: str) -> str:
+        return report.joint_page(self.solution, title)
+
+    def save(self, path: Path, options: Mapping[str, Any]) -> None:
+        """Samples, with a column for each variable that is not given."""
+        names = [name for name in self.job.marginals if name not in self.given]
+        points = self._law.rvs(size=self.samples, random_state=self.seed).reshape(self.samples, len(names))
+        files.write_columns(path, dict(zip(names, points.T, strict=True)), **options)
+
+    @cached_property
+    def _law(self) -> Any:
+        with self.job.node.blamed():
+            return self.solution.conditional(self.given) if self.given else self.solution
+
+    def _answer(self, question: Question) -> Figure:
+        subject, names = question.subject, [name for name in self.job.marginals if name not in self.given]
+        with blamed(question.node):
+            if question.kind == "correlation_range":
+                everyone = list(self.job.marginals)
+                pair = (self.job.marginals[everyone[index_of(name, everyone)]] for name in subject)
+                low, high = joint.correlation_range(*pair)
+                return Figure.of_range(Figure.of(Rows(), low), Figure.of(Rows(), high))
+            if question.kind == "expectation":
+                return Figure.of(Rows(), self._law.expect(_product(subject["powers"]), *subject["powers"]))
+            if len(subject) != len(names):
+                raise ModelError(f"The point needs a value for each of {listing(names)}, in that order.")
+            return Figure.of(Rows(), getattr(self._law, question.kind)(np.array(subject)))
+
+
+def read_joint_job(given: Fields, questions: Mapping[str, Question], arrays: Arrays) -> JointJob:
+    options, listed = dict(given), given["marginals"]
+    nodes = given.at("marginals").value
+    if isinstance(listed, list):
+        names = [f"x{k + 1}" for k in range(len(listed))]
+        listed, nodes = dict(zip(names, listed, strict=True)), dict(zip(names, nodes, strict=True))
+    marginals, made = {}, {}
+    for name, marginal in listed.items():
+        if nodes[name] not in made:  # an alias gives the same object, which is then worked out once
+            with nodes[name].blamed():
+                made[nodes[name]] = _marginal(marginal, arrays)
+                as_marginal(made[nodes[name]], f"The marginal of {name}")
+        marginals[name] = made[nodes[name]]
+    del options["marginals"]
+    for key in given.keys() & {"covariance", "correlation", "rank_correlation"}:
+        options[key] = arrays.numbers(given, key, 2)
+    options["moments"] = [_moment(item["expectation"], list(marginals)) for item in given.get("moments", ())]
+    with given.at("conditional").blamed():
+        for name in given.get("conditional", ()):
+            index_of(name, list(marginals))
+    return JointJob(marginals, options, questions, given.node)
+
+
+def _marginal(given: Any, arrays: Arrays) -> Any:
+    if isinstance(given, Fields):
+        columns = {key: as_numbers(arrays.numbers(given, key, 1), f"the {key}").values for key in given}
+        return columns["observations"] if "observations" in columns else _table_of_values(**columns)
+    if isinstance(given, dict) and len(given) != 1:
+        raise ModelError(
+            "A marginal is one distribution with its parameters, as in {gamma: {a: 2, scale: 3}}."
+        )
+    entry: dict[str, Any] = given if isinstance(given, dict) else {given: []}
+    [(name, parameters)] = entry.items()
+    families = {
+        key: item
+        for key, item in vars(stats).items()
+        if isinstance(item, stats.rv_continuous | stats.rv_discrete)
+    }
+    if name not in families:
+        raise ModelError(f"SciPy has no distribution {name!r:.60}. {suggestion(name, families)}")
+    family = families[name]
+    try:
+        return (
+            family(**parameters) if isinstance(parameters, dict) else family(*np.ravel(parameters).tolist())
+        )
+    except (TypeError, ValueError) as error:
+        optional = "loc and scale" if isinstance(family, stats.rv_continuous) else "loc"
+        needs = f"needs {family.shapes}, and " if family.shapes else ""
+        raise ModelError(
+            f"These are not the parameters of {name}, which {needs}may have {optional}."
+        ) from error
+
+
+def _table_of_values(values: Any, probabilities: Any) -> Any:
+    if values.ndim != 1 or values.shape != probabilities.shape or np.unique(values).size < values.size:
+        raise ModelError("List each value once, and give one probability for each.")
+    if not (
+        np.isfinite(values).all() and (probabilities >= 0).all() and abs(probabilities.sum() - 1) <= 1e-9
+    ):
+        raise ModelError(
+            "Each value must be a number, and the probabilities must be 0 or more and add up to 1."
+        )
+    return stats.rv_discrete(values=(values, probabilities / probabilities.sum()))
+
+
+def _product(powers: Entries) -> Callable[..., Any]:
+    if not powers:
+        raise powers.node.error("Give the power of at least one variable, as {x: 2, y: 1}.")
+    return lambda *columns: math.prod(x**power for x, power in zip(columns, powers.values(), strict=True))
+
+
+def _moment(given: Fields, names: Sequence[Hashable]) -> Any:
+    with given.node.blamed():
+        for name in given["powers"]:
+            index_of(name, names)
+        mean = joint.expectation(_product(given["powers"]), *given["powers"])
+        kind = next((kind for kind in _COMPARISONS if kind in given), None)
+        moment = _COMPARISONS[kind](mean, given[kind]) if kind else mean.between(*given["between"])
+        product = " × ".join(
+            name if power == 1 else f"{name}^{power}" for name, power in given["powers"].items()
+        )
+        return moment.named(given.get("name", f"the mean of {product}"))

@@ -1,0 +1,170 @@
+"""A scenario's expressions and constraints, as those of the Python API."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.constraints import Constraint, flatten, symmetric
+from maxent_cvx.scenario.arrays import Arrays
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.format import RELATIONS
+from maxent_cvx.scenario.forms import Entries, Fields
+
+MAX_EXPRESSIONS = 20_000
+
+_COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
+
+
+@dataclass
+class Statements:
+    """`ndim` is the table's number of axes, where that is known before the constraints are read."""
+
+    arrays: Arrays
+    ndim: int | None
+    _count: int = 0
+
+    def constraints(self, items: list[Any], node: Node) -> Iterator[tuple[Constraint, Node]]:
+        """Each single constraint, with the node that states it."""
+        for item, place in zip(items, node.value, strict=True):
+            if isinstance(item, list):
+                yield from self.constraints(item, place)
+                continue
+            entry: dict[str, Any] = item if isinstance(item, dict) else {item: None}
+            [(kind, given)] = entry.items()
+            if kind == "all_of":
+                found = list(self.constraints(given["constraints"], given.at("constraints")))
+            else:
+                with place.blamed():
+                    stated = (
+                        [symmetric()] * (given is not False) if kind == "symmetric" else self._relations(item)
+                    )
+                    found = [(part, place) for part in flatten(stated)]
+            name = given.get("name") if isinstance(given, dict) else None
+            yield from ((part.named(name) if name and not part.name else part, at) for part, at in found)
+
+    def expression(self, given: str | Fields) -> ex.Expression:
+        self._count += 1
+        if self._count > MAX_EXPRESSIONS:
+            raise ModelError(
+                f"The scenario passes the limit of {MAX_EXPRESSIONS:,} expressions here. One constraint can "
+                "state many values: use cells, a margin or linear, with an array."
+            )
+        if isinstance(given, str):
+            return self._plain(given, {})
+        [(kind, arguments)] = given.items()
+        with given.node.blamed():
+            return self._modified(self._plain(kind, arguments), arguments)
+
+    def _plain(self, kind: str, given: Any) -> ex.Expression:
+        match kind:
+            case "margin":
+                axes = given["axes"] if isinstance(given["axes"], list) else [given["axes"]]
+                return ex.margin(*map(self._axis, axes))
+            case "cells" if "where" in given:
+                return ex.cells(self.arrays.numbers(given, "where", self.ndim))
+            case "cell":
+                return ex.cell(*given.get("at", given.get("labels")))
+            case "block_sum":
+                return ex.block_sum(*given.get("at", given.get("labels")))
+            case "dot":
+                return ex.dot(self.arrays.numbers(given, "weights", self.ndim))
+            case "linear":
+                return ex.linear(self.arrays.numbers(given, "matrix", self.ndim and self.ndim + 1))
+            case "sum":
+                if not given["terms"]:
+                    raise ModelError("The sum has no terms. List the expressions to add.")
+                total: ex.Expression = reduce(operator.add, map(self.expression, given["terms"]))
+                return total
+        bare: ex.Expression = getattr(ex, kind)()
+        return bare
+
+    def _axis(self, text: str) -> str | int:
+        is_position = text.removeprefix("-").isdecimal() and len(text) < 5
+        return int(text) if is_position and text not in self.arrays.axis_names else text
+
+    def _modified(self, expression: ex.Expression, given: Fields) -> ex.Expression:
+        if "grouped" in given:
+            expression = self._grouped(expression, given["grouped"])
+        for key, apply in (("times", operator.mul), ("over", operator.truediv)):
+            if key in given:
+                expression = apply(expression, self.arrays.numbers(given, key, self.rank(expression)))
+        for key, apply in (("plus", operator.add), ("minus", operator.sub)):
+            if key in given:
+                expression = apply(expression, self._operand(given[key], given.at(key), expression))
+        return expression
+
+    def _grouped(self, expression: ex.Expression, given: Entries) -> ex.Expression:
+        if "self" in given:
+            raise given.node.error("An axis named 'self' cannot be grouped. Rename it.")
+        groupings = {}
+        for name, grouping in given.items():
+            with given.at(name).blamed():
+                found = self.arrays.grouping(grouping, self.rank(expression) if name == "by" else 1)
+                if name == "by" and isinstance(found, dict):
+                    if len(found) != 1:
+                        raise ModelError("'by' takes one grouping. To cross-classify, name the axis instead.")
+                    [found] = found.values()
+                groupings[name] = found
+        return expression.grouped(**groupings)
+
+    def _relations(self, item: Fields) -> list[Constraint]:
+        expression, [given] = self.expression(item), item.values()
+        kinds = [kind for kind in given if kind in RELATIONS]
+        if not kinds:
+            raise ModelError(f"{expression.text} needs one of {listing(map(repr, RELATIONS), shown=9)}.")
+        if "sd" in given and "near" not in given:
+            raise given.at("sd").error("'sd' goes with 'near'. Write the measurement under 'near'.")
+        if sorted(kinds) == ["at_least", "at_most"]:
+            low, high = (self._operand(given[kind], given.at(kind), expression) for kind in sorted(kinds))
+            return [expression.between(low, high)]
+        return [self._relation(expression, kind, given) for kind in kinds]
+
+    def _relation(self, expression: ex.Expression, kind: str, given: Fields) -> Constraint:
+        node = given.at(kind)
+        if kind == "between":
+            ends = zip(given[kind], node.value, strict=True)
+            return expression.between(*(self._operand(end, at, expression) for end, at in ends))
+        target = self._operand(given[kind], node, expression)
+        if kind == "near":
+            sd = self.arrays.numbers(given, "sd", self.rank(expression)) if "sd" in given else None
+            return expression.near(target, sd)
+        if kind == "proportional_to":
+            return expression.proportional_to(target)
+        related: Constraint = _COMPARISONS[kind](expression, target)
+        return related
+
+    def _operand(self, given: Any, node: Node, beside: ex.Expression) -> Any:
+        with node.blamed():
+            if isinstance(given, str) or (
+                isinstance(given, Fields) and not given.keys() & {"file", "of", "values"}
+            ):
+                return self.expression(given)
+            return self.arrays.array(given, self.rank(beside))
+
+    def rank(self, expression: ex.Expression) -> int | None:
+        """The number of axes of an expression's entries, if it can be told yet."""
+        match expression:
+            case ex.Margin():
+                return len(expression.axes)
+            case ex.BlockSum() | ex.Dot():
+                return 0
+            case ex.Linear() | ex.GroupedBy():
+                return 1
+            case ex.Diagonal():
+                return (self.ndim or 2) - 1
+            case ex.Grouped():
+                inner = self.rank(expression.inner)
+                return inner and inner + sum(len(several) - 1 for _, several in expression.groupings)
+            case ex.Scaled():
+                return len(expression.factor.shape) or self.rank(expression.inner)
+            case ex.Sum():
+                return max(
+                    (self.rank(term) for term in expression.terms), key=lambda n: 99 if n is None else n
+                )
+        return self.ndim

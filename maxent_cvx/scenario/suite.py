@@ -1,0 +1,85 @@
+"""Scenarios as a regression suite."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from maxent_cvx.errors import MaxEntError, ModelError, listing
+from maxent_cvx.scenario import baseline
+from maxent_cvx.scenario.jobs import Result
+from maxent_cvx.scenario.loading import load_scenario
+from maxent_cvx.scenario.scenario import Scenario
+
+SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass
+class Verdict:
+    """How one scenario fared. It is `invalid` if it could not be read, and `failed` if it differs."""
+
+    path: Path
+    status: Literal["passed", "failed", "invalid"] = "passed"
+    messages: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    engines: list[str] = field(default_factory=list)  # those that applied, where all were tried
+    seconds: float = 0.0
+
+
+def collect(paths: Iterable[Path]) -> list[Path]:
+    """Each file given, and the scenarios under each folder given, hidden ones aside."""
+    paths, found = list(paths), []
+    for path in paths:
+        if not os.path.isdir(path):
+            found.append(path)
+        for folder, folders, names in os.walk(path):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            visible = (name for name in sorted(names) if not name.startswith("."))
+            found += [Path(folder, name) for name in visible if name.lower().endswith(SUFFIXES)]
+    if not found:
+        raise ModelError(f"There is no scenario in {listing(paths)}. Their names end in .yaml or .yml.")
+    return list(dict.fromkeys(found))
+
+
+def run(path: Path, *, all_engines: bool = False, record: bool = False) -> Verdict:
+    verdict, start = Verdict(path), time.perf_counter()
+    try:
+        _judge(load_scenario(path), verdict, all_engines, record)
+        verdict.status = "failed" if verdict.messages else "passed"
+    except MaxEntError as error:
+        verdict.status, verdict.messages = "invalid", [str(error)]
+    verdict.seconds = time.perf_counter() - start
+    return verdict
+
+
+def _judge(scenario: Scenario, verdict: Verdict, all_engines: bool, record: bool) -> None:
+    outcome, expected = scenario.attempt(), scenario.expectations.given
+    if isinstance(outcome, ModelError) and expected.get("error") != "invalid":
+        raise outcome
+    verdict.messages = scenario.expectations.failures(outcome) if record else scenario.failures(outcome)
+    if all_engines and not isinstance(outcome, ModelError):
+        for method in scenario.job.engines:
+            _judge_engine(scenario, method, outcome, verdict)
+    if isinstance(outcome, MaxEntError) or verdict.messages:
+        return
+    if record:
+        verdict.notes.append(f"recorded {baseline.record(scenario.path, outcome).name}")
+    elif not (expected.keys() - {"rtol", "atol"} or baseline.path_beside(scenario.path).exists()):
+        verdict.notes.append("solved, with nothing to compare: add expect, or use --record")
+
+
+def _judge_engine(scenario: Scenario, method: str, usual: Result | MaxEntError, verdict: Verdict) -> None:
+    outcome = scenario.attempt(method=method)
+    if isinstance(outcome, ModelError):  # the problem is valid, so the method does not apply
+        return
+    verdict.engines.append(method)
+    found = scenario.expectations.failures(outcome, route=False)
+    if not isinstance(outcome, MaxEntError) and not isinstance(usual, MaxEntError):
+        for name, figure in outcome.figures().items():
+            title, reference = f"{name} against the {usual.solution.method} method", usual.figures()[name]
+            found += baseline.differences_from(title, figure, reference.data, scenario.expectations.tolerance)
+    verdict.messages += [f"by the {method} method, {text}" for text in found if text not in verdict.messages]

@@ -1,0 +1,135 @@
+"""Solving for a table, and answering the questions asked of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from maxent_cvx import files, report
+from maxent_cvx.errors import ModelError
+from maxent_cvx.model.expressions import Expression, cells
+from maxent_cvx.options import METHODS
+from maxent_cvx.problem import Problem
+from maxent_cvx.program.multipliers import find_origins
+from maxent_cvx.program.tables import CellTable
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.figures import Figure
+from maxent_cvx.scenario.jobs import Question, blamed
+from maxent_cvx.solution import Solution
+
+JSON_CELLS = 100_000  # a larger table is left to its own file
+
+
+@dataclass(frozen=True, eq=False)
+class TableJob:
+    """`options` are those of `Problem.solve`, with `rounded` and its `random_state`."""
+
+    problem: Problem
+    options: Mapping[str, Any] = field(default_factory=dict)
+    questions: Mapping[str, Question] = field(default_factory=dict)
+    node: Node | None = None
+
+    def __post_init__(self) -> None:
+        for question in self.questions.values():  # a wrong question is refused before the work starts
+            with blamed(question.node):
+                if question.kind == "multiplier":
+                    find_origins(self.problem._statement, question.subject)
+                else:
+                    self.problem._statement.bind(question.subject)
+
+    @property
+    def engines(self) -> Sequence[str]:
+        return () if self.options.get("integer") or self.options.get("rounded") else METHODS[1:]
+
+    def run(self, **overrides: Any) -> TableResult:
+        options = {**self.options, **overrides}
+        rounded, seed = options.pop("rounded", False), options.pop("random_state", 0)
+        if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
+            options.pop("solver", None)
+        with blamed(self.node):
+            solution = self.problem.solve(**options)
+            whole = solution.rounded(seed) if rounded else None
+        return TableResult(self, solution, whole, seed, options.get("progress"))
+
+
+@dataclass(frozen=True, eq=False)
+class TableResult:
+    job: TableJob
+    solution: Solution
+    rounded: Any
+    seed: int
+    progress: bool | None
+
+    @property
+    def size(self) -> int:
+        """The number of stored cells."""
+        return self.solution._statement.program.layout.size
+
+    @cached_property
+    def table(self) -> Figure:
+        """The table as it is delivered: the rounded one, if that was asked for."""
+        if self.rounded is not None:
+            return self._figure(cells(), self.rounded)
+        return Figure(self.solution._statement.bind(cells()).rows, self.solution._cells, self._unit)
+
+    @cached_property
+    def answers(self) -> dict[str, Figure]:
+        return {name: self._answer(question) for name, question in self.job.questions.items()}
+
+    def figures(self) -> dict[str, Figure]:
+        return {"values": self.table}
+
+    def value(self, expression: Expression) -> Figure:
+        if self.rounded is None:
+            return self._figure(expression, self.solution.value(expression))
+        statement = self.solution._statement
+        bound = statement.bind(expression)
+        values = CellTable(statement.program.layout, self.table.values.astype(float)).read(bound.operator)
+        return Figure(bound.rows, values if bound.offset is None else values + bound.offset)
+
+    def multiplier(self, name: str) -> Figure:
+        origins = find_origins(self.solution._statement, name)
+        if len(origins) > 1:
+            raise ModelError(
+                f"{len(origins)} constraints are named {name!r}. Give this one a name of its own."
+            )
+        return Figure.of(origins[0].rows, self.solution.multiplier(name))
+
+    def summary(self) -> str:
+        note = f"\nRounded    to whole numbers that keep the margins, with the seed {self.seed}"
+        return self.solution.summary() + note * (self.rounded is not None)
+
+    def to_dict(self) -> dict[str, Any]:
+        account = self.solution._account.to_dict()
+        table = self.table.to_dict() if self.size <= JSON_CELLS else {}
+        labels = {axis["name"]: axis["labels"] for axis in table.pop("axes", ())} or None
+        extra = {"rounded": self.rounded is not None, "objective_value": self.solution.objective_value}
+        return account | extra | {"labels": labels, "values": None} | table
+
+    def page(self, title: str) -> str:
+        return report.solution_page(self.solution._account, title)
+
+    def save(self, path: Path, options: Mapping[str, Any]) -> None:
+        files.write_table(path, self.solution._statement.labelled(self.table.values), **options)
+
+    @cached_property
+    def _unit(self) -> float:
+        mean = self.solution._outcome.answer.table.total / max(self.size, 1)
+        return mean if 0 < mean < math.inf else 1.0
+
+    def _figure(self, expression: Expression, shaped: Any) -> Figure:
+        return Figure.of(self.solution._statement.bind(expression).rows, shaped, self._unit)
+
+    def _answer(self, question: Question) -> Figure:
+        subject = question.subject
+        with blamed(question.node):
+            if question.kind == "range":
+                low, high = self.job.problem.range(subject, progress=self.progress)
+                return Figure.of_range(self._figure(subject, low), self._figure(subject, high))
+            if question.kind == "std":
+                return self._figure(subject, self.solution.std(subject))
+            return self.value(subject) if question.kind == "value" else self.multiplier(subject)

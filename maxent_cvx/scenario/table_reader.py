@@ -1,0 +1,123 @@
+"""From the sections of a scenario to a problem, with each error traced to its line."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.data import Data
+from maxent_cvx.options import Options
+from maxent_cvx.problem import Problem
+from maxent_cvx.scenario.arrays import Arrays
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.forms import Entries, Fields
+from maxent_cvx.scenario.jobs import Question
+from maxent_cvx.scenario.statements import Statements
+from maxent_cvx.scenario.table_job import TableJob
+
+
+def read_table_job(given: Fields, questions: Mapping[str, Question], arrays: Arrays) -> TableJob:
+    settings = _settings(given, arrays)
+    shaped = settings.get("axes") or next((data.shape for data in arrays.reusable.values()), ())
+    statements = Statements(arrays, len(shaped) or None)
+    stated = list(statements.constraints(given["constraints"], given.at("constraints")))
+    problem = _problem(stated, settings, given)
+    arrays.axis_names, statements.ndim = tuple(problem.axes), len(problem.shape)
+    asked = {name: with_expression(question, statements) for name, question in questions.items()}
+    return TableJob(problem, _solve_options(given, arrays), asked, given.at("solve"))
+
+
+def with_expression(question: Question, statements: Statements) -> Question:
+    if question.kind == "multiplier":
+        return question
+    return replace(question, subject=statements.expression(question.subject))
+
+
+def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
+    """The keywords of `Problem`, each after those that it depends on."""
+    settings: dict[str, Any] = {}
+    axes = given.get("axes", [])
+    names = axes if isinstance(axes, dict) or all(isinstance(item, str) for item in axes) else ()
+    arrays.axis_names = tuple(names)
+    if isinstance(axes, Entries):
+        settings["axes"] = {name: _labels(labels, arrays) for name, labels in axes.items()}
+    elif "axes" in given and not names:
+        settings["axes"] = axes
+    if "signed" in given:
+        settings["signed"] = given["signed"]
+    for key in ("prior", "log_prior"):
+        if key in given:
+            data = arrays.numbers(given, key, len(axes) or None)
+            if names and "axes" not in settings:
+                data = _renamed(data, axes, given.at("axes"))
+            settings[key] = arrays.reusable[key] = data
+            arrays.axis_names = arrays.axis_names or tuple(filter(None, data.names))
+    if names and "axes" not in settings and not arrays.reusable:
+        raise given.at("axes").error(
+            f"With no prior to take them from, each axis needs its labels, as '{axes[0]}: [a, b]'."
+        )
+    return settings | {key: given[key] for key in ["objective"] if key in given}
+
+
+def _labels(given: Any, arrays: Arrays) -> Any:
+    if not isinstance(given, Fields):
+        return given
+    return arrays.axis(given) if "file" in given else range(given["from"], given["to"] + 1)
+
+
+def _renamed(prior: Data, names: list[str], node: Node) -> Data:
+    if len(set(names)) != len(names) or len(names) != len(prior.shape):
+        raise node.error(f"The prior has {len(prior.shape)} axes. Give each a name of its own.")
+    misplaced = [own for own, name in zip(prior.names, names, strict=True) if own in names and own != name]
+    if misplaced:
+        raise node.error(f"The prior has its axes in another order: {listing(prior.names)}. List them so.")
+    return replace(prior, names=tuple(names))
+
+
+def _solve_options(given: Fields, arrays: Arrays) -> dict[str, Any]:
+    options = dict(given.get("solve", {}))
+    for key in options.keys() & vars(Options()).keys():
+        with given["solve"].at(key).blamed():
+            Options(**{key: options[key]})
+    if "start" in options:
+        options["start"] = {name: arrays.numbers(options["start"], name) for name in options["start"]}
+    return options
+
+
+def _problem(stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any], given: Fields) -> Problem:
+    try:
+        return Problem([constraint for constraint, _ in stated], **settings)
+    except ModelError as error:
+        with _culprit(error, stated, settings, given).blamed():
+            raise
+
+
+def _culprit(
+    error: ModelError, stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any], given: Fields
+) -> Node:
+    """The first setting or constraint with which the scenario, read from the top, ends in this error."""
+    keys, constraints = list(settings), [constraint for constraint, _ in stated]
+
+    def fails(count: int, chosen: Sequence[str]) -> bool:
+        try:
+            Problem(constraints[:count], **{key: settings[key] for key in chosen})
+        except ModelError as other:
+            return _gist(other) == _gist(error)
+        return False
+
+    count = bisect_left(range(len(stated)), True, key=lambda count: fails(count, keys))
+    if count:
+        return stated[count - 1][1]
+    first = next((key for k, key in enumerate(keys) if fails(0, keys[: k + 1])), "constraints")
+    node: Node = given.node.keys[first]
+    return node
+
+
+def _gist(error: ModelError) -> str:
+    """A message without the numbers that tell like constraints apart, which depend on how many there are."""
+    return re.sub(r" \[constraint \d+\]", "", str(error))
