@@ -1,0 +1,124 @@
+"""A program in whole numbers: minimise Σ w (ln x! − x ln q) over the integer points of a polytope."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from maxent_cvx.analysis.lp import Polytope, feasible_set
+from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.errors import InfeasibleError, number
+from maxent_cvx.program.program import Program
+from maxent_cvx.program.statement import Statement
+
+MAX_COUNT = 1e15  # floating point holds every whole number up to here, with room for sums
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """A column stands for `weights` cells: two where it is a pair of mirror cells. `blocks` cuts up the rows."""
+
+    polytope: Polytope
+    weights: Floats
+    log_prior: Floats
+    blocks: tuple[slice, ...]
+
+    @cached_property
+    def columns(self) -> Sparse:
+        """Aᵀ in CSR."""
+        return sparse.csr_array(self.polytope.matrix.T)
+
+    def log_rates(self, multipliers: Floats) -> Floats:
+        """ln(q·exp(−Aᵀλ)). At these prices, a column's k-th unit costs w·(ln k − its log rate)."""
+        return np.asarray(self.log_prior - self.columns @ multipliers / self.weights)
+
+    def best_counts(self, log_rates: Floats) -> Floats:
+        """Each column's best count on its own, which is the mode of a Poisson law."""
+        return modes(log_rates, self.polytope.lower, self.polytope.upper)
+
+    def change(self, start: Floats, end: Floats) -> float:
+        """The objective at `end` less that at `start`."""
+        return float(self.weights @ (log_factorial_ratio(end, start) - (end - start) * self.log_prior))
+
+    def with_total(self) -> Lattice:
+        """The same with a last row that reads the total, and is not yet bounded."""
+        old, count = self.polytope, len(self.polytope.low)
+        matrix = sparse.vstack([old.matrix, sparse.csr_array(self.weights[None])], format="csr")
+        new = replace(old, matrix=matrix, low=np.append(old.low, -np.inf), high=np.append(old.high, np.inf))
+        return replace(self, polytope=new, blocks=(*self.blocks, slice(count, count + 1)))
+
+
+def modes(log_rates: Floats, lower: Floats, upper: Floats) -> Floats:
+    return np.clip(np.floor(np.exp(np.minimum(log_rates, math.log(MAX_COUNT)))), lower, upper)
+
+
+def log_factorial_ratio(top: Floats, bottom: Floats) -> Floats:
+    """ln(top! / bottom!). Stirling's series keeps the digits that two large logarithms would cancel."""
+    a, b = top + 1, bottom + 1
+    series = (b - 0.5) * np.log1p((a - b) / b) + (a - b) * (np.log(a) - 1) + (1 / a - 1 / b) / 12
+    return np.asarray(np.where(np.minimum(a, b) > 1e4, series, gammaln(a) - gammaln(b)))
+
+
+def is_whole(values: Floats) -> Bools:
+    """Whether each is a whole number to the accuracy of an answer."""
+    return np.asarray(np.abs(values - np.rint(values)) <= _leeway(values))
+
+
+def round_inwards(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest whole number of each interval."""
+    return np.ceil(low - _leeway(low)), np.floor(high + _leeway(high))
+
+
+def _leeway(values: Floats) -> Floats:
+    return np.minimum(1e-9 * np.abs(values), 1e-3)
+
+
+def lattice_of(statement: Statement, program: Program) -> tuple[Lattice, Sparse, Floats]:
+    """The lattice, the matrix that unfolds its columns into cells, and what each row was divided by.
+
+    A row whose coefficients are multiples of the smallest takes only such multiples as values, so its bounds
+    move inwards. That is what makes every vertex whole where the rows are those of a flow.
+    """
+    real, unfold = feasible_set(program)
+    matrix = real.matrix.copy()
+    matrix.eliminate_zeros()
+    row = np.repeat(np.arange(len(real.low)), np.diff(matrix.indptr))
+    units = np.full(len(real.low), np.inf)
+    np.minimum.at(units, row, np.abs(matrix.data))
+    units[np.isinf(units)] = 1
+    matrix.data /= units[row]
+    stepped = np.bincount(row, np.abs(matrix.data - np.rint(matrix.data)) > 1e-12, len(units)) == 0
+    matrix.data = np.where(stepped[row], np.rint(matrix.data), matrix.data)
+    sides = real.low / units, real.high / units
+    low, high = (np.where(stepped, new, old) for new, old in zip(round_inwards(*sides), sides, strict=True))
+    lower, upper = round_inwards(real.lower, real.upper)
+
+    starts = np.cumsum([0, *(block.rows for block in program.blocks)]).tolist()
+    for k in np.flatnonzero(low > high)[:1].tolist():
+        block = int(np.searchsorted(starts, k, side="right")) - 1
+        origin = statement.origins[block]
+        name = " for ".join(filter(None, [origin.name, origin.label(k - starts[block])]))
+        moved = " once the near targets have moved" * (statement.program.blocks[block].sd is not None)
+        raise _no_whole_value(name, real.low[k], real.high[k], units[k], moved)
+    for k in np.flatnonzero(lower > upper)[:1]:
+        position = int(unfold.tocsc()[:, [k]].indices[0])
+        raise _no_whole_value(f"cell {statement.cell_name(position)}", real.lower[k], real.upper[k], 1.0, "")
+
+    weights = np.asarray(unfold.sum(axis=0), float)
+    log_prior = unfold.T @ program.effective_prior.log(program.layout.size) / weights
+    blocks = tuple(map(slice, starts[:-1], starts[1:]))
+    return Lattice(Polytope(matrix, low, high, lower, upper), weights, log_prior, blocks), unfold, units
+
+
+def _no_whole_value(name: str, low: float, high: float, unit: float, moved: str) -> InfeasibleError:
+    wanted = number(low) if low == high else f"between {number(low)} and {number(high)}"
+    possible = "a whole number" if unit == 1 else f"a multiple of {number(unit)}"
+    return InfeasibleError(
+        f"No table of whole numbers exists: {name} must be {wanted}{moved}, but it can only be {possible}. "
+        "Round the target, widen it with between(), or solve without integer=True and call rounded()."
+    )

@@ -1,0 +1,74 @@
+"""Multipliers for whole numbers. Rounding down loses up to a unit a cell, so those of the real answer are off."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from maxent_cvx.analysis.integers.lattice import Lattice, modes
+from maxent_cvx.arrays import Floats
+from maxent_cvx.engines.control import Clock
+
+SWEEPS = 12
+DOUBLINGS = 5
+HALVINGS = 7
+
+
+def improved_prices(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
+    """Ascent on the dual, a block of disjoint rows at a time. It only shortens the linear programs' work."""
+    multipliers = multipliers.copy()
+    blocks = [_Block(lattice, rows) for rows in lattice.blocks]
+    blocks = [block for block in blocks if block.is_disjoint]
+    log_rates, least = lattice.log_rates(multipliers), np.inf
+    for _ in range(SWEEPS):
+        clock.check()
+        missing = sum(block.reprice(multipliers, log_rates) for block in blocks)
+        if missing == 0 or missing > 0.9 * least:
+            break
+        least = missing
+    return multipliers
+
+
+class _Block:
+    def __init__(self, lattice: Lattice, rows: slice) -> None:
+        polytope = lattice.polytope
+        entries = polytope.matrix[rows].tocoo()
+        self.rows, self.low, self.high = rows, polytope.low[rows], polytope.high[rows]
+        self.row, self.column, self.coefficients = entries.row, entries.col, entries.data
+        self.is_disjoint = bool(entries.nnz and np.bincount(self.column).max() == 1)
+        self.slopes = self.coefficients / lattice.weights[self.column]
+        self.lower, self.upper = polytope.lower[self.column], polytope.upper[self.column]
+
+    def reprice(self, multipliers: Floats, log_rates: Floats) -> float:
+        """Move each row's multiplier, in place, towards where it meets its bound. Returns the miss before."""
+        own, start = multipliers[self.rows], log_rates[self.column]
+        counts = modes(start, self.lower, self.upper)
+        value = self._sums(self.coefficients * counts)
+        target = pressed_values(own, value, self.low, self.high)
+        direction, miss = np.sign(value - target), np.abs(value - target)
+
+        def left(step: Floats) -> Floats:
+            moved = modes(start - self.slopes * (direction * step)[self.row], self.lower, self.upper)
+            return np.asarray(direction * (self._sums(self.coefficients * moved) - target))
+
+        # The multiplier of an inequality stops at 0, where its target changes.
+        limit = np.where((self.low < self.high) & (own * direction < 0), np.abs(own), np.inf)
+        stiffness = self._sums(self.coefficients * self.slopes * counts)
+        near, far = np.zeros(len(own)), np.minimum(miss / np.maximum(stiffness + miss, 1) / 2, limit)
+        for _ in range(DOUBLINGS):
+            short = left(far) > 0
+            near, far = np.where(short, far, near), np.where(short, np.minimum(2 * far, limit), far)
+        for _ in range(HALVINGS):
+            middle = (near + far) / 2
+            remainder = left(middle)
+            near, far = np.where(remainder >= 0, middle, near), np.where(remainder <= 0, middle, far)
+        multipliers[self.rows] += direction * near
+        log_rates[self.column] -= self.slopes * (direction * near)[self.row]
+        return float(miss.sum())
+
+    def _sums(self, terms: Floats) -> Floats:
+        return np.bincount(self.row, terms, len(self.low)).astype(float, copy=False)
+
+
+def pressed_values(multipliers: Floats, values: Floats, low: Floats, high: Floats) -> Floats:
+    """The bound that each row's multiplier presses on. With no multiplier, its nearest allowed value."""
+    return np.where(multipliers > 0, high, np.where(multipliers < 0, low, np.clip(values, low, high)))

@@ -1,0 +1,144 @@
+"""The optimum with ln x! joined by straight lines between whole numbers, which is a linear program.
+
+Only the cheapest few steps in each row are written down. More are added until, at the solver's multipliers,
+no column would rather have a unit more or less, and that proves the optimum over all tables. Where the rows
+are those of a flow, the optimum is a vertex in whole numbers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxent_cvx.analysis.integers.lattice import Lattice
+from maxent_cvx.analysis.integers.prices import improved_prices
+from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segments
+from maxent_cvx.analysis.lp import LinearSolver
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.program.program import ROUNDING
+
+TIE = 1e-11  # steps that change ln(realisations) by less than this are ties
+FIRST_PER_ROW = 6
+MAX_ROUNDS = 200
+LADDER = np.array([-16.0, -4, -2, -1, 0, 1, 2, 4, 16])
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxed:
+    counts: Floats
+    multipliers: Floats
+
+    @property
+    def is_whole(self) -> bool:
+        return bool((self.counts == np.rint(self.counts)).all())
+
+
+def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None:
+    """The optimum, from any guess at the multipliers. None if nothing is feasible."""
+    rows = lattice.polytope
+    multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
+    multipliers = improved_prices(lattice, multipliers, clock)
+    base = lattice.best_counts(lattice.log_rates(multipliers))
+    per_row, points = FIRST_PER_ROW, Breakpoints.none()
+    entering = _cheapest(lattice, base, multipliers, per_row)
+    for _ in range(MAX_ROUNDS):
+        points = points.adding(rows, entering, base[entering, None] + LADDER)
+        found = _solve(lattice, points, base, multipliers, clock)
+        if found is None:
+            if np.unique(points.columns).size >= np.count_nonzero(rows.lower < rows.upper):
+                return None
+            per_row *= 4
+            entering = _cheapest(lattice, base, multipliers, per_row)
+            continue
+        multipliers, base = found.multipliers, np.floor(found.counts)
+        unsettled = _unsettled(lattice, found)
+        if not unsettled.any():
+            return found
+        entering = np.flatnonzero(unsettled | (base != found.counts))
+        # Far from its best, a column gets there by steps of at most a doubling.
+        wanted = lattice.best_counts(lattice.log_rates(multipliers))[entering]
+        wanted = np.minimum(wanted, 2 * base[entering] + 1)
+        between = np.floor((wanted + base[entering]) / 2)
+        points = points.adding(rows, entering, np.column_stack([wanted, between]))
+    raise ConvergenceError(
+        f"The whole-number table did not settle in {MAX_ROUNDS} linear programs. Solve without integer=True "
+        "and call rounded()."
+    )
+
+
+def _solve(
+    lattice: Lattice, points: Breakpoints, base: Floats, multipliers: Floats, clock: Clock
+) -> Relaxed | None:
+    segments = Segments(lattice, points, base, multipliers)
+    # A long segment is charged as its middle unit, and an endless one enough to keep the program bounded.
+    endless = np.maximum(np.log(2 * segments.start + 2), segments.log_rates + 1)
+    middle = np.log((segments.start + segments.end + 1) / 2)
+    costs = segments.costs(np.where(np.isinf(segments.end), endless, middle))
+    optimum = minimise_steps(segments, costs, clock)
+    if optimum is None:
+        return None
+    point, duals = optimum
+    counts = segments.counts(point)
+    counts = np.where(np.abs(counts - np.rint(counts)) <= 1e-9, np.rint(counts), counts)
+    rows = lattice.polytope
+    values, blur = rows.matrix @ counts, 1e-7 + ROUNDING / 64 * (abs(rows.matrix) @ counts)
+    at_low, at_high = values <= rows.low + blur, values >= rows.high - blur
+    exact = rows.low == rows.high
+    return Relaxed(
+        counts, _with_valid_signs(multipliers + duals / COST_SCALE, at_low | exact, at_high | exact)
+    )
+
+
+def minimise_steps(segments: Segments, costs: Floats, clock: Clock) -> tuple[Floats, Floats] | None:
+    solver = LinearSolver(segments.polytope, clock, rescale=False)
+    solver.highs.setOptionValue("primal_feasibility_tolerance", 1e-8)
+    optimum = solver.minimise(costs)
+    if optimum.status == "infeasible":
+        return None
+    if optimum.status != "optimal":
+        raise ConvergenceError(
+            "HiGHS could not solve a linear program on the way to the whole-number table. Solve without "
+            "integer=True and call rounded()."
+        )
+    return optimum.point, optimum.duals
+
+
+def _with_valid_signs(multipliers: Floats, may_fall: Bools, may_rise: Bools) -> Floats:
+    return np.where(np.where(multipliers > 0, may_rise, may_fall), multipliers, 0.0)
+
+
+def _step_costs(lattice: Lattice, counts: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
+    """What a unit more and a unit less would cost each column, at these prices."""
+    rows, log_rates = lattice.polytope, lattice.log_rates(multipliers)
+    more = np.where(counts < rows.upper, np.log(np.floor(counts) + 1) - log_rates, np.inf)
+    less = np.where(counts > rows.lower, log_rates - np.log(np.maximum(np.ceil(counts), 1)), np.inf)
+    return more, less
+
+
+def _unsettled(lattice: Lattice, found: Relaxed) -> Bools:
+    blur = ROUNDING * (np.abs(lattice.log_prior) + abs(lattice.columns) @ np.abs(found.multipliers))
+    return np.asarray(np.minimum(*_step_costs(lattice, found.counts, found.multipliers)) < -TIE - blur)
+
+
+def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: int) -> Ints:
+    """The columns that are among the cheapest to raise, or to lower, in some row."""
+    matrix = lattice.polytope.matrix
+    lengths = np.diff(matrix.indptr)
+    if per_row >= lengths.max(initial=0):
+        return np.flatnonzero(lattice.polytope.lower < lattice.polytope.upper)
+    row = np.repeat(np.arange(len(lengths)), lengths)
+    leading = np.arange(matrix.nnz) - matrix.indptr[row] < per_row
+    shuffled = np.random.default_rng(0).permutation(
+        len(counts)
+    )  # or tied rows would all take the same columns
+    chosen = np.zeros(len(counts), dtype=bool)
+    for costs in _step_costs(lattice, counts, multipliers):
+        by_rank = shuffled[np.argsort(costs[shuffled])]
+        ranks = np.empty_like(by_rank)
+        ranks[by_rank] = np.arange(len(counts))
+        best = by_rank[np.sort(row * len(counts) + ranks[matrix.indices])[leading] % len(counts)]
+        chosen[best[np.isfinite(costs[best])]] = True
+    return np.flatnonzero(chosen)

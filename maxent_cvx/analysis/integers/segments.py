@@ -1,0 +1,80 @@
+"""Steps up and down from a table as the columns of a linear program, each at a constant cost per unit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.analysis.integers.lattice import Lattice
+from maxent_cvx.analysis.integers.prices import pressed_values
+from maxent_cvx.analysis.lp import Polytope
+from maxent_cvx.arrays import Floats, Ints
+
+COST_SCALE = 1e3  # HiGHS's tolerances are absolute, and neighbouring units differ in cost by only 1/x
+
+
+@dataclass(frozen=True, eq=False)
+class Breakpoints:
+    """The counts at which each column's cost per unit changes, sorted by column and then by count."""
+
+    columns: Ints
+    counts: Floats
+
+    @staticmethod
+    def none() -> Breakpoints:
+        return Breakpoints(np.zeros(0, np.intp), np.zeros(0))
+
+    def adding(self, polytope: Polytope, columns: Ints, counts: Floats) -> Breakpoints:
+        """With a row of new counts for each of these columns, and their bounds."""
+        lower, upper = polytope.lower[columns, None], polytope.upper[columns, None]
+        counts = np.hstack([lower, np.clip(counts, lower, upper), upper])
+        owners = np.concatenate([self.columns, columns.repeat(counts.shape[1])])
+        counts = np.concatenate([self.counts, counts.ravel()])
+        order = np.lexsort((counts, owners))
+        owners, counts = owners[order], counts[order]
+        new = np.ones(len(order), dtype=bool)
+        new[1:] = (owners[1:] != owners[:-1]) | (counts[1:] != counts[:-1])
+        return Breakpoints(owners[new], counts[new])
+
+
+class Segments:
+    """The stretches between breakpoints, as steps away from `base`, which is a breakpoint of every column.
+
+    Costs are net of the multipliers, so that they are small and the solver starts near its end. The
+    polytope's last columns are the slacks of the inequalities, which carry what that takes out.
+    """
+
+    def __init__(self, lattice: Lattice, points: Breakpoints, base: Floats, multipliers: Floats) -> None:
+        inside = points.columns[1:] == points.columns[:-1]
+        self._owners = points.columns[1:][inside]
+        self.start, self.end = points.counts[:-1][inside], points.counts[1:][inside]
+        self.rising = self.start >= base[self._owners]
+        self.log_rates = lattice.log_rates(multipliers)[self._owners]
+        self._base, self._signs = base, np.where(self.rising, 1.0, -1.0)
+        self._weights = lattice.weights[self._owners]
+
+        rows = lattice.polytope
+        values = rows.matrix @ base
+        anchor = pressed_values(multipliers, values, rows.low, rows.high)
+        loose = np.flatnonzero(rows.low < rows.high)
+        steps = sparse.diags_array(self._signs) @ lattice.columns[self._owners]
+        slacks = -sparse.eye_array(len(values), format="csr")[loose]
+        self._slack_costs = -multipliers[loose]
+        self.polytope = Polytope(
+            sparse.vstack([steps, slacks]).T.tocsr(),
+            anchor - values,
+            anchor - values,
+            np.concatenate([np.zeros(len(self.start)), (rows.low - anchor)[loose]]),
+            np.concatenate([self.end - self.start, (rows.high - anchor)[loose]]),
+        )
+
+    def costs(self, log_counts: Floats) -> Floats:
+        """The scaled costs, where each unit k of a segment is charged as if ln k were its `log_counts`."""
+        own = self._signs * self._weights * (log_counts - self.log_rates)
+        return COST_SCALE * np.concatenate([own, self._slack_costs])
+
+    def counts(self, point: Floats) -> Floats:
+        """The table that a point of the polytope stands for."""
+        return self._base + np.bincount(self._owners, self._signs * point[: len(self.start)], len(self._base))

@@ -1,0 +1,51 @@
+"""The least and the greatest value that the information allows, for each entry of an expression."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.analysis.ranges.frechet import closed_form
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
+from maxent_cvx.program.operators import Operator
+from maxent_cvx.program.program import Program
+from maxent_cvx.program.statement import Statement
+
+MAX_CELLS = 1_000_000
+MAX_WORK = 2_000_000_000  # entries × cells
+
+
+def value_range(
+    statement: Statement, program: Program, operator: Operator, progress: bool | None
+) -> tuple[Floats, Floats]:
+    """(low, high) for each row of the operator. The program must be feasible."""
+    if program.custom:
+        raise ModelError(
+            "range() takes no custom constraints. State them with linear() or dot(), or optimise the "
+            "expression yourself under the constraints of to_cvxpy()."
+        )
+    low, high = closed_form(program, operator) or _by_linear_programs(program, operator, progress)
+    return low + 0.0, high + 0.0
+
+
+def _by_linear_programs(program: Program, operator: Operator, progress: bool | None) -> tuple[Floats, Floats]:
+    from maxent_cvx.analysis.lp import feasible_set
+    from maxent_cvx.analysis.ranges.extremes import greatest_values
+
+    size, count = program.layout.size, operator.rows
+    if size > MAX_CELLS:
+        raise ModelError(
+            f"This range needs linear programs, whose limit is {MAX_CELLS:,} cells, and the table has {size:,}. "
+            "Use a sparse prior or fewer labels, or ask for the spread with solution.std(...)."
+        )
+    if size * count > MAX_WORK:
+        raise ModelError(
+            f"This range needs linear programs for {count:,} entries, and on {size:,} cells the limit is "
+            f"{MAX_WORK // size:,} entries. Ask for fewer at a time, as with cells(where=mask)."
+        )
+    polytope, unfold = feasible_set(program)
+    queries = sparse.csr_array(operator.matrix() @ unfold)
+    queries.eliminate_zeros()
+    greatest = greatest_values(polytope, sparse.vstack([queries, -queries], format="csr"), progress)
+    return np.minimum(-greatest[count:], greatest[:count]), greatest[:count]

@@ -1,0 +1,101 @@
+"""Ranges by linear programs, each started from the basis of the last.
+
+Each row first gets a cheap bound that it cannot pass. A table that reaches that bound settles the row, so most
+rows need no program of their own.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.analysis.lp import LinearSolver, Optimum, Polytope
+from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.progress import Progress
+
+REACHED = 1e-11  # within this share of its size, a value is at its bound
+WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
+
+
+def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) -> Floats:
+    """The maximum of each row of `queries` over the polytope."""
+    with Progress("Ranges", progress) as bar:
+        return _Maximiser(polytope, queries).run(bar)
+
+
+class _Maximiser:
+    def __init__(self, polytope: Polytope, queries: Sparse) -> None:
+        self._queries, self._solver = queries, LinearSolver(polytope, Clock())
+        self._values = _extreme_sums(queries, _implied_upper(polytope), polytope.lower)
+        self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
+        self._sizes = abs(queries)
+        self._minimise(np.zeros(queries.shape[1]))
+        self._solver.highs.setOptionValue(
+            "simplex_strategy", 4
+        )  # primal, as a new cost keeps the basis feasible
+
+    def run(self, bar: Progress) -> Floats:
+        count = len(self._values)
+        for side in (np.greater, np.less_equal):
+            while self._sweep(side) >= WORTH_A_SWEEP:
+                bar.show(1 - len(self._open) / count)
+        while len(self._open):
+            row, self._open = self._open[0], self._open[1:]
+            optimum = self._minimise(-self._queries[[row]].toarray()[0])
+            self._values[row] = min(-optimum.value, self._values[row])
+            self._settle(optimum)
+            bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
+        return self._values
+
+    def _sweep(self, side: np.ufunc) -> int:
+        """Push at once on the open rows whose bounds are on one side of 0, and count those that this settles."""
+        bounds = self._values[self._open]
+        rows = self._open[np.isfinite(bounds) & side(bounds, 0)]
+        if len(rows) < WORTH_A_SWEEP:
+            return 0
+        before = len(self._open)
+        self._settle(self._minimise(-np.asarray(self._queries[rows].sum(axis=0))))
+        return before - len(self._open)
+
+    def _settle(self, optimum: Optimum) -> None:
+        if optimum.status == "optimal":
+            values, sizes = self._queries @ optimum.point, self._sizes @ np.abs(optimum.point)
+            self._open = self._open[(values < self._values - REACHED * sizes)[self._open]]
+
+    def _minimise(self, cost: Floats) -> Optimum:
+        optimum = self._solver.minimise(cost)
+        if optimum.status in ("infeasible", "unknown"):  # targets that agree only to within a solve's tol
+            self._solver.highs.setOptionValue("primal_feasibility_tolerance", 1e-7)
+            optimum = self._solver.minimise(cost)
+        if optimum.status in ("infeasible", "unknown"):
+            raise ConvergenceError(
+                "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
+                "usual cause: widen them a little with between()."
+            )
+        return optimum
+
+
+def _extreme_sums(matrix: Sparse, if_positive: Floats, if_negative: Floats) -> Floats:
+    """Each row's sum with every column at the bound that its coefficient's sign picks."""
+    picked = np.where(matrix.data > 0, if_positive[matrix.indices], if_negative[matrix.indices])
+    return np.bincount(_rows_of(matrix), matrix.data * picked, matrix.shape[0]).astype(float)
+
+
+def _implied_upper(polytope: Polytope) -> Floats:
+    """The most that a column can be in any one row, with the row's other columns out of its way."""
+    matrix = sparse.vstack([polytope.matrix, -polytope.matrix], format="csr")
+    matrix.eliminate_zeros()
+    room = np.concatenate([polytope.high, -polytope.low]) - _extreme_sums(
+        matrix, polytope.lower, polytope.upper
+    )
+    rising = matrix.data > 0
+    columns, upper = matrix.indices[rising], polytope.upper.copy()
+    rise = np.maximum(room[_rows_of(matrix)[rising]], 0) / matrix.data[rising]
+    np.minimum.at(upper, columns, polytope.lower[columns] + rise)
+    return upper
+
+
+def _rows_of(matrix: Sparse) -> Ints:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -1,0 +1,160 @@
+"""Ranges in closed form: the Fréchet bounds, for sums over a block of a table whose margins alone are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.program.layout import FullLayout
+from maxent_cvx.program.operators import Margin, Matrix, Operator
+from maxent_cvx.program.presolve import merge_margins, presolve, use_known_total
+from maxent_cvx.program.program import Program
+
+Interval = tuple[Any, Any]
+
+
+def closed_form(program: Program, operator: Operator) -> Interval | None:
+    """The range of each row, if the information is one-way margins and each row is a sum over a block."""
+    if not isinstance(program.layout, FullLayout) or program.symmetric or program.signs is not None:
+        return None
+    known, asked = _known_margins(program), _asked_margin(program, operator)
+    if known is None or asked is None:
+        return None
+    (margins, total), (source, mix) = known, asked
+    if _cells_are_free(program):
+        return _whole_margin(source, margins, total) if mix is None else _blocks(source, mix, margins, total)
+    single = mix is None or np.diff(mix.indptr).max(initial=0) <= 1
+    if source.is_cells and single and _only_diagonal_is_fixed(program, margins):
+        low, high = _around_diagonal(margins[0][0], margins[1][0], program.cell_limits()[0])
+        return (low, high) if mix is None else _ordered(mix @ low, mix @ high)
+    return None
+
+
+def _known_margins(program: Program) -> tuple[list[Interval], Interval] | None:
+    """The bounds on each axis's margin, and those that all of them together put on the total."""
+    shape = program.layout.shape
+    margins = [(np.zeros(size), np.full(size, np.inf)) for size in shape]
+    totals, seen = [(0.0, np.inf)], set()
+    for block in presolve(program, [use_known_total, merge_margins]).program.blocks:
+        source = block.operator.plain
+        if not isinstance(source, Margin) or len(source.axes) > 1 or source.axes in seen:
+            return None
+        seen.add(source.axes)
+        low, high = np.maximum(block.low, 0), np.maximum(block.high, 0)
+        totals.append((low.sum(), high.sum()))
+        if source.axes:
+            margins[source.axes[0]] = low, high
+    least, most = max(low for low, _ in totals), min(high for _, high in totals)
+    return margins, (min(least, most), most)
+
+
+def _asked_margin(program: Program, operator: Operator) -> tuple[Margin, Sparse | None] | None:
+    term, *more = operator.terms
+    if more:
+        return None
+    if isinstance(term.source, Margin):
+        return term.source, term.mix
+    if isinstance(term.source, Matrix) and term.source.is_dense:
+        return None
+    return Margin(program.layout, program.layout.all_axes), operator.matrix()
+
+
+def _cells_are_free(program: Program) -> bool:
+    lower, upper = program.box
+    possible = program.prior.values is None or program.prior.possible(program.layout.size).all()
+    return bool(possible and (lower is None or not lower.any()) and (upper is None or np.isinf(upper).all()))
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One axis's say: the bounds on the sum of a block's labels, and on the sum of the other labels."""
+
+    inside: Interval
+    outside: Interval
+
+    @staticmethod
+    def of(margin: Interval, members: Any) -> _Side:
+        """`members` maps a number for each label to their sum for each block."""
+        low, high = margin
+        endless, finite = np.isinf(high) * 1.0, np.where(np.isinf(high), 0.0, high)
+        within = np.where(members(endless) > 0, np.inf, members(finite))
+        beyond = np.where(members(endless) < endless.sum(), np.inf, finite.sum() - members(finite))
+        return _Side((members(low), within), (low.sum() - members(low), beyond))
+
+
+def _frechet(sides: list[_Side], total: Interval) -> Interval:
+    """With a total S and sums r on the axes, a block holds from S − Σ (S − r) up to the least r."""
+    least, most = total
+    high = reduce(np.minimum, (np.minimum(s.inside[1], most - s.outside[0]) for s in sides), most)
+    # The lower bound is convex in S, and bends where an axis's other labels fill up. If two never do, it is
+    # at most 0 from the sum of the least r on.
+    spare = sum(side.inside[0] for side in sides)
+    bends = [np.where(np.isinf(s.outside[1]), spare, s.inside[0] + s.outside[1]) for s in sides]
+    low: Any = np.inf
+    for size in [least] if least == most else [least, *(np.clip(bend, least, most) for bend in bends)]:
+        sums = [np.maximum(s.inside[0], size - s.outside[1]) for s in sides]
+        low = np.minimum(low, reduce(lambda kept, r: kept - (size - r), sums) if sums else size)
+    return np.clip(low, 0, high), high
+
+
+def _whole_margin(source: Margin, margins: list[Interval], total: Interval) -> Interval:
+    kept = FullLayout(tuple(source.layout.shape[axis] for axis in source.axes))
+    sides = [
+        _Side.of(margins[axis], lambda values, k=k: kept.spread(values, (k,)))
+        for k, axis in enumerate(source.axes)
+    ]
+    low, high = _frechet(sides, total)
+    return np.broadcast_to(low, kept.shape).ravel(), np.broadcast_to(high, kept.shape).ravel()
+
+
+def _blocks(source: Margin, mix: Sparse, margins: list[Interval], total: Interval) -> Interval | None:
+    """Each row must be a multiple of the sum over some labels of each axis."""
+    mix = mix.copy()
+    mix.sum_duplicates()
+    mix.eliminate_zeros()
+    entries, lengths, shape = mix.tocoo(), np.diff(mix.indptr), [source.layout.shape[a] for a in source.axes]
+    factors = np.zeros(len(lengths))
+    factors[entries.row] = entries.data
+    sides, volumes = [], np.sign(lengths).astype(np.int64)
+    for axis, labels in zip(source.axes, np.unravel_index(entries.col, shape) if shape else (), strict=True):
+        size = (len(lengths), source.layout.shape[axis])
+        members = sparse.csr_array((np.ones(entries.nnz), (entries.row, labels)), shape=size).sign()
+        volumes *= np.diff(members.indptr)
+        sides.append(_Side.of(margins[axis], members.dot))
+    if (volumes != lengths).any() or (factors[entries.row] != entries.data).any():
+        return None
+    return _ordered(*(factors * np.where(factors == 0, 0.0, end) for end in _frechet(sides, total)))
+
+
+def _ordered(one: Floats, other: Floats) -> Interval:
+    return np.minimum(one, other), np.maximum(one, other)
+
+
+def _only_diagonal_is_fixed(program: Program, margins: list[Interval]) -> bool:
+    shape = program.layout.shape
+    if len(shape) != 2 or not shape[0] == shape[1] > 2 or any((low != high).any() for low, high in margins):
+        return False
+    lower, upper = (limit.reshape(shape) for limit in program.cell_limits())
+    return bool(np.where(np.eye(shape[0], dtype=bool), lower == upper, (lower == 0) & np.isinf(upper)).all())
+
+
+def _around_diagonal(rows: Floats, columns: Floats, fixed: Floats) -> Interval:
+    """With an empty diagonal, the cuts of the flow give each cell's range."""
+    diagonal = fixed[:: len(rows) + 1]
+    rows, columns = rows - diagonal, columns - diagonal
+    room = rows.sum() - rows - columns  # what is left for the cells outside a node's row and column
+    low = np.maximum(columns - room[:, None], rows[:, None] - room)
+    high = np.minimum.outer(rows, columns)
+    for node in np.argsort(room)[:3]:
+        others = np.arange(len(rows)) != node
+        np.minimum(high, room[node], out=high, where=np.outer(others, others))
+    high = np.maximum(high, 0)
+    low = np.clip(low, 0, high)
+    np.fill_diagonal(low, diagonal)
+    np.fill_diagonal(high, diagonal)
+    return low.ravel(), high.ravel()
