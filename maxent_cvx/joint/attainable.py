@@ -31,8 +31,8 @@ def check_single_moments(knowledge: Knowledge) -> None:
             slack = 1e-6 * abs(mean) + 1e-9
             if not moment.low - slack <= mean <= moment.high + slack:
                 raise InfeasibleError(
-                    f"No distribution has {moment}: the marginal of {knowledge.listed(function.scope)} makes it "
-                    f"{mean:.7g}. Leave the moment out, or change that marginal."
+                    f"No distribution has {moment}: the marginal of {knowledge.listed(function.scope)} makes "
+                    f"it {mean:.7g}. Leave the moment out, or change that marginal."
                 )
 
 
@@ -42,9 +42,10 @@ def check_correlations(group: Group) -> None:
     for i, j in group.locked:
         if not (variables[i].discrete and variables[j].discrete):
             raise ModelError(
-                f"The {knowledge.kind.replace('_', ' ')} of {knowledge.listed(group.members[k] for k in (i, j))} "
-                "is at an end of its attainable range. There one is a function of the other, so they have no "
-                "joint density. Move it towards 0, or leave one of them out."
+                f"The {knowledge.kind.replace('_', ' ')} of "
+                f"{knowledge.listed(group.members[k] for k in (i, j))} is at an end of its attainable range. "
+                "There one is a function of the other, so they have no joint density. Move it towards 0, or "
+                "leave one of them out."
             )
     if precision(group) is None and not any(variable.discrete for variable in variables):
         raise no_density(group)
@@ -57,8 +58,8 @@ def require_attainable(group: Group) -> None:
         _, share, doubt = _on_both(grids, lambda axes: _attainable_share(group, axes))
         if share + doubt < 1:
             raise InfeasibleError(
-                f"No distribution with these marginals has all the {group.knowledge.kind.replace('_', ' ')}s given "
-                f"among {group}, though each pair alone is attainable. The attainable range is 0 to "
+                f"No distribution with these marginals has all the {group.knowledge.kind.replace('_', ' ')}s "
+                f"given among {group}, though each pair alone is attainable. The attainable range is 0 to "
                 f"{share:.4g} times these values. Move them towards 0, or leave some unknown (NaN)."
             )
     for index, (moment, _) in enumerate(group.moments, len(group.pairs)):

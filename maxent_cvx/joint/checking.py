@@ -92,5 +92,5 @@ def _lost_in_cells(solved: Solved, place: int) -> float:
         partner = solved.axes[other]
         means = margin_of(solved.table, place, other) @ partner.variable.score(partner.nodes) / axis.weights
         slopes = np.abs(np.gradient(means)) / np.maximum(np.gradient(scores), 1e-9)
-        lost = max(lost, variances @ slopes[axis.first_nodes])
+        lost = max(lost, float(variances @ slopes[axis.first_nodes]))
     return lost

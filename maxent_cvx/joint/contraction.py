@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from math import prod
+from string import ascii_letters
 from typing import TypeAlias
 
 import numpy as np
@@ -83,9 +84,9 @@ def _multiply(parts: Sequence[_Part], kept: tuple[int, ...]) -> Floats:
     product = np.ones(())
     for own, array in small:
         product = product * _spread(array, own, scope)
-    label = {v: k for k, v in enumerate({*scope, *last_scope})}
-    first, second, result = ([..., *(label[v] for v in s)] for s in (scope, last_scope, kept))
-    return np.asarray(np.einsum(product, first, last, second, result, optimize=True))  # type: ignore[call-overload]
+    letters = dict(zip({*scope, *last_scope}, ascii_letters, strict=False))
+    first, second, result = ("..." + "".join(map(letters.__getitem__, s)) for s in (scope, last_scope, kept))
+    return np.asarray(np.einsum(f"{first},{second}->{result}", product, last, optimize=True))
 
 
 def _scaled(table: Floats) -> tuple[Floats, Floats]:

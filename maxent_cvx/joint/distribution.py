@@ -135,8 +135,8 @@ class Distribution:
             points = points[..., None]
         if points.shape[-1:] != (self.dim,):
             raise ModelError(
-                f"The points have shape {points.shape}, but the last axis must hold the {self.dim} variables. "
-                "Stack their values with np.stack([x, y], axis=-1)."
+                f"The points have shape {points.shape}, but the last axis must hold the {self.dim} "
+                "variables. Stack their values with np.stack([x, y], axis=-1)."
             )
         return _evaluate(function, points.reshape(-1, self.dim), points.shape[:-1])
 

@@ -87,10 +87,8 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
 
     def carried(multipliers: Floats) -> list[Floats]:
         """The part of each potential that the offsets take."""
-        return [
-            sum((m * own[k] for m, own in zip(multipliers, offsets, strict=True)), np.zeros(len(axes[k])))
-            for k in range(len(axes))
-        ]
+        rows = [np.array([own[k] for own in offsets]).reshape(-1, len(a)) for k, a in enumerate(axes)]
+        return [multipliers @ own for own in rows]
 
     margins, means = margins_of(axes), []
     for feature, own in zip(features, offsets, strict=True):

@@ -42,9 +42,9 @@ def precision(group: Group) -> Floats | None:
         return inverse if margin > _SINGULAR else None
     raise InfeasibleError(
         f"No distribution has the {group.knowledge.kind.replace('_', ' ')}s given among {group}: their "
-        "correlation matrix is not positive semi-definite, and no unknown entry can make it so. The attainable "
-        f"range is at most 0 to {1 / (1 - margin):.4g} times these values. Move them towards 0, or leave the "
-        "doubtful ones unknown (NaN)."
+        "correlation matrix is not positive semi-definite, and no unknown entry can make it so. The "
+        f"attainable range is at most 0 to {1 / (1 - margin):.4g} times these values. Move them towards 0, "
+        "or leave the doubtful ones unknown (NaN)."
     )
 
 
@@ -61,7 +61,7 @@ def _complete(correlation: Floats) -> tuple[Floats, float]:
     matrix = np.nan_to_num(correlation) + np.eye(len(known))
     if known.all():
         least = float(np.linalg.eigvalsh(matrix)[0])
-        return np.linalg.inv(matrix) if least > _SINGULAR else matrix, least
+        return np.asarray(np.linalg.inv(matrix) if least > _SINGULAR else matrix, float), least
     inverse, converged = _select(matrix, known)
     bound = float(np.vdot(inverse, matrix) / inverse.trace())
     return inverse, bound if converged else min(bound, 0.0)
@@ -71,7 +71,7 @@ def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
     """Minimise tr(KR) − ln det K over the known entries of K. tr(KR) < 0 proves that R has no completion."""
     inverse = np.eye(len(matrix))
     for _ in range(500):
-        covariance = np.linalg.inv(inverse)
+        covariance = np.asarray(np.linalg.inv(inverse), float)
         residual = (covariance - matrix) * known
         step = _newton_step(covariance, inverse, residual, known)
         decrement = np.sqrt(max(np.vdot(step, residual), 0))
@@ -94,7 +94,7 @@ def _newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: B
         return LinearOperator((known.size, known.size), apply, dtype=float)
 
     step = cg(sandwich(covariance), residual.ravel(), M=sandwich(inverse), rtol=1e-8, maxiter=300)[0]
-    return np.asarray(step.reshape(known.shape) + step.reshape(known.shape).T) / 2
+    return np.asarray(np.asarray(step.reshape(known.shape) + step.reshape(known.shape).T) / 2)
 
 
 def joint_precision(groups: Sequence[Group], size: int) -> Floats:
@@ -118,7 +118,7 @@ class Gaussian:
 
     def logpdf(self, points: Floats) -> Floats:
         z = np.clip((points - self.centre) / self.spread, -1e100, 1e100)
-        return np.reshape(self._standard.logpdf(z), -1) - float(np.log(self.spread).sum())
+        return np.asarray(np.reshape(self._standard.logpdf(z), -1) - float(np.log(self.spread).sum()))
 
     def cdf(self, points: Floats) -> Floats:
         from scipy.stats import multivariate_normal
@@ -152,7 +152,7 @@ class Gaussian:
             return function(*(c + s * own for c, s, own in zip(part.centre, part.spread, z, strict=True)))
 
         def whitened(*white: Floats) -> Floats:
-            return stated(*(sum(r * w for r, w in zip(row, white, strict=True)) for row in part._root))
+            return stated(*np.tensordot(part._root, np.broadcast_arrays(*white), 1))
 
         def correlated(axes: Sequence[Axis]) -> Floats:
             z = open_grid([axis.nodes for axis in axes])
@@ -192,7 +192,7 @@ class Gaussian:
 
     @cached_property
     def _root(self) -> Floats:
-        return np.linalg.cholesky(self.correlation)
+        return np.asarray(np.linalg.cholesky(self.correlation), float)
 
     @cached_property
     def _standard(self) -> Any:

@@ -59,14 +59,19 @@ def effort(group: Group) -> Effort:
 
 def require_within_limits(group: Group) -> None:
     variables = group.variables
-    if len(variables) > MAX_AXES or prod(
-        v.marginal.span[1] if own else LEAST_NODES for v, own in zip(variables, _listed(group), strict=True)
-    ) > MAX_CELLS:
+    if (
+        len(variables) > MAX_AXES
+        or prod(
+            v.marginal.span[1] if own else LEAST_NODES
+            for v, own in zip(variables, _listed(group), strict=True)
+        )
+        > MAX_CELLS
+    ):
         raise ModelError(
-            f"What is known ties {len(variables):,} variables together ({group}). Their table would pass the limit "
-            f"of {MAX_CELLS:,} cells, which allows five continuous variables. Leave some pairs unknown (NaN), so "
-            "that fewer lie on a common cycle: a tree of known pairs may be of any size, and so may normal "
-            "marginals."
+            f"What is known ties {len(variables):,} variables together ({group}). Their table would pass the "
+            f"limit of {MAX_CELLS:,} cells, which allows five continuous variables. Leave some pairs unknown "
+            "(NaN), so that fewer lie on a common cycle: a tree of known pairs may be of any size, and so "
+            "may normal marginals."
         )
 
 

@@ -147,7 +147,7 @@ def _read_matrix(value: Any, kind: str, names: Sequence[Hashable]) -> Floats:
             f"The {kind} is not symmetric: it is {number(matrix[i, j])} at ({names[i]}, {names[j]}) and "
             f"{number(matrix[j, i])} at ({names[j]}, {names[i]}). Make them equal, or leave one NaN."
         )
-    return np.fmax(matrix, matrix.T)
+    return np.asarray(np.fmax(matrix, matrix.T))
 
 
 def _positions(labels: Sequence[Hashable] | None, names: Sequence[Hashable]) -> Sequence[int]:

@@ -34,19 +34,19 @@ def quietly(method: Callable[..., Any], *arguments: Any) -> Floats:
 
 def normal_mass(low: Floats, high: Floats) -> Floats:
     """Φ(high) − Φ(low), accurate in both tails."""
-    return np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low))
+    return np.asarray(np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low)))
 
 
 def normal_score(below: Floats, above: Floats) -> Floats:
     """The z that has these probabilities on its two sides."""
-    return np.where(below < above, 1.0, -1.0) * np.asarray(ndtri(np.minimum(below, above)))
+    return np.asarray(np.where(below < above, 1.0, -1.0) * np.asarray(ndtri(np.minimum(below, above))))
 
 
 def _normal_between(low: Floats, high: Floats, which: Ints, share: Floats) -> Floats:
     """The point that has `share` of the normal mass of each chosen interval on its outer side."""
     sign = np.where(low > 0, -1.0, 1.0)
     start, mass = ndtr(np.minimum(sign * low, sign * high)), normal_mass(low, high)
-    return sign.take(which) * np.asarray(ndtri(start.take(which) + share * mass.take(which)))
+    return np.asarray(sign.take(which) * np.asarray(ndtri(start.take(which) + share * mass.take(which))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +152,8 @@ class Continuous:
     def _quantiles(self) -> Piecewise:
         """The quantile function of z, on pieces that are halved until kinks and gaps do not matter."""
         edges = np.arange(self.span[0], self.span[1] + 0.25, 0.5)
-        low, high, done = edges[:-1], edges[1:], []
+        low, high = edges[:-1], edges[1:]
+        done: list[tuple[Floats, Floats, Floats]] = []
         for level in range(40):
             values = self._exact_quantile(knots(low, high))
             if not np.isfinite(values).all():
@@ -161,7 +162,8 @@ class Continuous:
                 )
             error = roughness(values) - 1e-14 * np.abs(values).max(axis=1)
             rough = error * normal_mass(low, high) > 1e-10 * np.ptp(values, axis=1)
-            rough &= level < 39 and 2 * rough.sum() + sum(len(part[0]) for part in done) < _MAX_PIECES
+            pieces: int = sum(len(part[0]) for part in done)
+            rough &= level < 39 and 2 * rough.sum() + pieces < _MAX_PIECES
             done.append((low[~rough], high[~rough], values[~rough]))
             if not rough.any():
                 break
@@ -237,7 +239,7 @@ class Discrete:
 
     @cached_property
     def _mid_ranks(self) -> Floats:
-        return self.masses.cumsum() - self.masses / 2
+        return np.asarray(self.masses.cumsum() - self.masses / 2)
 
 
 Marginal: TypeAlias = Continuous | Discrete

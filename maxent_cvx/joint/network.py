@@ -228,7 +228,7 @@ def correlation_of(covariance: Floats) -> Floats:
     """NaN for a variable that is constant."""
     spread = np.sqrt(covariance.diagonal())
     with np.errstate(all="ignore"):
-        return np.clip(covariance / np.outer(spread, spread), -1, 1)
+        return np.asarray(np.clip(covariance / np.outer(spread, spread), -1, 1))
 
 
 def _rule(axis: Axis) -> Rule:

@@ -51,8 +51,8 @@ def require_accuracy(group: Group, error: float, tol: float) -> None:
     if not error <= tol:
         raise ConvergenceError(
             f"The distribution of {group} was found only to an estimated error of {error:.1e}, and the "
-            f"tolerance is {tol:.0e}. Pass a larger tol to accept that. Otherwise, weaker correlations, smoother "
-            "moments, fewer known pairs or, for heavy tails, rank_correlation all make it easier."
+            f"tolerance is {tol:.0e}. Pass a larger tol to accept that. Otherwise, weaker correlations, "
+            "smoother moments, fewer known pairs or, for heavy tails, rank_correlation all make it easier."
         )
 
 
@@ -79,6 +79,7 @@ def _solve(group: Group, axes: Sequence[Axis], earlier: Solved) -> Solved:
 
 def _too_near_the_edge(group: Group) -> ConvergenceError:
     return ConvergenceError(
-        f"No distribution of {group} was found. What is known about them is at or near the edge of what their "
-        "marginals allow, where there is no density. Move the correlations towards 0, or loosen the moments."
+        f"No distribution of {group} was found. What is known about them is at or near the edge of what "
+        "their marginals allow, where there is no density. Move the correlations towards 0, or loosen the "
+        "moments."
     )

@@ -59,7 +59,8 @@ def _matched(solved: Solved, tables: dict[tuple[int, int], Floats]) -> tuple[Fac
     except (InfeasibleError, ConvergenceError) as error:
         proved = exact and isinstance(error, InfeasibleError)
         raise (InfeasibleError if proved else ConvergenceError)(
-            f"No distribution of {group} {'exists' if proved else 'was found'} in which every known pair has its own "
+            f"No distribution of {group} {'exists' if proved else 'was found'} in which every known pair has "
+            "its own "
             'maximum-entropy distribution. One with the same correlations does exist: use match="moments".'
         ) from error
     if exact:

@@ -27,8 +27,8 @@ _LEVELS = np.arange(1, 8.01, 0.125)
 def expand(group: Group, tol: float | None) -> Fit:
     if group.moments or group.locked:
         raise ModelError(
-            "The perturbation expansion takes only weak correlations: no general moments, and none at an end of "
-            "its range. Leave the method out."
+            "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
+            "of its range. Leave the method out."
         )
     variables, axes = group.variables, first_axes(group, AIM)
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from math import ceil, prod
+from string import ascii_letters
 from typing import TypeAlias
 
 import numpy as np
@@ -100,7 +101,7 @@ class Axis:
     @cached_property
     def first_nodes(self) -> Ints:
         """The index of each panel's first node."""
-        return self.orders.cumsum() - self.orders
+        return np.asarray(self.orders.cumsum() - self.orders)
 
     @cached_property
     def ends(self) -> tuple[Floats, Floats]:
@@ -253,4 +254,5 @@ def open_grid(vectors: Sequence[Floats]) -> list[Floats]:
 
 
 def margin_of(table: Floats, *kept: int) -> Floats:
-    return np.asarray(np.einsum(table, range(table.ndim), kept))
+    own = ascii_letters[: table.ndim]
+    return np.asarray(np.einsum(f"{own}->{''.join(own[k] for k in kept)}", table))

@@ -134,7 +134,8 @@ def _assemble(
 ) -> Answer:
     """The groups are independent given what they share, so their informations add up."""
     size = len(knowledge.names)
-    multipliers, by_moment = np.zeros((size, size)), {}
+    multipliers = np.zeros((size, size))
+    by_moment: dict[Moment, float] = {}
     for group, fit in zip(groups, fits, strict=True):
         multipliers[np.ix_(group.members, group.members)] += fit.multipliers
         by_moment.update(zip((moment for moment, _ in group.moments), fit.moment_multipliers, strict=True))

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.piecewise import interval_of
@@ -60,7 +60,7 @@ class Sampler:
                 return drawn
         raise ConvergenceError("The density is too narrow to sample from. Condition on less extreme values.")
 
-    def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Floats, Bools]:
         boxes = _search(self._levels, rows + rng.random(len(rows)) * (1 - 1e-12))
         indices = np.unravel_index(boxes, self._shape)
         positions, coordinates = [], list(given)
@@ -68,7 +68,7 @@ class Sampler:
             positions.append(axis.variable.marginal.draw(edges, which, 1 - rng.random(len(rows))))
             coordinates.append(axis.variable.at(positions[-1]))
         shortfall = self._bound.take(boxes) - self._log_ratio(coordinates)
-        return np.array(positions), rng.standard_exponential(len(rows)) > shortfall  # type: ignore[return-value]
+        return np.array(positions), rng.standard_exponential(len(rows)) > shortfall
 
     def _envelope(self) -> Floats:
         """The highest corner of each box, plus the most by which a concave potential rises above its chord.
