@@ -17,6 +17,7 @@ UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook d
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
 _DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
 _MARKS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
+_USUAL = re.compile(r"[0-9]+(?:[.,][0-9]*)?")
 _CURRENCY = re.compile(r" ?[$€£¥₹] ?")
 
 
@@ -45,7 +46,9 @@ def parse(text: str, decimal: str) -> float | None:
 
 
 def is_number(cell: Cell) -> bool:
-    return not isinstance(cell, str) or parse(cell, ".") is not None or parse(cell, ",") is not None
+    if not isinstance(cell, str) or _USUAL.fullmatch(cell):
+        return True
+    return parse(cell, ".") is not None or parse(cell, ",") is not None
 
 
 def is_word(cell: Cell) -> bool:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 import zlib
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +110,8 @@ def _labels(lookup: Any, name: str, source: str) -> Sequence[int | str]:
 
 def _values(matrix: Any) -> Any:
     """Read a matrix. HDF5 inflates one chunk at a time, so large ones are inflated here on every core."""
+    from maxent_cvx.program.parallel import in_slabs  # brings SciPy, which no other reading needs
+
     usual = matrix.compression == "gzip" and matrix.id.get_create_plist().get_nfilters() == 1 + matrix.shuffle
     if matrix.size < _LARGE_CELLS or not usual:
         return matrix[()]
@@ -134,8 +134,7 @@ def _values(matrix: Any) -> Any:
         target = values[part]
         target[:] = raw.view(dtype).reshape(height, width)[: target.shape[0], : target.shape[1]]
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        list(pool.map(inflate, corners))
+    in_slabs(lambda slab: list(map(inflate, corners[slab])), (len(corners), height * width))
     return values
 
 

@@ -40,7 +40,7 @@ class Joint(Protocol):
 
 def joint_page(joint: Joint, title: str | None = None) -> str:
     """One self-contained page."""
-    names, correlations, multipliers = tuple(map(str, joint.names)), joint.corr(), joint.multipliers
+    names, correlations, multipliers = tuple(map(_name, joint.names)), joint.corr(), joint.multipliers
     strength = np.nan_to_num(np.abs(correlations))
     pairs = list(combinations(range(len(names)), 2))
     strongest = heapq.nlargest(PAIRS_LISTED, pairs, key=lambda pair: strength[pair])
@@ -65,6 +65,10 @@ def joint_page(joint: Joint, title: str | None = None) -> str:
         ),
         section("What was known, and how it was solved", tag("pre", joint.summary())),
     )
+
+
+def _name(name: Any) -> str:
+    return f"variable {name}" if isinstance(name, int) else str(name)
 
 
 def _figure(value: float) -> str:
