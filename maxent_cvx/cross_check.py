@@ -33,9 +33,9 @@ def cross_check(program: Program, answer: Answer, solver: str | None, clock: Clo
         gain = _proved_gain(program, answer.table, other)
         if gain > 0:
             raise CrossCheckError(
-                f"{name} found a feasible table whose objective is better than the answer's by {number(gain)}, "
-                f"and whose cells differ by up to {difference:.2g} of the largest. This is a fault in maxent_cvx: "
-                "please report it, and meanwhile use method='conic'."
+                f"{name} found a feasible table whose objective is better than the answer's by "
+                f"{number(gain)}, and whose cells differ by up to {difference:.2g} of the largest. This is a "
+                "fault in maxent_cvx: please report it, and meanwhile use method='conic'."
             )
         if difference < closest.difference:
             closest = CrossCheck(name, difference, "inconclusive")
@@ -43,7 +43,7 @@ def cross_check(program: Program, answer: Answer, solver: str | None, clock: Clo
 
 
 def _proved_gain(program: Program, table: Table, other: Answer) -> float:
-    """How much better the solver's table is, or 0 if its violations and its accuracy could account for that."""
+    """How much better the solver's table is, or 0 if its violations and its accuracy could explain that."""
     violation = residual(program, other.table)
     if not violation <= FEASIBLE or program.custom:
         return 0.0

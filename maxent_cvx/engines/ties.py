@@ -14,16 +14,22 @@ CANCELLED = 1e-12  # a difference below this share of its terms is rounding
 
 
 def tying_shape(program: Program) -> Floats | None:
-    """q, if all its multiples have the best value, 0. That needs Σ q = 1: a relative shape, or G on one cell."""
+    """q, if all its multiples have the best value, 0. That needs Σ q = 1: a shape, or G on one open cell."""
     prior, size = program.effective_prior, program.layout.size
-    if not program.own_scale or (prior.values is None and size > 1):
+    if not program.own_scale:
         return None
-    shape = np.exp(prior.log(size))
+    empty = [(b.operator, (b.high == 0) & b.operator.nonnegative_rows) for b in program.blocks]
+    if prior.values is None and size > 1 and not (program.cell_blocks or any(r.any() for _, r in empty)):
+        return None
+    shape = (program.cell_limits()[1] > 0) * np.exp(prior.log(size))
+    for operator, rows in empty:
+        if rows.any():
+            shape[operator.adjoint(1.0 * rows) > 0] = 0
     return shape if abs(shape.sum() - 1) <= CANCELLED * max(1, abs(prior.log_factor)) else None
 
 
 def largest_multiple(program: Program, shape: Floats) -> float:
-    """The largest t for which t × shape meets the linear constraints. It may be infinite, and is 0 if none does."""
+    """The largest t for which t × shape meets the linear constraints. It may be infinite. 0 if none does."""
     table, (lower, upper) = CellTable(program.layout, shape), program.cell_limits()
     rates = join([*(table.read(block.operator) for block in program.blocks), shape])
     sizes = join([*(table.magnitude(block.operator) for block in program.blocks), shape])

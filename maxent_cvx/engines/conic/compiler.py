@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -71,7 +72,7 @@ class Model:
         return linear + [custom.rescaled(c) for c in custom.build(self.flat.program, self.table)]
 
     def problem(self) -> Any:
-        """Minimise Σ x ln(x/q) − x, or Σ x ln(x/(S q)) with a free total S, less a constant and over the unit."""
+        """Minimise Σ x ln(x/q) − x, or Σ x ln(x/(S q)) for a free S, less a constant and over the unit."""
         import cvxpy as cp
 
         flat, z = self.flat, self.z
@@ -108,7 +109,7 @@ class Model:
 
     @cached_property
     def _level(self) -> Floats:
-        """Multipliers of the equalities that take the bulk of the cost. Their term is constant where they hold."""
+        """Multipliers of the equalities that take the bulk of the cost, and add only a constant."""
         if not self.equal.count or np.abs(self._cost).max() < LARGE_COST:
             return np.zeros(self.equal.count)
         gradient = self.flat.copies * (self._cost + self.log_guess - self.log_unit)
@@ -144,6 +145,15 @@ def first_model(flat: Flat) -> Model:
     if flat.program.custom and flat.own_scale and not size:
         size = custom.largest_constant(flat.program)
     return Model(flat, flat.log_guess(size))
+
+
+def starting_models(flat: Flat) -> Iterator[Model]:
+    """The first model, and then one in the unit of the custom constraints if that is far from it."""
+    model = first_model(flat)
+    yield model
+    size = custom.largest_constant(flat.program) if flat.program.custom else 0.0
+    if size and abs(math.log(size) - model.log_unit) > LARGE_COST / 2:
+        yield Model(flat, model.log_guess + math.log(size) - model.log_unit)
 
 
 def model_near(flat: Flat, cells: Floats) -> Model:

@@ -16,11 +16,12 @@ from maxent_cvx.program.program import Program
 
 EXAMPLE = "as in custom(lambda X: [X[0, 0] <= 2 * X[0, 1]])"
 # Atoms with f(k·x) = k·f(x) for k > 0, in all their arguments together.
-HOMOGENEOUS = set(
-    "AddExpression NegExpression Sum index special_index reshape transpose Promote broadcast_to Hstack Vstack "
-    "Pnorm PnormApprox norm1 norm_inf normNuc sigma_max lambda_max abs max min maximum minimum sum_largest "
-    "geo_mean GeoMean GeoMeanApprox rel_entr kl_div".split()
-)
+HOMOGENEOUS = {
+    *("AddExpression", "NegExpression", "Sum", "index", "special_index", "reshape", "transpose"),
+    *("Promote", "broadcast_to", "Hstack", "Vstack", "abs", "max", "min", "maximum", "minimum"),
+    *("Pnorm", "PnormApprox", "norm1", "norm_inf", "normNuc", "sigma_max", "lambda_max", "sum_largest"),
+    *("geo_mean", "GeoMean", "GeoMeanApprox", "rel_entr", "kl_div"),
+}
 
 
 def build(program: Program, table: Any) -> list[Any]:
@@ -49,16 +50,20 @@ def rescaled(constraint: Any) -> Any:
     if not (size and isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality | cp.SOC)):
         return constraint
     sides = [_divided(side, size) for side in constraint.args]
-    return cp.SOC(*sides, axis=constraint.axis) if isinstance(constraint, cp.SOC) else type(constraint)(*sides)
+    return (
+        cp.SOC(*sides, axis=constraint.axis) if isinstance(constraint, cp.SOC) else type(constraint)(*sides)
+    )
 
 
 def violation(program: Program, cells: Floats) -> float:
-    """The worst violation over its constraint's size. Those with variables of their own cannot be measured."""
+    """The worst violation over its constraint's size. One with variables of its own cannot be measured."""
     import cvxpy as cp
 
     layout, values = program.layout, cells if program.signs is None else cells * program.signs
     table = cp.Variable(layout.shape)
-    table.value = (placing(layout) @ values if isinstance(layout, ListLayout) else values).reshape(layout.shape)
+    table.value = (placing(layout) @ values if isinstance(layout, ListLayout) else values).reshape(
+        layout.shape
+    )
     measurable = [c for c in build(program, table) if all(v is table for v in c.variables())]
     with np.errstate(all="ignore"):
         excesses = np.array([np.max(constraint.violation()) for constraint in measurable], dtype=float)
@@ -72,7 +77,9 @@ def largest_constant(program: Program) -> float:
     import cvxpy as cp
 
     constraints = build(program, cp.Variable(program.layout.shape))
-    return max((_magnitude(leaf) for c in constraints for leaf in (*c.constants(), *c.parameters())), default=0)
+    return max(
+        (_magnitude(leaf) for c in constraints for leaf in (*c.constants(), *c.parameters())), default=0
+    )
 
 
 def placing(layout: ListLayout) -> Sparse:
@@ -81,7 +88,9 @@ def placing(layout: ListLayout) -> Sparse:
 
     size = math.prod(layout.shape)
     require_storable(size, "The table as a CVXPY expression", "State the constraints with linear() instead.")
-    return sparse.csc_array((np.ones(layout.size), layout.places, np.arange(layout.size + 1)), (size, layout.size))
+    return sparse.csc_array(
+        (np.ones(layout.size), layout.places, np.arange(layout.size + 1)), (size, layout.size)
+    )
 
 
 def _flattened(built: Any) -> Iterator[Any]:
@@ -97,14 +106,18 @@ def _require_convex(constraint: Any, title: str) -> None:
 
     if not isinstance(constraint, cp.Constraint):
         raise ModelError(
-            f"The function of {title} must return CVXPY constraints, {EXAMPLE}, not {type(constraint).__name__}."
+            f"The function of {title} must return CVXPY constraints, {EXAMPLE}, "
+            f"not {type(constraint).__name__}."
         )
     if not constraint.is_dcp() or cp.Problem(cp.Minimize(0), [constraint]).is_mixed_integer():
         raise ModelError(
             f"CVXPY cannot show that {title} is convex. Write each as convex <= concave or affine == affine, "
             "with no integer variables."
         )
-    if not all(math.isfinite(_magnitude(leaf, np.nan)) for leaf in (*constraint.constants(), *constraint.parameters())):
+    if not all(
+        math.isfinite(_magnitude(leaf, np.nan))
+        for leaf in (*constraint.constants(), *constraint.parameters())
+    ):
         raise ModelError(f"In {title}, a number is missing or infinite, or a parameter has no value.")
 
 
@@ -136,6 +149,10 @@ def _divided(expression: Any, size: float) -> Any:
         inner = _magnitude(arguments[k]) or 1.0
         arguments[k] = _divided(arguments[k], inner)
         return expression.copy(arguments) * (inner / size)
+    if kind in ("log", "entr"):
+        inner = _magnitude(arguments[0]) or 1.0
+        scaled, shift = expression.copy([_divided(arguments[0], inner)]), math.log(inner)
+        return (scaled + shift if kind == "log" else inner * scaled - shift * arguments[0]) / size
     power = float(expression.p.value) if kind.lower().startswith("power") else 0.0
     degree = 2.0 if kind in ("quad_over_lin", "QuadForm") else power
     if degree:

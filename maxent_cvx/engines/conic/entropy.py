@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.engines.conic import newton, rays
-from maxent_cvx.engines.conic.compiler import first_model, model_near
+from maxent_cvx.engines.conic import custom, newton, rays
+from maxent_cvx.engines.conic.compiler import Model, first_model, model_near, starting_models
 from maxent_cvx.engines.conic.flat import Flat, flatten
 from maxent_cvx.engines.conic.solvers import attempt, candidates
 from maxent_cvx.engines.control import Clock, Declined
 from maxent_cvx.engines.ties import largest_multiple, tying_shape
+from maxent_cvx.errors import InfeasibleError
 from maxent_cvx.program.program import Program
 from maxent_cvx.program.tables import Answer, CellTable
 
 REFIT_FROM = 30.0  # a problem is solved again if its mean cell turns out this many times from the unit
+REFITS = 2
 
 
 def answers(program: Program, solver: str | None, clock: Clock) -> Iterator[Answer | Declined]:
@@ -51,21 +53,33 @@ def _exact(program: Program) -> Program:
 
 
 def _solved(flat: Flat, solver: str, clock: Clock) -> Answer | Declined:
-    program, model = flat.program, first_model(flat)
-    if not model.count:
+    program = flat.program
+    if not flat.free.size:
+        if program.custom and custom.violation(program, flat.fixed) > newton.SOLVER_ACCURACY:
+            raise InfeasibleError(
+                "The other information fixes every cell, and that table breaks the custom constraints. "
+                "Loosen them, or solve without them to see the table."
+            )
         return Answer(CellTable(program.layout, flat.fixed), program.split(flat.emptying), solver=solver)
-    for last in (False, False, True):
+    for model in starting_models(flat):
+        found = _solved_in_its_unit(model, solver, clock)
+        if isinstance(found, Answer):
+            return newton.refined(flat, found, clock) if program.custom else found
+    return found
+
+
+def _solved_in_its_unit(model: Model, solver: str, clock: Clock) -> Answer | Declined:
+    for refits_left in range(REFITS, -1, -1):
         problem = model.problem()
         declined = attempt(problem, solver, clock)
         if declined:
             return declined
         mean = float(np.abs(model.z.value).mean())
-        if last or not mean or 1 / REFIT_FROM < mean < REFIT_FROM:
+        if not (refits_left and mean) or 1 / REFIT_FROM < mean < REFIT_FROM:
             break
-        model = model_near(flat, model.cells())
-    cells, steps = model.cells(), problem.solver_stats.num_iters or 0
-    answer = Answer(CellTable(program.layout, cells), model.multipliers(), solver=solver, steps=steps)
-    return newton.refined(flat, answer, clock) if program.custom else answer
+        model = model_near(model.flat, model.cells())
+    table = CellTable(model.flat.program.layout, model.cells())
+    return Answer(table, model.multipliers(), solver=solver, steps=problem.solver_stats.num_iters or 0)
 
 
 def _tie(flat: Flat, solver: str, clock: Clock) -> Answer | None:
@@ -77,4 +91,6 @@ def _tie(flat: Flat, solver: str, clock: Clock) -> Answer | None:
         total = rays.largest_multiple(flat, shape, solver, clock)
     if shape is None or not 0 < total < math.inf:
         return None
-    return Answer(CellTable(program.layout, total * shape), program.split(np.zeros(len(flat.low))), solver=solver)
+    return Answer(
+        CellTable(program.layout, total * shape), program.split(np.zeros(len(flat.low))), solver=solver
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -61,14 +62,14 @@ class Flat:
         return float(sizes.max(initial=0, where=np.isfinite(sizes)))
 
     def log_guess(self, size: float) -> Floats:
-        """ln v to within an order of magnitude or so, from a few sweeps of scaling. A free total starts at `size`."""
+        """ln v, roughly, from a few sweeps of scaling. With a free total the cells start at `size`."""
         logs = self.log_prior[self.free]
         if self.own_scale and logs.size:
             logs = logs - logs.max() + math.log(size or 1)
         ends = np.cumsum([0, *(block.rows for block in self.program.blocks)])
         with np.errstate(all="ignore"):
             least, most = np.log(self.lower), np.log(self.upper)
-            blocks = [_Scaler(self, slice(*pair)) for pair in zip(ends, ends[1:], strict=False)]
+            blocks = [_Scaler(self, slice(*pair)) for pair in pairwise(ends)]
             for _ in range(SWEEPS):
                 for block in blocks:
                     logs = block.swept(logs)
@@ -100,7 +101,9 @@ def flatten(program: Program) -> Flat:
     fixed = np.where(held, lower, 0.0)
     folded, known = sparse.csr_array(matrix @ spread), matrix @ fixed
     folded.eliminate_zeros()
-    return Flat(program, free, spread, fixed, folded, low - known, high - known, lower[free], upper[free], emptying)
+    return Flat(
+        program, free, spread, fixed, folded, low - known, high - known, lower[free], upper[free], emptying
+    )
 
 
 def row_sds(program: Program) -> Floats:

@@ -77,7 +77,7 @@ class _Fit:
         return float(np.linalg.norm(self.measured @ z - self.targets))
 
     def _least_squares(self, start: Floats, empty: Bools, exact: Sparse, bounds: Floats) -> Floats:
-        """The best z near the start with these cells 0 and these rows exact, by damped steps in the rows' space."""
+        """The best z near the start with these cells 0 and these rows exact."""
         z = np.where(empty, 0.0, start)
         both = sparse.vstack([exact, self.measured], format="csr")
         gives = np.concatenate([np.zeros(len(bounds)), np.ones(len(self.targets))])
@@ -101,7 +101,8 @@ def _projected(z: Floats, rows: Sparse, targets: Floats, gives: Floats) -> Float
     gram = rows @ pull
     stiffness = gram.diagonal()
     softness = gives * 1e-6 * stiffness.min(initial=np.inf, where=(gives > 0) & (stiffness > 0)).clip(max=1e6)
-    ridge = np.where(stiffness > 0, 1e-13 * stiffness, 1.0)  # rows may repeat each other
+    # Exact rows may repeat each other. A ridge on the others would change their weights.
+    ridge = np.where(stiffness > 0, 1e-13 * stiffness * (1 - gives), 1.0)
     solve = splu(sparse.csc_array(gram + sparse.diags_array(softness + ridge))).solve
     for _ in range(6):
         z = z + pull @ solve(targets - rows @ z)
@@ -109,4 +110,6 @@ def _projected(z: Floats, rows: Sparse, targets: Floats, gives: Floats) -> Float
 
 
 def _excess(rows: Sparse, bounds: Floats, z: Floats) -> Floats:
-    return np.asarray((rows @ z - bounds) / np.maximum(np.maximum(abs(rows) @ np.abs(z), np.abs(bounds)), 1e-300))
+    return np.asarray(
+        (rows @ z - bounds) / np.maximum(np.maximum(abs(rows) @ np.abs(z), np.abs(bounds)), 1e-300)
+    )

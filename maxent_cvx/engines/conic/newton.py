@@ -1,7 +1,7 @@
-"""Newton steps on the cells, for custom constraints, which have no multipliers that the certificate could read.
+"""Newton steps on the cells, for custom constraints, which have no multipliers that the certificate reads.
 
-A step minimises the objective's quadratic model over all the constraints. It is zero only at the answer, so it
-both sharpens a solver's table and measures how far any table is from optimal.
+A step minimises the objective's quadratic model over all the constraints. It is zero only at the answer, so
+it both sharpens a solver's table and measures how far any table is from optimal.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from maxent_cvx.engines.conic.compiler import model_near
 from maxent_cvx.engines.conic.flat import Flat, flatten
 from maxent_cvx.engines.conic.solvers import attempt, candidates
 from maxent_cvx.engines.control import Clock, Declined
+from maxent_cvx.engines.ties import tying_shape
 from maxent_cvx.program.certificate import Certificate, residual
 from maxent_cvx.program.program import Multipliers, Program
 from maxent_cvx.program.tables import Answer, CellTable
@@ -41,7 +42,9 @@ def refined(flat: Flat, answer: Answer, clock: Clock) -> Answer:
         step = _step(flat, answer.table.cells, answer.solver, clock)
         if isinstance(step, Declined) or step.length > longest:
             break
-        answer = replace(answer, table=CellTable(flat.program.layout, step.cells), multipliers=step.multipliers)
+        answer = replace(
+            answer, table=CellTable(flat.program.layout, step.cells), multipliers=step.multipliers
+        )
         if step.length < SOLVER_ACCURACY / 100:
             break
         longest = step.length
@@ -53,12 +56,19 @@ def certify_custom(program: Program, answer: Answer, tol: float) -> Certificate:
     bar, cells = max(tol, SOLVER_ACCURACY), answer.table.cells
     worst = max(residual(program, answer.table), custom.violation(program, cells))
     note = (
-        f"With custom constraints the bar is the solver's own accuracy, {bar:g}. Stationarity is the length of "
-        "a Newton step, over the largest cell."
+        f"With custom constraints the bar is the solver's own accuracy, {bar:g}. Stationarity is the "
+        "length of a Newton step, over the largest cell."
     )
     flat, best = flatten(program), Certificate(worst, math.inf, math.inf, bar, note)
-    if not (flat.free.size and math.isfinite(worst)):
-        return replace(best, stationarity=0.0, gap=0.0) if math.isfinite(worst) else best
+    if not math.isfinite(worst):
+        return best
+    shape = tying_shape(program)
+    # The objective is flat along a multiple of the prior, where a step could go anywhere. Nothing is better.
+    apart = (
+        math.inf if shape is None else float(np.abs(cells - cells.sum() * shape).max() / (cells.max() or 1))
+    )
+    if apart <= bar or not flat.free.size:
+        return replace(best, stationarity=apart if flat.free.size else 0.0, gap=0.0)
     for solver in dict.fromkeys([*candidates(answer.solver)[:1], *candidates(None)]):
         step = _step(flat, cells, solver, Clock())
         if isinstance(step, Step) and step.length < best.stationarity:

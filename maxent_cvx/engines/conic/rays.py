@@ -1,4 +1,4 @@
-"""Proofs that custom constraints allow no table, or no largest one: a solver's ray, checked without the solver.
+"""Proofs that custom constraints allow no table, or no largest one: a solver's ray, checked without it.
 
 In conic form the constraints are b − A x ∈ K. A y in the dual cone with Aᵀy = 0 and bᵀy < 0 shows that no x
 meets them, and a d with −A d ∈ K can be added to any x that does, without end.
@@ -32,9 +32,9 @@ def require_feasible(flat: Flat, clock: Clock) -> None:
         missed = max(np.abs(data["A"].T @ y).max(), _outside(y, data["dims"], dual=True))
         if missed <= EXACT * proved:
             raise InfeasibleError(
-                "No table meets the custom constraints together with the other information: the solver's proof "
-                "of that was checked. Loosen the custom constraints, or solve without them to see what the "
-                "rest allows."
+                "No table meets the custom constraints together with the other information: the solver's "
+                "proof of that was checked. Loosen the custom constraints, or solve without them to see what "
+                "the rest allows."
             )
 
 
@@ -82,7 +82,7 @@ def _conic_solve(objective: Any, constraints: list[Any], clock: Clock) -> tuple[
 
 
 def _outside(point: Floats, dims: Any, *, dual: bool) -> float:
-    """A bound on a point's distance from the cone or from its dual. Infinite for cones that are not checked."""
+    """A bound on a point's distance from the cone or its dual. Infinite for cones that are not checked."""
     sizes = [dims.zero, dims.nonneg, *dims.soc, *(n * (n + 1) // 2 for n in dims.psd), 3 * dims.exp]
     zero, nonneg, *others, exponential, unchecked = np.split(point, np.cumsum(sizes))
 
