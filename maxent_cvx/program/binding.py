@@ -70,7 +70,7 @@ class Bound:
     """operator(cells) + offset."""
 
     operator: Operator
-    rows: Rows = Rows()  # noqa: RUF009 (immutable)
+    rows: Rows = Rows()
     offset: Floats | None = None
 
 

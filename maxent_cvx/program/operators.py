@@ -134,6 +134,13 @@ class Term:
     def unmixed(self, rows: Floats) -> Floats:
         return rows if self.mix is None else np.asarray(self.mix.T @ rows)
 
+    def add_adjoint(self, rows: Floats, layout: Layout, view: Floats) -> None:
+        """Add this term's Aᵀ rows to `layout.view(cells)`."""
+        if isinstance(self.source, Margin):
+            view += layout.spread(self.unmixed(rows), self.source.axes)
+        else:
+            view += layout.view(self.source.adjoint(self.unmixed(rows)))
+
     def mix_matrix(self) -> Sparse:
         return sparse.eye_array(self.source.count, format="csr") if self.mix is None else self.mix
 

@@ -19,7 +19,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.program.layout import Layout
-from maxent_cvx.program.operators import Margin, Operator
+from maxent_cvx.program.operators import Operator
 
 # The multiplier of a sum that must be zero. It empties the sum's cells as ∞ would, but 0 × it is 0.
 EMPTYING = 1e200
@@ -155,10 +155,7 @@ class Program:
         view = self.layout.view(cells)
         for block, rows in zip(self.blocks, multipliers, strict=True):
             for term in block.operator.terms if rows.any() else ():
-                if isinstance(term.source, Margin):
-                    view += self.layout.spread(term.unmixed(rows), term.source.axes)
-                else:
-                    cells += term.source.adjoint(term.unmixed(rows))
+                term.add_adjoint(rows, self.layout, view)
         return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else cells
 
     def magnitudes(self) -> Program:

@@ -1,0 +1,74 @@
+"""The engine's front door: presolve, fit, and map back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.engines.dual.bounds import Bounds
+from maxent_cvx.engines.dual.fitting import Fit, fit, polish
+from maxent_cvx.engines.dual.free_total import Fitter, fit_free_total
+from maxent_cvx.engines.dual.monitor import Monitor, Result, Run, Stall
+from maxent_cvx.program.presolve import (
+    Rewrite,
+    fix_cells,
+    fold_symmetry,
+    merge_margins,
+    presolve,
+    use_known_total,
+)
+from maxent_cvx.program.program import Multipliers, Program, join
+from maxent_cvx.program.tables import Answer
+
+STEPS = (merge_margins, use_known_total, merge_margins, fold_symmetry, fix_cells)
+TIGHTENINGS = (0.5, 1e-2, 1e-4)  # of the tolerance, for as long as the caller is not satisfied
+FINEST = 2e-15
+
+
+def attempts(
+    program: Program, start: Multipliers | None, monitor: Monitor, *, polishing: Answer | None = None
+) -> Iterator[Answer | Stall]:
+    """Stalls, and ever closer answers. With `polishing`, only Newton steps from another engine's answer."""
+    rewrite = presolve(program, STEPS)
+    simpler, bounds = rewrite.program, Bounds.of(rewrite.program)
+    start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
+    first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
+    fitter: Fitter = polish if polishing else fit
+    for share in TIGHTENINGS:
+        tol = max(monitor.tol * share, FINEST)
+        found = yield from restored(_fitted(fitter, simpler, bounds, first, total, tol, monitor), rewrite)
+        if found is None:
+            return
+        first, total = found.multipliers, found.table.total if simpler.own_scale else None
+        yield rewrite.restore(
+            Answer(found.table, simpler.split(first + bounds.emptying), steps=monitor.steps)
+        )
+        del found  # its memory is needed for the next
+
+
+def restored(run: Run[Result], rewrite: Rewrite) -> Run[Result]:
+    """The run with its hints on the original rows. Overflow is the engine's to handle, so it raises no warning."""
+    while True:
+        try:
+            with np.errstate(all="ignore"):
+                stall = next(run)
+                stall = Stall(tuple(map(rewrite.multipliers, stall.hints)), stall.lasting)
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        yield stall
+
+
+def _fitted(
+    fitter: Fitter,
+    program: Program,
+    bounds: Bounds,
+    start: Floats | None,
+    total: float | None,
+    tol: float,
+    monitor: Monitor,
+) -> Run[Fit | None]:
+    if program.own_scale:
+        return fit_free_total(fitter, program, bounds, start, total, tol, monitor)
+    return fitter(program, bounds, start, tol, monitor)

@@ -1,0 +1,109 @@
+"""The one thing that scaling asks of a prior: a station's sums, once every station's factor is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
+from maxent_cvx.program.operators import CHUNK, Groups, Margin
+from maxent_cvx.program.parallel import in_slabs
+
+Box = tuple[Floats | None, Floats | None]
+NO_BOX: Box = (None, None)
+
+
+class Kernel(Protocol):
+    def sums(self, station: int, factors: Sequence[Floats]) -> Floats: ...
+
+
+def kernel_for(layout: Layout, values: Floats, sources: Sequence[Margin | Groups], box: Box) -> Kernel:
+    margins = [source for source in sources if isinstance(source, Margin)]
+    if box[0] is None and box[1] is None and len(margins) == len(sources) == 2:
+        if len(layout.shape) == 2 and {margin.axes for margin in margins} == {(0,), (1,)}:
+            matrix = layout.matrix(values) if isinstance(layout, ListLayout) else layout.view(values)
+            return MatrixKernel(matrix if margins[0].axes == (0,) else matrix.T)
+        if isinstance(layout, FullLayout):
+            return TensorKernel(layout, values, margins)
+    return CellKernel(layout, values, sources, box)
+
+
+class MatrixKernel:
+    """Rows and columns of a dense or sparse matrix: one product with a vector."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrices = (matrix, matrix.T)
+
+    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
+        return factors[station] * (self._matrices[station] @ factors[1 - station])  # type: ignore[no-any-return]
+
+
+class TensorKernel:
+    """Two margins of a full table: one contraction, which writes no cell."""
+
+    def __init__(self, layout: FullLayout, values: Floats, margins: Sequence[Margin]) -> None:
+        self._layout, self._values, self._margins = layout, layout.view(values), margins
+
+    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
+        layout, kept, other = self._layout, self._margins[station].axes, self._margins[1 - station].axes
+        weights = factors[1 - station].reshape([layout.shape[axis] for axis in other])
+
+        def contract(slab: slice) -> Floats:
+            part = weights[slab] if 0 in other else weights
+            return np.ravel(np.einsum(self._values[slab], layout.all_axes, part, other, kept))
+
+        return factors[station] * _combined(in_slabs(contract, layout.shape, 8 * CHUNK), 0 in kept)
+
+
+class CellKernel:
+    """Any stations, and bounds on cells. The cells are worked out a slab at a time, and not kept."""
+
+    def __init__(self, layout: Layout, values: Floats, sources: Sequence[Margin | Groups], box: Box) -> None:
+        self._layout, self._values = layout, layout.view(values)
+        self._sources = [
+            Groups(layout.codes(s.axes), s.count)
+            if isinstance(s, Margin) and isinstance(layout, ListLayout)
+            else s
+            for s in sources
+        ]
+        sides = zip(box, (np.maximum, np.minimum), strict=True)
+        self._box = [
+            (pick, layout.view(side) if side.ndim else side) for side, pick in sides if side is not None
+        ]
+        self._chunk = max([CHUNK, *(2 * s.count for s in self._sources if isinstance(s, Groups))])
+
+    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
+        source = self._sources[station]
+
+        def add_up(slab: slice) -> Floats:
+            cells = self._slab(slab, factors)
+            if isinstance(source, Margin):
+                return FullLayout(cells.shape).margin(cells.ravel(), source.axes)
+            return np.bincount(self._layout.view(source.codes)[slab].ravel(), cells.ravel(), source.count)
+
+        parts = in_slabs(add_up, self._values.shape, self._chunk)
+        return _combined(parts, isinstance(source, Margin) and 0 in source.axes)
+
+    def cells(self, factors: Sequence[Floats]) -> Floats:
+        cells = np.empty(self._values.shape)
+        in_slabs(lambda slab: self._slab(slab, factors, cells[slab]).size, cells.shape)
+        return cells.ravel()
+
+    def _slab(self, slab: slice, factors: Sequence[Floats], out: Floats | None = None) -> Floats:
+        cells = self._values[slab]
+        for source, factor in zip(self._sources, factors, strict=True):
+            if isinstance(source, Groups):
+                spread = factor.take(self._layout.view(source.codes)[slab], mode="wrap")
+            else:
+                spread = self._layout.spread(factor, source.axes)[slab if 0 in source.axes else slice(None)]
+            cells = out = np.multiply(cells, spread, out=out)
+        for pick, side in self._box:
+            pick(cells, side[slab] if side.ndim else side, out=cells)
+        return cells  # type: ignore[no-any-return]
+
+
+def _combined(parts: list[Floats], end_to_end: bool) -> Floats:
+    return np.concatenate(parts) if end_to_end else sum(parts[1:], parts[0])

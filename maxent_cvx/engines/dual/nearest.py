@@ -1,0 +1,66 @@
+"""The first stage of `near`: a table whose measurements are as close to their targets as the rest allows.
+
+Each round minimises the squared misses plus a small multiple of the divergence from the last round's table.
+That is the proximal method with an entropy, and a round is the usual F with soft rows.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from maxent_cvx.engines.dual.bounds import TINY, Bounds
+from maxent_cvx.engines.dual.driver import restored
+from maxent_cvx.engines.dual.fitting import data_size
+from maxent_cvx.engines.dual.monitor import Monitor, Run
+from maxent_cvx.engines.dual.newton import Newton
+from maxent_cvx.program.presolve import fold_symmetry, presolve
+from maxent_cvx.program.program import Prior, Program, join
+from maxent_cvx.program.tables import CellTable, Table
+
+MOST_ROUNDS = 40
+STIFFENING = 10.0
+SETTLED = 1e-12  # the relative change of every measurement in a last round
+
+
+def nearest_table(program: Program, monitor: Monitor) -> Run[Table | None]:
+    rewrite = presolve(program, [fold_symmetry])
+    table = yield from restored(_rounds(_flat(rewrite.program), monitor), rewrite)
+    return None if table is None else rewrite.table(table)
+
+
+def _flat(program: Program) -> Program:
+    """Only the prior's zeros matter here, and an even prior is the easiest to fit."""
+    size = program.layout.size
+    program.layout.require_storable()
+    level = math.log(abs(data_size(program)) / max(size, 1))
+    return replace(program, prior=Prior(program.prior.possible(size) * 1.0, False, level), own_scale=False)
+
+
+def _rounds(program: Program, monitor: Monitor) -> Run[Table | None]:
+    sd = join([np.zeros(block.rows) if block.sd is None else block.sd for block in program.blocks])
+    soft, hard = sd > 0, Bounds.of(program)
+    targets = join([block.low for block in program.blocks])
+    bounds = Bounds(
+        np.where(soft, targets, hard.low), np.where(soft, targets, hard.high), hard.emptying * ~soft
+    )
+    newton = Newton(program, bounds, monitor)
+    point = newton.start(np.zeros(len(sd)), cold=False)
+    variance = (sd / sd.max()) ** 2
+    # The stiffest row starts about as soft as the cells are.
+    stiffness = np.maximum(newton.stack.squares(point.cells.values), TINY)
+    weight = float((stiffness / variance)[soft & (stiffness > TINY)].min(initial=np.inf))
+    weight = weight if math.isfinite(weight) else 1.0
+    for _ in range(MOST_ROUNDS):
+        newton.softness, before = weight * variance, point.values
+        point, converged = yield from newton.solve(point, SETTLED / 10, 6)
+        if not converged:
+            return None
+        sizes = np.maximum(newton.stack.magnitude(point.cells.values), np.where(soft, np.abs(targets), 0))
+        if (np.abs(point.values - before) <= SETTLED * np.maximum(sizes, 1e-6 * sd))[soft].all():
+            return CellTable(program.layout, newton.response.exact(point.cells))
+        weight /= STIFFENING
+        point = replace(point, multipliers=np.zeros(len(sd)))
+    return None
