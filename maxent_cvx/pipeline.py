@@ -1,1 +1,0 @@
-"""From a statement to a certified outcome."""
