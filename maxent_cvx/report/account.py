@@ -60,7 +60,7 @@ class Account:
     def to_dict(self) -> dict[str, Any]:
         """The account in the types of strict JSON. A missing bound is None, an infinite λ "inf" or "-inf"."""
         prior, certificate = self.prior, self.certificate
-        figures = ("residual", "stationarity", "gap", "tol", "note")
+        figures = ("residual", "stationarity", "gap", "tol", "note", "proved_optimal")
         data = {
             "axes": list(self.axes),
             "shape": self.shape,

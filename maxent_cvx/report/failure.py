@@ -7,9 +7,10 @@ from typing import Any
 
 from maxent_cvx import errors
 from maxent_cvx.report import wording
-from maxent_cvx.report.markup import Markup, badge, document, paragraphs, section, table, tag
+from maxent_cvx.report.markup import Markup, badge, cards, document, paragraphs, section, table, tag
 
-MOST_ROWS = 200
+MOST_MEMBERS = 100  # on each side
+SIDES = {"needs": "What is required", "limits": "What limits it"}
 VERDICTS = {
     errors.InfeasibleError: ("Infeasible", "It is proved that the information cannot all be true."),
     errors.UnboundedError: ("Unbounded", "Nothing limits the total, so no table is the most likely."),
@@ -21,46 +22,34 @@ def error_page(error: Exception, title: str | None = None) -> str:
     """One self-contained page."""
     unsolved = "Not solved", "No certified answer was found."
     verdict, lead = next((words for kind, words in VERDICTS.items() if isinstance(error, kind)), unsolved)
-    conflict = getattr(error, "conflict", None)
-    return document(
-        title or "No answer",
-        badge(verdict, "bad"),
-        lead,
-        section("Why", paragraphs(str(error), kind="message")),
-        section("The conflict", *(() if conflict is None else _parts(conflict.to_dict()))),
-    )
+    parts = [section("Why", paragraphs(str(error), kind="message"))]
+    if (conflict := getattr(error, "conflict", None)) is not None:
+        facts = conflict.to_dict()
+        parts = [cards(_figures(facts)), *parts, section("The conflict", *_members(facts))]
+    return document(title or "No answer", badge(verdict, "bad"), lead, *parts)
 
 
-def _parts(conflict: Mapping[str, Any]) -> Iterator[Markup]:
-    """Each list of records as a table, and then the other facts."""
-    facts = []
-    for name, value in conflict.items():
-        if value and isinstance(value, list | tuple) and isinstance(value[0], Mapping):
-            yield tag("h3", _heading(name))
-            yield from _records(value)
-        elif name != "message" and _text(value):
-            facts.append(tag("li", tag("b", f"{_heading(name)}: "), _text(value)))
-    yield tag("ul", *facts)
+def _figures(conflict: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name in ("needed", "available", "shortfall"):
+        yield name.capitalize(), wording.amount(conflict[name], 10)
+    yield "Statements in conflict", f"{conflict['member_count']:,}"
 
 
-def _records(records: Any) -> Iterator[Markup]:
-    shown = records[:MOST_ROWS]
-    names = list(dict.fromkeys(name for record in shown for name, value in record.items() if _text(value)))
-    numbers = [k for k, name in enumerate(names) if any(isinstance(r.get(name), float) for r in shown)]
-    rows = [[_text(record.get(name)) for name in names] for record in shown]
-    yield table(list(map(_heading, names)), rows, numbers)
-    yield paragraphs(wording.more(len(records) - MOST_ROWS, "row"), kind="aside")
+def _members(conflict: Mapping[str, Any]) -> Iterator[Markup]:
+    members, shown = conflict["members"], 0
+    minimal = " Without any one of them, the others can." * conflict["minimal"]
+    yield paragraphs(f"These statements cannot all hold.{minimal}")
+    for side, heading in SIDES.items():
+        if rows := [_row(member) for member in members if member["side"] == side][:MOST_MEMBERS]:
+            yield tag("h3", heading)
+            yield table(("Constraint", "Entry", "Relation", "Value", "Weight in the proof"), rows, (3, 4))
+            shown += len(rows)
+    shape = [member["constraint"] for member in members if member["side"] == "shape"]
+    yield paragraphs(wording.more(conflict["member_count"] - shown - len(shape), "statement"), kind="aside")
+    yield paragraphs(f"The conflict also rests on {errors.listing(shape)}." * bool(shape))
 
 
-def _heading(name: str) -> str:
-    return name.replace("_", " ").capitalize()
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"{name}: {_text(item)}" for name, item in value.items())
-    if isinstance(value, list | tuple):
-        return errors.listing(map(_text, value), len(value), shown=30)
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "" if value is None else wording.amount(value, 10) if isinstance(value, float) else str(value)
+def _row(member: Mapping[str, Any]) -> tuple[str, ...]:
+    labels, relation = ", ".join(map(str, member["labels"])), member["relation"].replace("_", " ")
+    figures = wording.amount(member["value"], 10), wording.amount(member["weight"])
+    return member["constraint"], labels, relation, *figures

@@ -54,30 +54,30 @@ def picture(statement: Statement, outcome: Outcome) -> Picture:
     log_prior, recovered = _log_prior(statement, outcome), statement.prior.borrowed
     if log_prior is None:
         return Picture(tuple(_view(statement, outcome, axes, None) for axes in kept))
-    program, table, facts = outcome.program, outcome.answer.table, statement.prior
+    program, table = outcome.program, outcome.answer.table
+    lost = _possible_cells(statement) - int(np.count_nonzero(log_prior > -np.inf)) if recovered else 0
     peak = max(float(log_prior.max()), np.finfo(float).min)
     prior = np.exp(np.subtract(log_prior, peak, out=log_prior), out=log_prior)
     growth = table.total / max(float(prior.sum()), 1.0)
     rescaled = growth > 0 and (program.own_scale or abs(math.log(growth) - peak) > COMPARABLE)
-    prior *= growth if rescaled else math.exp(min(peak, 0.0) if not growth else peak)
-    possible = math.prod(program.layout.shape) - facts.zeros - facts.absent
-    return Picture(
-        tuple(_view(statement, outcome, axes, prior) for axes in kept),
-        rescaled,
-        mirrored=recovered and program.symmetric,
-        lost=possible - int(np.count_nonzero(table.cells)) if recovered else 0,
-    )
+    prior *= growth if rescaled else math.exp(peak) if growth else 1.0
+    views = tuple(_view(statement, outcome, axes, prior) for axes in kept)
+    return Picture(views, rescaled, recovered and program.symmetric, lost)
+
+
+def _possible_cells(statement: Statement) -> int:
+    return math.prod(statement.program.layout.shape) - statement.prior.zeros - statement.prior.absent
 
 
 def _log_prior(statement: Statement, outcome: Outcome) -> Floats | None:
     """ln q as a new array. A borrowed prior may have changed since, so it is recovered as x·exp(Aᵀλ)."""
-    program, answer = outcome.program, outcome.answer
+    program, answer = outcome.program, outcome.answer.real or outcome.answer
     if statement.prior.kind not in ("prior", "log_prior"):
         return None
     if not statement.prior.borrowed:
         return statement.program.prior.log(program.layout.size)
-    if outcome.method == "integer" or program.custom:
-        return None  # no multipliers lead back to it
+    if program.custom:
+        return None  # the multipliers do not lead back to it
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(answer.table.cells) + program.adjoint(answer.multipliers))
 

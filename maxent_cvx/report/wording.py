@@ -45,7 +45,7 @@ def error_size(value: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def more(count: int, noun: str) -> str:
@@ -193,7 +193,7 @@ def caution(account: Account) -> str:
 
 def route(account: Account) -> str:
     if account.method == "analytic":
-        return f"analytic, by the closed form for {account.rule}" if account.rule else "analytic"
+        return f"analytic, by the closed form {account.rule!r}" if account.rule else "analytic"
     if account.method == "conic":
         return f"conic, by CVXPY with {account.solver}" if account.solver else "conic, by CVXPY"
     return f"{account.method}, in {counted(account.steps, 'step')}" if account.steps else account.method

@@ -1,0 +1,165 @@
+"""The page, the notebook display and the plot."""
+
+import base64
+import io
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from scipy import sparse, stats
+
+import maxent_cvx as mx
+from maxent_cvx import report
+
+NASTY = ["<script>alert(1)</script>", '"><img src=x onerror=y>', "&amp; $x^$ </svg>"]
+pyplot.switch_backend("agg")
+
+
+def drawn(solution):
+    """The values in each heat map of the plot."""
+    figure = solution.plot()
+    pyplot.close(figure)
+    return [image.get_array().filled(np.nan) for panel in figure.axes for image in panel.images]
+
+
+def assert_inert(page):
+    assert not page.tags & {"script", "img", "link", "iframe", "a"}
+    for _, attributes in page.elements:
+        assert not any(name.startswith("on") or name == "src" for name in attributes)
+        assert attributes.get("href", "data:").startswith("data:")
+
+
+def test_each_entry_has_its_target_value_slack_and_multiplier(page_of):
+    costs = (mx.dot([[2, 6], [6, 2]]) == 300).named("cost")
+    caps = mx.diagonal() <= {"a": 40}
+    axes = {"from": ["a", "b"], "to": ["a", "b"]}
+    page = page_of(mx.solve([mx.row_sum() == 50, mx.col_sum() == 50, costs, caps], axes=axes))
+    assert ["cost", "300", "300", "0", "0.274653"] in page.rows
+    assert ["a", "at most 40", "37.5", "2.5", "0"] in page.rows
+    assert {"a, a: 37.5", "a, b: 12.5"} <= set(page.texts)
+
+
+def test_the_change_is_from_the_prior(page_of):
+    solution = mx.solve([mx.row_sum() == [6, 3.5]], prior=[[1, 3], [0, 7]])
+    assert {"0, 0: +50%", "1, 1: -50%", "1, 0: zero"} <= set(page_of(solution).texts)
+    assert drawn(solution)[0] == pytest.approx(np.array([[1.5, 4.5], [np.nan, 3.5]]), nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "given", [{"prior": [[1e-9, 3e-9], [2e-9, 2e-9]]}, {"log_prior": np.log([[1, 3], [2, 2]]) - 2000}]
+)
+def test_a_prior_of_another_size_is_scaled_first(given, page_of):
+    page = page_of(mx.solve([mx.row_sum() == [6, 2]], **given))
+    assert {"0, 0: +50%", "1, 1: -50%"} <= set(page.texts) and "scaled to the answer's total" in page.text
+
+
+def test_users_text_stays_text(page_of, parsed):
+    axes = {NASTY[0]: NASTY, NASTY[2]: NASTY}
+    solution = mx.solve([mx.row_sum().near([1, 2, 3]).named(NASTY[1]), mx.total() == 7], axes=axes, prior=1.0)
+    for page in (page_of(solution, NASTY[0]), parsed(solution._repr_html_())):
+        assert_inert(page)
+        assert set(NASTY) <= {cell for row in page.rows for cell in row}
+    figure = solution.plot()
+    figure.savefig(io.BytesIO())
+    pyplot.close(figure)
+
+
+def test_three_axes_are_shown_in_pairs():
+    prior = np.random.default_rng(0).uniform(1, 2, (2, 3, 4))
+    first, _, second, _ = drawn(mx.solve([mx.total() == 1.5 * prior.sum()], prior=prior))
+    assert first == pytest.approx(1.5 * prior.sum(2)) and second == pytest.approx(1.5 * prior.sum(1))
+
+
+def test_one_axis_is_shown_as_bars(page_of):
+    solution = mx.solve([mx.total() == 8], prior={"x": 1, "y": 4, "z": 0})
+    assert {"x: 1.6", "y: 6.4", "y: +60%"} <= set(page_of(solution).texts)
+    figure = solution.plot()
+    assert [bar.get_width() for bar in figure.axes[0].patches] == pytest.approx([0.25, 1, 0])
+    pyplot.close(figure)
+
+
+def test_a_signed_table_keeps_its_signs(page_of):
+    margins = [mx.row_sum() == [7.5, 14], mx.col_sum() == [10, 11.5]]
+    page = page_of(mx.solve(margins, prior=[[4, -2], [2, 6]], signed=True))
+    assert {"0, 1: -0.5", "0, 1: -75%", "0, 0: +100%"} <= set(page.texts)
+
+
+def test_a_table_of_zeros(page_of):
+    assert "0, 1: -100%" in page_of(mx.solve([mx.total() == 0], prior=np.ones((2, 2)))).texts
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "factored"])
+def test_a_large_table_is_drawn_as_means_of_blocks(form):
+    rows, columns = np.linspace(1, 2, 401), np.linspace(3, 1, 3)
+    table = np.outer(rows, columns)
+    prior = {"dense": np.ones((401, 3)), "sparse": sparse.csr_array(np.ones((401, 3))), "factored": None}[
+        form
+    ]
+    solution = mx.solve([mx.row_sum() == table.sum(1), mx.col_sum() == table.sum(0)], prior=prior)
+    assert drawn(solution)[0] == pytest.approx(np.array([table[k : k + 3].mean(0) for k in range(0, 401, 3)]))
+
+
+def test_the_page_is_small_at_3000_zones(page_of):
+    random = np.random.default_rng(0)
+    prior = random.random((3000, 3000))
+    page = page_of(mx.solve([mx.row_sum() == random.uniform(1000, 2000, 3000)], prior=prior))
+    assert len(page.source) < 250_000 and "250 of 3,000 targets" in page.text
+    first = next(attributes["href"] for tag, attributes in page.elements if tag == "image")
+    assert pyplot.imread(io.BytesIO(base64.b64decode(first.partition(",")[2]))).shape[:2] == (200, 200)
+    assert_inert(page)
+
+
+@pytest.mark.parametrize("objective", ["auto", "relative_shape"])
+def test_changing_a_borrowed_prior_changes_no_report(objective, page_of):
+    prior = np.random.default_rng(0).uniform(1, 2, (600, 600))
+    growth = np.repeat([1.25, 0.8], 300)
+    sums = growth * prior.sum(1)
+    scaling = prior.sum() / sums.sum() if objective == "relative_shape" else 1
+    solution = mx.solve([mx.row_sum() == sums], prior=prior, objective=objective)
+    before = page_of(pickle.loads(pickle.dumps(solution))).source
+    prior[:] = prior[::-1] ** 3
+    assert page_of(solution).source == before
+    assert drawn(solution)[1][:, 7] == pytest.approx(scaling * growth[::3])
+
+
+def test_an_infeasible_problem_shows_its_conflict(parsed):
+    rows = (mx.row_sum() == {NASTY[0]: 6, "Birch": 5, "Cedar": 9}).named("supply")
+    columns = (mx.col_sum() == {"Port": 8, "Mill": 7, "Dam": 5}).named("demand")
+    with pytest.raises(mx.InfeasibleError) as caught:
+        mx.solve(
+            [rows, columns],
+            axes={"from": [NASTY[0], "Birch", "Cedar"], "to": ["Port", "Mill", "Dam"]},
+            prior=[[1, 0, 0], [1, 0, 0], [1, 1, 1]],
+        )
+    page = parsed(report.error_page(caught.value, "Freight"))
+    assert_inert(page)
+    assert str(caught.value) in page.text and "Infeasible" in page.texts
+    assert any(row[0] == "supply" for row in page.rows)
+    for member in caught.value.conflict.members:
+        listed = [row[3] for row in page.rows if row[:2] == [member.constraint, *member.labels]]
+        assert listed == [f"{member.value:g}"] if member.labels else member.constraint in page.text
+
+
+def test_an_error_without_a_conflict(parsed):
+    page = parsed(report.error_page(mx.UnboundedError("Nothing limits <b>.")))
+    assert {"Unbounded", "Nothing limits <b>."} <= set(page.texts) and "The conflict" not in page.texts
+
+
+def test_a_joint_distribution(parsed):
+    joint = mx.joint_distribution({NASTY[0]: stats.norm(), "rain": stats.norm()}, correlation=0.6)
+    page = parsed(report.joint_page(joint, "Weather"))
+    assert_inert(page)
+    assert [NASTY[0], "rain", "0.6", "-0.9375"] in page.rows  # λ = −ρ / (1 − ρ²)
+
+
+def test_a_page_needs_no_matplotlib(tmp_path):
+    script = """
+import sys, maxent_cvx as mx
+solution = mx.solve([mx.row_sum() == [1, 2]], prior=[[1, 2], [3, 4]], cross_check=False)
+solution.report("page.html"), solution._repr_html_()
+assert not {"matplotlib", "pandas"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
