@@ -69,7 +69,10 @@ def _of_view(view: View, account: Account) -> Iterator[Chart]:
     by = f" by {' and '.join(side.name for side in view.sides)}" * (len(account.axes) > 2)
     values = np.where(view.answer == 0, np.nan, view.answer) if is_map else view.answer
     scale = scales.for_amounts(values, plain=not is_map)
-    caption = [*_reduction(view, account), *["The scale is logarithmic."] * scale.logarithmic]
+    caption = [
+        *_reduction(view, account),
+        *["The scale is logarithmic."] * bool(scale.logarithmic or scale.knee),
+    ]
     yield Chart(f"Answer{by}", view.sides, values, scale, " ".join(caption), "zero")
     if view.ratio is not None:
         scale, caption = scales.for_ratios(view.ratio), list(_comparison(account))

@@ -44,7 +44,7 @@ def solution_page(account: Account, title: str | None = None) -> str:
         section("What was known", _known(account, ON_PAGE), *_entries(account)),
         section("What moved", _moved(account, ON_PAGE)),
         section("What was forced", _forced(account, FORCED_NAMED)),
-        section("The prior and the files", _inputs(account, ON_PAGE)),
+        section("The prior and the files" if account.notes else "The prior", _inputs(account, ON_PAGE)),
         section("How it was solved and checked", _checks(account)),
     )
 
@@ -88,9 +88,9 @@ def _entries(account: Account) -> Iterator[Markup]:
     for k in wording.foremost(account.constraints, ON_PAGE):
         known, entries = account.constraints[k], account.entries[k]
         if known.only:
-            singles += [_entry_row(known.name, entry) for entry in entries]
+            singles += [_entry_row(known.name, entry, known) for entry in entries]
         elif entries:
-            rows = [_entry_row(entry.label, entry) for entry in entries]
+            rows = [_entry_row(entry.label, entry, known) for entry in entries]
             yield _folded(known.name, _extent(known, len(rows)), "Entry", rows)
     if singles:
         yield _folded("Single numbers", wording.counted(len(singles), "constraint"), "Constraint", singles)
@@ -107,10 +107,11 @@ def _folded(name: str, extent: str, heading: str, rows: list[tuple[str, ...]]) -
     return tag("details", summary, listed, open="open" * (len(rows) <= OPEN_UP_TO))
 
 
-def _entry_row(name: str, entry: Entry) -> tuple[str, ...]:
+def _entry_row(name: str, entry: Entry, known: Known) -> tuple[str, ...]:
     slack = joined([badge("binds", "plain"), " 0"]) if entry.binds else wording.amount(entry.slack)
     multiplier = "–" if entry.multiplier is None else wording.amount(entry.multiplier)
-    return name, wording.target(entry), wording.amount(entry.achieved), slack, multiplier
+    target = "near " * (known.kind == "near") + wording.target(entry)
+    return name, target, wording.amount(entry.achieved), slack, multiplier
 
 
 def _moved(account: Account, limit: int) -> Markup:
@@ -125,9 +126,9 @@ def _forced(account: Account, limit: int) -> Markup:
 
 
 def _inputs(account: Account, limit: int) -> Markup:
-    prior = " ".join(wording.prior(account))
-    lines = [prior and f"Prior: {prior}", *wording.notes(account, limit)]
-    return tag("ul", *(tag("li", line) for line in lines if line)) if any(lines) else Markup()
+    prior, notes = " ".join(wording.prior(account)), filter(None, wording.notes(account, limit))
+    parts = [tag("p", tag("b", "Prior. "), prior)] * bool(prior)
+    return joined(parts + [tag("ul", *(tag("li", note) for note in notes))] * bool(account.notes))
 
 
 def _checks(account: Account) -> Markup:

@@ -35,6 +35,7 @@ def _heat_map(panel: Any, chart: Chart) -> None:
     colours = require("matplotlib.colors", "plot")
     scale = chart.scale
     norm = (colours.LogNorm if scale.logarithmic else colours.Normalize)(scale.low, scale.high)
+    norm = colours.AsinhNorm(scale.knee, scale.low, scale.high) if scale.knee else norm
     shades = colours.ListedColormap(scale.palette()[:-1] / 255).with_extremes(bad=EMPTY)
     shown = np.clip(chart.values, scale.low, scale.high)
     image = panel.imshow(shown, shades, norm, aspect="auto", interpolation="nearest")

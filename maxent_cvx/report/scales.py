@@ -31,18 +31,29 @@ class Scale:
     logarithmic: bool = False
     write: Callable[[float], str] = amount
     origin: float = 0.0  # the value that a bar starts from
+    knee: float = 0.0  # if set, the scale is plain this near to 0, and logarithmic beyond on both sides
 
     def place(self, values: Any) -> Floats:
         """NaN stays NaN, and what lies off an end is put on it."""
-        with np.errstate(all="ignore"):
-            at, low, high = (np.log(x) if self.logarithmic else x for x in (values, self.low, self.high))
-            return np.asarray(np.clip((at - low) / (high - low), 0, 1))
+        at, low, high = map(self._evened, (values, self.low, self.high))
+        return np.asarray(np.clip((at - low) / (high - low), 0, 1))
 
     def ticks(self) -> list[tuple[float, str]]:
+        """The two ends and the middle."""
         middle = (
-            math.sqrt(self.low) * math.sqrt(self.high) if self.logarithmic else self.low / 2 + self.high / 2
+            float(np.sqrt([self.low, self.high]).prod()) if self.logarithmic else self.low / 2 + self.high / 2
         )
         return [(0.0, self.write(self.low)), (0.5, self.write(middle)), (1.0, self.write(self.high))]
+
+    def _evened(self, values: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return (
+                np.log(values)
+                if self.logarithmic
+                else np.arcsinh(values / self.knee)
+                if self.knee
+                else values
+            )
 
     def palette(self) -> Any:
         """Red, green and blue bytes for each of the LEVELS, and then for an empty cell."""
@@ -60,9 +71,11 @@ def for_amounts(values: Floats, *, plain: bool = False) -> Scale:
     """NaN is an empty cell. Unless `plain`, the scale is logarithmic where a few values dwarf the rest."""
     shown = values[np.isfinite(values)]
     reach = float(np.abs(shown).max(initial=0)) or 1.0
+    typical = reach if plain or not shown.size else float(np.median(np.abs(shown)))
+    skewed = reach / SKEWED > typical
     if shown.min(initial=0) < 0:
-        return Scale(-reach, reach, TWO_WAY, write=brief)
-    if not plain and shown.size and reach / SKEWED > np.median(shown) and shown.min() > 0:
+        return Scale(-reach, reach, TWO_WAY, write=brief, knee=typical * skewed)
+    if skewed:
         return Scale(max(float(np.quantile(shown, OUTLIERS)), reach * 1e-12), reach, RISING, True, brief)
     return Scale(0.0, reach, RISING, write=brief)
 

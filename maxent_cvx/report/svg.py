@@ -16,7 +16,7 @@ from maxent_cvx.report.markup import Markup, tag
 from maxent_cvx.report.scales import EMPTY, LEVELS
 
 WIDTH, TALLEST = 480, 390
-LETTER = 6.4  # about the width of one, at the size of the labels
+LETTER = 7.0  # about the width of one, at the size of the labels
 GAP, LINE = 6, 18
 SHAPES_UP_TO = 700  # cells; a larger heat map is one image
 
@@ -54,7 +54,7 @@ def _figure(chart: Chart) -> Markup:
 
 def _frame(chart: Chart) -> Frame:
     rows, *columns = chart.sides
-    left = LINE + GAP + LETTER * max(len(text) for _, text in ticks(rows))
+    left = LINE + 2 * GAP + LETTER * max(len(text) for _, text in ticks(rows))
     height = float(min(len(rows.labels) * (40 if columns else 26), TALLEST))
     if not columns:
         return Frame(left, GAP, WIDTH - left - 56, height, True)
@@ -62,7 +62,7 @@ def _frame(chart: Chart) -> Frame:
     longest = LETTER * max(len(text) for _, text in labelled)
     if upright := longest + GAP < (WIDTH - left - GAP) / len(labelled):
         return Frame(left, 2 * LINE + GAP, WIDTH - left - GAP, height, upright)
-    return Frame(left, 2 * LINE + 0.82 * longest, WIDTH - left - max(0.5 * longest, GAP), height, upright)
+    return Frame(left, 2 * LINE + 0.75 * longest, WIDTH - left - max(0.5 * longest, GAP), height, upright)
 
 
 def _heat_map(chart: Chart, frame: Frame) -> Iterator[Markup]:

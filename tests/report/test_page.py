@@ -87,6 +87,16 @@ def test_a_signed_table_keeps_its_signs(page_of):
     assert {"0, 1: -0.5", "0, 1: -75%", "0, 0: +100%"} <= set(page.texts)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_large_cells_do_not_hide_the_rest(sign, page_of):
+    prior = np.array([[1e6, 1, 10], [100, 1000, sign * 10]])
+    solution = mx.solve([mx.total() == prior.sum()], prior=prior, signed=True)
+    page = page_of(solution)
+    colours = [attributes["fill"] for tag, attributes in page.elements if tag == "rect"]
+    assert len(set(colours[:5])) == 5 and "logarithmic" in page.text
+    assert drawn(solution)[0][1] == pytest.approx(prior[1])
+
+
 def test_a_table_of_zeros(page_of):
     assert "0, 1: -100%" in page_of(mx.solve([mx.total() == 0], prior=np.ones((2, 2)))).texts
 
