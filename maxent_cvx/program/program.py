@@ -182,7 +182,7 @@ class Program:
         for positions, side in sorted(sides, key=lambda pair: pair[0] is not None):
             if positions is None:
                 if side.ndim or pick(side, none) != none:
-                    exact = tightest is None and (none > 0 or side.min() >= 0)
+                    exact = tightest is None and (none > 0 or side.min(initial=0) >= 0)
                     tightest = (
                         side if exact else np.asarray(pick(side, none if tightest is None else tightest))
                     )

@@ -21,12 +21,13 @@ class Bounds:
     emptying: Floats
 
     @staticmethod
-    def of(program: Program) -> Bounds:
+    def of(program: Program, *, has_shares: bool = False) -> Bounds:
+        """A row that was a share of the total has coefficients on all cells, so fixed cells cannot empty it."""
         low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
         emptying = np.zeros(len(low))
         if low.min(initial=1) <= 0:
             adds = np.concatenate([_nonnegative(program, k) for k in range(len(program.blocks))])
-            emptied = adds & (high == 0)
+            emptied = adds & (high == 0) & (removed(program) == 0 if has_shares else True)
             emptying[emptied], high[emptied] = EMPTYING, np.inf
             low[adds & (low <= 0) & (high > 0)] = -np.inf
         return Bounds(low, high, emptying)
@@ -40,6 +41,10 @@ class Bounds:
         """The bound that each row is held to or is past; for a slack row, its value."""
         nearest = np.minimum(np.maximum(values, self.low), self.high)
         return np.where(multipliers > 0, self.high, np.where(multipliers < 0, self.low, nearest))
+
+
+def removed(program: Program) -> Floats:
+    return join([np.zeros(b.rows) if b.removed is None else b.removed for b in program.blocks])
 
 
 def _nonnegative(program: Program, k: int) -> np.ndarray:

@@ -32,7 +32,8 @@ def attempts(
 ) -> Iterator[Answer | Stall]:
     """Stalls, and ever closer answers. With `polishing`, only Newton steps from another engine's answer."""
     rewrite = presolve(program, STEPS)
-    simpler, bounds = rewrite.program, Bounds.of(rewrite.program)
+    has_shares = any(len(block.operator.terms) > 1 for block in program.blocks)
+    simpler, bounds = rewrite.program, Bounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
     first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
     fitter: Fitter = polish if polishing else fit

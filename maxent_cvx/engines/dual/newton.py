@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.dual.bounds import TINY, Bounds
+from maxent_cvx.engines.dual.bounds import TINY, Bounds, removed
 from maxent_cvx.engines.dual.cells import IMPOSSIBLE, Cells, Response
 from maxent_cvx.engines.dual.direction import Model, direction
 from maxent_cvx.engines.dual.hessian import Hessian
 from maxent_cvx.engines.dual.levelling import levelling_step, turns
+from maxent_cvx.engines.dual.line_search import Line, Point, search
 from maxent_cvx.engines.dual.linear import Equations
 from maxent_cvx.engines.dual.monitor import Monitor, Patience, Run, Stall
 from maxent_cvx.engines.dual.stack import Stack
-from maxent_cvx.program.program import ROUNDING, Program, join
+from maxent_cvx.program.program import ROUNDING, Program
 
 LEAST_DAMPING = 1e-15
 LONGEST_STEP = 30.0  # in logarithms of cells, at first
 DRIFT = 0.05  # a converged solve whose last step moved a logarithm this far may be heading for forced zeros
 PAUSE = 10  # steps without a tenfold gain
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    multipliers: Floats
-    cells: Cells
-    values: Floats  # A x
 
 
 class Newton:
@@ -39,8 +32,9 @@ class Newton:
         self.program, self.bounds, self.monitor = program, bounds, monitor
         self.stack, self.response = Stack(program), Response(program)
         self.equations = Equations(self.stack, monitor.clock)
-        self.removed = join([np.zeros(b.rows) if b.removed is None else b.removed for b in program.blocks])
+        self.removed = removed(program)
         self.softness = np.zeros(self.stack.count)
+        self.radius = LONGEST_STEP
         self.is_bound = bounds.low != bounds.high
 
     def start(self, multipliers: Floats, *, cold: bool) -> Point:
@@ -63,7 +57,7 @@ class Newton:
     def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, bool]]:
         """The last point, and whether it meets `tol`. It gives up after this many pauses."""
         patience, paused = Patience(PAUSE), 0
-        damping, radius, moved, reach = 1e-3, LONGEST_STEP, math.inf, 0.0
+        damping, moved, reach = 1e-3, math.inf, 0.0
         earlier = marked = point.multipliers
         while True:
             if (
@@ -98,14 +92,9 @@ class Newton:
                 max(min(error, 0.05) * error, tol / 4) * sizes,
                 squares,
             )
-            step = direction(model, self.equations)
-            shift = self.stack.adjoint(step)
-            reach = float(max(shift.max(initial=0), -shift.min(initial=0)))
-            stride = max(min(reach, float(np.abs(step * typical).max())), TINY)
-            found, length = self._line_search(point, model, step, shift, radius / stride, sizes)
-            radius = 2 * radius if length * stride > radius / 2 else max(radius / 2, LONGEST_STEP)
+            earlier = point.multipliers
+            point, length, reach = self._advanced(point, model, sizes, typical)
             damping = damping / (10 * length) if length >= 1 else min(damping * 4 / max(length, 1e-3), 1e3)
-            earlier, point, reach = point.multipliers, found, reach * length
             moved += reach
 
     def _state(self, point: Point, magnitudes: Floats) -> tuple[Floats, Floats, float]:
@@ -131,42 +120,29 @@ class Newton:
         hessian, ridge = Hessian(self.stack, curvature), np.maximum(ridge + self.softness, TINY)
         return Model(hessian, ridge, diagonal, gradient, free, multipliers, sides, allowed)
 
-    def _line_search(
-        self, point: Point, model: Model, step: Floats, shift: Floats, longest: float, sizes: Floats
-    ) -> tuple[Point, float]:
-        """A length at which F is lower. Where F cannot show that for rounding, its slope decides."""
-        slope = float(model.gradient @ step)
-        if not slope < 0:
-            return point, 0.0
-        targets = model.gradient + point.values
-        linear, bend = float(targets @ step), float(step @ (self.softness * step))
-        blur = 4e-16 * float(sizes @ np.abs(step))
+    def _advanced(
+        self, point: Point, model: Model, sizes: Floats, typical: Floats
+    ) -> tuple[Point, float, float]:
+        """The next point, the share of the Newton step taken, and how far that moved the cells' logarithms."""
+        step = direction(model, self.equations)
+        shift = self.stack.adjoint(step)
+        reach = float(max(shift.max(initial=0), -shift.min(initial=0)))
+        stride = max(min(reach, float(np.abs(step * typical).max())), TINY)
+        first = longest = min(1.0, self.radius / stride)
+        if reach > 0.3:  # on an exponential's tail a Newton step falls short
+            crossing = model.sides * step < 0
+            room = np.abs(point.multipliers[crossing] / step[crossing]).min(initial=np.inf)
+            longest = min(self.radius / stride, room)
 
-        def tried(length: float) -> tuple[Point, float, float, float]:
-            new = self.point(
-                point.multipliers + length * step, self.response.at(point.cells.logs, shift, length)
-            )
-            old, now = point.cells, new.cells
-            rise = (now.total - old.total) + (now.excess - old.excess) + length * (linear + length * bend / 2)
-            noise = 1e-14 * (old.total + old.excess_size) + 10 * length * blur
-            return new, rise, noise, float((targets - new.values) @ step) + length * bend
+        def at(length: float) -> Point:
+            cells = self.response.at(point.cells.logs, shift, length)
+            return self.point(point.multipliers + length * step, cells)
 
-        length = min(1.0, longest)
-        for _ in range(40):
-            best, rise, noise, new_slope = tried(length)
-            if rise <= 1e-4 * length * slope - noise or (rise <= noise and new_slope <= blur - 0.8 * slope):
-                break
-            length *= 0.5 if rise < -10 * length * slope else 0.2
-        else:
-            return point, 0.0
-        crossing = model.sides * step < 0
-        longest = min(longest, np.abs(point.multipliers[crossing] / step[crossing]).min(initial=np.inf))
-        while length >= 1 and new_slope < slope / 4 - blur and 2 * length <= longest:
-            further, _, _, new_slope = tried(2 * length)
-            if not new_slope <= 0:
-                break
-            best, length = further, 2 * length
-        return best, length
+        bend, blur = float(step @ (self.softness * step)), 4e-16 * float(sizes @ np.abs(step))
+        found, length = search(Line(point, at, step, model.gradient, bend, blur), first, longest)
+        is_held = length * stride > self.radius / 2
+        self.radius = 2 * self.radius if is_held else max(self.radius / 2, LONGEST_STEP)
+        return found, length, length * reach
 
     def _levelled(self, point: Point, response: Response) -> Point:
         magnitudes = self.stack.magnitude(point.cells.values)

@@ -75,25 +75,30 @@ class Stack:
         self.layout: Layout = program.layout
         self.count = sum(block.rows for block in program.blocks)
         self.parts = _parts(program)
+        self._sizes = self.parts  # for the sizes of rows, in which every term counts in full
         if self.count * self.layout.size <= WRITTEN_OUT_UP_TO and self.count:
-            matrix = np.zeros((self.count, self.layout.size))
+            matrix, sizes = np.zeros((2, self.count, self.layout.size))
             for part in self.parts:
-                matrix[part.rows] += part.term.mixed(_dense(part.source, self.layout))
-            self.parts = [Part(np.arange(self.count), Term(Matrix(matrix)))]
+                entries = part.term.mixed(_dense(part.source, self.layout))
+                matrix[part.rows] += entries
+                sizes[part.rows] += np.abs(entries)
+            self.parts, self._sizes = (
+                [Part(np.arange(self.count), Term(Matrix(a)))] for a in (matrix, sizes)
+            )
 
     def apply(self, cells: Floats) -> Floats:
-        return self._summed(lambda part: part.term.mixed(part.source.apply(cells)))
+        return self._summed(self.parts, lambda part: part.term.mixed(part.source.apply(cells)))
 
     def magnitude(self, cells: Floats) -> Floats:
-        return self._summed(lambda part: part.absolute_mix.mixed(part.source.magnitude(cells)))
+        return self._summed(self._sizes, lambda part: part.absolute_mix.mixed(part.source.magnitude(cells)))
 
     def squares(self, cells: Floats) -> Floats:
-        return self._summed(lambda part: part.squares(cells))
+        return self._summed(self._sizes, lambda part: part.squares(cells))
 
     def adjoint(self, rows: Floats, *, absolute: bool = False) -> Floats:
         cells = np.zeros(self.layout.size)
         view = self.layout.view(cells)
-        for part in self.parts:
+        for part in self._sizes if absolute else self.parts:
             own = rows[part.rows]
             if own.any():
                 (part.absolute if absolute else part.term).add_adjoint(own, self.layout, view)
@@ -101,12 +106,12 @@ class Stack:
 
     @cached_property
     def largest(self) -> Floats:
-        sizes = self._summed(Part.largest)
+        sizes = self._summed(self._sizes, Part.largest)
         return np.where(sizes > 0, sizes, 1.0)
 
-    def _summed(self, reading: Callable[[Part], Floats]) -> Floats:
+    def _summed(self, parts: list[Part], reading: Callable[[Part], Floats]) -> Floats:
         rows = np.zeros(self.count)
-        for part in self.parts:
+        for part in parts:
             rows[part.rows] += reading(part)
         return rows
 

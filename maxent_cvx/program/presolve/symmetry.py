@@ -32,8 +32,8 @@ def fold_symmetry(program: Program) -> Rewrite | None:
 
 
 def _averaged(operator: Operator, layout: Layout) -> Operator:
-    """The operator that reads (X + Xᵀ) / 2."""
-    return add([_averaged_term(term, layout) for term in operator.terms])
+    """The operator that reads (X + Xᵀ) / 2. Terms that then cancel are kept, as they give a row its size."""
+    return Operator(tuple(half for term in operator.terms for half in _averaged_term(term, layout).terms))
 
 
 def _averaged_term(term: Term, layout: Layout) -> Operator:
