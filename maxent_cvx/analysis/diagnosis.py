@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
 
 from maxent_cvx.analysis.conflicts.evidence import Lead
 from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums, require_uncrossed_cells
-from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.hints import completed, suspects, usable, weighted_sums
+from maxent_cvx.analysis.conflicts.merged import Merged, merge
+from maxent_cvx.analysis.conflicts.network import crossed_nodes, flow_leads, sweep_leads
+from maxent_cvx.analysis.conflicts.pairs import pairs
 from maxent_cvx.analysis.conflicts.rows import single_rows
-from maxent_cvx.arrays import Bools
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.program.program import Multipliers, Program
@@ -25,8 +29,13 @@ class Effort(IntEnum):
     FULL = 2  # large linear programs too
 
 
-# The most entries in the matrix of a linear program.
-_LP_ENTRIES = {Effort.CELLS: 20_000, Effort.FULL: 1_000_000}
+class _Reach(NamedTuple):
+    pairs: int  # of sets of sums that are seen as networks
+    arcs: int  # in a flow
+    entries: int  # in the matrix of a linear program
+
+
+_REACH = {Effort.CELLS: _Reach(3, 300_000, 20_000), Effort.FULL: _Reach(28, 10_000_000, 1_000_000)}
 
 
 def diagnose(
@@ -69,18 +78,38 @@ def _leads(
     program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
 ) -> Iterator[Lead]:
     """Rays worth weighing, the cheapest and plainest first."""
+    reach = _REACH[effort]
     yield from single_rows(program, tol)
-    yield from _linear_leads(program, None, _LP_ENTRIES[effort], tol, clock)
+    hints = [usable(program, hint) for hint in hints]
+    for pair in islice(pairs(program), reach.pairs):
+        yield from crossed_nodes(pair, tol)
+        if (links := pair.links(reach.arcs)) is not None:
+            yield from flow_leads(pair, links, tol, clock)
+            if pair.is_whole and effort < Effort.FULL:
+                return
+        for hint in hints if links is None else ():
+            yield from sweep_leads(pair, hint, tol, clock)
+    if (merged := merge(program, reach.entries)) is not None:
+        yield from _linear_leads(merged, tol, clock)
+        if effort < Effort.FULL:
+            return
+    for ray in weighted_sums(program):
+        yield from completed(program, ray, 1)
+    for hint in hints:
+        for rows in suspects(program, hint):
+            if (merged := merge(program, reach.entries, rows)) is None:
+                break
+            yield from _linear_leads(merged, tol, clock)
+    for hint in hints:
+        clock.check()
+        yield from completed(program, hint, 2)
 
 
-def _linear_leads(
-    program: Program, rows: Bools | None, entries: int, tol: float, clock: Clock
-) -> Iterator[Lead]:
-    merged = merge(program, entries, rows)
-    if merged is None or not merged.rows.size:
-        return
+def _linear_leads(merged: Merged, tol: float, clock: Clock) -> Iterator[Lead]:
     from maxent_cvx.analysis.conflicts.linear import Elastic, forcing_rays
 
+    if not merged.rows.size:
+        return
     if (ray := Elastic(merged, tol, clock).conflict(merged)) is not None:
         yield Lead(merged.lifted(ray))
     for ray in forcing_rays(merged, clock):

@@ -100,6 +100,12 @@ def without_forced(program: Program, ray: Multipliers) -> Program | None:
     return replace(program, prior=program.prior.without(forced, program.layout.size), blocks=blocks)
 
 
+def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
+    """Bounds moved apart by just over `tol` of their size. These conflict only if a ray proves it at `tol`."""
+    share = 1.01 * tol
+    return low * (1 - share * np.sign(low)), high * (1 + share * np.sign(high))
+
+
 def pressed_bounds(program: Program, ray: Multipliers) -> Floats:
     """y × the bound that it presses on, for each row with y ≠ 0."""
     weights = join(ray)

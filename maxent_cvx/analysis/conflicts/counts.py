@@ -49,8 +49,9 @@ def _says(terms: list[Term], verb: str = "is") -> str:
     """'row_sum() for Ash and Birch is 11 in all', with the sum of several such."""
     if len(terms) == 1:
         return f"{terms[0].subject} {verb} {terms[0].amount}"
-    each = listing((f"{term.subject} ({term.amount})" for term in terms), shown=3)
-    return f"{each} together {verb.replace('is', 'are')} {figure(sum(term.total for term in terms))}"
+    each, bound = listing((term.subject for term in terms), shown=3), max(term.verb for term in terms)
+    total = figure(sum(term.total for term in terms))
+    return f"{each} {verb.replace('is', 'are')} {bound}{total} together"
 
 
 def _names(terms: list[Term]) -> str:
@@ -131,11 +132,12 @@ def _reach(
 
 
 def _part(needs: list[Term], limits: list[Term]) -> tuple[str, str, str]:
-    summary = f"A part is larger than its whole: {_says(needs)}, but {_says(limits)} and includes it, \0."
+    summary = f"{_says(needs)}, but those cells lie within a smaller sum: {_says(limits)}, \0."
     return "part", summary, f"{_rebalance(needs, limits)} {LOOSEN}"
 
 
 def _rebalance(needs: list[Term], limits: list[Term]) -> str:
+    limits = [term for term in limits if term.block is not None or term.total > 0]
     if _names(needs) == _names(limits):
         return "Lower the first figure, or raise the second."
     return f"Lower these figures in {_names(needs)}, or raise those in {_names(limits)}."

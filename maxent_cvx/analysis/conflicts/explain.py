@@ -14,7 +14,7 @@ from maxent_cvx.analysis.conflicts.terms import terms_of
 from maxent_cvx.analysis.conflicts.weighted import weighted_story
 from maxent_cvx.engines.control import Clock, OutOfTime
 from maxent_cvx.errors import InfeasibleError
-from maxent_cvx.program.program import Program, join
+from maxent_cvx.program.program import Program
 from maxent_cvx.program.proof import Weighing, crossed_cell, weigh, weigh_margins
 from maxent_cvx.program.statement import Statement
 
@@ -65,11 +65,11 @@ def explain(
     evidence = gather(program, program, lead.ray, weighing)
     # A finder vouches only for the rows. Floors and symmetry may still be more than the conflict needs.
     if lead.minimal and not program.symmetric and all(each.is_cap for each in evidence.bounds):
-        return _worded(statement, program, replace(evidence, minimal=True, wider=lead.wider), clock)
-    is_count = np.isin(join(lead.ray), (-1, 0, 1)).all()
-    wider = lead.wider or ((lead.ray, weighing.shortfall) if is_count else None)
-    evidence = _reduced(program, evidence, tol, clock)
-    if wider is not None and wider[1] > evidence.shortfall * (1 + 1e-6):
+        evidence = replace(evidence, minimal=True)
+    else:
+        evidence = _reduced(program, evidence, tol, clock)
+    wider = lead.wider or ((lead.ray, weighing.shortfall) if lead.minimal else None)
+    if wider is not None and wider[1] > evidence.shortfall * (1 + 1e-6) and not program.symmetric:
         evidence = replace(evidence, wider=wider)
     return _worded(statement, program, evidence, clock)
 

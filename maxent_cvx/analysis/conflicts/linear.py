@@ -13,7 +13,7 @@ from maxent_cvx.analysis.lp import LinearSolver, Polytope, power_of_two
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.program.program import ROUNDING
-from maxent_cvx.program.proof import CANCELLED, weigh
+from maxent_cvx.program.proof import CANCELLED, weigh, widened
 
 REFINEMENTS = 4  # each gains about ten digits on the solver's own tolerance
 NOISE = 1e-11  # a dual below this share of the largest may be rounding
@@ -68,12 +68,6 @@ class Elastic:
             zoom = float(power_of_two(1 / max(missed.max(), 1e-80)))
         self.undecided = True
         return None
-
-
-def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
-    """Bounds moved apart by a little over `tol` of their own size."""
-    share = 1.01 * tol
-    return low * (1 - share * np.sign(low)), high * (1 + share * np.sign(high))
 
 
 def forcing_rays(merged: Merged, clock: Clock) -> Iterator[Floats]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations
 
 import numpy as np
 
@@ -82,25 +82,21 @@ def disagreement(statement: Statement, program: Program, tol: float) -> Disagree
         return sums[key]
 
     best: Disagreement | None = None
-    for larger, smaller in permutations(partitions, 2):
-        shared = tuple(sorted(set(larger.axes or ()) & set(smaller.axes or ())))
+    for one, other in combinations(partitions, 2):
+        shared = tuple(sorted(set(one.axes or ()) & set(other.axes or ())))
         if best is not None and len(shared) <= len(best.shared):
             continue
-        needed, available = summed(larger, False, shared), summed(smaller, True, shared)
-        over = np.flatnonzero(needed > available)
-        over = over[_differ(needed[over], available[over], tol)] if over.size else over
-        if over.size:
-            entry = int(over[(needed[over] - available[over]).argmax()])
-            under = np.flatnonzero(_differ(summed(smaller, False, shared), summed(larger, True, shared), tol))
-            others = np.union1d(over[over != entry], under)
-            best = Disagreement(
-                larger, smaller, shared, entry, float(needed[entry]), float(available[entry]), others
-            )
+        needed = np.array([summed(one, False, shared), summed(other, False, shared)])
+        available = np.array([summed(other, True, shared), summed(one, True, shared)])
+        over = needed - available
+        over = np.where(over > tol * (np.abs(needed) + np.abs(available)), over, 0.0)
+        if over.any():
+            entry, turn = divmod(int(over.T.argmax()), 2)
+            others = np.setdiff1d(np.flatnonzero(over.any(axis=0)), [entry])
+            larger, smaller = (other, one) if turn else (one, other)
+            figures = float(needed[turn, entry]), float(available[turn, entry])
+            best = Disagreement(larger, smaller, shared, entry, *figures, others)
     return best
-
-
-def _differ(needed: Floats, available: Floats, tol: float) -> np.ndarray:
-    return needed - available > tol * (np.abs(needed) + np.abs(available))
 
 
 def _partition(statement: Statement, index: int, block: Block, origin: Origin) -> Partition | None:

@@ -42,16 +42,11 @@ class Term:
 
     @property
     def labels(self) -> str:
-        """'Ash and Birch'. Bare numbers follow the name of their axis."""
-        axes, first = self.origin.rows.axes, self.entries[:SHOWN]
-        names = listing(map(self.origin.rows.name, first), len(self.part), SHOWN)
-        bare = len(axes) == 1 and not isinstance(axes[0].labels[0], str)
-        return f"{axes[0].name} {names}" if bare else names
+        return labels(self.origin, self.entries)
 
     @property
     def subject(self) -> str:
-        """'row_sum() for Ash and Birch'."""
-        return f"{self.part.constraint} for {self.labels}" if self.origin.rows.axes else self.part.constraint
+        return subject(self.origin, self.entries)
 
     @property
     def amount(self) -> str:
@@ -65,13 +60,24 @@ class Term:
     def lines(self, most: int) -> Iterator[str]:
         """The first members, one to a line."""
         for entry, member in zip(self.entries, islice(self.part, most), strict=False):
-            name = member.constraint + f" for {self.origin.rows.name(entry)}" * bool(member.labels)
+            name = subject(self.origin, np.array([entry]))
             if member.relation == "proportional_to":
                 yield f"{name} is {100 * (member.value or 0):.6g}% of its whole"
             elif self.origin.constraint.wording:
                 yield name
             else:
                 yield f"{name} {_SIGNS[member.relation]} {figure(member.value or 0)}"
+
+
+def labels(origin: Origin, entries: Ints, shown: int = SHOWN) -> str:
+    """'Ash and Birch'. Bare numbers follow the name of their axis."""
+    axes, names = origin.rows.axes, listing(map(origin.rows.name, entries[:shown]), len(entries), shown)
+    return f"{axes[0].name} {names}" if len(axes) == 1 and not isinstance(axes[0].labels[0], str) else names
+
+
+def subject(origin: Origin, entries: Ints, shown: int = SHOWN) -> str:
+    """'row_sum() for Ash and Birch'."""
+    return f"{origin.name} for {labels(origin, entries, shown)}" if origin.rows.axes else origin.name
 
 
 def figure(value: float) -> str:
@@ -126,8 +132,8 @@ def _term(
         kind = "equals" if relation.kind in ("equals", "near") else "at_most" if is_upper else "at_least"
         stated = targets.interval(relation, rows, origin.name, signed=True)[is_upper]
         values = np.broadcast_to(stated, rows.count)[entries] + 0.0
-    labels, side = tuple(axis.labels for axis in rows.axes), "limits" if is_upper else "needs"
-    part = Part(origin.name, kind, side, labels, tuple(rows.coords(entries)), values, weights)
+    along, side = tuple(axis.labels for axis in rows.axes), "limits" if is_upper else "needs"
+    part = Part(origin.name, kind, side, along, tuple(rows.coords(entries)), values, weights)
     plain = program.signs is None and not relation.wording and kind != "proportional_to"
     is_count = plain and bool((values == bounds).all()) and _adds_cells(origin, block, entries, program)
     return Term(part, origin, entries, block, is_count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.merged import merge
-from maxent_cvx.analysis.conflicts.terms import Term, figure
+from maxent_cvx.analysis.conflicts.terms import Term, figure, subject
 from maxent_cvx.analysis.conflicts.wording import LOOSEN, Story, gap
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.model import expressions as ex
@@ -22,7 +22,7 @@ MOST_ENTRIES = 200_000  # in the matrix of a range that is worked out
 def weighted_story(program: Program, evidence: Evidence, terms: list[Term], clock: Clock) -> Story:
     focus = max(terms, key=_interest)
     k = int(np.abs(focus.part.weights * focus.part.values).argmax())
-    entry, target = int(focus.entries[k]), float(focus.part.values[k])
+    target = float(focus.part.values[k])
     if focus.part.relation == "proportional_to":
         target = 0.0
     step = evidence.shortfall / float(focus.part.weights[k])
@@ -30,20 +30,20 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
     is_range = _is_weighted(focus) and len(focus.part) == 1 and sum(map(_is_weighted, terms)) == 1
     if is_range and focus.block is not None:
         low, high = _attainable(program, focus, target, clock) or (low, high)
-    subject = focus.part.constraint + f" for {focus.origin.rows.name(entry)}" * bool(focus.origin.rows.axes)
+    what = subject(focus.origin, focus.entries[k : k + 1])
     if (mean := _as_mean(program, focus)) is not None:
-        subject = f"{subject}: the mean"
+        what = f"{what}: the mean"
         target, low, high = (mean[0] + value / mean[1] for value in (target, low, high))
     elif focus.origin.constraint.wording:
-        subject = f"{subject}: the left side less the right"
+        what = f"{what}: the left side less the right"
     elif focus.part.relation == "proportional_to":
-        subject = f"{subject}: the excess over its share"
+        what = f"{what}: the excess over its share"
     needed, available = (target, high) if focus.needs else (low, target)
     reach = f"at most {_tidy(high, target)}" if focus.needs else f"no less than {_tidy(low, target)}"
     given = "the other information" if is_range else "the other figures below"
     given = f"given {given} " * (sum(len(term.part) for term in terms) > 1)
     summary = (
-        f"{subject} must be {focus.verb}{figure(target)}, but {given}it can be {reach}, "
+        f"{what} must be {focus.verb}{figure(target)}, but {given}it can be {reach}, "
         f"a difference of {gap(needed, available)}."
     )
     if math.isfinite(high - low):

@@ -10,14 +10,14 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.conflict import Conflict
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.sums import Disagreement
-from maxent_cvx.analysis.conflicts.terms import SHOWN, Term, figure, shape_members, terms_of
+from maxent_cvx.analysis.conflicts.terms import SHOWN, Term, figure, shape_members, subject, terms_of
 from maxent_cvx.errors import InfeasibleError, listing
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.program.program import Program
 from maxent_cvx.program.statement import Statement
 
 LISTED = 10  # members that a message lists
-LOOSEN = "If the figures are measurements, state them with near(...), which moves them as little as it can."
+LOOSEN = "For measurements, use near(...), which moves them only as far as it must."
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def error(statement: Statement, evidence: Evidence, terms: list[Term], story: St
         shape=shape,
     )
     lines = []
-    if story.kind in ("combination", "range") or (len(terms) < sum(len(t.part) for t in terms) <= LISTED):
+    if story.kind in ("combination", "range") or 2 < sum(len(t.part) for t in terms) <= LISTED:
         each = max(LISTED // len(terms), 1) if conflict.member_count > LISTED + len(shape) else LISTED
         lines = [line for term in terms[:LISTED] for line in term.lines(each)]
         hidden = conflict.member_count - len(shape) - len(lines)
@@ -99,9 +99,7 @@ def _wider(statement: Statement, evidence: Evidence) -> str:
     phrases = []
     for origin, whole, own in zip(statement.origins, ray, evidence.ray, strict=True):
         if (rows := np.flatnonzero((whole != 0) & (own == 0))).size:
-            labels = listing(map(origin.label, rows[:3]), len(rows), 3)
-            phrases.append(f"{origin.name} for {labels}" if labels else origin.name)
-    if not phrases:
-        return ""
+            phrases.append(subject(origin, rows, 3))
+    phrases = phrases or ["the other bounds on these cells"]
     total = figure(float(f"{shortfall:.9g}"))
     return f"The trouble is wider: counting {listing(phrases, shown=3)} as well, the shortfall is {total}."

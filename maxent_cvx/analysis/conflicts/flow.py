@@ -1,0 +1,199 @@
+"""A flow from the entries of one set of sums to those of another, accurate at each node's own scale.
+
+Nodes are the left sums, then the right sums, then a hub that feeds the left and drains the right. The flow on each
+arc is always within its bounds; what is pushed about is the excess of a node's inflow over its outflow.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.program.program import ROUNDING
+from maxent_cvx.program.proof import widened
+
+UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
+ROUNDS = 40
+PROBES = 6  # arcs that a node of a dense table starts with
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """The arcs from left to right. Those in the dense mask `open` have no bounds, and are listed only as needed."""
+
+    shape: tuple[int, int]
+    left: Ints
+    right: Ints
+    lower: Floats
+    upper: Floats
+    open: Bools | None = None
+
+    @staticmethod
+    def unbounded(mask: Any) -> Links:
+        """An arc with no bounds for each true entry of a dense or sparse mask."""
+        if isinstance(mask, np.ndarray) and np.count_nonzero(mask) > 4 * PROBES * sum(mask.shape):
+            return Links(mask.shape, *np.zeros((2, 0), np.intp), np.zeros(0), np.zeros(0), mask.copy())  # type: ignore[arg-type, call-arg]
+        left, right = mask.nonzero()
+        return Links(mask.shape, left, right, np.zeros(len(left)), np.full(len(left), np.inf))
+
+
+class Flow:
+    """`low` and `high` bound what passes through each node but the hub. It takes over the mask of `links`."""
+
+    def __init__(self, links: Links, low: Floats, high: Floats, clock: Clock) -> None:
+        self.lefts, self.hub = links.shape[0], sum(links.shape)
+        nodes, self._unlisted, self._clock = np.arange(self.hub), links.open, clock
+        self.tail = np.concatenate([np.where(nodes < self.lefts, self.hub, nodes), links.left])
+        self.head = np.concatenate([np.where(nodes < self.lefts, nodes, self.hub), links.right + self.lefts])
+        self._upper = np.concatenate([high, links.upper])
+        self._lower = np.minimum(np.concatenate([low, links.lower]), self._upper)
+        self.flow, self._share = self._lower.copy(), ROUNDING
+        self._random = np.random.default_rng(0)
+        if self._unlisted is not None:
+            self._probe(np.where(low > 0, low, np.where(np.isfinite(high), high, low.max())))
+
+    def balance(self, share: float) -> bool:
+        """Move as much excess as can be moved, with bounds widened by this share. True if none is left."""
+        self._share, movable, depth = share, np.inf, 2
+        for _ in range(ROUNDS):
+            self._clock.check()
+            excess = self.excess()
+            movable = min(movable, excess[excess > 0].sum())
+            if movable < 1e-290:
+                break
+            unit = float(np.ldexp(1.0, np.frexp(movable / UNITS)[1]))
+            self._push(excess, unit)
+            excess, (ahead, back) = self.excess(), self._room()
+            inside = reached(self._graph(ahead >= unit, back >= unit), excess >= unit)
+            if self._list_arcs_leaving(inside, depth):
+                movable, depth = np.inf, 2 * depth
+                continue
+            # No more can be moved than what crosses this cut.
+            out, into = inside[self.tail] & ~inside[self.head], inside[self.head] & ~inside[self.tail]
+            movable = (
+                ahead[out].sum() + back[into].sum() + np.maximum(np.where(inside, -excess, excess), 0).sum()
+            )
+        return not self.excess().any()
+
+    def excess(self) -> Floats:
+        inflow, outflow = (np.bincount(ends, self.flow, self.hub + 1) for ends in (self.head, self.tail))
+        excess = np.where(np.abs(inflow - outflow) > ROUNDING / 4 * inflow, inflow - outflow, 0.0)
+        excess[-1] = -excess[:-1].sum()
+        return excess
+
+    def residual(self, negligible: float = 0.0) -> Sparse:
+        """The graph of where more could go. Room below this share of the smaller node of an arc is none."""
+        through = np.append(self.flow[: self.hub], np.inf)
+        least = negligible * np.minimum(through[self.tail], through[self.head])
+        ahead, back = self._room()
+        if negligible:
+            stated = self._upper > self._lower
+            ahead, back = ahead * stated, back * stated
+        graph = self._graph(ahead > least, back > least)
+        return graph if self._unlisted is None else graph + self._between_components(graph, self._unlisted)
+
+    def _room(self) -> tuple[Floats, Floats]:
+        lower, upper = widened(self._lower, self._upper, self._share)
+        ahead, back, noise = upper - self.flow, self.flow - lower, ROUNDING / 16 * self.flow
+        return np.where(ahead > noise, ahead, 0.0), np.where(back > noise, back, 0.0)
+
+    def _graph(self, ahead: Bools, back: Bools) -> Sparse:
+        return self._arcs(
+            np.append(self.tail[ahead], self.head[back]), np.append(self.head[ahead], self.tail[back])
+        )
+
+    def _arcs(self, tail: Ints, head: Ints) -> Sparse:
+        return sparse.csr_array((np.ones(len(tail)), (tail, head)), shape=(self.hub + 1, self.hub + 1))
+
+    def _push(self, excess: Floats, unit: float) -> None:
+        from scipy.sparse.csgraph import maximum_flow
+
+        source, sink, nodes = self.hub + 1, self.hub + 2, np.arange(self.hub + 1)
+        tail = np.concatenate([self.tail, self.head, np.full(len(nodes), source), nodes])
+        head = np.concatenate([self.head, self.tail, nodes, np.full(len(nodes), sink)])
+        units = (np.clip(np.concatenate([*self._room(), excess, -excess]), 0, UNITS * unit) / unit).astype(
+            np.int32
+        )
+        some = units > 0
+        ends = tail[some].astype(np.int32), head[some].astype(np.int32)
+        moved = maximum_flow(
+            sparse.csr_array((units[some], ends), shape=(sink + 1, sink + 1)), source, sink
+        ).flow
+        bounds = widened(self._lower, self._upper, self._share)
+        self.flow = np.clip(self.flow + unit * moved[self.tail, self.head], *bounds)
+
+    def _probe(self, sizes: Floats) -> None:
+        """Start with random arcs: a few for each node, and more for the large ones."""
+        nodes, picks = np.arange(self.hub).repeat(PROBES // 2), []
+        for own in (slice(0, self.lefts), slice(self.lefts, self.hub)):
+            running = sizes[own].cumsum()
+            drawn = running[:-1].searchsorted(self._random.random(2 * len(nodes)) * running[-1])
+            is_own = (own.start <= nodes) & (nodes < own.stop)
+            drawn[: len(nodes)][is_own] = nodes[is_own] - own.start
+            picks.append(drawn)
+        self._list(*picks)
+
+    def _list_arcs_leaving(self, inside: Bools, depth: int) -> bool:
+        """List a few of the open arcs that cross a cut, for each node that has any."""
+        if self._unlisted is None:
+            return False
+        lefts, rights = np.flatnonzero(inside[: self.lefts]), np.flatnonzero(~inside[self.lefts : -1])
+        crossing = self._unlisted[lefts].take(rights, axis=1)
+        if not crossing.any():
+            return False
+        (row, column), (other_column, other_row) = self._some(crossing, depth), self._some(crossing.T, depth)
+        self._list(lefts[np.append(row, other_row)], rights[np.append(column, other_column)])
+        return True
+
+    def _some(self, mask: Bools, depth: int) -> tuple[Ints, Ints]:
+        """`depth` random true entries of each row."""
+        places = np.flatnonzero(mask)
+        starts = places.searchsorted(np.arange(len(mask) + 1) * mask.shape[1])
+        rows = np.flatnonzero(np.diff(starts)).repeat(depth)
+        return np.divmod(places[self._random.integers(starts[rows], starts[rows + 1])], mask.shape[1])
+
+    def _list(self, left: Ints, right: Ints) -> None:
+        mask: Any = self._unlisted
+        places = np.sort((left * mask.shape[1] + right)[mask[left, right]])
+        left, right = np.divmod(places[np.diff(places, prepend=-1) > 0], mask.shape[1])
+        mask[left, right] = False
+        self.tail, self.head = np.append(self.tail, left), np.append(self.head, right + self.lefts)
+        self.flow, self._lower = (np.append(each, np.zeros(len(left))) for each in (self.flow, self._lower))
+        self._upper = np.append(self._upper, np.full(len(left), np.inf))
+
+    def _between_components(self, graph: Sparse, mask: Bools) -> Sparse:
+        """One arc in place of all the open ones from each strongly connected component to each other."""
+        labels, examples = components(graph), []
+        for own, start in ((labels[: self.lefts], 0), (labels[self.lefts : -1], self.lefts)):
+            order = np.argsort(own, kind="stable")
+            firsts = np.flatnonzero(np.diff(own[order], prepend=-1))
+            joined = np.bitwise_or.reduceat(np.packbits(np.ascontiguousarray(mask), axis=1)[order], firsts)
+            mask = np.unpackbits(joined, axis=1, count=mask.shape[1]).view(bool).T
+            examples.append(order[firsts] + start)
+        left, right = mask.nonzero()
+        return self._arcs(examples[0][left], examples[1][right])
+
+
+def components(graph: Sparse) -> Ints:
+    """Each node's strongly connected component, numbered so that no arc leads to a higher number."""
+    from scipy.sparse.csgraph import connected_components
+
+    return np.asarray(connected_components(graph, connection="strong")[1])
+
+
+def reached(graph: Sparse, start: Bools) -> Bools:
+    from scipy.sparse.csgraph import breadth_first_order
+
+    size, roots = len(start), np.flatnonzero(start)
+    indices, starts = np.append(graph.indices, roots), np.append(graph.indptr, graph.nnz + len(roots))
+    rooted = sparse.csr_array(
+        (np.ones(len(indices)), indices.astype(np.int32), starts.astype(np.int32)), shape=(size + 1, size + 1)
+    )
+    seen = np.zeros(size + 1, dtype=bool)
+    seen[breadth_first_order(rooted, size, return_predecessors=False)] = True
+    return seen[:-1]

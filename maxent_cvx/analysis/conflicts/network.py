@@ -1,0 +1,146 @@
+"""Conflicts and forced zeros between two sets of sums, as cuts of their network (Hall, Hoffman).
+
+A cut is a set of nodes. Those on one side need more than those on the other can take, together with the capped cells
+that lead elsewhere. If they need exactly that, no other cell may use any of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.analysis.conflicts.evidence import Lead
+from maxent_cvx.analysis.conflicts.flow import Flow, Links, components, reached
+from maxent_cvx.analysis.conflicts.hall import smallest_violator
+from maxent_cvx.analysis.conflicts.pairs import Pair, Side
+from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.program.program import ROUNDING, Multipliers, join
+from maxent_cvx.program.proof import CANCELLED, widened
+
+NEGLIGIBLE = (1e-9, 1e-12)  # shares of a node: a flow below one may be only the rounding of the targets
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    nodes: Bools  # left and then right
+    left_needs: bool
+
+
+def crossed_nodes(pair: Pair, tol: float) -> Iterator[Lead]:
+    """A sum with a lower bound above its upper one, such as a row against its own column under symmetry."""
+    for side in (pair.left, pair.right):
+        over = np.where(
+            side.low - side.high > tol * (side.low + np.abs(side.high)), side.low - side.high, 0.0
+        )
+        if over[node := over.argmax()] > 0 and side.low_row[node] >= 0:
+            ray = np.zeros(sum(block.rows for block in pair.program.blocks))
+            ray[[side.low_row[node], side.high_row[node]]] = -1, 1
+            yield Lead(pair.program.split(ray))
+
+
+def flow_leads(pair: Pair, links: Links, tol: float, clock: Clock) -> Iterator[Lead]:
+    """Every conflict and forced zero of the pair shows in one maximum flow."""
+    low, high = np.append(pair.left.low, pair.right.low), np.append(pair.left.high, pair.right.high)
+    flow = Flow(links, low, np.maximum(high, 0), clock)
+    for share in (ROUNDING, max(tol, ROUNDING)):
+        if flow.balance(share):
+            break
+        graph, excess = flow.residual(), np.append(flow.excess()[:-1], 0)
+        ends = reached(graph, excess > 0), reached(sparse.csr_array(graph.T), excess < 0)
+        cuts = [Cut(nodes[:-1], k == 0) for k, nodes in enumerate(ends) if nodes.any() and not nodes[-1]]
+        # The left side's account is preferred, unless the right's is much shorter.
+        for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 1.5)):
+            yield from _conflict(pair, cut, tol, clock)
+    for negligible in NEGLIGIBLE:
+        graph = flow.residual(negligible)
+        levels, arcs = components(graph), graph.tocoo()
+        crossing = (levels[arcs.row] != levels[arcs.col]) & (arcs.row < flow.lefts) & (arcs.col < flow.hub)
+        if not crossing.any():
+            return
+        # No arc with room leads to a higher level, so c ≥ 0 on each, and c > 0 where it leaves its component.
+        heights = 1.0 * (levels[:-1] - levels[-1])
+        yield Lead(pair.ray(np.where(np.arange(flow.hub) < flow.lefts, heights, -heights)))
+
+
+def sweep_leads(pair: Pair, hint: Multipliers, tol: float, clock: Clock) -> Iterator[Lead]:
+    """The cuts along the order in which the hint ranks the nodes: one pass for a network too large for a flow."""
+    weights, count = np.append(join(hint), 0.0), len(pair.left)
+    left, right = (
+        weights[s.low_row] * (s.low_row != s.high_row) + weights[s.high_row] for s in (pair.left, pair.right)
+    )
+    order = np.argsort(np.append(left, -right), kind="stable")
+    rank, is_left = np.argsort(order), order < count
+    low, high = (
+        np.append(pair.left.low, pair.right.low)[order],
+        np.append(pair.left.high, pair.right.high)[order],
+    )
+    forward = pair.left.spread(rank[:count].astype(np.int32)) < pair.right.spread(
+        rank[count:].astype(np.int32)
+    )
+
+    def crossing(cells: Floats) -> Floats:
+        """The net sum of the cells from the first k + 1 nodes to the others."""
+        return np.append(pair.left.sums(cells), -pair.right.sums(cells))[order].cumsum()[:-1]
+
+    (lower, upper), leaving = pair.program.box, forward & pair.possible
+    blocked = crossing(1.0 * (leaving if upper is None else leaving & np.isinf(upper))) > 0
+    spare = np.where(blocked, np.inf, 0.0)
+    spare += 0 if upper is None else crossing(np.where(leaving & np.isfinite(upper), upper, 0.0))
+    spare += 0 if lower is None else crossing(np.where(forward, 0.0, lower))
+    first = np.where(is_left, low, -high).cumsum()[:-1] - spare
+    last = np.where(is_left, -high, low)[::-1].cumsum()[-2::-1] - spare
+    for over, left_needs in ((first, True), (last, False)):
+        if over.max() > 0:
+            yield from _conflict(pair, Cut((rank <= over.argmax()) == left_needs, left_needs), tol, clock)
+    tight_first, tight_last = (np.abs(over) <= CANCELLED / 10 * low.sum() for over in (first, last))
+    heights = np.append(0, (tight_last & ~tight_first).cumsum()) - np.append(
+        tight_first[::-1].cumsum()[::-1], 0
+    )
+    if heights.any():
+        yield Lead(pair.ray(np.where(is_left, heights, -heights)[rank] * 1.0))
+
+
+def _conflict(pair: Pair, cut: Cut, tol: float, clock: Clock) -> Iterator[Lead]:
+    """The smallest conflict within a cut, if the cut is one."""
+    members, sides = np.split(cut.nodes, [len(pair.left)]), [pair.left, pair.right]
+    turn = 1 if cut.left_needs else -1
+    (needing, taking), (needs_side, room_side) = members[::turn], sides[::turn]
+    capped, floored = _bounded_cells(pair, needs_side, needing, room_side, taking)
+    low, high = needs_side.low[needing], room_side.high[taking]
+    shortfall = float(low.sum() + floored.sum() - high.sum() - capped.sum())
+    (low, high), (floored, capped) = widened(low, high, tol), widened(floored, capped, tol)
+    needs, room = low - capped, high - floored
+    if not needs.sum() > room.sum():
+        return
+
+    def ray(rows: np.ndarray | slice, columns: np.ndarray | slice) -> Multipliers:
+        weights = [np.zeros(len(needing)), np.zeros(len(taking))]
+        weights[0][np.flatnonzero(needing)[rows]], weights[1][np.flatnonzero(taking)[columns]] = -1, 1
+        return pair.ray(np.concatenate(weights[::turn]))
+
+    whole = ray(slice(None), slice(None))
+    if (needs > 0).any() and (room >= 0).all():
+        mask = pair.mask(*members)
+        mask = mask if cut.left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
+        rows, columns, is_minimal = smallest_violator(mask, needs, room, clock)
+        yield Lead(ray(rows, columns), is_minimal, (whole, shortfall))
+    yield Lead(whole)
+
+
+def _bounded_cells(
+    pair: Pair, needs: Side, needing: Bools, room: Side, taking: Bools
+) -> tuple[Floats, Floats]:
+    """What each needing node may place outside the cut, and what each taking node must accept from outside."""
+    lower, upper = pair.program.box
+    capped, floored = np.zeros(len(needs)), np.zeros(len(room))
+    if upper is not None:
+        capped = needs.sums(
+            np.where(pair.possible & ~room.spread(taking) & needs.spread(needing), upper, 0.0)
+        )
+    if lower is not None:
+        floored = room.sums(np.where(needs.spread(needing), 0.0, lower))
+    return capped[needing], floored[taking]
