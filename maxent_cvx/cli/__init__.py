@@ -42,11 +42,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("maxent-cvx: interrupted", file=sys.stderr)
         return _INTERRUPTED
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python flushes again as it exits
+        _flush_or_discard()
         if isinstance(error, BrokenPipeError):
             return _PIPE_CLOSED
         print(f"maxent-cvx: {error}", file=sys.stderr)
         return _EXIT_CODES[ModelError]
+
+
+def _flush_or_discard() -> None:
+    """Output that cannot be written is dropped, or Python would try again as it exits, with a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(argv: list[str]) -> int:

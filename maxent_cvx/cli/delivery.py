@@ -39,7 +39,7 @@ class Delivery:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """An error goes wherever the answer would have gone, so that no earlier page is left to mislead."""
+        """An error goes where the answer would have gone: into the JSON and, for valid input, the page."""
         try:
             yield
         except MaxEntError as error:
@@ -75,7 +75,7 @@ class Delivery:
             figures = {name: figure.to_dict() for name, figure in answers.items()}
             self._print_json("solved", result.to_dict() | {"answers": figures, "written": written})
         elif not self.arguments.quiet:
-            text = result_text(self.title, result, written, show_table=output.path is None)
+            text = self.spell(result_text(self.title, result, written, show_table=output.path is None))
             print(text, file=sys.stderr if output.path == STDOUT else sys.stdout)
 
     def _require_writable(

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _refuse_table_flags(arguments: Namespace) -> None:
-    misplaced = sorted(flags.solving(arguments).keys() - {"method", "samples", "random_state"})
+    misplaced = sorted(flags.solving(arguments).keys() - {"method", "tol", "samples", "random_state"})
     names = [f"--{name.replace('_', '-')}" for name in misplaced]
     if names or flags.has_questions(arguments):
         raise ModelError(

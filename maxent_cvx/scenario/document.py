@@ -20,13 +20,12 @@ MAX_BYTES = 20_000_000
 MAX_VALUES = 2_000_000  # with every alias written out
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_TAGS = {
-    None,
-    "!",
-    *(f"tag:yaml.org,2002:{name}" for name in ["str", "int", "float", "bool", "null", "seq", "map"]),
-}
+_TYPES = ("str", "int", "float", "bool", "null", "seq", "map")
+_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _TYPES)}
 _USE_A_FILE = "Put large arrays in files of their own, as {file: data.csv}."
+_TOO_DEEP = f"This is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
 _REMEDIES = {
+    "nesting depth": _TOO_DEEP,
     "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with a sign.",
     "tab character": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and put quotes round text that holds ': '.",
@@ -167,7 +166,7 @@ class _Composer:
 
     def _require_within_limits(self, node: Node, depth: int) -> None:
         if depth + node.height > MAX_NESTING:
-            raise node.error(f"This is nested deeper than the limit of {MAX_NESTING} levels. Flatten it.")
+            raise node.error(_TOO_DEEP)
         if self.count > MAX_VALUES:
             raise node.error(f"The scenario passes the limit of {MAX_VALUES:,} values here. {_USE_A_FILE}")
 

@@ -323,6 +323,7 @@ _JOINT: Keys = {
     ),
     "match": (word("moments", "pairs"), "pairs makes each two-variable marginal maximum-entropy"),
     "method": (word("auto", "analytic", "perturbation", "numeric"), "the route"),
+    "tol": (NUMBER, "the greatest error estimate to accept"),
     "conditional": (MapOf(NUMBER), "values of some variables, given which the others are sampled"),
     "samples": (INTEGER, "how many samples to write"),
     "random_state": (INTEGER, "the seed of the samples"),
