@@ -46,8 +46,8 @@ def rescaled(constraint: Any) -> Any:
     """The same constraint with sides near 1 at the variables' present values, and so its inner cones too."""
     import cvxpy as cp
 
-    size = _size(constraint)
-    if not (size and isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality | cp.SOC)):
+    size, kinds = _size(constraint), cp.constraints
+    if not (size and isinstance(constraint, kinds.Inequality | kinds.Equality | kinds.SOC | kinds.PSD)):
         return constraint
     sides = [_divided(side, size) for side in constraint.args]
     return (

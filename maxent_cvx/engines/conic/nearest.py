@@ -16,6 +16,8 @@ from maxent_cvx.program.program import Program
 
 FEASIBLE = 1e-12  # the relative violation that a sharpened table may keep
 ROUNDS = 12
+STEPS = 20
+DAMPING = 1e-2  # less would need fewer steps, but would magnify rounding by as much
 
 
 def nearest_table(program: Program, solver: str | None, clock: Clock) -> Floats | Declined:
@@ -100,11 +102,11 @@ def _projected(z: Floats, rows: Sparse, targets: Floats, gives: Floats) -> Float
     pull = sparse.csr_array(sparse.diags_array(z) @ rows.T)
     gram = rows @ pull
     stiffness = gram.diagonal()
-    softness = gives * 1e-6 * stiffness.min(initial=np.inf, where=(gives > 0) & (stiffness > 0)).clip(max=1e6)
+    softness = gives * DAMPING * stiffness.min(initial=1e6, where=(gives > 0) & (stiffness > 0))
     # Exact rows may repeat each other. A ridge on the others would change their weights.
     ridge = np.where(stiffness > 0, 1e-13 * stiffness * (1 - gives), 1.0)
     solve = splu(sparse.csc_array(gram + sparse.diags_array(softness + ridge))).solve
-    for _ in range(6):
+    for _ in range(STEPS):
         z = z + pull @ solve(targets - rows @ z)
     return z
 
