@@ -37,7 +37,7 @@ def measure(solved: Solved, bulk: float) -> Errors:
         coarse = _readings(solved, place, axis.nodes, solved.table)
         scales = [_importance(other, bulk) / other.weights for other in solved.axes if other is not axis]
         change = (
-            SAFETY * axis.panel_change(weights * fine, coarse) * np.concatenate([*scales, feature_scales])
+            SAFETY * axis.panel_change(coarse, weights * fine) * np.concatenate([*scales, feature_scales])
         )
         by_panel[place] = np.abs(change).max(axis=1)
         total += np.abs(change.sum(axis=0)).max() + gain * _lost_in_cells(solved, place)

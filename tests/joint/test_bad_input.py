@@ -1,0 +1,102 @@
+"""What cannot be had, and what is wrongly stated."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import maxent_cvx as mx
+
+normal, uniform, coin = stats.norm(), stats.uniform(), stats.bernoulli(0.5)
+
+
+def equal(size, value):
+    return np.full((size, size), value) + (1 - value) * np.eye(size)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        (stats.expon(), stats.expon(), (1 - np.pi**2 / 6, 1)),
+        (stats.lognorm(1), stats.lognorm(1), (-1 / np.e, 1)),
+        (normal, uniform, (-np.sqrt(3 / np.pi), np.sqrt(3 / np.pi))),
+        (normal, coin, (-np.sqrt(2 / np.pi), np.sqrt(2 / np.pi))),
+    ],
+)
+def test_attainable_ranges(a, b, expected):
+    assert mx.correlation_range(a, b) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("marginals", "known", "words"),
+    [
+        ([stats.expon()] * 2, {"correlation": -0.7}, r"range is -0\.6449341 to 1"),
+        ([stats.expon(scale=2)] * 2, {"covariance": 5}, r"range is -2\.579736 to 4"),
+        ([normal] * 2, {"correlation": 1.2}, "range is -1 to 1"),
+        ([normal] * 3, {"correlation": equal(3, -0.6)}, r"0 to 0\.8333 times"),
+        ([uniform] * 3, {"rank_correlation": equal(3, -0.6)}, "not positive semi-definite"),
+        ([normal] * 4, {"correlation": {(0, 1): 0.9, (1, 2): 0.9, (2, 3): 0.9, (0, 3): -0.9}}, "semi-definite"),
+        ([coin] * 3, {"correlation": equal(3, -0.4)}, r"0 to 0\.8333 times"),
+        ([stats.beta(0.1, 0.1)] * 3, {"correlation": equal(3, -0.49)}, "each pair alone is attainable"),
+        ([stats.expon()] * 3, {"correlation": equal(3, -0.49)}, "each pair alone is attainable"),
+        ([uniform] * 2, {"moments": [mx.expectation(lambda x, y: x * y) >= 0.4]}, r"0\.1667 to 0\.3333"),
+        ([uniform] * 2, {"moments": [mx.expectation(np.square, 0) == 0.4]}, r"makes it 0\.3333333"),
+    ],
+)
+def test_what_no_distribution_has(marginals, known, words):
+    with pytest.raises(mx.InfeasibleError, match=words):
+        mx.joint_distribution(marginals, **known)
+
+
+@pytest.mark.parametrize(
+    ("marginals", "options", "words"),
+    [
+        ([stats.cauchy(), normal], {"covariance": 0.5}, "rank_correlation"),
+        ([stats.t(2), normal], {"correlation": 0.5}, "rank_correlation"),
+        ([normal], {}, "takes 2 to"),
+        (normal, {}, "list or a dict"),
+        ([stats.gamma, normal], {}, "Give its parameters"),
+        ([stats.norm(0, -1), normal], {}, "SciPy rejects"),
+        ([stats.norm([0, 1]), normal], {}, "arrays for parameters"),
+        ([[1, np.nan], normal], {}, "missing or infinite"),
+        (["normal", normal], {}, "must be a SciPy distribution"),
+        ([[3, 3], normal], {"correlation": 0.1}, "has one value"),
+        ([normal] * 2, {"correlation": 0.1, "covariance": 0.1}, "given together"),
+        ([normal] * 3, {"correlation": 0.1}, "3 × 3 matrix"),
+        ([normal] * 2, {"correlation": [[1, 0.1], [0.2, 1]]}, "not symmetric"),
+        ([normal] * 2, {"covariance": [[2, 0.1], [0.1, 1]]}, "diagonal"),
+        ({"rain": normal, "wind": normal}, {"correlation": {("rain", "wnd"): 0.1}}, "Did you mean 'wind'"),
+        ([normal] * 2, {"correlation": 1}, "no density"),
+        ([uniform] * 2, {"correlation": -1}, "no joint density"),
+        ([uniform] * 2, {"correlation": 0.1, "method": "analytic"}, "no closed form"),
+        ([uniform] * 2, {"method": "numerical"}, "Did you mean 'numeric'"),
+        ([uniform] * 2, {"tol": 0}, "tol must be"),
+        ([uniform] * 6, {"correlation": equal(6, 0.2)}, "limit of 8,000,000 cells"),
+        ([coin] * 40, {"correlation": equal(40, 0.2)}, "limit of 8,000,000 cells"),
+        ([uniform] * 2, {"moments": [lambda x, y: x]}, "State it as"),
+        ([uniform] * 2, {"moments": [mx.expectation(lambda x, y: max(x, y)) == 0.6]}, "np.maximum"),
+        ([normal] * 2, {"moments": [mx.expectation(lambda x, y: np.log(x * y)) == 0]}, "must be finite"),
+        ([stats.t(3)] * 2, {"correlation": 0.1, "method": "perturbation"}, "third moments"),
+    ],
+)
+def test_wrong_statements(marginals, options, words):
+    with pytest.raises(mx.ModelError, match=words):
+        mx.joint_distribution(marginals, **options)
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        (lambda joint: joint.pdf([1, 2, 3]), "last axis"),
+        (lambda joint: joint.rvs(-1), "whole number"),
+        (lambda joint: joint.rvs(10**12), "in batches"),
+        (lambda joint: joint.rvs(1, "seed"), "random_state"),
+        (lambda joint: joint.marginal(2), "no variable 2"),
+        (lambda joint: joint.conditional({1: 0.5}), "density is 0"),
+        (lambda joint: joint.conditional({0: 0, 1: 0}), "not all"),
+        (lambda joint: joint.ppf(0.5), "marginal"),
+        (lambda joint: joint.cov(), "rank_corr"),
+    ],
+)
+def test_wrong_questions(question, words):
+    with pytest.raises(mx.ModelError, match=words):
+        question(mx.joint_distribution([stats.cauchy(), coin]))
