@@ -3,6 +3,7 @@
 Each time is that of a whole process, with its imports.
 """
 
+import compileall
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +15,7 @@ import numpy as np
 import openmatrix
 import pandas as pd
 
+import maxent_cvx
 from benchmarks.harness import Row, best_time
 from maxent_cvx.files import write_table
 
@@ -48,6 +50,7 @@ with openmatrix.open_file("theirs.omx", "w", filters={{}} if sys.argv[1:] else N
 
 
 def run() -> Iterator[Row]:
+    compileall.compile_dir(maxent_cvx.__path__[0], quiet=1)  # as pip does, and did for the peers
     seconds = _process([COMMAND, "--help"], None)
     yield Row("maxent-cvx --help", seconds, target="within 0.3 s", met=seconds <= 0.3)
     with tempfile.TemporaryDirectory() as name:

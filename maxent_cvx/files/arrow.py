@@ -66,9 +66,10 @@ class ArrowColumn:
         return [_cell(item) for item in self.array[:count].to_pylist()]
 
     def plain(self, decimal: str) -> Floats | None:
-        array = self.array
+        is_text = pa.types.is_string(self.array.type)
+        array = pc.ascii_trim_whitespace(self.array) if is_text else self.array
         try:
-            if decimal == "," and pa.types.is_string(array.type):
+            if decimal == "," and is_text:
                 if pc.any(pc.match_substring(array, ".")).as_py():
                     return None
                 array = pc.replace_substring(array, ",", ".")

@@ -7,7 +7,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import isfinite
@@ -17,7 +17,7 @@ from typing import Any
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.extras import require
 from maxent_cvx.files.header import Request
-from maxent_cvx.files.numbers import UNSAVED_FORMULA
+from maxent_cvx.files.numbers import UNSAVED_FORMULA, is_number
 from maxent_cvx.files.options import WriteOptions
 from maxent_cvx.files.output import Output
 from maxent_cvx.files.sheet import table_in
@@ -46,7 +46,7 @@ def read_xlsx(path: Path, request: Request) -> Table:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs save a wrong size
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            used = [s.title for s in shown if any(v is not None for row in s.values for v in row)]
+            used = [sheet.title for sheet in shown if _holds_table(sheet.values)]
             name, request = _choose_sheet([sheet.title for sheet in book.worksheets], used, request)
             # openpyxl shows a formula that was never calculated as a blank.
             unsaved = _UNSAVED.findall(archive.read(book[name]._worksheet_path))
@@ -87,10 +87,17 @@ def read_xls(path: Path, request: Request) -> Table:
         return _cell(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
 
     with xlrd.open_workbook(path, logfile=io.StringIO()) as book:
-        used = [sheet.name for sheet in book.sheets() if sheet.nrows and not sheet.visibility]
+        shown = [sheet for sheet in book.sheets() if not sheet.visibility]
+        used = [sheet.name for sheet in shown if _holds_table(map(sheet.row_values, range(sheet.nrows)))]
         name, request = _choose_sheet(book.sheet_names(), used, request)
         rows = ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
         return table_in(enumerate(rows, start=1), request)
+
+
+def _holds_table(rows: Iterable[Sequence[Any]]) -> bool:
+    """Whether a sheet has more than lines of prose, such as a cover or a page of notes."""
+    cells = ([cell for cell in map(_cell, row) if cell != ""] for row in rows)
+    return any(len(row) > 1 or any(map(is_number, row)) for row in cells)
 
 
 def _choose_sheet(names: list[str], used: list[str], request: Request) -> tuple[str, Request]:

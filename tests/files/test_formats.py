@@ -159,3 +159,11 @@ def test_limits_are_checked_before_reading(tmp_path, saved, workbook, monkeypatc
     monkeypatch.setattr(reading, "MAX_FILE_BYTES", 5)
     with pytest.raises(ModelError, match="limit"):
         read_data(saved("zone,n\nA,1\n"))
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path, cells):
+    book = openpyxl.Workbook()
+    book.active.append(["These figures are provisional."])
+    book.create_sheet("Trips").append(["A", 5])
+    book.save(tmp_path / "t.xlsx")
+    assert cells(read_data(tmp_path / "t.xlsx")) == {"A": 5}
