@@ -1,6 +1,9 @@
 """The closed forms: a million-square product, and each form against CVXPY on the same problem."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -65,13 +68,9 @@ def against_cvxpy(rule, constraints, options):
     problem, times, notes = mx.Problem(constraints, **options), {}, []
     for solver in (name for name in SOLVERS if name in cp.installed_solvers()):
         compiled, table = problem.to_cvxpy()
-        try:
-            taken, _ = best_time(
-                lambda c=compiled, s=solver: c.solve(solver=s, **SOLVER_SECONDS.get(s, {})), repeats=1
-            )
-        except cp.SolverError:
-            taken = None
-        if taken is None or table.value is None:
+        with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+            taken, _ = best_time(partial(compiled.solve, solver=solver, **SOLVER_SECONDS.get(solver, {})), 1)
+        if table.value is None:
             notes.append(f"{solver} failed")
             continue
         error = np.abs(table.value - solution.values).max() / solution.values.max()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.engines.analytic.facts import GLANCE, Facts, impossible_value
+from maxent_cvx.engines.analytic.facts import GLANCE, SMALL, Facts, impossible_value
 from maxent_cvx.engines.analytic.spelling import WRITTEN_UP_TO
 from maxent_cvx.program.operators import Margin
 from maxent_cvx.program.program import EMPTYING
@@ -48,7 +48,7 @@ def nodes_of(inside: Bools) -> Nodes | None:
 def may_have_blocks(facts: Facts) -> bool:
     """Whether the zeros in the first few rows of the prior could belong to blocks on the first two axes."""
     prior, shape = facts.stated.prior, facts.stated.layout.shape
-    if prior.values is None or facts.stated.symmetric or facts.stated.cell_blocks:
+    if prior.values is None or len(prior.values) <= SMALL:
         return True
     first = prior.values.reshape(*shape[:2], -1)[:GLANCE, :, 0]
     return nodes_of(first == impossible_value(prior)) is not None

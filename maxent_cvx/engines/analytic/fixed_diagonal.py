@@ -91,7 +91,30 @@ def _solved(
         return FORCED
     sent, row_shares = _by_node(u, nodes.of_row, nodes.count)
     received, column_shares = _by_node(v, nodes.of_column, nodes.count)
-    for square in known.sums:
+    between = _between_nodes(sent, received, known.sums, nodes)
+    if isinstance(between, Declined):
+        return between
+    rows = Factor(limits[0], u, between.rows[:, nodes.of_row] * row_shares)
+    columns = Factor(limits[1], v, between.columns[:, nodes.of_column] * column_shares)
+    factors = [rows, columns, Factor(limits[2], totals[:, None], np.ones((len(totals), 1)))]
+    total = totals.sum() + (0.0 if known.values is None else known.values.sum())
+    on_margins = slices.margin_multipliers(slicing, factors, log_prior + facts.log_scale(total))
+    forced = _forced_slices(between)
+    if on_margins is None or any((side.low != side.high)[forced].any() for side in limits[:2]):
+        return slices.NOT_BINDING
+    cells = _cells(rows.values, columns.values, known, nodes, between)
+    on_blocks = _scale_squares(facts, cells[0], known)
+    ray = facts.multipliers(_ray(slicing, nodes, between.leader, forced), known.emptying)
+    table = CellTable(facts.program.layout, slicing.flat(cells, *slicing.sides))
+    multipliers = facts.multipliers(on_margins, on_blocks)
+    return Answer(table, multipliers, "fixed_diagonal", forcing=(ray,) if forced.any() else ())
+
+
+def _between_nodes(
+    sent: Floats, received: Floats, sums: tuple[SquareSum, ...], nodes: Nodes
+) -> OffDiagonal | Declined:
+    """The table of what the nodes send each other, once the known sums within them are taken out."""
+    for square in sums:
         node = nodes.of_row[square.members[0]]
         sent[0, node] -= square.value
         received[0, node] -= square.value
@@ -100,39 +123,19 @@ def _solved(
     between = off_diagonal(sent, received)
     if between is None:
         return CONFLICT
-    rows, columns = (
-        between.rows[:, nodes.of_row] * row_shares,
-        between.columns[:, nodes.of_column] * column_shares,
-    )
-    factors = [
-        Factor(limits[0], u, rows),
-        Factor(limits[1], v, columns),
-        Factor(limits[2], totals[:, None], np.ones((len(totals), 1))),
-    ]
-    total = totals.sum() + (0.0 if known.values is None else known.values.sum())
-    on_margins = slices.margin_multipliers(slicing, factors, log_prior + facts.log_scale(total))
-    forced = _forced_slices(between)
-    if on_margins is None or any((side.low != side.high)[forced].any() for side in limits[:2]):
-        return slices.NOT_BINDING
-    if forced.any() and known.sums:
-        return FORCED
-    cells, on_blocks = _cells(rows, columns, known, nodes, between), dict(known.emptying)
+    return FORCED if sums and _forced_slices(between).any() else between
+
+
+def _scale_squares(facts: Facts, cells: Floats, known: _Known) -> dict[int, Floats]:
+    """Scale each block with a known sum to it, in place. Gives the λ of those sums and the empty ones."""
+    multipliers = {k: rows.copy() for k, rows in known.emptying.items()}
     for square in known.sums:
-        members, node = square.members, nodes.of_row[square.members[0]]
-        cells[0][np.ix_(members, members)] = square.value * np.outer(
-            row_shares[0, members], column_shares[0, members]
-        )
-        pressed = on_blocks.setdefault(square.block, np.zeros(facts.program.blocks[square.block].rows))
-        ratio = between.rows[0, node] * between.columns[0, node] / square.value
-        pressed[square.row] = math.log(ratio) / square.coefficient
-    return Answer(
-        CellTable(facts.program.layout, slicing.flat(cells, *slicing.sides)),
-        facts.multipliers(on_margins, on_blocks),
-        "fixed_diagonal",
-        forcing=(facts.multipliers(_ray(slicing, nodes, between.leader, forced), known.emptying),)
-        if forced.any()
-        else (),
-    )
+        inside = np.ix_(square.members, square.members)
+        ratio = cells[inside].sum() / square.value
+        cells[inside] /= ratio
+        rows = multipliers.setdefault(square.block, np.zeros(facts.program.blocks[square.block].rows))
+        rows[square.row] = math.log(ratio) / square.coefficient
+    return multipliers
 
 
 def _less_fixed(limits: list[Limits], values: Floats | None) -> list[Limits]:
@@ -156,7 +159,7 @@ def _by_node(sums: Floats, nodes: Ints, count: int) -> tuple[Floats, Floats]:
 
 def _cells(rows: Floats, columns: Floats, known: _Known, nodes: Nodes, between: OffDiagonal) -> Floats:
     cells = rows[:, :, None] * columns[:, None, :]
-    for k in np.flatnonzero(between.starred):
+    for k in np.flatnonzero(_forced_slices(between)):
         cells[k] *= between.leader[k, nodes.of_row, None] | between.leader[k, nodes.of_column]
     np.copyto(cells, 0.0 if known.values is None else known.values, where=known.fixed)
     return cells
