@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.analysis.integers.mixed import search
+from maxent_cvx.analysis.integers.solvers import search
 from maxent_cvx.analysis.integers.relaxation import Relaxed
 from maxent_cvx.analysis.integers.segments import Breakpoints, Segments
 from maxent_cvx.arrays import Floats

@@ -1,4 +1,4 @@
-"""Multipliers for whole numbers. Rounding down loses up to a unit a cell, so those of the real answer are off."""
+"""Multipliers for whole numbers. Those of the real answer are off, as each cell loses its fraction."""
 
 from __future__ import annotations
 
@@ -8,24 +8,30 @@ from maxent_cvx.analysis.integers.lattice import Lattice, modes
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.control import Clock
 
-SWEEPS = 12
+SWEEPS = 30
 DOUBLINGS = 5
-HALVINGS = 7
+HALVINGS = 9
+NOISE = 0.02  # of a unit
 
 
-def improved_prices(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
-    """Ascent on the dual, a block of disjoint rows at a time. It only shortens the linear programs' work."""
+def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Floats, Floats]:
+    """Multipliers and counts that nearly meet the rows, by ascent on the dual, a block of rows at a time.
+
+    They only shorten the linear programs' work, so a little noise may keep tied cells from moving as one.
+    """
     multipliers = multipliers.copy()
     blocks = [_Block(lattice, rows) for rows in lattice.blocks]
-    blocks = [block for block in blocks if block.is_disjoint]
     log_rates, least = lattice.log_rates(multipliers), np.inf
+    noise = np.random.default_rng(0).uniform(-NOISE, NOISE, len(log_rates))
+    noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
+    log_rates += noise / (lattice.best_counts(log_rates) + 1)
     for _ in range(SWEEPS):
         clock.check()
         missing = sum(block.reprice(multipliers, log_rates) for block in blocks)
-        if missing == 0 or missing > 0.9 * least:
+        if missing == 0 or missing > 0.95 * least:
             break
         least = missing
-    return multipliers
+    return multipliers, lattice.best_counts(log_rates)
 
 
 class _Block:
@@ -34,7 +40,7 @@ class _Block:
         entries = polytope.matrix[rows].tocoo()
         self.rows, self.low, self.high = rows, polytope.low[rows], polytope.high[rows]
         self.row, self.column, self.coefficients = entries.row, entries.col, entries.data
-        self.is_disjoint = bool(entries.nnz and np.bincount(self.column).max() == 1)
+        self.overlap = np.bincount(self.column).max(initial=1)  # each row takes only its share of a step
         self.slopes = self.coefficients / lattice.weights[self.column]
         self.lower, self.upper = polytope.lower[self.column], polytope.upper[self.column]
 
@@ -61,8 +67,9 @@ class _Block:
             middle = (near + far) / 2
             remainder = left(middle)
             near, far = np.where(remainder >= 0, middle, near), np.where(remainder <= 0, middle, far)
-        multipliers[self.rows] += direction * near
-        log_rates[self.column] -= self.slopes * (direction * near)[self.row]
+        step = direction * near / self.overlap
+        multipliers[self.rows] += step
+        np.subtract.at(log_rates, self.column, self.slopes * step[self.row])
         return float(miss.sum())
 
     def _sums(self, terms: Floats) -> Floats:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.analysis.integers.prices import improved_prices
+from maxent_cvx.analysis.integers.prices import good_start
 from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segments
-from maxent_cvx.analysis.lp import LinearSolver
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.analysis.integers.solvers import minimise
+from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.program.program import ROUNDING
@@ -40,33 +40,39 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None
     """The optimum, from any guess at the multipliers. None if nothing is feasible."""
     rows = lattice.polytope
     multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
-    multipliers = improved_prices(lattice, multipliers, clock)
-    base = lattice.best_counts(lattice.log_rates(multipliers))
+    multipliers, base = good_start(lattice, multipliers, clock)
     per_row, points = FIRST_PER_ROW, Breakpoints.none()
     entering = _cheapest(lattice, base, multipliers, per_row)
     for _ in range(MAX_ROUNDS):
-        points = points.adding(rows, entering, base[entering, None] + LADDER)
+        points = points.adding(rows, np.flatnonzero(entering), _ladders(base[entering]))
+        listed = np.bincount(points.columns, minlength=len(base)) > 0
         found = _solve(lattice, points, base, multipliers, clock)
         if found is None:
-            if np.unique(points.columns).size >= np.count_nonzero(rows.lower < rows.upper):
+            if (listed | (rows.lower == rows.upper)).all():
                 return None
-            per_row *= 4
-            entering = _cheapest(lattice, base, multipliers, per_row)
+            per_row *= 3
+            entering = _cheapest(lattice, base, multipliers, per_row) & ~listed
             continue
-        multipliers, base = found.multipliers, np.floor(found.counts)
         unsettled = _unsettled(lattice, found)
         if not unsettled.any():
             return found
-        entering = np.flatnonzero(unsettled | (base != found.counts))
+        moved = np.flatnonzero(listed & (unsettled | (found.counts != base)))
+        multipliers, base = found.multipliers, np.floor(found.counts)
         # Far from its best, a column gets there by steps of at most a doubling.
-        wanted = lattice.best_counts(lattice.log_rates(multipliers))[entering]
-        wanted = np.minimum(wanted, 2 * base[entering] + 1)
-        between = np.floor((wanted + base[entering]) / 2)
-        points = points.adding(rows, entering, np.column_stack([wanted, between]))
+        now = base[moved]
+        wanted = np.minimum(lattice.best_counts(lattice.log_rates(multipliers))[moved], 2 * now + 1)
+        points = points.adding(rows, moved, np.column_stack([now, wanted, np.floor((wanted + now) / 2)]))
+        entering = unsettled & (listed | _cheapest(lattice, base, multipliers, per_row))
     raise ConvergenceError(
         f"The whole-number table did not settle in {MAX_ROUNDS} linear programs. Solve without integer=True "
         "and call rounded()."
     )
+
+
+def _ladders(counts: Floats) -> Floats:
+    """Breakpoints around each count. A large count gets more, as its units differ less in cost."""
+    reach = np.floor(1 + counts[:, None] / 4)
+    return counts[:, None] + np.clip(LADDER, -reach, reach)
 
 
 def _solve(
@@ -77,7 +83,7 @@ def _solve(
     endless = np.maximum(np.log(2 * segments.start + 2), segments.log_rates + 1)
     middle = np.log((segments.start + segments.end + 1) / 2)
     costs = segments.costs(np.where(np.isinf(segments.end), endless, middle))
-    optimum = minimise_steps(segments, costs, clock)
+    optimum = minimise(segments.polytope, costs, clock)
     if optimum is None:
         return None
     point, duals = optimum
@@ -90,20 +96,6 @@ def _solve(
     return Relaxed(
         counts, _with_valid_signs(multipliers + duals / COST_SCALE, at_low | exact, at_high | exact)
     )
-
-
-def minimise_steps(segments: Segments, costs: Floats, clock: Clock) -> tuple[Floats, Floats] | None:
-    solver = LinearSolver(segments.polytope, clock, rescale=False)
-    solver.highs.setOptionValue("primal_feasibility_tolerance", 1e-8)
-    optimum = solver.minimise(costs)
-    if optimum.status == "infeasible":
-        return None
-    if optimum.status != "optimal":
-        raise ConvergenceError(
-            "HiGHS could not solve a linear program on the way to the whole-number table. Solve without "
-            "integer=True and call rounded()."
-        )
-    return optimum.point, optimum.duals
 
 
 def _with_valid_signs(multipliers: Floats, may_fall: Bools, may_rise: Bools) -> Floats:
@@ -123,12 +115,12 @@ def _unsettled(lattice: Lattice, found: Relaxed) -> Bools:
     return np.asarray(np.minimum(*_step_costs(lattice, found.counts, found.multipliers)) < -TIE - blur)
 
 
-def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: int) -> Ints:
+def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: int) -> Bools:
     """The columns that are among the cheapest to raise, or to lower, in some row."""
     matrix = lattice.polytope.matrix
     lengths = np.diff(matrix.indptr)
     if per_row >= lengths.max(initial=0):
-        return np.flatnonzero(lattice.polytope.lower < lattice.polytope.upper)
+        return lattice.polytope.lower < lattice.polytope.upper
     row = np.repeat(np.arange(len(lengths)), lengths)
     leading = np.arange(matrix.nnz) - matrix.indptr[row] < per_row
     shuffled = np.random.default_rng(0).permutation(
@@ -141,4 +133,4 @@ def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: in
         ranks[by_rank] = np.arange(len(counts))
         best = by_rank[np.sort(row * len(counts) + ranks[matrix.indices])[leading] % len(counts)]
         chosen[best[np.isfinite(costs[best])]] = True
-    return np.flatnonzero(chosen)
+    return chosen

@@ -12,7 +12,7 @@ from maxent_cvx.analysis.integers.prices import pressed_values
 from maxent_cvx.analysis.lp import Polytope
 from maxent_cvx.arrays import Floats, Ints
 
-COST_SCALE = 1e3  # HiGHS's tolerances are absolute, and neighbouring units differ in cost by only 1/x
+COST_SCALE = 1e4  # HiGHS's tolerances are absolute, and neighbouring units differ in cost by only 1/x
 
 
 @dataclass(frozen=True, eq=False)

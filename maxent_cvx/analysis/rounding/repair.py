@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.integers.mixed import Search, search
+from maxent_cvx.analysis.integers.solvers import Search, search
 from maxent_cvx.analysis.lp import Polytope
 from maxent_cvx.analysis.rounding.sums import Sums
 from maxent_cvx.arrays import Floats, Ints
