@@ -60,7 +60,7 @@ def diagnose(
         reduced = without_forced(reduced, ray) or reduced
     for lead in _leads(reduced, hints, effort, tol, clock):
         weighing = weigh(reduced, lead.ray)
-        if weighing.proves_conflict(tol):
+        if weighing.proves_conflict(tol) and not lead.only_forces:
             if not forcing:
                 raise explain(statement, program, lead, weighing, tol, clock)
             hints, in_doubt = [lead.ray, *hints], True
@@ -69,7 +69,7 @@ def diagnose(
             return (lead.ray,)
     # A conflict is claimed only of the program as stated, so that it never rests on a ray's tolerance.
     for lead in _leads(program, hints, effort, tol, clock) if forcing and in_doubt else ():
-        if (weighing := weigh(program, lead.ray)).proves_conflict(tol):
+        if not lead.only_forces and (weighing := weigh(program, lead.ray)).proves_conflict(tol):
             raise explain(statement, program, lead, weighing, tol, clock)
     return ()
 
@@ -113,7 +113,7 @@ def _linear_leads(merged: Merged, tol: float, clock: Clock) -> Iterator[Lead]:
     if (ray := Elastic(merged, tol, clock).conflict(merged)) is not None:
         yield Lead(merged.lifted(ray))
     for ray in forcing_rays(merged, clock):
-        yield Lead(merged.lifted(ray))
+        yield Lead(merged.lifted(ray), only_forces=True)
 
 
 def _forces_more(program: Program, weighing: Weighing, effort: Effort) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,11 @@ from maxent_cvx.program.program import Multipliers, Program, join
 
 # A coefficient or a shortfall below this share of the terms that cancel in it is taken as 0.
 CANCELLED = 1e-12
+CAUTION = 1e3  # how many times larger than its estimate a cell may be
+
+# While a reduced program is in use, its ray gives that very program again. The certificate then knows the
+# answer's prior for its own, and checks the factors in place of every cell.
+_REDUCED: WeakKeyDictionary[Program, WeakValueDictionary[bytes, Program]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +32,10 @@ class Weighing:
     coefficients: Floats  # c, over the stored cells
     shortfall: float  # least − most
     size: float  # of the terms in those two sums
+    doubt: float = 0.0  # how much of the shortfall may be due to the coefficients that were taken as 0
 
     def proves_conflict(self, tol: float) -> bool:
-        return self.shortfall > tol * self.size
+        return self.shortfall > tol * self.size + self.doubt
 
     @property
     def is_tight(self) -> bool:
@@ -36,11 +43,15 @@ class Weighing:
 
 
 def weigh(program: Program, ray: Multipliers) -> Weighing:
-    coefficients = program.adjoint(ray)
+    coefficients, (lower, upper), doubt = program.adjoint(ray), program.box, 0.0
+    possible = program.effective_prior.possible(len(coefficients))
     if not _is_exact(program, ray):
         cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
-        coefficients[np.abs(coefficients) <= CANCELLED * cancelling] = 0
-    possible, (lower, upper) = program.effective_prior.possible(len(coefficients)), program.box
+        cancelled = np.abs(coefficients) <= CANCELLED * cancelling
+        if level := _unseen_level(program, ray):
+            dropped = np.abs(coefficients) + np.finfo(float).eps * cancelling
+            doubt = CAUTION * level * float(dropped.sum(where=cancelled & possible))
+        coefficients[cancelled] = 0
 
     def at_bounds(slab: slice) -> tuple[float, float]:
         own = coefficients[slab]
@@ -51,9 +62,8 @@ def weigh(program: Program, ray: Multipliers) -> Weighing:
         return floors, (own[falling] * (upper[slab][falling] if upper.ndim else upper)).sum()
 
     least, most = np.array(in_slabs(at_bounds, coefficients.shape)), pressed_bounds(program, ray)
-    return Weighing(
-        coefficients, float(least.sum() - most.sum()), float(np.abs(least).sum() + np.abs(most).sum())
-    )
+    size = float(np.abs(least).sum() + np.abs(most).sum())
+    return Weighing(coefficients, float(least.sum() - most.sum()), size, doubt)
 
 
 def weigh_margins(program: Program, ray: Multipliers) -> Weighing:
@@ -86,6 +96,9 @@ def crossed_cell(program: Program, tol: float) -> int | None:
 
 def without_forced(program: Program, ray: Multipliers) -> Program | None:
     """The program with what a tight ray proves: its cells impossible and its rows exact. None if not tight."""
+    known, key = _REDUCED.setdefault(program, WeakValueDictionary()), join(ray).tobytes()
+    if (reduced := known.get(key)) is not None:
+        return reduced
     weighing = weigh(program, ray)
     if not weighing.is_tight:
         return None
@@ -97,7 +110,9 @@ def without_forced(program: Program, ray: Multipliers) -> Program | None:
         )
         for block, y in zip(program.blocks, ray, strict=True)
     )
-    return replace(program, prior=program.prior.without(forced, program.layout.size), blocks=blocks)
+    reduced = replace(program, prior=program.prior.without(forced, program.layout.size), blocks=blocks)
+    known[key] = reduced
+    return reduced
 
 
 def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
@@ -112,6 +127,22 @@ def pressed_bounds(program: Program, ray: Multipliers) -> Floats:
     used = np.flatnonzero(weights)
     low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
     return weights[used] * np.where(weights[used] > 0, high[used], low[used])
+
+
+def _unseen_level(program: Program, ray: Multipliers) -> float:
+    """About the largest cell that the ray's rows ask for, if any row has both signs, and otherwise 0.
+
+    The bounds of such a row do not show how large its cells are, so a tiny c there may matter.
+    """
+    used = [(block, y != 0) for block, y in zip(program.blocks, ray, strict=True) if y.any()]
+    if all(block.operator.nonnegative_rows[rows].all() for block, rows in used):
+        return 0.0
+    level = 0.0 if program.box[0] is None else float(program.box[0].max(initial=0))
+    for block, rows in used:
+        reach = block.operator.absolute().apply(np.ones(program.layout.size))
+        rows = rows & (reach > 0)
+        level = float((np.maximum(block.low, -block.high)[rows] / reach[rows]).max(initial=level))
+    return level
 
 
 def _is_exact(program: Program, ray: Multipliers) -> bool:

@@ -19,6 +19,7 @@ class Lead:
 
     ray: Multipliers
     minimal: bool = False  # no row can be spared
+    only_forces: bool = False  # its finder has seen a feasible point, so any shortfall is rounding
     wider: tuple[Multipliers, float] | None = None  # the ray that it was cut from, and that ray's shortfall
 
 

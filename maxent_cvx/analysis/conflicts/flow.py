@@ -19,6 +19,7 @@ from maxent_cvx.program.proof import widened
 
 UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
 ROUNDS = 40
+TINY = 1e-290  # a unit of less than this would underflow
 PROBES = 6  # arcs that a node of a dense table starts with
 
 
@@ -59,12 +60,12 @@ class Flow:
 
     def balance(self, share: float) -> bool:
         """Move as much excess as can be moved, with bounds widened by this share. True if none is left."""
-        self._share, movable, depth = share, np.inf, 2
+        self._share, movable, depth, excess = share, np.inf, 2, self.excess()
         for _ in range(ROUNDS):
             self._clock.check()
-            excess = self.excess()
             movable = min(movable, excess[excess > 0].sum())
-            if movable < 1e-290:
+            sizes = np.maximum(self.flow[: self.hub], np.abs(excess[:-1]))
+            if movable <= max(ROUNDING / 4 * sizes[excess[:-1] != 0].min(initial=np.inf), TINY):
                 break
             unit = float(np.ldexp(1.0, np.frexp(movable / UNITS)[1]))
             self._push(excess, unit)
@@ -75,10 +76,11 @@ class Flow:
                 continue
             # No more can be moved than what crosses this cut.
             out, into = inside[self.tail] & ~inside[self.head], inside[self.head] & ~inside[self.tail]
-            movable = (
-                ahead[out].sum() + back[into].sum() + np.maximum(np.where(inside, -excess, excess), 0).sum()
-            )
-        return not self.excess().any()
+            across = ahead[out].sum() + back[into].sum() + np.where(inside, -excess, excess).clip(0).sum()
+            if across > movable / 2:  # what is left is lost in the rounding of larger flows
+                break
+            movable = across
+        return not excess.any()
 
     def excess(self) -> Floats:
         inflow, outflow = (np.bincount(ends, self.flow, self.hub + 1) for ends in (self.head, self.tail))

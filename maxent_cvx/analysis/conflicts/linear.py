@@ -56,13 +56,17 @@ class Elastic:
             optimum = self._solver.minimise(self._cost)
             if optimum.status != "optimal":
                 break
-            for ray in _tidied(merged, optimum.duals, self._rows) if optimum.value > 0 else ():
-                if weigh(merged.program(), (ray,)).proves_conflict(self._tol):
-                    return ray
             point = np.clip(point + optimum.point[: len(lower)] / zoom, lower, upper)
-            value = self._matrix @ point
+            value, size = self._matrix @ point, abs(self._matrix) @ point
+            for ray in _tidied(merged, optimum.duals, self._rows) if optimum.value > 0 else ():
+                weighing, rounding = (
+                    weigh(merged.program(), (ray,)),
+                    ROUNDING * np.abs(ray * self._rows) @ size,
+                )
+                if weighing.proves_conflict(self._tol) and weighing.shortfall > rounding:
+                    return ray
             missed = np.abs(value - np.clip(value, low, high))
-            missed = missed[missed > max(ROUNDING, self._tol / 100) * (abs(self._matrix) @ point)]
+            missed = missed[missed > max(ROUNDING, self._tol / 100) * size]
             if not missed.size:
                 return None
             zoom = float(power_of_two(1 / max(missed.max(), 1e-80)))

@@ -53,7 +53,7 @@ def flow_leads(pair: Pair, links: Links, tol: float, clock: Clock) -> Iterator[L
         ends = reached(graph, excess > 0), reached(sparse.csr_array(graph.T), excess < 0)
         cuts = [Cut(nodes[:-1], k == 0) for k, nodes in enumerate(ends) if nodes.any() and not nodes[-1]]
         # The left side's account is preferred, unless the right's is much shorter.
-        for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 1.5)):
+        for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 3)):
             yield from _conflict(pair, cut, tol, clock)
     for negligible in NEGLIGIBLE:
         graph = flow.residual(negligible)
@@ -127,7 +127,7 @@ def _conflict(pair: Pair, cut: Cut, tol: float, clock: Clock) -> Iterator[Lead]:
         mask = pair.mask(*members)
         mask = mask if cut.left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
         rows, columns, is_minimal = smallest_violator(mask, needs, room, clock)
-        yield Lead(ray(rows, columns), is_minimal, (whole, shortfall))
+        yield Lead(ray(rows, columns), is_minimal, wider=(whole, shortfall))
     yield Lead(whole)
 
 

@@ -81,8 +81,8 @@ def subject(origin: Origin, entries: Ints, shown: int = SHOWN) -> str:
 
 
 def figure(value: float) -> str:
-    """A number to 13 digits: enough to tell the two sides of a conflict apart, too few to show rounding."""
-    return number(value + 0.0) if value == round(value) else f"{value:,.13g}"
+    """A number to 10 digits, or to the last whole unit if it has more."""
+    return number(float(round(value)) if abs(value) >= 1e9 else value + 0.0)
 
 
 def terms_of(statement: Statement, program: Program, evidence: Evidence) -> list[Term]:

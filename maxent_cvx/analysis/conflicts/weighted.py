@@ -46,7 +46,7 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
         f"{what} must be {focus.verb}{figure(target)}, but {given}it can be {reach}, "
         f"a difference of {gap(needed, available)}."
     )
-    if math.isfinite(high - low):
+    if math.isfinite(high - low) and _tidy(low, target) != _tidy(high, target):
         summary += f" The attainable range is {_tidy(low, target)} to {_tidy(high, target)}."
     summary += " The prior is zero in the cells that could help." * evidence.zeros
     summary += " Each cell keeps the sign that it has in the prior." * (program.signs is not None)
@@ -61,8 +61,7 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
 
 def _tidy(value: float, target: float) -> str:
     """A computed bound, without the digits that are only rounding."""
-    short = float(f"{value:.10g}") if abs(value) > 1e-13 * abs(target) else 0.0
-    return figure(value if abs(value - target) < 1e-8 * abs(target) else short)
+    return figure(value if abs(value) > 1e-13 * abs(target) else 0.0)
 
 
 def _is_weighted(term: Term) -> bool:

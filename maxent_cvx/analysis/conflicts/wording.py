@@ -54,8 +54,9 @@ def error(statement: Statement, evidence: Evidence, terms: list[Term], story: St
 
 def gap(needed: float, available: float) -> str:
     """The difference, without the digits that are only the rounding of the two sides."""
-    lost = math.log10(max(abs(needed), abs(available)) / (needed - available))
-    return figure(float(f"{needed - available:.{max(2, min(13, int(13 - lost)))}g}"))
+    difference = needed - available
+    sound = int(13 - math.log10(max(abs(needed), abs(available)) / difference))
+    return figure(float(f"{difference:.{max(2, min(sound, 7 if difference < 1e5 else 13))}g}"))
 
 
 def of_disagreement(
@@ -101,5 +102,5 @@ def _wider(statement: Statement, evidence: Evidence) -> str:
         if (rows := np.flatnonzero((whole != 0) & (own == 0))).size:
             phrases.append(subject(origin, rows, 3))
     phrases = phrases or ["the other bounds on these cells"]
-    total = figure(float(f"{shortfall:.9g}"))
+    total = gap(shortfall, 0)
     return f"The trouble is wider: counting {listing(phrases, shown=3)} as well, the shortfall is {total}."
