@@ -21,7 +21,7 @@ def tying_shape(program: Program) -> Floats | None:
     empty = [(b.operator, (b.high == 0) & b.operator.nonnegative_rows) for b in program.blocks]
     if prior.values is None and size > 1 and not (program.cell_blocks or any(r.any() for _, r in empty)):
         return None
-    shape = (program.cell_limits()[1] > 0) * np.exp(prior.log(size))
+    shape = np.where(program.cell_limits()[1] > 0, np.exp(prior.log(size)), 0.0)
     for operator, rows in empty:
         if rows.any():
             shape[operator.adjoint(1.0 * rows) > 0] = 0
