@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from maxent_cvx.errors import InfeasibleError, ModelError
-from maxent_cvx.joint.factors import total
-from maxent_cvx.joint.features import features_of, locks_of, margins_of, mean_of
+from maxent_cvx.joint.factors import product_term, total
+from maxent_cvx.joint.features import constraint_of, features_of, locks_of, margins_of
 from maxent_cvx.joint.gaussian import no_density, precision
 from maxent_cvx.joint.grids import cut_for_moments
 from maxent_cvx.joint.knowledge import Knowledge
@@ -17,6 +17,7 @@ from maxent_cvx.joint.network import Network
 from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
+from maxent_cvx.model.expressions import dot
 from maxent_cvx.problem import Problem
 
 _GRID_CELLS = (4_000, 25_000)  # two linear programs: their difference bounds the error of the second
@@ -86,22 +87,19 @@ def _on_both(
 
 def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]:
     """The greatest multiple of all the correlations that a table can have."""
-    grid = open_grid([axis.variable.score(axis.nodes) for axis in axes])
-    stated = group.correlation
+    grid, stated = open_grid([axis.nodes for axis in axes]), group.correlation
     pairs = sorted([*group.pairs, *group.locked], key=lambda pair: -abs(stated[pair]))
-    first, *rest = (mean_of(grid[i] * grid[j], (i, j)) for i, j in pairs)
+    first, *rest = (total([product_term(group.variables, *pair)], grid) for pair in pairs)
     share = first / stated[pairs[0]]
-    alike = [mean == share * stated[pair] for mean, pair in zip(rest, pairs[1:], strict=True)]
-    return 0.0, np.ravel(Problem([*margins_of(axes), *alike]).range(share, progress=False)[1])[0]
+    alike = [dot(own - share * stated[pair]) == 0 for own, pair in zip(rest, pairs[1:], strict=True)]
+    return 0.0, Problem([*margins_of(axes), *alike]).range(dot(share), progress=False)[1]
 
 
 def _moment_range(group: Group, axes: Sequence[Axis], index: int) -> tuple[float, float]:
-    features = features_of(group)[: index + 1]
-    *means, wanted = (mean_of(feature.on_nodes(axes), feature.term.places) for feature in features)
-    known = [feature.within(mean) for feature, mean in zip(features, means, strict=False)]
-    possible = np.isfinite(total(locks_of(group, axes), open_grid([axis.nodes for axis in axes])))
-    low, high = Problem([*margins_of(axes), *known], prior=possible).range(wanted, progress=False)
-    return np.ravel(low)[0], np.ravel(high)[0]
+    features, grid = features_of(group), open_grid([axis.nodes for axis in axes])
+    possible = np.isfinite(total(locks_of(group, axes), grid))
+    problem = Problem([*margins_of(axes), *constraint_of(features[:index], axes)], prior=possible)
+    return problem.range(dot(total([features[index].term], grid)), progress=False)
 
 
 def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Axis]:

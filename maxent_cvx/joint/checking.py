@@ -16,6 +16,7 @@ SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where
 @dataclass(frozen=True, eq=False)
 class Errors:
     total: float
+    in_cells: float  # the part of it that comes from the cells in the tails
     by_panel: list[Floats]  # for each axis
 
 
@@ -25,7 +26,7 @@ def measure(solved: Solved, bulk: float) -> Errors:
     total = 10 * max(solved.residual, np.finfo(float).eps)
     by_panel = [np.zeros(len(axis.orders)) for axis in solved.axes]
     if all(axis.exact for axis in solved.axes):
-        return Errors(total, by_panel)
+        return Errors(total, 0.0, by_panel)
     assert solved.potentials
     feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
     for place, axis in enumerate(solved.axes):
@@ -40,8 +41,9 @@ def measure(solved: Solved, bulk: float) -> Errors:
             SAFETY * axis.panel_change(coarse, weights * fine) * np.concatenate([*scales, feature_scales])
         )
         by_panel[place] = np.abs(change).max(axis=1)
-        total += np.abs(change.sum(axis=0)).max() + gain * _lost_in_cells(solved, place)
-    return Errors(float(total), by_panel)
+        total += np.abs(change.sum(axis=0)).max()
+    lost = gain * sum(_lost_in_cells(solved, k) for k, axis in enumerate(solved.axes) if not axis.exact)
+    return Errors(float(total + lost), lost, by_panel)
 
 
 def _readings(solved: Solved, place: int, t: Floats, table: Floats) -> Floats:

@@ -16,7 +16,7 @@ from maxent_cvx.joint.ranges import monotone_coupling
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 from maxent_cvx.model.constraints import Constraint
-from maxent_cvx.model.expressions import Expression, dot, margin
+from maxent_cvx.model.expressions import linear, margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +28,6 @@ class Feature:
     def on_nodes(self, axes: Sequence[Axis]) -> Floats:
         """With a dimension for each axis."""
         return self.term(open_grid([axis.nodes for axis in axes]))
-
-    def within(self, mean: Expression, shift: float = 0.0) -> Constraint:
-        low, high = self.low - shift, self.high - shift
-        return mean == low if low == high else mean.between(low, high)
 
 
 def features_of(group: Group) -> list[Feature]:
@@ -65,13 +61,17 @@ def margins_of(axes: Sequence[Axis]) -> list[Constraint]:
     return [margin(k) == axis.weights for k, axis in enumerate(axes)]
 
 
-def mean_of(values: Floats, places: Sequence[int]) -> Expression:
-    """Σ values × table. Values that vary along a few axes are never written out for every cell."""
-    if len(places) == values.ndim:
-        return dot(values)
-    kept = sorted(places)
-    values = values.reshape([values.shape[k] for k in kept])
-    return (margin(*kept) * values).grouped(by=np.zeros(values.shape, dtype=int))
+def constraint_of(
+    features: Sequence[Feature], axes: Sequence[Axis], offsets: Sequence[Floats] = ()
+) -> list[Constraint]:
+    """One constraint with a row for each feature, if there are any. Each axis's offsets are taken from them."""
+    matrix = np.empty((len(features), *map(len, axes)))
+    low, high = np.array([[f.low, f.high] for f in features]).reshape(-1, 2).T
+    for row, feature in enumerate(features):
+        taken = open_grid([own[row] for own in offsets])
+        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places if offsets)
+    shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=False))
+    return [linear(matrix.reshape(len(matrix), -1)).between(low - shift, high - shift)] if features else []
 
 
 def _of_values(function: Function, variables: Sequence[Variable], *coordinates: Floats) -> Floats:

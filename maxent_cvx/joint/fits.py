@@ -12,7 +12,7 @@ from scipy.special import xlogy
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factors import Factor, Potentials, Term, lookup_term, total
-from maxent_cvx.joint.features import Feature, features_of, locks_of, margins_of, mean_of
+from maxent_cvx.joint.features import Feature, constraint_of, features_of, locks_of, margins_of
 from maxent_cvx.joint.grids import guess_multipliers
 from maxent_cvx.joint.marginals import normal_score
 from maxent_cvx.joint.quadrature import Axis, open_grid
@@ -79,64 +79,62 @@ def solve_table(constraints: Sequence[Any], log_prior: Floats, **options: Any) -
 def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) -> Solved:
     """Each product s·t is stated less a function of s and one of t, whose means the marginals fix.
 
-    That leaves it 0 along the ridge and negative off it, so the engines meet no large numbers in the tails.
+    That leaves it 0 along the ridge and of one sign off it, so the engines meet no large numbers in the tails.
     """
     axes, features, locks = tuple(axes), features_of(group), locks_of(group, axes)
-    offsets = [_ridge_offsets(axes, i, j, group.sign(i, j)) for i, j in group.pairs]
-    offsets += [[np.zeros(len(axis)) for axis in axes]] * len(group.moments)
-
-    def carried(multipliers: Floats) -> list[Floats]:
-        """The part of each potential that the offsets take."""
-        rows = [np.array([own[k] for own in offsets]).reshape(-1, len(a)) for k, a in enumerate(axes)]
-        return [multipliers @ own for own in rows]
-
-    margins, means = margins_of(axes), []
-    for feature, own in zip(features, offsets, strict=True):
-        places, grid = feature.term.places, open_grid(own)
-        values = feature.on_nodes(axes) - sum(grid[k] for k in places)
-        means.append(feature.within(mean_of(values, places), sum(axes[k].weights @ own[k] for k in places)))
-
-    if earlier and earlier.potentials:
-        first = earlier.multipliers
-        logs = [earlier.potentials.at(k, earlier.axes[k].snap(axis.nodes)) for k, axis in enumerate(axes)]
-    else:
-        guess = guess_multipliers(group)
-        first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
-        logs = carried(first)
-    interaction = (*locks, *_weighted(features, first))
-    for k in range(0 if earlier is None else len(axes), len(axes)):
-        logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axes[k].nodes)
-    rests = [part - log for part, log in zip(carried(first), logs, strict=True)]
-    start = dict(zip([*margins, *means], [*rests, *first], strict=True))
-
+    offsets = _offsets(group, axes, len(features))
+    margins, means = margins_of(axes), constraint_of(features, axes, offsets)
+    first, logs = _start(group, axes, features, offsets, earlier)
+    start = {margin: first @ own - log for margin, own, log in zip(margins, offsets, logs, strict=True)}
+    start |= dict.fromkeys(means, first)
     log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
     solution = solve_table([*margins, *means], log_prior, start=start, tol=TABLE_TOL)
-    multipliers = np.array([np.ravel(solution.multiplier(mean))[0] for mean in means])
-    rests = [solution.multiplier(own) for own in margins]
-    potentials = None
+
+    multipliers = np.ravel([solution.multiplier(mean) for mean in means])
+    rests, potentials = [solution.multiplier(margin) for margin in margins], None
     if all(np.isfinite(values).all() for values in (multipliers, *rests)):
-        logs = [part - rest for part, rest in zip(carried(multipliers), rests, strict=True)]
+        logs = [multipliers @ own - rest for own, rest in zip(offsets, rests, strict=True)]
         potentials = Potentials(axes, (*locks, *_weighted(features, multipliers)), tuple(logs))
     elif not all(axis.exact for axis in axes):
         raise ConvergenceError("The information is at the very edge of what the grid allows.")
-    return Solved(
-        group, axes, features, multipliers, solution.values, solution.certificate.residual, potentials
-    )
+    residual = solution.certificate.residual
+    return Solved(group, axes, features, multipliers, solution.values, residual, potentials)
+
+
+def _start(
+    group: Group, axes: tuple[Axis, ...], features: Sequence[Feature], offsets: Sequence[Floats], earlier: Solved | None
+) -> tuple[Floats, list[Floats]]:
+    """The multipliers and the potentials to begin from."""
+    if earlier and earlier.potentials:
+        snapped = [old.snap(new.nodes) for old, new in zip(earlier.axes, axes, strict=True)]
+        return earlier.multipliers, [earlier.potentials.at(k, t) for k, t in enumerate(snapped)]
+    guess = guess_multipliers(group)
+    first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
+    logs, interaction = [first @ own for own in offsets], (*locks_of(group, axes), *_weighted(features, first))
+    for k, axis in enumerate(axes):
+        logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
+    return first, logs
 
 
 def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[Term]:
     return [replace(f.term, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
 
 
-def _ridge_offsets(axes: Sequence[Axis], i: int, j: int, sign: float) -> list[Floats]:
-    """Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes. 0 on other axes."""
-    order = slice(None, None, int(sign))
-    s, t = axes[i].variable.score(axes[i].nodes), sign * axes[j].variable.score(axes[j].nodes)[order]
-    s_steps, t_steps = _steps(axes[i].weights), _steps(axes[j].weights[order])
-    phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
-    a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
-    offsets = [np.zeros(len(axis)) for axis in axes]
-    offsets[i], offsets[j] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
+def _offsets(group: Group, axes: Sequence[Axis], count: int) -> list[Floats]:
+    """For each axis, a row for each feature.
+
+    A pair's rows are Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes.
+    """
+    offsets = [np.zeros((count, len(axis))) for axis in axes]
+    scores = [axis.variable.score(axis.nodes) for axis in axes]
+    for row, (i, j) in enumerate(group.pairs):
+        sign = group.sign(i, j)
+        order = slice(None, None, int(sign))
+        s, t = scores[i], sign * scores[j][order]
+        s_steps, t_steps = _steps(axes[i].weights), _steps(axes[j].weights[order])
+        phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
+        a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
+        offsets[i][row], offsets[j][row] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
     return offsets
 
 

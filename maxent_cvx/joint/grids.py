@@ -6,7 +6,7 @@ With weight exp(c·s·t), the ridge follows the monotone coupling, and holds abo
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, prod
 
@@ -43,11 +43,14 @@ class Effort:
     cheap: int  # cells in a table that is refined even when it is good enough
     bulk: float  # marginals are held to relative accuracy out to this tail probability
 
+    def for_heavy_tails(self) -> Effort:
+        return replace(self, reach=self.reach - 0.5, most_cells=2 * self.most_cells, cheap=2 * self.cheap)
+
 
 _EFFORTS = (
     Effort(6.25, 150, 1.6, 3.5, 5, 400_000, 1e-5),
-    Effort(5.5, 24, 1.6, 2.0, 4, 1_500_000, 1e-3),
-    Effort(4.75, 8, 1.3, 1.2, 3, 1_500_000, 1e-2),
+    Effort(5.5, 14, 1.6, 2.0, 4, 1_500_000, 1e-3),
+    Effort(4.75, 10, 1.3, 1.2, 3, 1_500_000, 1e-2),
 )
 
 
@@ -88,9 +91,9 @@ def guess_multipliers(group: Group) -> Floats:
     return np.clip(np.nan_to_num(inverse / ends), -most, most)
 
 
-def first_axes(group: Group, aim: float) -> list[Axis]:
+def first_axes(group: Group, plan: Effort, aim: float) -> list[Axis]:
     """Where the table would be too large, cells take over more of the tails."""
-    plan, strengths, listed = effort(group), np.abs(guess_multipliers(group)), _listed(group)
+    strengths, listed = np.abs(guess_multipliers(group)), _listed(group)
     steps = [np.abs(np.diff(v.score(v.at_level(_LEVELS)))) for v in group.variables]
     pulls = [np.zeros(len(_MASSES)) for _ in steps]  # Σⱼ cᵢⱼ dtⱼ along the ridge
     slopes = [np.zeros(len(_MASSES)) for _ in steps]

@@ -7,9 +7,9 @@ from math import prod
 
 from maxent_cvx.errors import ConvergenceError, InfeasibleError
 from maxent_cvx.joint.attainable import require_attainable
-from maxent_cvx.joint.checking import measure
+from maxent_cvx.joint.checking import Errors, measure
 from maxent_cvx.joint.fits import Fit, Solved, solve_on
-from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, effort, first_axes
+from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Effort, effort, first_axes
 from maxent_cvx.joint.quadrature import Axis, refine_worst
 from maxent_cvx.joint.structure import Group
 
@@ -17,6 +17,7 @@ AIM = 1e-6
 PAIR_TOL = 1e-5  # for two variables tied by a correlation alone
 GROUP_TOL = 1e-3
 _MOST_ROUNDS = 25
+_THINNED_FROM = 30_000  # cells
 
 
 def fit_numerically(group: Group, tol: float | None) -> Fit:
@@ -29,22 +30,27 @@ def tolerance(group: Group, tol: float | None) -> float:
 
 
 def refine(group: Group, tol: float | None) -> tuple[Solved, float]:
-    """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
     aim, tol, plan = tol or AIM, tolerance(group, tol), effort(group)
-    solved = _first_solution(group, first_axes(group, min(aim, AIM)))
-    for rounds_left in reversed(range(_MOST_ROUNDS)):
-        errors = measure(solved, plan.bulk)
-        if errors.total <= aim or not rounds_left:
-            break
-        room = plan.cheap if errors.total <= tol else MAX_CELLS
-        # What is left once the panels hold little of the error lies in the cells, and no panel can mend it.
-        allowed = max(aim, errors.total / 10) / (4 * len(solved.axes))
-        axes = refine_worst(solved.axes, errors.by_panel, allowed, room, MAX_NODES)
-        if axes is None:
-            break
-        solved = _solve(group, axes, solved)
+    solved, errors = _refined(group, plan, aim, tol)
+    if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
+        solved, errors = _refined(group, plan.for_heavy_tails(), aim, tol)
     require_accuracy(group, errors.total, tol)
     return solved, errors.total
+
+
+def _refined(group: Group, plan: Effort, aim: float, tol: float) -> tuple[Solved, Errors]:
+    """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
+    solved = _first_solution(group, first_axes(group, plan, min(aim, AIM)))
+    errors = measure(solved, plan.bulk)
+    for _ in range(_MOST_ROUNDS):
+        room = plan.cheap if errors.total <= tol else MAX_CELLS
+        allowed = max(aim, errors.in_cells) / (4 * len(solved.axes))  # no panel can mend what the cells lose
+        axes = refine_worst(solved.axes, errors.by_panel, allowed, room, MAX_NODES)
+        if errors.total <= aim or axes is None:
+            break
+        solved = _solve(group, axes, solved)
+        errors = measure(solved, plan.bulk)
+    return solved, errors
 
 
 def require_accuracy(group: Group, error: float, tol: float) -> None:
@@ -57,16 +63,31 @@ def require_accuracy(group: Group, error: float, tol: float) -> None:
 
 
 def _first_solution(group: Group, axes: Sequence[Axis]) -> Solved:
-    """Near the edge of what is attainable, a coarse grid may have no answer though the marginals do."""
+    """A large table starts from a thinner one, on which the many early steps are cheap.
+
+    Near the edge of what is attainable, a grid may have no answer though a finer one has.
+    """
+    thin = [axis.thinned() for axis in axes]
+    if len(axes) > 2 and _cells(axes) > max(_THINNED_FROM, 2 * _cells(thin)):
+        try:
+            rough = solve_on(group, thin)
+        except (InfeasibleError, ConvergenceError):
+            require_attainable(group)
+        else:
+            return _solve(group, axes, rough)
     while True:
         try:
             return solve_on(group, axes)
         except (InfeasibleError, ConvergenceError) as error:
             require_attainable(group)
             finer = [axis.refined(axis.orders > 1) for axis in axes]
-            if not prod(map(len, axes)) < prod(map(len, finer)) <= effort(group).cheap:
+            if not _cells(axes) < _cells(finer) <= effort(group).cheap:
                 raise _too_near_the_edge(group) from error
             axes = finer
+
+
+def _cells(axes: Sequence[Axis]) -> int:
+    return prod(map(len, axes))
 
 
 def _solve(group: Group, axes: Sequence[Axis], earlier: Solved) -> Solved:

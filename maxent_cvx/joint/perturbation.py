@@ -15,7 +15,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.checking import SAFETY
 from maxent_cvx.joint.factors import Factor, Term
 from maxent_cvx.joint.fits import Fit, log_product
-from maxent_cvx.joint.grids import first_axes
+from maxent_cvx.joint.grids import effort, first_axes
 from maxent_cvx.joint.numeric import AIM, require_accuracy
 from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid
 from maxent_cvx.joint.structure import Group
@@ -30,7 +30,7 @@ def expand(group: Group, tol: float | None) -> Fit:
             "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
             "of its range. Leave the method out."
         )
-    variables, axes = group.variables, first_axes(group, AIM)
+    variables, axes = group.variables, first_axes(group, effort(group), AIM)
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.
     rho, skews = np.nan_to_num(group.correlation), [_third_moment(axis) for axis in axes]
     multipliers = (-rho + rho**2 * np.outer(skews, skews) / 2 + rho @ rho) * ~np.isnan(group.correlation)

@@ -160,6 +160,10 @@ class Axis:
                 panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
         return replace(Axis.of(self.variable, panels), jumps=self.jumps)
 
+    def thinned(self) -> Axis:
+        """With about a third of the nodes in each panel."""
+        return replace(self, orders=np.minimum(self.orders, self.orders // 3 + 1))
+
     @cached_property
     def finer(self) -> Axis:
         """Refined throughout, and with two nodes in each cell: an independent rule to check this one with."""
