@@ -11,12 +11,7 @@ RIDGE = 1e-10
 
 
 class Anderson:
-    def __init__(self, size: int) -> None:
-        self._moves, self._changes = np.empty((DEPTH, size)), np.empty((DEPTH, size))
-        self._gram = np.zeros((DEPTH, DEPTH))
-        self.forget()
-
-    def forget(self) -> None:
+    def __init__(self) -> None:
         self._count = 0
         self._last: tuple[Floats, Floats] | None = None
 
@@ -29,6 +24,9 @@ class Anderson:
         length = float(np.sqrt(difference @ difference))
         if not length > 0:
             return None
+        if not self._count:
+            self._moves, self._changes = np.empty((2, DEPTH, len(result)))
+            self._gram = np.zeros((DEPTH, DEPTH))
         slot, self._count = self._count % DEPTH, self._count + 1
         used = min(self._count, DEPTH)
         self._changes[slot], self._moves[slot] = difference / length, (result - last[0]) / length

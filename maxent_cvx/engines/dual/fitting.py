@@ -11,8 +11,9 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import Bounds
 from maxent_cvx.engines.dual.monitor import Monitor, Run
 from maxent_cvx.engines.dual.newton import Newton
-from maxent_cvx.engines.dual.scaling import Scaling
+from maxent_cvx.engines.dual.scaling import scale
 from maxent_cvx.engines.dual.stations import stations_of
+from maxent_cvx.engines.dual.sweeps import Sweeper
 from maxent_cvx.program.program import Prior, Program, join
 from maxent_cvx.program.tables import CellTable, Table
 
@@ -62,13 +63,13 @@ def _direct(
     stations = stations_of(program)
     if stations:
         first = _first_multipliers(program, bounds) if start is None else start
-        scaling = Scaling(program, bounds, stations, first)
-        found, converged = yield from scaling.solve(first, start is None, tol, monitor)
+        sweeper = Sweeper(program, bounds, stations, first)
+        found, converged = yield from scale(sweeper, first, start is None, tol, monitor)
         # A logarithmic prior may have cells that underflowed and yet matter, which Newton will see.
         if converged and not program.prior.is_log:
-            return Fit(scaling.table(found), found)
+            return Fit(sweeper.table(found), found)
         start = start if found is first else found
-        del scaling
+        del sweeper
     pauses = pauses or (2 if program.prior.is_log and _steepness(program) > STEEP else PAUSES)
     return (yield from polish(program, bounds, start, tol, monitor, pauses))
 

@@ -63,9 +63,6 @@ def fit_free_total(
 
 def _tie(program: Program, bounds: Bounds) -> Fit | None:
     """The largest multiple of the prior, if it and all smaller ones are equally likely."""
-    if bounds.emptying.any():
-        emptied = program.adjoint(program.split(bounds.emptying)) > 0
-        program = replace(program, prior=program.prior.without(emptied, program.layout.size))
     shape = tying_shape(program)
     total = 0.0 if shape is None else largest_multiple(program, shape)
     if shape is None or not 0 < total < math.inf:

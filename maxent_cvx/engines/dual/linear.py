@@ -32,6 +32,8 @@ class Equations:
     ) -> Floats:
         """p, with (H + ridge)·p = given on the free rows to within `allowed`, and 0 on the others."""
         count = self._stack.count
+        if not free.any():
+            return np.zeros(count)
         if count > ALWAYS_DIRECT_UP_TO and (self._factored is None or (self._factored[0] == free).all()):
             inverse = np.where(free, 1 / (diagonal + ridge), 0.0)
             precondition = self._factored[1] if self._factored else inverse.__mul__
@@ -90,7 +92,7 @@ def _factorised(matrix: Floats, ridge: Floats, free: Bools) -> Solve:
 
 def _affordable_iterations(stack: Stack) -> int:
     """From rough costs in nanoseconds; only their ratio matters."""
-    if stack.count > DIRECT_UP_TO:
+    if not ALWAYS_DIRECT_UP_TO < stack.count <= DIRECT_UP_TO:
         return MOST_ITERATIONS
     rows, cells = stack.count, stack.layout.size
     entries = sum(p.source.values.nnz for p in stack.parts if isinstance(p.source, Matrix) and is_sparse(p))

@@ -59,10 +59,9 @@ class Newton:
         patience, paused = Patience(PAUSE), 0
         damping, moved, reach = 1e-3, math.inf, 0.0
         earlier = marked = point.multipliers
+        brakes = np.zeros(len(earlier))
         while True:
-            if (
-                moved > 0.5
-            ):  # the rows' sizes only weigh them, so they are not worked out afresh for a small step
+            if moved > 0.5:  # sizes only weigh the rows, so a small step leaves them as they were
                 magnitudes, squares, moved = self.stack.magnitude(point.cells.values), None, 0.0
             gradient, sizes, error = self._state(point, magnitudes)
             if error <= tol:
@@ -85,17 +84,16 @@ class Newton:
             if not (typical > 0).all():
                 typical = np.where(typical > 0, typical, self.stack.largest)
             damping = max(min(damping, error), LEAST_DAMPING)
+            ridge = np.maximum(damping * typical * sizes, brakes)
             model = self._model(
-                point,
-                gradient,
-                damping * typical * sizes,
-                max(min(error, 0.05) * error, tol / 4) * sizes,
-                squares,
+                point, gradient, ridge, max(min(error, 0.05) * error, tol / 4) * sizes, squares
             )
             earlier = point.multipliers
             point, length, reach = self._advanced(point, model, sizes, typical)
             damping = damping / (10 * length) if length >= 1 else min(damping * 4 / max(length, 1e-3), 1e3)
             moved += reach
+            if self.response.has_box:
+                brakes = np.maximum(brakes / 4, self._overshot(model, point))
 
     def _state(self, point: Point, magnitudes: Floats) -> tuple[Floats, Floats, float]:
         """The gradient, each row's size, and the worse of the relative residual and the duality gap."""
@@ -143,6 +141,13 @@ class Newton:
         is_held = length * stride > self.radius / 2
         self.radius = 2 * self.radius if is_held else max(self.radius / 2, LONGEST_STEP)
         return found, length, length * reach
+
+    def _overshot(self, model: Model, point: Point) -> Floats:
+        """The curvature that a row met and the Hessian lacked, if its cells jumped from one bound to the other."""
+        gradient = self.bounds.pressed(point.multipliers, point.values) - point.values
+        secant = (gradient - model.gradient) / (point.multipliers - model.multipliers)
+        jumped = (gradient * model.gradient < 0) & (secant > 0) & (model.diagonal < secant / 10)
+        return np.where(jumped & np.isfinite(secant), secant, 0.0)
 
     def _levelled(self, point: Point, response: Response) -> Point:
         magnitudes = self.stack.magnitude(point.cells.values)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent_cvx.arrays import Ints
+from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.program.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.program.operators import Groups, Margin, Matrix, Term
 from maxent_cvx.program.program import Block, Program
@@ -23,6 +23,16 @@ class Member:
 
     rows: slice
     term: Term | None  # None if the rows are that table
+
+    def read(self, table: Floats) -> Floats:
+        return table if self.term is None else self.term.mixed(self.term.source.apply(table))
+
+    def factor(self, multipliers: Floats) -> Floats:
+        """exp(−Aᵀλ) on the station's table."""
+        term = self.term
+        return (
+            np.exp(-multipliers) if term is None else term.source.adjoint(np.exp(-term.unmixed(multipliers)))
+        )
 
 
 @dataclass(frozen=True, eq=False)

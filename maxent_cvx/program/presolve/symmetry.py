@@ -1,56 +1,70 @@
-"""Fold symmetry into the data: with a symmetric prior, box and rows, the one answer is symmetric by itself."""
+"""Fold symmetry into the data: if all that is said of X is said of Xᵀ too, the one answer is symmetric."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from maxent_cvx.program.layout import FullLayout, Layout
-from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator, Term, add, selection
+from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator, Term, selection
 from maxent_cvx.program.presolve.rewrite import Rewrite
-from maxent_cvx.program.program import CellBlock, Program
+from maxent_cvx.program.program import CellBlock, Multipliers, Program
 from maxent_cvx.program.tables import CellTable, Table
 
 
 def fold_symmetry(program: Program) -> Rewrite | None:
+    """Each block that differs from its mirror image is followed, after all the others, by that image."""
     if not program.symmetric:
         return None
     layout, (lower, upper) = program.layout, program.box
     box = CellBlock(
         None, np.zeros(()) if lower is None else lower, np.array(np.inf) if upper is None else upper
     )
-    blocks = tuple(replace(block, operator=_averaged(block.operator, layout)) for block in program.blocks)
+    blocks, images = list(program.blocks), {}
+    for k, block in enumerate(program.blocks):
+        terms = tuple(_mirrored(term, layout) for term in block.operator.terms)
+        if terms != block.operator.terms:
+            if block.sd is not None:  # a measurement that is stated twice must count half as much
+                blocks[k] = replace(block, sd=block.sd * math.sqrt(2))
+            images[k] = len(blocks)
+            blocks.append(replace(blocks[k], operator=Operator(terms)))
 
-    def restore(table: Table) -> Table:
-        return CellTable(layout, (table.cells + layout.mirrored(table.cells, 0)) / 2)  # exact, past rounding
+    def summed(multipliers: Multipliers) -> Multipliers:
+        stated = enumerate(multipliers[: len(program.blocks)])
+        return tuple(rows + multipliers[images[k]] if k in images else rows for k, rows in stated)
+
+    def halved(multipliers: Multipliers) -> Multipliers:
+        halves = [rows / 2 if k in images else rows for k, rows in enumerate(multipliers)]
+        return (*halves, *(halves[k] for k in images))
+
+    def evened(table: Table) -> Table:
+        cells = table.cells + layout.mirrored(table.cells, 0)
+        cells /= 2
+        return CellTable(layout, cells)
 
     folded = replace(
-        program, prior=program.effective_prior, blocks=blocks, cell_blocks=(box,), symmetric=False
+        program, prior=program.effective_prior, blocks=tuple(blocks), cell_blocks=(box,), symmetric=False
     )
-    return Rewrite(folded, lambda multipliers: multipliers, restore)
+    return Rewrite(folded, summed, evened, halved)
 
 
-def _averaged(operator: Operator, layout: Layout) -> Operator:
-    """The operator that reads (X + Xᵀ) / 2. Terms that then cancel are kept, as they give a row its size."""
-    return Operator(tuple(half for term in operator.terms for half in _averaged_term(term, layout).terms))
-
-
-def _averaged_term(term: Term, layout: Layout) -> Operator:
+def _mirrored(term: Term, layout: Layout) -> Term:
+    """The term on Xᵀ."""
     source = term.source
     if isinstance(source, Matrix):
-        mirror = _mirror(layout)
-        return Operator((Term(Matrix((source.values + source.values[:, mirror]) / 2), term.mix),))
+        return Term(Matrix(source.values[:, _mirror(layout)]), term.mix)
     if isinstance(source, Groups):
-        other = Operator((Term(Groups(source.codes[_mirror(layout)], source.count), term.mix),))
-    elif source.axes[:2] == (0, 1):
+        return Term(Groups(source.codes[_mirror(layout)], source.count), term.mix)
+    if source.axes[:2] == (0, 1):
         margin = layout if source.is_cells else FullLayout(tuple(layout.shape[axis] for axis in source.axes))
-        other = Operator.of(source).mixed(term.mix_matrix() @ selection(_mirror(margin), source.count))
-    elif source.axes[:1] in ((0,), (1,)):
-        other = Operator((Term(Margin(layout, (1 - source.axes[0], *source.axes[1:])), term.mix),))
-    else:
-        return Operator((term,))
-    return add([Operator((term,)), other]).scaled(np.array(0.5))
+        return (
+            Operator.of(source).mixed(term.mix_matrix() @ selection(_mirror(margin), source.count)).terms[0]
+        )
+    if source.axes[:1] in ((0,), (1,)):
+        return Term(Margin(layout, (1 - source.axes[0], *source.axes[1:])), term.mix)
+    return term
 
 
 def _mirror(layout: Layout) -> np.ndarray:
