@@ -67,7 +67,7 @@ def _problem(arguments: Namespace) -> Problem:
     constraints: list[Constraint] = []
     for side, margin, totals in (("rows", row_sum(), rows), ("cols", col_sum(), cols)):
         stated = margin == totals if arguments.trust in (None, side) else margin.near(totals)
-        constraints.append(stated.named("row totals" if side == "rows" else "column totals"))
+        constraints.append(stated.named("row margin" if side == "rows" else "column margin"))
     if arguments.symmetric:
         constraints.append(symmetric().named("symmetry"))
     if arguments.zero_diagonal:

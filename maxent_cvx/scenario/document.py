@@ -24,7 +24,9 @@ _TYPES = ("str", "int", "float", "bool", "null", "seq", "map")
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _TYPES)}
 _USE_A_FILE = "Put large arrays in files of their own, as {file: data.csv}."
 _TOO_DEEP = f"This is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
-_REMEDIES = {
+_REMEDIES = {  # by what the parser says, or the lines hold
+    "\xa0": "Replace the no-break spaces here, as text from a web page has, with plain ones.",
+    "```": "Remove the ``` lines that came with the text.",
     "nesting depth": _TOO_DEEP,
     "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with a sign.",
     "tab character": "Indent with spaces, not tabs.",
@@ -90,6 +92,10 @@ def read_document(path: Path) -> Node:
 
 
 def parse_document(content: bytes, source: str) -> Node:
+    if (least := max(content.count(b","), content.count(b"- "))) > MAX_VALUES:  # far quicker than parsing
+        raise ModelError(
+            f"{source} has at least {least:,} values, and the limit is {MAX_VALUES:,}. {_USE_A_FILE}"
+        )
     try:
         return _Composer(source).compose(yaml.parse(content, _PARSER))
     except yaml.reader.ReaderError as error:
@@ -99,7 +105,8 @@ def parse_document(content: bytes, source: str) -> Node:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
         cause = f"{error.problem} {error.context or ''}".strip() + f" from line {begun}" * (begun != line)
-        remedy = next((text for sign, text in _REMEDIES.items() if sign in cause), "Check the indentation.")
+        clues = cause + b"".join(content.splitlines()[max(begun - 2, 0) : line]).decode(errors="replace")
+        remedy = next((text for sign, text in _REMEDIES.items() if sign in clues), "Check the indentation.")
         raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
 
 

@@ -31,6 +31,7 @@ from maxent_cvx.scenario.forms import (
 VERSION = 1
 Keys = dict[str, tuple[Form, str]]
 
+_TEXT_OR_NULL = Either("text", [NULL, TEXT])
 TEXTS = Either("text or a list", [TEXT, ListOf(TEXT)])
 
 
@@ -197,8 +198,8 @@ CONSTRAINT.forms = [
 
 _HEADING: Keys = {
     "version": (INTEGER, f"the version of the scenario format, which is {VERSION}"),
-    "name": (TEXT, "the title of the summary and the report"),
-    "description": (Either("text", [NULL, TEXT]), "any text, for the reader"),
+    "name": (_TEXT_OR_NULL, "the title of the summary and the report"),
+    "description": (_TEXT_OR_NULL, "any text, for the reader"),
     "define": (Anything(), "a place for values marked &name, to be used below as *name"),
 }
 _WRITE: Keys = {
@@ -258,7 +259,7 @@ _EXPECT_TABLE: Keys = {
     "values": (ARRAY, "the table; null where any value will do"),
     "cells": (ListOf(_CELL), "single cells"),
     "multipliers": (MapOf(ARRAY), "multipliers, by the constraint's name"),
-    "rule": (Either("text", [NULL, TEXT]), "the closed form, or null for none"),
+    "rule": (_TEXT_OR_NULL, "the closed form, or null for none"),
     "integer": (FLAG, "whether every cell is a whole number"),
 }
 TABLE = Record(

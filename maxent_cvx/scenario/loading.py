@@ -39,7 +39,7 @@ def load_scenario(path: str | os.PathLike[str]) -> Scenario:
         job = error
     output = given.get("output", nothing)
     table, report = _destination(output, path.parent), _output_path(output, "report", path.parent)
-    return Scenario(path, given.get("name", path.stem), job, expectations, table, report)
+    return Scenario(path, given.get("name") or path.stem, job, expectations, table, report)
 
 
 def _require_known_version(document: Node) -> None:

@@ -42,19 +42,26 @@ class Statements:
             else:
                 with place.blamed():
                     stated = (
-                        [symmetric()] * (given is not False) if kind == "symmetric" else self._relations(item)
+                        self._symmetric(given is not False) if kind == "symmetric" else self._relations(item)
                     )
                     found = [(part, place) for part in flatten(stated)]
             name = given.get("name") if isinstance(given, dict) else None
             yield from ((part.named(name) if name and not part.name else part, at) for part, at in found)
 
-    def expression(self, given: str | Fields) -> ex.Expression:
+    def _count_one(self) -> None:
         self._count += 1
         if self._count > MAX_EXPRESSIONS:
             raise ModelError(
                 f"The scenario passes the limit of {MAX_EXPRESSIONS:,} expressions here. One constraint can "
                 "state many values: use cells, a margin or linear, with an array."
             )
+
+    def _symmetric(self, wanted: bool) -> list[Constraint]:
+        self._count_one()
+        return [symmetric()] * wanted
+
+    def expression(self, given: str | Fields) -> ex.Expression:
+        self._count_one()
         if isinstance(given, str):
             return self._plain(given, {})
         [(kind, arguments)] = given.items()

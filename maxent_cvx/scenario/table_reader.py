@@ -110,7 +110,9 @@ def _culprit(
             return _gist(other) == _gist(error)
         return False
 
-    count = bisect_left(range(len(stated)), True, key=lambda count: fails(count, keys))
+    named = [k for k, each in enumerate(constraints, 1) if (each.name or each.text) in str(error)]
+    suspects = [0, *(named or range(1, len(stated) + 1))]
+    count = suspects[bisect_left(suspects[:-1], True, key=lambda count: fails(count, keys))]
     if count:
         return stated[count - 1][1]
     first = next((key for k, key in enumerate(keys) if fails(0, keys[: k + 1])), "constraints")

@@ -46,7 +46,8 @@ def test_stdout_holds_only_the_table(run):
 
 def test_the_scenario_names_its_outputs(run):
     edit(
-        more="output: {file: t.csv, layout: long, report: t.html}\nquestions: {s: {value: total, output: {file: s.csv}}}"
+        more="output: {file: t.csv, layout: long, report: t.html}\n"
+        "questions: {s: {value: total, output: {file: s.csv}}}"
     )
     run("solve case.yaml")
     assert_allclose(pd.read_csv("t.csv").value, np.ravel(ANSWER))

@@ -29,6 +29,8 @@ JOINT = "joint:\n  marginals:\n    x: norm\n"
         (HEAD + "- row_sum: {equals: 1, sd: 1}", 4, "'sd' goes with 'near'"),
         (HEAD + "- row_sum: {equals: [1, 2]", 5, "from line 4. Close each bracket"),
         (HEAD + "- row_sum:\n\tequals: 1", 5, "not tabs"),
+        ("name:\xa0x\n" + HEAD, 2, "no-break spaces"),
+        ("```yaml\n" + HEAD + "```", 1, "Remove the ```"),
         (HEAD + "- row_sum: {equals: *sums}", 4, "&sums"),
         (HEAD + "- row_sum: {equals: [1,050]}", 4, "thousands"),
         (HEAD + "- row_sum: {equals: {Oslo: 1,5}}", 4, "without a comma"),
@@ -131,5 +133,7 @@ def test_limits_on_values_and_expressions(load, monkeypatch):
     with pytest.raises(mx.ModelError, match=r"line 8: .* limit of 5 expressions"):
         load(HEAD + "- total: {equals: 9}\n" * 9)
     monkeypatch.setattr(document, "MAX_VALUES", 50)
-    with pytest.raises(mx.ModelError, match="limit of 50 values"):
+    with pytest.raises(mx.ModelError, match="at least 59 values"):
         load(f"prior: {[1] * 60}")
+    with pytest.raises(mx.ModelError, match="limit of 50 values"):
+        load(f"prior: {dict.fromkeys(range(30), 1)}")
