@@ -22,12 +22,12 @@ class Errors:
 
 def measure(solved: Solved, bulk: float) -> Errors:
     """Marginals count relative to themselves, down to a tail probability of `bulk`, and less beyond it."""
-    gain = _sensitivity(solved)
     total = 10 * max(solved.residual, np.finfo(float).eps)
     by_panel = [np.zeros(len(axis.orders)) for axis in solved.axes]
     if all(axis.exact for axis in solved.axes):
         return Errors(total, 0.0, by_panel)
     assert solved.potentials
+    gain = _sensitivity(solved)
     feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
     for place, axis in enumerate(solved.axes):
         if axis.exact:

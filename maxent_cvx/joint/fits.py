@@ -92,6 +92,8 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     rests, potentials = [solution.multiplier(margin) for margin in margins], None
+    if solution.forced:  # no finite multipliers empty a cell, and those of the other cells are not unique
+        multipliers = np.full(len(multipliers), np.nan)
     if all(np.isfinite(values).all() for values in (multipliers, *rests)):
         logs = [multipliers @ own - rest for own, rest in zip(offsets, rests, strict=True)]
         potentials = Potentials(axes, (*locks, *_weighted(features, multipliers)), tuple(logs))

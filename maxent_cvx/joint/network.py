@@ -40,7 +40,7 @@ class Network:
         rules = {v: fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
         own = [quietly(self.variables[v].marginal.logpdf, x) for v, x in columns.items()]
         logs = np.array([*own, self._log_integral(rules) - self._log_evidence + np.zeros(len(points))])
-        return np.asarray(np.where((logs == -np.inf).any(axis=0), -np.inf, logs).sum(axis=0))
+        return np.asarray(np.where((logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1), -np.inf, logs).sum(axis=0))
 
     def cdf(self, points: Floats) -> Floats:
         factors = self._linking(self.shown)

@@ -101,6 +101,9 @@ def _lagrange(axis: Axis, t: Floats) -> Floats:
     panels, basis = interval_of(axis.ends[0], t.ravel()), np.zeros((t.size, len(axis)))
     for panel in np.unique(panels):
         own, rows = axis.first_nodes[panel] + np.arange(axis.orders[panel]), panels == panel
-        polynomials = BarycentricInterpolator(axis.nodes[own], np.eye(len(own)), rng=0)
-        basis[np.ix_(rows, own)] = polynomials(t.ravel()[rows]) if len(own) > 1 else 1
+        if len(own) == 1:
+            basis[rows, own[0]] = 1
+        else:
+            polynomials = BarycentricInterpolator(axis.nodes[own], np.eye(len(own)), rng=0)
+            basis[np.ix_(rows, own)] = polynomials(t.ravel()[rows])
     return basis.reshape(*t.shape, -1)
