@@ -39,7 +39,10 @@ def network(nodes, seed=0):
     """(routing matrix, link loads, prior): shortest paths over a ring with a chord from each node."""
     rng = np.random.default_rng(seed)
     own = np.arange(nodes)
-    ends = np.tile(own, 2), np.concatenate([(own + 1) % nodes, (own + rng.integers(2, nodes - 1, nodes)) % nodes])
+    ends = (
+        np.tile(own, 2),
+        np.concatenate([(own + 1) % nodes, (own + rng.integers(2, nodes - 1, nodes)) % nodes]),
+    )
     graph = sparse.csr_array((rng.uniform(1, 2, 2 * nodes), ends), shape=(nodes, nodes))
     before = shortest_path(graph, directed=False, return_predecessors=True)[1]
     flows = np.arange(nodes * nodes)
@@ -51,7 +54,9 @@ def network(nodes, seed=0):
         users.append(flows)
         at = step
     rows = np.unique(np.concatenate(links), return_inverse=True)[1]
-    routing = sparse.csr_array((np.ones(len(rows)), (rows, np.concatenate(users))), (rows.max() + 1, nodes**2))
+    routing = sparse.csr_array(
+        (np.ones(len(rows)), (rows, np.concatenate(users))), (rows.max() + 1, nodes**2)
+    )
     prior = np.outer(*rng.lognormal(0, 1, (2, nodes)))
     return routing, routing @ (prior * rng.lognormal(0, 1, prior.shape)).ravel(), prior
 
@@ -100,6 +105,10 @@ def sparse_gravity(count, each, seed=0):
     starts = np.arange(0, count * each + 1, each, dtype=np.int32)
     prior = sparse.csr_array((np.exp(-0.05 * distance).ravel(), columns.ravel(), starts), (count, count))
     prior.sum_duplicates()
-    truth = sparse.diags_array(rng.lognormal(0, 1, count)) @ prior @ sparse.diags_array(rng.lognormal(0, 1, count))
+    truth = (
+        sparse.diags_array(rng.lognormal(0, 1, count))
+        @ prior
+        @ sparse.diags_array(rng.lognormal(0, 1, count))
+    )
     truth.data *= rng.lognormal(0, 0.5, truth.nnz)
     return prior, truth.sum(axis=1), truth.sum(axis=0)

@@ -17,12 +17,13 @@ from maxent_cvx.program.presolve import (
     fold_symmetry,
     merge_margins,
     presolve,
+    tightest_first,
     use_known_total,
 )
 from maxent_cvx.program.program import Multipliers, Program, join
 from maxent_cvx.program.tables import Answer
 
-STEPS = (merge_margins, use_known_total, merge_margins, fold_symmetry, fix_cells)
+STEPS = (merge_margins, use_known_total, merge_margins, fold_symmetry, fix_cells, tightest_first)
 TIGHTENINGS = (0.5, 1e-2, 1e-4)  # of the tolerance, for as long as the caller is not satisfied
 FINEST = 2e-15
 

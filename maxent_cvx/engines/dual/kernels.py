@@ -75,13 +75,11 @@ class CellKernel:
         ]
         self._chunk = max([CHUNK, *(2 * s.count for s in self._sources if isinstance(s, Groups))])
 
-    def sums(self, station: int, factors: Sequence[Floats], *, only_free: bool = False) -> Floats:
+    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
         source = self._sources[station]
 
         def add_up(slab: slice) -> Floats:
             cells = self._slab(slab, factors)
-            for _, side in self._box if only_free else ():
-                cells *= cells != (side[slab] if side.ndim else side)
             if isinstance(source, Margin):
                 return FullLayout(cells.shape).margin(cells.ravel(), source.axes)
             return np.bincount(self._layout.view(source.codes)[slab].ravel(), cells.ravel(), source.count)

@@ -19,12 +19,10 @@ MOST_TURNS = 8
 
 
 def turns(program: Program) -> list[Bools]:
-    """The rows that move together: each of the largest blocks, then all the others."""
-    sizes = np.array([block.rows for block in program.blocks], dtype=np.intp)
-    covering = np.array([block.operator.is_partition for block in program.blocks], dtype=bool)
-    order = np.lexsort((-sizes, ~covering))
-    turn = np.repeat(np.minimum(np.argsort(order), MOST_TURNS), sizes)
-    return [turn == k for k in range(min(len(sizes), MOST_TURNS + 1))]
+    """The rows that move together: each of the first few blocks, then all the others."""
+    count = len(program.blocks)
+    turn = np.repeat(np.minimum(np.arange(count), MOST_TURNS), [block.rows for block in program.blocks])
+    return [turn == k for k in range(min(count, MOST_TURNS + 1))]
 
 
 def levelling_step(

@@ -15,7 +15,6 @@ from maxent_cvx.engines.dual.sweeps import Sweep, Sweeper
 SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
 DRIFT = 1e-3  # a converged solve whose last step was this long is running off towards forced zeros
 FIRST_PAUSE = 12  # sweeps without a tenfold gain
-MEASURED_AT = (1, 3, 6, 12, 24, 48)  # the sweeps that look at which cells are at their bounds
 
 
 def scale(
@@ -33,14 +32,9 @@ def scale(
         Patience(FIRST_PAUSE),
     )
     point = best = marked = start
-    count, last_error, is_mixing = 0, math.inf, not is_small
+    last_error, is_mixing = math.inf, not is_small
     while True:
-        count += 1
-        measuring = sweeper.has_box and count in MEASURED_AT and last_error > 0.03
-        if measuring:
-            point = best
-            mixer.restart()
-        swept = sweeper.sweep(point, measure_responses=measuring)
+        swept = sweeper.sweep(point)
         change = (swept.multipliers - point)[mixer.state]
         error = float(np.abs(change).max(initial=0)) * max(len(program.blocks) - 1, 1)
         if error <= tol and math.isfinite(swept.total):
@@ -77,9 +71,6 @@ class _Mixer:
         self.state = slice(first[0].rows.stop if is_first else 0, None)
         self._anderson, self._merit = Anderson(), math.inf
         self._weights: Floats | None = None
-
-    def restart(self) -> None:
-        self._anderson, self._merit = Anderson(), math.inf
 
     def accepts(self, swept: Sweep, change: Floats, *, was_extrapolated: bool) -> bool:
         """An extrapolation must not raise F. With cell bounds F would cost a pass, and the change serves."""

@@ -16,8 +16,6 @@ from maxent_cvx.program.operators import Margin
 from maxent_cvx.program.program import Program
 from maxent_cvx.program.tables import CellTable, ScaledTable, Table
 
-LEAST_RESPONSE = 0.1
-
 
 @dataclass(eq=False, slots=True)
 class Sweep:
@@ -44,34 +42,25 @@ class Sweeper:
         self.is_exact = bool((bounds.low == bounds.high).all())
         self.log_low = np.log(np.maximum(bounds.low, 0))
         self.log_high = self.log_low if self.is_exact else np.log(np.maximum(bounds.high, 0))
-        # The share of each station's sums that is in cells between their bounds, and so follows a factor.
-        self.responses: list[Floats | None] = [None] * len(stations)
 
     def unboxed_sweep(self, start: Floats) -> Sweep:
         kernel, self.kernel = self.kernel, kernel_for(self.program.layout, self.values, self.sources, NO_BOX)
         swept, self.kernel = self.sweep(start), kernel
         return swept
 
-    def sweep(self, start: Floats, *, measure_responses: bool = False) -> Sweep:
+    def sweep(self, start: Floats) -> Sweep:
+        """A cell at a bound moves less than its factor, so with cell bounds a step falls short, but F falls."""
         multipliers, sums = np.empty((2, len(start)))
         factors = self._factors(start)
         for k, station in enumerate(self.stations):
             table = self.kernel.sums(k, factors)
-            if measure_responses and isinstance(self.kernel, CellKernel):
-                free = self.kernel.sums(k, factors, only_free=True)
-                self.responses[k] = np.fmax(free / table, LEAST_RESPONSE)
             for member in station.members:
-                rows, responses = member.rows, self.responses[k]
+                rows = member.rows
                 sums[rows] = own = member.read(table)
-                response = (
-                    None
-                    if responses is None
-                    else np.fmax(member.read(table * responses) / own, LEAST_RESPONSE)
-                )
-                multipliers[rows] = self._fitted(rows, start[rows], own, response)
-                ratio = member.factor(multipliers[rows] - start[rows])
-                table = table * (ratio if responses is None else 1 + responses * (ratio - 1))
-                factors[k] = factors[k] * ratio
+                multipliers[rows] = fitted = self._fitted(rows, start[rows], own)
+                ratio = member.factor(fitted - start[rows])
+                table *= ratio
+                factors[k] *= ratio
         return Sweep(multipliers, sums, float(table.sum()) if math.isfinite(multipliers.sum()) else math.nan)
 
     def table(self, multipliers: Floats) -> Table:
@@ -87,15 +76,12 @@ class Sweeper:
             factors[axes] = np.exp(-term.unmixed(rows)) * factors.get(axes, level)
         return ScaledTable(program.layout, program.prior, factors)
 
-    def _fitted(self, rows: slice, multipliers: Floats, sums: Floats, response: Floats | None) -> Floats:
+    def _fitted(self, rows: slice, multipliers: Floats, sums: Floats) -> Floats:
         """The multipliers that bring the sums within their bounds: exactly 0 for a row that needs none."""
-        if self.is_exact and response is None:
+        if self.is_exact:
             return multipliers + (np.log(sums) - self.log_low[rows])
-        unpressed = np.log(np.maximum(sums, TINY)) + (
-            multipliers if response is None else response * multipliers
-        )
-        excess = unpressed - np.minimum(np.maximum(unpressed, self.log_low[rows]), self.log_high[rows])
-        return excess if response is None else excess / response
+        unpressed = np.log(np.maximum(sums, TINY)) + multipliers
+        return unpressed - np.minimum(np.maximum(unpressed, self.log_low[rows]), self.log_high[rows])
 
     def _factors(self, multipliers: Floats) -> list[Floats]:
         """A factor on each station's own table."""

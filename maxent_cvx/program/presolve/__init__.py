@@ -7,11 +7,20 @@ from collections.abc import Callable, Iterable
 from maxent_cvx.program.presolve.fixed_cells import fix_cells
 from maxent_cvx.program.presolve.known_total import use_known_total
 from maxent_cvx.program.presolve.margins import merge_margins
+from maxent_cvx.program.presolve.order import tightest_first
 from maxent_cvx.program.presolve.rewrite import Rewrite
 from maxent_cvx.program.presolve.symmetry import fold_symmetry
 from maxent_cvx.program.program import Program
 
-__all__ = ["Rewrite", "fix_cells", "fold_symmetry", "merge_margins", "presolve", "use_known_total"]
+__all__ = [
+    "Rewrite",
+    "fix_cells",
+    "fold_symmetry",
+    "merge_margins",
+    "presolve",
+    "tightest_first",
+    "use_known_total",
+]
 
 Step = Callable[[Program], Rewrite | None]
 
