@@ -13,7 +13,7 @@ from maxent_cvx.files import WriteOptions
 from maxent_cvx.options import Options
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import parse_document
-from maxent_cvx.scenario.format import EXPRESSION
+from maxent_cvx.scenario.grammar import EXPRESSION
 from maxent_cvx.scenario.jobs import Destination, Question
 from maxent_cvx.scenario.statements import Statements
 from maxent_cvx.scenario.table_job import TableJob

@@ -54,8 +54,6 @@ def failures(scenario: Path, result: Result, tolerance: Tolerance) -> list[str]:
 
 def differences_from(title: str, figure: Figure, earlier: Data, tolerance: Tolerance) -> list[str]:
     """Against a computed answer, whose own zeros are only as exact as a solver leaves them."""
-    if not (earlier.values == earlier.values).any():  # such as the covariance of Cauchy variables
-        return []
     floor = Tolerance(tolerance.rtol, tolerance.atol + 1e-6 * tolerance.rtol * min(figure.unit, 1.0))
     return differences(title, figure, earlier, floor)
 

@@ -13,6 +13,7 @@ from maxent_cvx.model.data import Data, as_data
 from maxent_cvx.model.expressions import cell
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.figures import Figure, Tolerance, differences
+from maxent_cvx.scenario.format import EXPECT_JOINT
 from maxent_cvx.scenario.forms import Entries, Fields
 from maxent_cvx.scenario.jobs import Result
 from maxent_cvx.scenario.table_job import TableResult
@@ -95,13 +96,18 @@ class Expectations:
             yield f"integer: {'every cell is' if whole else 'some cells are not'} whole"
 
     def _of_joint(self, result: Result) -> Iterator[str]:
-        for name, figure in result.figures().items():
-            if name in self.given:
-                with self.given.at(name).blamed():
-                    expected = _for_the_pair(
-                        self.arrays.numbers(self.given, name, len(figure.rows.axes)), figure
+        names = [name for name in self.given if name in EXPECT_JOINT]
+        figures = result.figures() if names else {}
+        for name in names:
+            with self.given.at(name).blamed():
+                if name not in figures:
+                    raise ModelError(
+                        f"A marginal has no variance, so there is no {name}. Use rank_correlation."
                     )
-                    yield from differences(name, figure, expected, self.tolerance)
+                expected = self.arrays.numbers(self.given, name, len(figures[name].rows.axes))
+                yield from differences(
+                    name, figures[name], _for_the_pair(expected, figures[name]), self.tolerance
+                )
 
     def _of_answers(self, answers: Mapping[str, Figure]) -> Iterator[str]:
         expected = self.given.get("answers", ())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,15 +69,12 @@ class JointResult:
 
     def figures(self) -> dict[str, Figure]:
         whole, names = self.solution, tuple(self.job.marginals)
+        matrices = {"multipliers": whole.multipliers, "rank_correlation": whole.rank_corr()}
+        with suppress(ModelError):  # a marginal such as the Cauchy has no variance
+            matrices |= {"covariance": whole.cov(), "correlation": whole.corr()}
         pairs = Rows((Axis("variable", names), Axis("other", names)))
-        figures = {"mutual_information": Figure.of(Rows(), whole.mutual_information)}
-        for name, matrix in (
-            ("multipliers", whole.multipliers),
-            ("covariance", whole.cov()),
-            ("correlation", whole.corr()),
-        ):
-            figures[name] = Figure.of(pairs, matrix)
-        return figures
+        figures = {name: Figure.of(pairs, matrix) for name, matrix in matrices.items()}
+        return figures | {"mutual_information": Figure.of(Rows(), whole.mutual_information)}
 
     def summary(self) -> str:
         return str(self.solution.summary())
@@ -141,7 +139,7 @@ def read_joint_job(given: Fields, questions: Mapping[str, Question], arrays: Arr
 
 def _marginal(given: Any, arrays: Arrays) -> Any:
     if isinstance(given, Fields):
-        columns = {key: as_numbers(arrays.numbers(given, key, 1), f"the {key}").values for key in given}
+        columns = {key: _column(given, key, arrays) for key in given}
         return columns["observations"] if "observations" in columns else _table_of_values(**columns)
     if isinstance(given, dict) and len(given) != 1:
         raise ModelError(
@@ -167,6 +165,13 @@ def _marginal(given: Any, arrays: Arrays) -> Any:
         raise ModelError(
             f"These are not the parameters of {name}, which {needs}may have {optional}."
         ) from error
+
+
+def _column(parent: Fields, key: str, arrays: Arrays) -> Any:
+    given = parent[key]
+    if isinstance(given, Fields) and "column" in given:  # its rows are a sample, and need no labels
+        given = Fields(given.node, {"keys": [], **given})
+    return as_numbers(arrays.array(given, 1), f"the {key}").values
 
 
 def _table_of_values(values: Any, probabilities: Any) -> Any:

@@ -13,8 +13,8 @@ from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.constraints import Constraint, flatten, symmetric
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.format import RELATIONS
 from maxent_cvx.scenario.forms import Entries, Fields
+from maxent_cvx.scenario.grammar import RELATIONS
 
 MAX_EXPRESSIONS = 20_000
 

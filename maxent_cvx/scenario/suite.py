@@ -79,7 +79,8 @@ def _judge_engine(scenario: Scenario, method: str, usual: Result | MaxEntError, 
     verdict.engines.append(method)
     found = scenario.expectations.failures(outcome, route=False)
     if not isinstance(outcome, MaxEntError) and not isinstance(usual, MaxEntError):
+        references = usual.figures()
         for name, figure in outcome.figures().items():
-            title, reference = f"{name} against the {usual.solution.method} method", usual.figures()[name]
+            title, reference = f"{name} against the {usual.solution.method} method", references[name]
             found += baseline.differences_from(title, figure, reference.data, scenario.expectations.tolerance)
     verdict.messages += [f"by the {method} method, {text}" for text in found if text not in verdict.messages]

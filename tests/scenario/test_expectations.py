@@ -113,3 +113,10 @@ def test_joint_expectations_can_fail(load):
         ).check()
     assert "(x1, x2): expected 1, got -0.9375" in str(caught.value)
     assert "mutual_information: expected 1, got 0.22314" in str(caught.value)
+
+
+def test_a_marginal_without_a_variance(load):
+    heavy = "joint: {marginals: [cauchy, norm], rank_correlation: 0.5}\nexpect: "
+    load(heavy + "{rank_correlation: 0.5, mutual_information: 0.1394411}").check()  # that of two uniforms
+    with pytest.raises(mx.ModelError, match="no covariance"):
+        load(heavy + "{covariance: 1}").check()

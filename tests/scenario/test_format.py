@@ -190,7 +190,7 @@ def test_the_problem_is_an_ordinary_one(load):
 
 
 def test_joint_moments_observations_and_conditionals(load, write):
-    write("seen.csv", "day,rain\n1,0\n2,1\n3,1\n4,0\n")
+    write("seen.csv", "wind,rain\n1.5,0\n1.5,1\n3,1\n4,0\n")
     scenario = load("""
         joint:
           marginals:

@@ -1,0 +1,190 @@
+"""The part of the scenario format that states arrays, expressions and constraints."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Any
+
+from maxent_cvx.files import ReadOptions
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.forms import (
+    FLAG,
+    INTEGER,
+    NULL,
+    NUMBER,
+    TEXT,
+    Either,
+    Form,
+    ListOf,
+    MapOf,
+    Named,
+    Record,
+    word,
+)
+
+Keys = dict[str, tuple[Form, str]]
+
+TEXT_OR_NULL = Either("text", [NULL, TEXT])
+TEXTS = Either("text or a list", [TEXT, ListOf(TEXT)])
+
+
+def file_options(options: Any) -> Keys:
+    forms = {"text": TEXT, "texts": TEXTS, "number": NUMBER, "integer": INTEGER, "flag": FLAG}
+    described = ((option.name, option.metadata) for option in dataclasses.fields(options))
+    return {
+        name: (word(*about["choices"]) if about["choices"] else forms[about["kind"]], about["help"])
+        for name, about in described
+    }
+
+
+# Arrays
+
+NUMBERS = Named("numbers", "a number")
+NUMBERS.forms = [NUMBER, NULL, FLAG, ListOf(NUMBERS), MapOf(NUMBERS, paths=True)]
+
+
+def _points_to(marker: str) -> Callable[[dict[Any, Node]], bool]:
+    """Labelled numbers hold no text, so text under a key like the marker shows the form, even if misspelt."""
+    return lambda entries: any(
+        not NUMBERS.fits(node) and get_close_matches(str(key).lower(), [marker], cutoff=0.7)
+        for key, node in entries.items()
+    )
+
+
+def _wraps(entries: dict[Any, Node]) -> bool:
+    return "values" in entries and not isinstance(entries["values"].value, str)
+
+
+FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **file_options(ReadOptions)}
+_ADJUST: Keys = {
+    "times": (NUMBER, "a factor for every value"),
+    "mask": (FLAG, "take each value as true or false: false where it is 0"),
+    "axes": (ListOf(TEXT), "the name of the axis that each dimension runs along"),
+}
+_INLINE: Keys = {"values": (NUMBERS, "the numbers"), "sparse": (FLAG, "store only the cells that are not 0")}
+_ARRAYS: list[Form] = [
+    Record(FILE | _ADJUST, ["file"], meant=_points_to("file")),
+    Record(
+        {"of": (word("prior", "log_prior"), "the array to use again")} | _ADJUST,
+        ["of"],
+        meant=_points_to("of"),
+    ),
+    Record(_INLINE | _ADJUST, ["values"], meant=_wraps),
+    ListOf(NUMBERS),
+    MapOf(NUMBERS, paths=True),
+]
+ARRAY = Named("array", "a number, a list, a mapping by label or {file: path}")
+ARRAY.forms = [NUMBER, *_ARRAYS]
+
+CLASSES = Named("classes", "the name of a group")
+CLASSES.forms = [TEXT, ListOf(CLASSES), MapOf(CLASSES, paths=True)]
+GROUPING = Named("grouping", "the group of each label, as a mapping, a list or {file: path}")
+_COLUMN = Either("a group, or a column of them", [TEXT, GROUPING])
+GROUPING.forms = [
+    Record(
+        FILE | {"column": (TEXTS, "the column of groups, or several that cross-classify")},
+        ["file"],
+        meant=lambda entries: "file" in entries,
+    ),
+    Record({"values": (CLASSES, "the groups")}, ["values"], meant=_wraps),
+    ListOf(_COLUMN),
+    MapOf(_COLUMN, paths=True),
+]
+
+# Expressions and constraints
+
+EXPRESSION = Named("expression", "an expression, such as row_sum or {cell: {at: [a, b]}}")
+OPERAND = Named("operand", "a number, a list, a mapping by label, {file: path} or an expression")
+LABELS = ListOf(TEXT, "a list with a label for each axis")
+_BLOCK = ListOf(Either("labels, or null", [NULL, TEXT, ListOf(TEXT)]), "a list with labels for each axis")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Kind:
+    """An expression. It needs one of its arguments, unless it may stand `bare`."""
+
+    help: str
+    arguments: Keys = dataclasses.field(default_factory=dict)
+    bare: bool = False
+
+
+_KINDS = {
+    "total": _Kind("the sum of all cells", bare=True),
+    "row_sum": _Kind("the margin on the first axis", bare=True),
+    "col_sum": _Kind("the margin on the second axis", bare=True),
+    "margin": _Kind("the margin that keeps some axes", {"axes": (TEXTS, "their names or positions")}),
+    "cells": _Kind("every cell, or those of a mask", {"where": (ARRAY, "true for each cell to take")}, True),
+    "cell": _Kind("one cell", {"at": (LABELS, "its labels"), "labels": (LABELS, "the same as at")}),
+    "diagonal": _Kind("the cells with the same label on the first two axes", bare=True),
+    "block_sum": _Kind(
+        "the sum of a block",
+        {"labels": (_BLOCK, "labels for each axis, or null for all"), "at": (_BLOCK, "the same as labels")},
+    ),
+    "dot": _Kind("the sum of weight × cell", {"weights": (ARRAY, "a weight for each cell")}),
+    "linear": _Kind("several weighted sums", {"matrix": (ARRAY, "the weight of each cell in each sum")}),
+    "sum": _Kind("a sum of expressions", {"terms": (ListOf(EXPRESSION), "the expressions to add")}),
+}
+_MODIFIERS: Keys = {
+    "grouped": (MapOf(GROUPING), "sum within groups: a grouping under the name of each axis, or under by"),
+    "times": (ARRAY, "then multiply by this"),
+    "over": (ARRAY, "then divide by this"),
+    "plus": (OPERAND, "then add this"),
+    "minus": (OPERAND, "then subtract this"),
+}
+RELATIONS: Keys = {
+    "equals": (OPERAND, "the known value; null where it is not known"),
+    "at_most": (OPERAND, "an upper bound"),
+    "at_least": (OPERAND, "a lower bound"),
+    "between": (ListOf(Either(OPERAND.wanted, [NULL, OPERAND]), "[low, high]", 2), "both bounds"),
+    "proportional_to": (ARRAY, "the shares, whatever their sum"),
+    "near": (OPERAND, "a measurement, which moves as little as it must"),
+}
+NAME: Keys = {"name": (TEXT, "what messages and reports call it")}
+_STATEMENT = RELATIONS | {"sd": (ARRAY, "the standard deviation of near")} | NAME
+_SYNONYMS = {"equals": "= == eq is value", "at_most": "< <= le max upper", "at_least": "> >= ge min lower"}
+ADVICE = {other: f"Did you mean {key!r}?" for key, others in _SYNONYMS.items() for other in others.split()}
+
+
+def _expression_keys(statement: Keys) -> Keys:
+    keys: Keys = {}
+    for name, kind in _KINDS.items():
+        needed = () if kind.bare else list(kind.arguments)
+        record = Record(
+            kind.arguments | statement | _MODIFIERS, one_of=needed, advice=ADVICE if statement else {}
+        )
+        keys[name] = (record, kind.help)
+    return keys
+
+
+def _is_expression(entries: dict[Any, Node]) -> bool:
+    return len(entries) == 1 and all(key in _KINDS and node.keys is not None for key, node in entries.items())
+
+
+_BARE = word(*(name for name, kind in _KINDS.items() if kind.bare))
+_EXPRESSION = Record(_expression_keys({}), one_of=list(_KINDS))
+EXPRESSION.forms = [_BARE, _EXPRESSION]
+OPERAND.forms = [NUMBER, _BARE, dataclasses.replace(_EXPRESSION, meant=_is_expression), *_ARRAYS]
+
+CONSTRAINT = Named("constraint", "a constraint, such as 'row_sum: {equals: [1, 2]}' or 'symmetric'")
+CONSTRAINTS = ListOf(CONSTRAINT, "a list of constraints")
+_CONSTRAINT_KEYS = _expression_keys(_STATEMENT) | {
+    "symmetric": (
+        Either("true, or {name: text}", [NULL, FLAG, Record(NAME)]),
+        "the table equals its transpose",
+    ),
+    "all_of": (
+        Record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]),
+        "a named group",
+    ),
+}
+_MISPLACED = dict.fromkeys(_STATEMENT | _MODIFIERS, "It belongs to the expression: indent it further.")
+_MISPLACED["custom"] = (
+    "A scenario runs no code. Add it in Python, with scenario.problem.given(mx.custom(...))."
+)
+CONSTRAINT.forms = [
+    word("symmetric"),
+    Record(_CONSTRAINT_KEYS, one_of=list(_CONSTRAINT_KEYS), advice=_MISPLACED),
+    CONSTRAINTS,
+]
