@@ -1,11 +1,13 @@
 """What it costs to explain a conflict, or to solve with forced zeros, against an ordinary solve of the same size."""
 
+import time
 from unittest import mock
 
 import numpy as np
 
 import maxent_cvx as mx
 from benchmarks.harness import Row, best_time
+from maxent_cvx.analysis.diagnosis import diagnose
 
 ZONES = 3_000
 MOST = 10  # times an ordinary solve
@@ -39,6 +41,21 @@ def conflict_of(constraints, prior):
     raise AssertionError("the conflict was not found")
 
 
+def time_in_checks(solve):
+    seconds = []
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        rays = diagnose(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return rays
+
+    with mock.patch("maxent_cvx.pipeline.search.diagnose", timed):
+        solve()
+    assert seconds, "the checks were not run"
+    return sum(seconds)
+
+
 def run():
     prior, table = trip_table(ZONES)
     constraints = margins(table)
@@ -57,15 +74,10 @@ def run():
             notes,
         )
 
-    with mock.patch("maxent_cvx.pipeline.search.diagnose", lambda *arguments: ()):
-        unchecked, _ = best_time(lambda: mx.solve(constraints, prior=prior))
+    checks = time_in_checks(lambda: mx.solve(constraints, prior=prior))
+    notes = "the time spent looking for conflicts"
     yield Row(
-        f"{size}: an ordinary solve",
-        ordinary,
-        "with no checks",
-        unchecked,
-        "≤ 1.1×",
-        ordinary <= 1.1 * unchecked,
+        f"{size}: checks", checks, "an ordinary solve", ordinary, "< 10%", checks < ordinary / 10, notes
     )
 
     unequal = [mx.row_sum() == 1.001 * table.sum(axis=1), constraints[1]]

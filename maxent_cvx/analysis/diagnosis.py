@@ -33,9 +33,14 @@ class _Reach(NamedTuple):
     pairs: int  # of sets of sums that are seen as networks
     arcs: int  # in a flow
     entries: int  # in the matrix of a linear program
+    hints: int  # that choose rows for a smaller one
+    suspects: int  # the most rows that a hint chooses
 
 
-_REACH = {Effort.CELLS: _Reach(3, 300_000, 20_000), Effort.FULL: _Reach(28, 10_000_000, 1_000_000)}
+_REACH = {
+    Effort.CELLS: _Reach(pairs=3, arcs=300_000, entries=20_000, hints=1, suspects=16),
+    Effort.FULL: _Reach(pairs=28, arcs=10_000_000, entries=1_000_000, hints=2, suspects=1_024),
+}
 
 
 def diagnose(
@@ -79,9 +84,12 @@ def _leads(
 ) -> Iterator[Lead]:
     """Rays worth weighing, the cheapest and plainest first."""
     reach = _REACH[effort]
+    networks = list(islice(pairs(program), reach.pairs))
+    if effort < Effort.FULL and any(pair.is_whole and pair.is_roomy for pair in networks):
+        return
     yield from single_rows(program, tol)
     hints = [usable(program, hint) for hint in hints]
-    for pair in islice(pairs(program), reach.pairs):
+    for pair in networks:
         yield from crossed_nodes(pair, tol)
         if (links := pair.links(reach.arcs)) is not None:
             yield from flow_leads(pair, links, tol, clock)
@@ -95,8 +103,8 @@ def _leads(
             return
     for ray in weighted_sums(program):
         yield from completed(program, ray, 1)
-    for hint in hints:
-        for rows in suspects(program, hint):
+    for hint in hints[: reach.hints]:
+        for rows in suspects(program, hint, reach.suspects):
             if (merged := merge(program, reach.entries, rows)) is None:
                 break
             yield from _linear_leads(merged, tol, clock)

@@ -63,8 +63,7 @@ def explain(
 ) -> InfeasibleError:
     """The error for a ray that `weighing` has proved."""
     evidence = gather(program, program, lead.ray, weighing)
-    # A finder vouches only for the rows. Floors and symmetry may still be more than the conflict needs.
-    if lead.minimal and not program.symmetric and all(each.is_cap for each in evidence.bounds):
+    if _is_minimal(lead, evidence):
         evidence = replace(evidence, minimal=True)
     else:
         evidence = _reduced(program, evidence, tol, clock)
@@ -72,6 +71,19 @@ def explain(
     if wider is not None and wider[1] > evidence.shortfall * (1 + 1e-6) and not program.symmetric:
         evidence = replace(evidence, wider=wider)
     return _worded(statement, program, evidence, clock)
+
+
+def _is_minimal(lead: Lead, evidence: Evidence) -> bool:
+    """Whether that is known without a linear program."""
+    used = [weights for weights in lead.ray if weights.any()]
+    if (
+        not (evidence.bounds or evidence.zeros or evidence.symmetric)
+        and sum(map(np.count_nonzero, used)) == 2
+    ):
+        return True  # each row was tried by itself first
+    # A finder vouches only for its rows. Floors may be spared, and so may symmetry, unless it alone links the rows.
+    linked = not evidence.symmetric or (len(used) == 1 and used[0].min() < 0 < used[0].max())
+    return lead.minimal and linked and all(each.is_cap for each in evidence.bounds)
 
 
 def _reduced(program: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:

@@ -20,6 +20,7 @@ from maxent_cvx.program.proof import widened
 UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
 ROUNDS = 40
 TINY = 1e-290  # a unit of less than this would underflow
+STUBBORN = 16  # once this many arcs a node have not settled a cut, arcs are added everywhere
 PROBES = 6  # arcs that a node of a dense table starts with
 
 
@@ -56,6 +57,7 @@ class Flow:
         self.flow, self._share = self._lower.copy(), ROUNDING
         self._random = np.random.default_rng(0)
         if self._unlisted is not None:
+            self._fill(self._unlisted)
             self._probe(np.where(low > 0, low, np.where(np.isfinite(high), high, low.max())))
 
     def balance(self, share: float) -> bool:
@@ -129,6 +131,17 @@ class Flow:
         bounds = widened(self._lower, self._upper, self._share)
         self.flow = np.clip(self.flow + unit * moved[self.tail, self.head], *bounds)
 
+    def _fill(self, mask: Bools) -> None:
+        """Start greedily, from the nodes with the fewest arcs. That settles a staircase, where paths are long."""
+        excess, rights = self.excess(), slice(self.lefts, self.hub)
+        room = np.minimum(self._upper[rights] - self.flow[rights] - excess[rights], np.abs(excess).sum())
+        counts = [np.add.reduce(mask, axis, dtype=np.int32) for axis in (1, 0)]
+        left, right, amounts = _greedy(mask, excess[: self.lefts], room, *map(np.argsort, counts))
+        mask[left, right] = False
+        self._append(left, right, amounts)
+        filled = self.flow[rights] + self.excess()[rights]
+        self.flow[rights] = np.clip(filled, self._lower[rights], self._upper[rights])
+
     def _probe(self, sizes: Floats) -> None:
         """Start with random arcs: a few for each node, and more for the large ones."""
         nodes, picks = np.arange(self.hub).repeat(PROBES // 2), []
@@ -148,24 +161,33 @@ class Flow:
         crossing = self._unlisted[lefts].take(rights, axis=1)
         if not crossing.any():
             return False
+        if depth >= STUBBORN:
+            lefts, rights, crossing = np.arange(self.lefts), np.arange(self.hub - self.lefts), self._unlisted
         (row, column), (other_column, other_row) = self._some(crossing, depth), self._some(crossing.T, depth)
         self._list(lefts[np.append(row, other_row)], rights[np.append(column, other_column)])
         return True
 
     def _some(self, mask: Bools, depth: int) -> tuple[Ints, Ints]:
-        """`depth` random true entries of each row."""
+        """Up to `depth` true entries of each row, evenly spaced from a random start."""
         places = np.flatnonzero(mask)
         starts = places.searchsorted(np.arange(len(mask) + 1) * mask.shape[1])
-        rows = np.flatnonzero(np.diff(starts)).repeat(depth)
-        return np.divmod(places[self._random.integers(starts[rows], starts[rows + 1])], mask.shape[1])
+        counts = np.diff(starts)
+        taken = np.minimum(counts, min(depth, mask.shape[1]))
+        rows = np.arange(len(mask)).repeat(taken)
+        steps = (np.arange(len(rows)) - (taken.cumsum() - taken)[rows]) * counts[rows] // taken[rows]
+        shifts = self._random.integers(mask.shape[1], size=len(mask))[rows]
+        return np.divmod(places[starts[rows] + (steps + shifts) % counts[rows]], mask.shape[1])
 
     def _list(self, left: Ints, right: Ints) -> None:
         mask: Any = self._unlisted
         places = np.sort((left * mask.shape[1] + right)[mask[left, right]])
         left, right = np.divmod(places[np.diff(places, prepend=-1) > 0], mask.shape[1])
         mask[left, right] = False
+        self._append(left, right, np.zeros(len(left)))
+
+    def _append(self, left: Ints, right: Ints, amounts: Floats) -> None:
         self.tail, self.head = np.append(self.tail, left), np.append(self.head, right + self.lefts)
-        self.flow, self._lower = (np.append(each, np.zeros(len(left))) for each in (self.flow, self._lower))
+        self.flow, self._lower = np.append(self.flow, amounts), np.append(self._lower, np.zeros(len(left)))
         self._upper = np.append(self._upper, np.full(len(left), np.inf))
 
     def _between_components(self, graph: Sparse, mask: Bools) -> Sparse:
@@ -179,6 +201,21 @@ class Flow:
             examples.append(order[firsts] + start)
         left, right = mask.nonzero()
         return self._arcs(examples[0][left], examples[1][right])
+
+
+def _greedy(mask: Bools, needs: Floats, room: Floats, rows: Ints, columns: Ints) -> tuple[Ints, Ints, Floats]:
+    """Each row in turn takes what it needs from the first of its columns that have room."""
+    ordered, has_room, left = mask.take(columns, axis=1), room[columns] > 0, room[columns].tolist()
+    arcs = []
+    for row, need in zip(rows.tolist(), needs[rows].tolist(), strict=True):
+        choices, enough = ordered[row] & has_room, ROUNDING / 8 * need
+        while need > enough and choices[k := int(choices.argmax())]:
+            amount = min(need, left[k])
+            arcs.append((row, k, amount))
+            need, left[k], choices[k] = need - amount, left[k] - amount, False
+            has_room[k] = left[k] > 0
+    found = np.array(arcs).reshape(-1, 3)
+    return found[:, 0].astype(np.intp), columns[found[:, 1].astype(np.intp)], found[:, 2]
 
 
 def components(graph: Sparse) -> Ints:

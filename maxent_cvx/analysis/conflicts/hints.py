@@ -77,7 +77,7 @@ def _least(source: Margin | Groups, cells: Floats) -> Floats:
     return least
 
 
-def suspects(program: Program, hint: Multipliers) -> Iterator[Bools]:
+def suspects(program: Program, hint: Multipliers, most: int) -> Iterator[Bools]:
     """Ever larger sets of the rows that the hint moves most, each with the smallest block that fixes the total."""
     scores, totals = [], []
     for k, (block, weights) in enumerate(zip(program.blocks, hint, strict=True)):
@@ -90,6 +90,6 @@ def suspects(program: Program, hint: Multipliers) -> Iterator[Bools]:
         scores[min(totals)[1]][:] = np.inf
     score = join(scores)
     order, count = np.argsort(-score, kind="stable"), 4
-    while (size := np.isinf(score).sum() + count) < len(score) and count <= 1024:
+    while (size := np.isinf(score).sum() + count) < len(score) and count <= most:
         yield np.isin(np.arange(len(score)), order[:size])
         count *= 4

@@ -55,7 +55,8 @@ class Elastic:
             self._solver.bound_columns(np.arange(len(lower)), (lower - point) * zoom, (upper - point) * zoom)
             optimum = self._solver.minimise(self._cost)
             if optimum.status != "optimal":
-                break
+                self.undecided = True
+                return None
             point = np.clip(point + optimum.point[: len(lower)] / zoom, lower, upper)
             value, size = self._matrix @ point, abs(self._matrix) @ point
             for ray in _tidied(merged, optimum.duals, self._rows) if optimum.value > 0 else ():
@@ -70,7 +71,7 @@ class Elastic:
             if not missed.size:
                 return None
             zoom = float(power_of_two(1 / max(missed.max(), 1e-80)))
-        self.undecided = True
+        self.undecided |= optimum.value > 1e-6
         return None
 
 

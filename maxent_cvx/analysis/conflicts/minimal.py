@@ -16,7 +16,8 @@ from maxent_cvx.program.program import CellBlock, Multipliers, Prior, Program, j
 from maxent_cvx.program.proof import weigh
 
 MOST_ENTRIES = 100_000  # in the matrix of a conflict that is reduced
-MOST_WORK = 20_000_000  # entries × linear programs
+MOST_WORK = 4_000_000  # entries × linear programs
+PATIENCE = 10  # members found to be needed before a check that cannot finish is given up
 
 
 def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
@@ -89,7 +90,7 @@ class _Search:
             np.arange(len(sizes), first_floor),
             np.argsort(sizes),
         ]
-        waiting, run = np.concatenate(order), 1
+        waiting, run, needed = np.concatenate(order), 1, 0
         while len(waiting := waiting[self._kept[waiting]]) and self._tests_left > 0:
             trial = self._kept.copy()
             trial[waiting[:run]] = False
@@ -100,7 +101,8 @@ class _Search:
             elif run > 1:
                 run //= 2
             elif waiting[0] < first_floor:
-                waiting = waiting[1:]
+                waiting, needed = waiting[1:], needed + 1
+                self._tests_left *= needed < PATIENCE or len(waiting) < 2 * self._tests_left
             else:  # if the smallest floor of a column is needed, all are
                 alike = np.flatnonzero(floor_columns == floor_columns[waiting[0] - first_floor])
                 waiting = waiting[~np.isin(waiting, first_floor + alike)]

@@ -16,6 +16,7 @@ from maxent_cvx.analysis.conflicts.merged import classes
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.program.layout import FullLayout
 from maxent_cvx.program.operators import Groups, Margin, Matrix
+from maxent_cvx.program.parallel import in_slabs
 from maxent_cvx.program.program import Multipliers, Program
 
 
@@ -69,6 +70,32 @@ class Pair:
             for k, s in enumerate(sides)
         )
         return lines and isinstance(layout, FullLayout) and layout.shape == (len(self.left), len(self.right))
+
+    @property
+    def is_roomy(self) -> bool:
+        """Whether the zeros are plainly too few to cause a conflict or to force a cell, given equal totals.
+
+        That takes a block of zeros whose rows and columns together need the whole total.
+        """
+        left, right, (lower, upper) = self.left, self.right, self.program.box
+        if (
+            not self.is_grid
+            or lower is not None
+            or (left.low != left.high).any()
+            or (right.low != right.high).any()
+        ):
+            return False
+        if upper is not None and (np.isfinite(upper) & (upper != 0)).any():
+            return False
+        usable = self.program.layout.view(self.possible if upper is None else self.possible & (upper > 0))
+        shares = [(side.low / (side.low.sum() or 1)).astype(np.float32) for side in (left, right)]
+
+        def reach(slab: slice) -> tuple[float, Floats]:
+            part = usable[slab].astype(np.float32)
+            return (part @ shares[1]).min(), shares[0][slab] @ part
+
+        of_rows, of_columns = zip(*in_slabs(reach, usable.shape), strict=True)
+        return bool(min(of_rows) + np.sum(of_columns, axis=0).min() > 1.01)
 
     def ray(self, weights: Floats) -> Multipliers:
         """A weight for each node, left and then right, put on the row that states the bound it presses on."""

@@ -12,6 +12,7 @@ from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.conflicts.terms import Term, figure, subject
 from maxent_cvx.analysis.conflicts.wording import LOOSEN, Story, gap
 from maxent_cvx.engines.control import Clock
+from maxent_cvx.errors import listing
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.program.operators import Margin
 from maxent_cvx.program.program import Program
@@ -28,8 +29,10 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
     step = evidence.shortfall / float(focus.part.weights[k])
     low, high = (-math.inf, target - step) if focus.needs else (target + step, math.inf)
     is_range = _is_weighted(focus) and len(focus.part) == 1 and sum(map(_is_weighted, terms)) == 1
-    if is_range and focus.block is not None:
-        low, high = _attainable(program, focus, target, clock) or (low, high)
+    if not (is_range or evidence.minimal):
+        return _tangle(evidence, terms)
+    exact = _attainable(program, focus, target, clock) if is_range and focus.block is not None else None
+    low, high = exact or (low, high)
     what = subject(focus.origin, focus.entries[k : k + 1])
     if (mean := _as_mean(program, focus)) is not None:
         what = f"{what}: the mean"
@@ -48,6 +51,7 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
     )
     if math.isfinite(high - low) and _tidy(low, target) != _tidy(high, target):
         summary += f" The attainable range is {_tidy(low, target)} to {_tidy(high, target)}."
+    summary += " That limit is proved, but the true one may be tighter." * (is_range and not exact)
     summary += " The prior is zero in the cells that could help." * evidence.zeros
     summary += " Each cell keeps the sign that it has in the prior." * (program.signs is not None)
     if not is_range:
@@ -57,6 +61,20 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
     advice = f"Check the target and the unit of its weights, or loosen the other constraints. {LOOSEN}"
     attainable = (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
     return Story("range", summary, advice, needed, available, attainable)
+
+
+def _tangle(evidence: Evidence, terms: list[Term]) -> Story:
+    """A conflict that is too large to reduce, so that no one member of it stands for the whole."""
+    names = listing(dict.fromkeys(term.part.constraint for term in terms))
+    sized = [term for term in terms if term.needs and term.part.relation != "proportional_to"]
+    needed = sum((float(term.part.weights @ term.part.values) for term in sized), 0.0)
+    available = needed - evidence.shortfall
+    summary = (
+        f"No table meets {names} together. Weighted and added up, {sum(len(t.part) for t in terms):,} of their "
+        f"figures need {figure(needed)} but allow only {figure(available)}, a shortfall of {gap(needed, available)}."
+    )
+    advice = f"Check first the members of error.conflict that have the largest weights. {LOOSEN}"
+    return Story("combination", summary, advice, needed, available)
 
 
 def _tidy(value: float, target: float) -> str:
