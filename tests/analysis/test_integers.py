@@ -258,6 +258,6 @@ def test_refusals(constraints, options, words):
 
 
 def test_branching_has_a_size_limit():
-    weights = np.random.default_rng(0).random(10_001)
-    with pytest.raises(mx.ModelError, match="10,000 free cells"):
-        mx.solve([mx.total() == 50_000, mx.dot(weights) == 20_000], axes=weights.shape, integer=True)
+    weights = np.random.default_rng(0).random(100_001)
+    with pytest.raises(mx.ModelError, match="100,000 free cells"):
+        mx.solve([mx.total() == 500_000, mx.dot(weights) == 200_000], axes=weights.shape, integer=True)

@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cvx.analysis.integers.branching import Best, whole_optimum
 from maxent_cvx.analysis.integers.lattice import MAX_COUNT, Lattice, lattice_of
 from maxent_cvx.analysis.integers.relaxation import relax
-from maxent_cvx.analysis.integers.totals import best_over_totals, total_range
+from maxent_cvx.analysis.integers.totals import TotalSearch, total_range
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError, listing, number
@@ -97,7 +97,7 @@ def _with_free_total(
             "With objective='relative_shape' the empty table would win in whole numbers, as it is certain for "
             f"a total of 0. Add total() == a whole number: the total in real numbers is {number(real_total)}."
         )
-    return best_over_totals(lattice, multipliers, real_total, totals, clocks)
+    return TotalSearch(lattice, multipliers, real_total, *clocks).run(*totals)
 
 
 def _note(best: Best, program: Program) -> str:
