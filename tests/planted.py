@@ -113,7 +113,9 @@ def plant(seed):
 
     shares = expression(rng, shape, covering=True) if rng.random() < 0.25 else None
     tilt = None if shares is None else rng.normal(size=len(shares[1]))
-    potential = even(sum(m @ matrix for m, (_, matrix, _) in zip(multipliers, blocks, strict=True))) + pressing
+    potential = (
+        even(sum(m @ matrix for m, (_, matrix, _) in zip(multipliers, blocks, strict=True))) + pressing
+    )
     potential += 0 if shares is None else even(tilt @ shares[1])
     if has_prior:
         by_axis = np.indices(shape)[0].ravel() * rng.integers(2)  # so that whole rows are small
@@ -164,7 +166,9 @@ def _add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     low = np.where(exact | (multipliers < 0), value, value - np.nan_to_num(slack[0], posinf=np.inf))
     high = np.where(exact | (multipliers > 0), value, value + np.nan_to_num(slack[1], posinf=np.inf))
     planted.constraints.append(
-        expr == value.reshape(form) if style == "equals" else expr.between(low.reshape(form), high.reshape(form))
+        expr == value.reshape(form)
+        if style == "equals"
+        else expr.between(low.reshape(form), high.reshape(form))
     )
     # A difference of margins counts each of its terms in full.
     if matrix.min() < 0 and "row_sum" in expr.text:

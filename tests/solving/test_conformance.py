@@ -1,0 +1,120 @@
+"""Every engine on the same planted problems."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import maxent_cvx as mx
+from benchmarks import problems
+from tests.planted import plant
+
+
+@pytest.mark.parametrize("seeds", np.arange(400).reshape(8, -1), ids=lambda seeds: str(seeds[0]))
+def test_dual(seeds):
+    for seed in seeds:
+        planted = plant(seed)
+        assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_conic(seed):
+    planted = plant(seed)
+    assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="conic"))
+
+
+def test_closed_forms_are_right_wherever_they_apply():
+    solved = 0
+    for planted in map(plant, range(400, 700)):
+        solution = mx.solve(planted.constraints, **planted.options, cross_check=False)
+        assert not planted.faults(solution)
+        solved += solution.method == "analytic"
+    assert solved >= 10
+
+
+def recovers(truth, constraints, **options):
+    values = mx.solve(constraints, **options, method="dual").values
+    assert abs(values - truth).max() <= 1e-6 * truth.max()
+
+
+def margins(truth):
+    return [mx.row_sum() == truth.sum(1), mx.col_sum() == truth.sum(0)]
+
+
+def factors(shape, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.lognormal(0, 1, (shape[0], 1)) * rng.lognormal(0, 1, shape[1])
+
+
+@pytest.mark.parametrize("beta", [0.02, 0.3])
+def test_a_large_gravity_prior(beta):
+    prior = problems.gravity(800, beta)[0]
+    truth = prior * factors(prior.shape)
+    recovers(truth, margins(truth), prior=prior)
+
+
+def test_a_steep_log_prior():
+    rng = np.random.default_rng(0)
+    truth = rng.lognormal(0, 2, (40, 40))
+    recovers(truth, margins(truth), log_prior=np.log(truth) + np.add.outer(*rng.normal(0, 1e5, (2, 40))))
+
+
+def test_many_rows_with_a_total_cost():
+    cost = -np.log(problems.gravity(300, 1)[0])
+    truth = np.exp(-0.1 * cost) * factors(cost.shape)
+    recovers(truth, [*margins(truth), mx.dot(cost) == (cost * truth).sum()])
+
+
+def test_caps_on_a_large_table():
+    prior = problems.gravity(750, 0.05)[0]
+    caps = np.quantile(prior, 0.8) * np.ones(prior.shape)
+    truth = np.minimum(prior * factors(prior.shape), caps)
+    recovers(truth, [*margins(truth), mx.cells() <= caps], prior=prior)
+
+
+def test_a_sparse_table_that_could_not_be_stored_in_full():
+    prior = problems.sparse_gravity(30_000, 6)[0]
+    left, right = (sparse.diags_array(side) for side in np.random.default_rng(0).lognormal(0, 1, (2, 30_000)))
+    truth = left @ prior @ right
+    recovers(truth, margins(truth), prior=prior)
+
+
+def test_link_loads():
+    routing, _, prior = problems.network(50)
+    truth = prior * np.exp(routing.T @ np.random.default_rng(0).normal(0, 0.5, routing.shape[0])).reshape(
+        50, 50
+    )
+    recovers(truth, [mx.linear(routing) == routing @ truth.ravel()], prior=prior)
+
+
+def test_overlapping_margins_on_five_axes():
+    rng, shape = np.random.default_rng(0), (8, 9, 7, 10, 6)
+    pairs = [(0, 1), (1, 2), (2, 3), (3, 4), (0, 4), (0, 2), (1, 3)]
+    truth = prior = rng.lognormal(0, 1, shape)
+    for pair in pairs:
+        truth = truth * rng.lognormal(0, 0.5, [n if axis in pair else 1 for axis, n in enumerate(shape)])
+    recovers(truth, [mx.margin(*p) == np.einsum(truth, range(5), p) for p in pairs], prior=prior)
+
+
+def test_records_with_classes_caps_and_moments():
+    rng = np.random.default_rng(0)
+    weights, columns, _, cap = problems.survey(40_000)
+    features = rng.normal(size=(3, len(weights)))
+    tilt = sum(rng.normal(0, 0.2, column.max() + 1)[column] for column in columns)
+    for moments in (0, 0.2):
+        truth = np.minimum(weights * np.exp(tilt + moments * features.sum(0)), cap)
+        known = [mx.cells().grouped(by=column) == np.bincount(column, truth) for column in columns]
+        known += [mx.linear(features) == features @ truth] * bool(moments)
+        recovers(truth, [*known, mx.cells() <= cap], prior=weights)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+@pytest.mark.parametrize("has_prior", [True, False])
+def test_the_unit_does_not_matter(unit, has_prior):
+    prior, rows, cols, caps = problems.capped(12)
+
+    def solved(unit):
+        known = [mx.row_sum() <= rows * unit, mx.col_sum() <= cols * unit, mx.cells() <= caps * unit]
+        return mx.solve(known, prior=prior * unit if has_prior else None).values
+
+    assert_allclose(solved(unit), solved(1) * unit, rtol=1e-7)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import nnls
+
+import maxent_cvx as mx
+from maxent_cvx import col_sum, row_sum
+
+METHODS = pytest.mark.parametrize("method", ["auto", "dual", "conic"])
+
+
+@METHODS
+def test_equal_sds_move_targets_equally(method):
+    solution = mx.solve([row_sum() == [31, 20], col_sum().near({"own": 30, "rent": 20}, sd=1)], method=method)
+    assert_allclose(solution.values, np.outer([31, 20], [30.5, 20.5]) / 51)
+    assert [(move.labels, move.target) for move in solution.moved] == [(("own",), 30), (("rent",), 20)]
+    assert_allclose([(move.change, move.in_sd) for move in solution.moved], 0.5)
+
+
+@METHODS
+def test_the_default_sd_moves_a_margin_in_proportion(method):
+    solution = mx.solve([row_sum() == [31, 20], col_sum().near([30, 20])], method=method)
+    assert_allclose(solution.values, [[18.6, 12.4], [12, 8]])
+
+
+@METHODS
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e12])
+def test_two_counts_of_one_link(method, unit):
+    first, second = (
+        mx.dot([1, 1, 0]).near(100 * unit, sd=5 * unit),
+        mx.dot([1, 1, 0]).near(120 * unit, sd=10 * unit),
+    )
+    known = [first, second, mx.dot([0, 1, 1]) == 104 * unit]
+    solution = mx.solve(known, prior=np.array([26, 13, 26]) * unit, method=method)
+    assert_allclose(solution.values, 52 * unit)
+    assert_allclose([move.in_sd for move in solution.moved], [0.8, -1.6])
+
+
+@METHODS
+def test_consistent_measurements_do_not_move(method):
+    solution = mx.solve(
+        [row_sum().near([3, 1]), col_sum().near([2, 2])], prior=[[1, 1], [1, 0]], method=method
+    )
+    assert solution.moved == ()
+    assert_allclose(solution.values, [[1, 2], [1, 0]])
+
+
+@METHODS
+def test_a_target_that_cannot_be_reached_moves_to_the_edge(method):
+    known = [row_sum() == [6, 5, 9], col_sum().near([8, 7, 5], sd=1)]
+    solution = mx.solve(known, prior=[[1, 0, 0], [1, 0, 0], [1, 1, 1]], method=method)
+    assert_allclose(solution.values, [[6, 0, 0], [5, 0, 0], [0, 5.5, 3.5]])
+    assert solution.forced == ((2, 0),)
+
+
+@METHODS
+def test_a_target_never_moves_below_zero(method):
+    solution = mx.solve([mx.total() == 6, row_sum().near([10, 1], sd=1)], axes=(2, 2), method=method)
+    assert_allclose(solution.values, [[3, 3], [0, 0]])
+
+
+def test_an_sd_of_zero_is_exact():
+    solution = mx.solve([row_sum() == [31, 20], col_sum().near([30, 20], sd=[0, 2])])
+    assert_allclose(solution.value(col_sum()), [30, 21])
+
+
+def test_symmetry_counts_each_measurement_once():
+    known = [
+        mx.symmetric(),
+        mx.cell(0, 1).near(2, sd=1),
+        mx.cell(1, 0).near(5, sd=1),
+        mx.total().near(4, sd=2),
+    ]
+    # (x − 2)² + (x − 5)² + (2x − 4)² / 4 is least at x = 3.
+    assert_allclose(mx.solve(known, prior=[[0, 1], [1, 0]]).values, [[0, 3], [3, 0]])
+
+
+@METHODS
+def test_hard_constraints_that_conflict_are_named(method):
+    known = [row_sum() == [31, 20], col_sum() == [30, 20], mx.cell(0, 0).near(5).named("survey")]
+    with pytest.raises(mx.InfeasibleError, match="51") as raised:
+        mx.solve(known, method=method)
+    assert "survey" not in str(raised.value)
+
+
+def random_measurements(seed):
+    rng = np.random.default_rng(seed)
+    matrix = 1.0 * (rng.random((rng.integers(3, 15), rng.integers(3, 15))) < 0.4)
+    targets = matrix @ rng.lognormal(0, 1.5, matrix.shape[1]) * rng.lognormal(0, 0.3, len(matrix)) + 0.01
+    unit = 10 ** rng.uniform(-9, 12)
+    return matrix, targets * unit, rng.lognormal(0, 1, len(matrix)) * unit, np.full(matrix.shape[1], unit)
+
+
+@pytest.mark.parametrize(("method", "count"), [("dual", 100), ("conic", 15)])
+def test_the_moves_are_those_of_non_negative_least_squares(method, count):
+    for matrix, targets, sd, prior in map(random_measurements, range(count)):
+        solution = mx.solve([mx.linear(matrix).near(targets, sd=sd)], prior=prior, method=method)
+        least = nnls(matrix * prior / sd[:, None], targets / sd)[0] * prior
+        assert_allclose(matrix @ solution.values, matrix @ least, rtol=1e-7, atol=1e-8 * targets.max())
