@@ -26,11 +26,16 @@ def in_cvxpy(axes, correlation, solver):
     scale = len(rows) * len(columns)
     table = cp.Variable((len(rows), len(columns)))
     moment = rows.nodes @ table @ columns.nodes == scale * correlation
-    margins = [cp.sum(table, axis=1) == scale * rows.weights, cp.sum(table, axis=0) == scale * columns.weights]
+    margins = [
+        cp.sum(table, axis=1) == scale * rows.weights,
+        cp.sum(table, axis=0) == scale * columns.weights,
+    ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(solver, **SOLVERS[solver])
+            cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(
+                solver, **SOLVERS[solver]
+            )
         except cp.SolverError:
             return np.nan
     return np.nan if moment.dual_value is None else float(moment.dual_value)
@@ -39,7 +44,10 @@ def in_cvxpy(axes, correlation, solver):
 def solving(name, a, b, correlation):
     """Our time includes choosing the grid and checking between its nodes. CVXPY is handed the final grid."""
     ours, joint = best_time(lambda: mx.joint_distribution([a, b], correlation=correlation))
-    assert abs(joint.expect(lambda x, y: (x - a.mean()) * (y - b.mean())) / (a.std() * b.std()) - correlation) < 1e-6
+    assert (
+        abs(joint.expect(lambda x, y: (x - a.mean()) * (y - b.mean())) / (a.std() * b.std()) - correlation)
+        < 1e-6
+    )
     axes, multiplier = joint._answer.law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
     peers = {}
     for solver in SOLVERS:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from math import prod
 
 import numpy as np
 
 from maxent_cvx.errors import InfeasibleError, ModelError
 from maxent_cvx.joint.factors import product_term, total
-from maxent_cvx.joint.features import constraint_of, features_of, locks_of, margins_of
+from maxent_cvx.joint.features import Feature, constraint_of, features_of, margins_of
 from maxent_cvx.joint.gaussian import no_density, precision
-from maxent_cvx.joint.grids import cut_for_moments
+from maxent_cvx.joint.grids import cut_for_moments, even_axis
 from maxent_cvx.joint.knowledge import Knowledge
 from maxent_cvx.joint.network import Network
 from maxent_cvx.joint.quadrature import Axis, open_grid
@@ -20,7 +20,7 @@ from maxent_cvx.joint.variables import Variable
 from maxent_cvx.model.expressions import dot
 from maxent_cvx.problem import Problem
 
-_GRID_CELLS = (4_000, 25_000)  # two linear programs: their difference bounds the error of the second
+_GRID_CELLS = (8_000, 40_000)  # two linear programs: their difference bounds the error of the second
 
 
 def check_single_moments(knowledge: Knowledge) -> None:
@@ -61,7 +61,8 @@ def require_attainable(group: Group) -> None:
             raise InfeasibleError(
                 f"No distribution with these marginals has all the {group.knowledge.kind.replace('_', ' ')}s "
                 f"given among {group}, though each pair alone is attainable. The attainable range is 0 to "
-                f"{share:.4g} times these values. Move them towards 0, or leave some unknown (NaN)."
+                f"{share:.4g} times these values{_give_or_take(doubt)}. Move them towards 0, or leave some "
+                "unknown (NaN)."
             )
     for index, (moment, _) in enumerate(group.moments, len(group.pairs)):
         low, high, doubt = _on_both(grids, lambda axes: _moment_range(group, axes, index))  # noqa: B023
@@ -69,8 +70,12 @@ def require_attainable(group: Group) -> None:
             given = " and with what is stated before it" * (index > 0)
             raise InfeasibleError(
                 f"No distribution of {group} has {moment}. With these marginals{given}, the attainable range "
-                f"is {low:.4g} to {high:.4g}. Choose a value within it."
+                f"is {low:.4g} to {high:.4g}{_give_or_take(doubt)}. Choose a value within it."
             )
+
+
+def _give_or_take(doubt: float) -> str:
+    return f", give or take {doubt:.1g}" * bool(doubt > 1e-4)
 
 
 def _on_both(
@@ -82,7 +87,7 @@ def _on_both(
         coarse = fine if all(axis.exact for axis in grids[0]) else np.array(find(grids[0]))
     except InfeasibleError:  # what comes before it is too near the edge for these grids
         return 0.0, 0.0, np.inf
-    return fine[0], fine[1], 3 * np.abs(fine - coarse).max() + 1e-9 * np.abs(fine).max()
+    return fine[0], fine[1], 2 * np.abs(fine - coarse).max() + 1e-9 * np.abs(fine).max()
 
 
 def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]:
@@ -97,29 +102,18 @@ def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]
 
 def _moment_range(group: Group, axes: Sequence[Axis], index: int) -> tuple[float, float]:
     features, grid = features_of(group), open_grid([axis.nodes for axis in axes])
-    possible = np.isfinite(total(locks_of(group, axes), grid))
-    problem = Problem([*margins_of(axes), *constraint_of(features[:index], axes)], prior=possible)
+    known = [Feature(product_term(group.variables, *p), *[group.correlation[p]] * 2) for p in group.locked]
+    problem = Problem([*margins_of(axes), *constraint_of([*known, *features[:index]], axes)])
     return problem.range(dot(total([features[index].term], grid)), progress=False)
 
 
 def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Axis]:
     """Two nodes to a panel keep the variance, and many small panels follow the shape."""
-    few = [
-        v.discrete and v.marginal.span[1] <= max(24, _GRID_CELLS[1] ** (1 / len(variables)))
-        for v in variables
-    ]
-    listed = np.prod([v.marginal.span[1] for v, own in zip(variables, few, strict=True) if own])
-    count = int(
-        np.clip(
-            (cells / listed) ** (1 / max(few.count(False), 1)) / 2, 2 + (cells > _GRID_CELLS[0]), cells / 300
-        )
-    )
-    levels = np.linspace(-1, 1, count + 1)[1:-1] * min(1 + count / 5, 4)
+    most = max(24, _GRID_CELLS[1] ** (1 / len(variables)))
+    listed = [v.discrete and v.marginal.span[1] <= most for v in variables]
+    values = prod(v.marginal.span[1] for v, own in zip(variables, listed, strict=True) if own)
+    nodes = (cells / values) ** (1 / max(listed.count(False), 1))
+    count = int(np.clip(nodes / 2, 2 + (cells > _GRID_CELLS[0]), cells / 600))
     return [
-        Axis.of_values(v)
-        if own
-        else Axis.of(
-            v, [(a, b, 2) for a, b in pairwise(np.union1d(v.marginal.span, v.marginal.position_at(levels)))]
-        )
-        for v, own in zip(variables, few, strict=True)
+        Axis.of_values(v) if own else even_axis(v, count) for v, own in zip(variables, listed, strict=True)
     ]

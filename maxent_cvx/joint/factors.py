@@ -76,7 +76,7 @@ class Potentials:
             grid = open_grid([t[rows] if k == place else axis.nodes for k, axis in enumerate(self.axes)])
             table = total(self.interaction, grid)
             table += sum(self._log_masses[k] for k in others)
-            peak = table.max(axis=others, keepdims=True)
+            peak = table.max(axis=others, keepdims=True, initial=-1e100)
             table -= peak
             np.exp(np.maximum(table, -600, out=table), out=table)  # exp is slow where it underflows
             mass = table.sum(axis=others, keepdims=True)

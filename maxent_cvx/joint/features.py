@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +29,11 @@ class Feature:
         """With a dimension for each axis."""
         return self.term(open_grid([axis.nodes for axis in axes]))
 
+    def extreme_side(self, axes: Sequence[Axis]) -> int:
+        """1 if the mean is held at the term's least value, −1 if at its greatest, and otherwise 0."""
+        values = self.on_nodes(axes)
+        return int(values.min() == self.high) - int(values.max() == self.low)
+
 
 def features_of(group: Group) -> list[Feature]:
     """The correlations in the order of `group.pairs`, then the moments."""
@@ -42,8 +47,16 @@ def features_of(group: Group) -> list[Feature]:
 
 
 def locks_of(group: Group, axes: Sequence[Axis]) -> tuple[Term, ...]:
-    """A discrete pair at an end of its range can only be its monotone coupling."""
-    terms = []
+    """Terms that are −∞ on what is ruled out outright.
+
+    A discrete pair at an end of its range can only be its monotone coupling, and a function whose mean is its
+    least or greatest value can take no other.
+    """
+    terms = [
+        Term(f.term.places, partial(_only_at, f.term.function, f.high if side > 0 else f.low))
+        for f in features_of(group)[len(group.pairs) :]
+        if (side := f.extreme_side(axes))
+    ]
     for i, j in group.locked:
         first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
         z, masses = monotone_coupling(first, second, sign)
@@ -72,6 +85,10 @@ def constraint_of(
         matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places if offsets)
     shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=False))
     return [linear(matrix.reshape(len(matrix), -1)).between(low - shift, high - shift)] if features else []
+
+
+def _only_at(function: Callable[..., Floats], value: float, *coordinates: Floats) -> Floats:
+    return np.where(function(*coordinates) == value, 0.0, -np.inf)
 
 
 def _of_values(function: Function, variables: Sequence[Variable], *coordinates: Floats) -> Floats:

@@ -54,7 +54,8 @@ class Solved:
             factor = self.potentials.factor(group.members)
         else:
             factor = table_factor(group, self.axes, self.table)
-        moments = self.multipliers[len(group.pairs) :]
+        sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
+        moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
         return Fit(factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
 
 
@@ -91,6 +92,9 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
     solution = solve_table([*margins, *means], log_prior, start=start, tol=TABLE_TOL)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
+    for row in range(len(group.pairs), len(features)):
+        if features[row].extreme_side(axes):  # its lock does all the work
+            multipliers[row] = 0
     rests, potentials = [solution.multiplier(margin) for margin in margins], None
     if solution.forced:  # no finite multipliers empty a cell, and those of the other cells are not unique
         multipliers = np.full(len(multipliers), np.nan)
@@ -104,7 +108,11 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
 
 
 def _start(
-    group: Group, axes: tuple[Axis, ...], features: Sequence[Feature], offsets: Sequence[Floats], earlier: Solved | None
+    group: Group,
+    axes: tuple[Axis, ...],
+    features: Sequence[Feature],
+    offsets: Sequence[Floats],
+    earlier: Solved | None,
 ) -> tuple[Floats, list[Floats]]:
     """The multipliers and the potentials to begin from."""
     if earlier and earlier.potentials:
@@ -112,7 +120,10 @@ def _start(
         return earlier.multipliers, [earlier.potentials.at(k, t) for k, t in enumerate(snapped)]
     guess = guess_multipliers(group)
     first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
-    logs, interaction = [first @ own for own in offsets], (*locks_of(group, axes), *_weighted(features, first))
+    logs, interaction = (
+        [first @ own for own in offsets],
+        (*locks_of(group, axes), *_weighted(features, first)),
+    )
     for k, axis in enumerate(axes):
         logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
     return first, logs

@@ -123,6 +123,13 @@ def first_axes(group: Group, plan: Effort, aim: float) -> list[Axis]:
     )
 
 
+def even_axis(variable: Variable, count: int) -> Axis:
+    """`count` panels of two nodes, each with about the same variance within it."""
+    demand = np.cbrt(_MASSES * np.diff(variable.at_level(_LEVELS)) ** 2)
+    inner = variable.marginal.position_at(_divide(demand, slice(0, None), count)[1:-1])
+    return Axis.of(variable, [(a, b, 2) for a, b in pairwise(np.union1d(variable.marginal.span, inner))])
+
+
 def _listed(group: Group) -> list[bool]:
     """Whether each variable gets a node for each of its values."""
     most = {2: 2000 if group.moments else 300, 3: 64}.get(len(group.members), 24)

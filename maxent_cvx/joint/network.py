@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
 from maxent_cvx.joint.factors import Factor
 from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, plain_axis
@@ -40,7 +39,9 @@ class Network:
         rules = {v: fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
         own = [quietly(self.variables[v].marginal.logpdf, x) for v, x in columns.items()]
         logs = np.array([*own, self._log_integral(rules) - self._log_evidence + np.zeros(len(points))])
-        return np.asarray(np.where((logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1), -np.inf, logs).sum(axis=0))
+        return np.asarray(
+            np.where((logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1), -np.inf, logs).sum(axis=0)
+        )
 
     def cdf(self, points: Floats) -> Floats:
         factors = self._linking(self.shown)
@@ -81,20 +82,17 @@ class Network:
     def mean(self) -> Floats:
         means = np.array([self.variables[v].marginal.mean for v in self.shown])
         for column, v in enumerate(self.shown):
-            if factors := self._linking([v]):
+            if (factors := self._linking([v])) and np.isfinite(means[column]):
                 axis = self._axis(v, factors)
-                if not np.isfinite(means[column]):
-                    raise _no_moments("mean")
                 means[column] = self._table({v: axis}) @ axis.averages(axis.variable.marginal.value_at)
         return means
 
     def cov(self) -> Floats:
         marginals = [self.variables[v].marginal for v in self.shown]
-        if any(marginal.variance == np.inf for marginal in marginals):
-            raise _no_moments("variance")
-        matrix = self._covariance([marginal.value_at for marginal in marginals])
-        if not self.given:
-            np.fill_diagonal(matrix, [marginal.variance for marginal in marginals])
+        variances = np.array([marginal.variance for marginal in marginals])
+        matrix, endless = self._covariance([marginal.value_at for marginal in marginals]), np.isinf(variances)
+        matrix[np.logical_or.outer(endless, endless)] = np.nan
+        np.fill_diagonal(matrix, np.where(endless | (not self.given), variances, matrix.diagonal()))
         return matrix
 
     def rank_corr(self) -> Floats:
@@ -225,7 +223,7 @@ class Network:
 
 
 def correlation_of(covariance: Floats) -> Floats:
-    """NaN for a variable that is constant."""
+    """NaN for a variable that is constant, or has no finite variance."""
     spread = np.sqrt(covariance.diagonal())
     with np.errstate(all="ignore"):
         return np.asarray(np.clip(covariance / np.outer(spread, spread), -1, 1))
@@ -233,9 +231,3 @@ def correlation_of(covariance: Floats) -> Floats:
 
 def _rule(axis: Axis) -> Rule:
     return axis.nodes[None], axis.weights[None]
-
-
-def _no_moments(moment: str) -> ModelError:
-    return ModelError(
-        f"A marginal has no finite {moment}. Use rank_corr() or quantiles, or take marginal() of the others."
-    )

@@ -16,6 +16,7 @@ from maxent_cvx.joint.structure import Group
 AIM = 1e-6
 PAIR_TOL = 1e-5  # for two variables tied by a correlation alone
 GROUP_TOL = 1e-3
+MOMENT_TOL = 1e-2  # a function with a slanting jump is integrated only to first order
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
 
@@ -26,7 +27,7 @@ def fit_numerically(group: Group, tol: float | None) -> Fit:
 
 
 def tolerance(group: Group, tol: float | None) -> float:
-    return tol or (PAIR_TOL if len(group.members) == 2 and not group.moments else GROUP_TOL)
+    return tol or (MOMENT_TOL if group.moments else PAIR_TOL if len(group.members) == 2 else GROUP_TOL)
 
 
 def refine(group: Group, tol: float | None) -> tuple[Solved, float]:
@@ -40,7 +41,12 @@ def refine(group: Group, tol: float | None) -> tuple[Solved, float]:
 
 def _refined(group: Group, plan: Effort, aim: float, tol: float) -> tuple[Solved, Errors]:
     """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
-    solved = _first_solution(group, first_axes(group, plan, min(aim, AIM)))
+    try:
+        planned = first_axes(group, plan, min(aim, AIM))
+    except ConvergenceError:
+        require_attainable(group)
+        raise
+    solved = _first_solution(group, planned)
     errors = measure(solved, plan.bulk)
     for _ in range(_MOST_ROUNDS):
         room = plan.cheap if errors.total <= tol else MAX_CELLS

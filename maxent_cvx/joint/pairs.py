@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,13 +17,15 @@ from maxent_cvx.joint.checking import SAFETY
 from maxent_cvx.joint.contraction import contract
 from maxent_cvx.joint.factors import Factor, Term
 from maxent_cvx.joint.fits import Fit, Solved, information, log_product, solve_on, solve_table, table_factor
-from maxent_cvx.joint.grids import MAX_CELLS
-from maxent_cvx.joint.numeric import fit_numerically, refine, require_accuracy, tolerance
+from maxent_cvx.joint.grids import effort, first_axes
+from maxent_cvx.joint.numeric import AIM, fit_numerically, refine, require_accuracy, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.model.expressions import margin
 
+Pair: TypeAlias = tuple[int, int]
+_NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
 _TABLE_TOL = 1e-8  # the pairs' tables agree on their margins only to their own tolerance
 
 
@@ -32,52 +37,56 @@ def match_pairs(group: Group, tol: float | None) -> Fit:
         raise ModelError(
             f'match="pairs" takes correlations only, but moments tie {group} together. Leave it out.'
         )
-    parts = {pair: group.part(pair) for pair in sorted([*group.pairs, *group.locked])}
-    exact = {pair: fit_numerically(part, tol) for pair, part in parts.items()}
+    alone = {pair: fit_numerically(group.part(pair), tol) for pair in [*group.pairs, *group.locked]}
     multipliers = np.zeros(group.correlation.shape)
-    for pair, fit in exact.items():
+    for pair, fit in alone.items():
         multipliers[np.ix_(pair, pair)] += fit.multipliers
-    solved, accepted = refine(group, tol)[0], tolerance(group, tol)
-    while True:
-        tables = {pair: solve_on(part, [solved.axes[k] for k in pair]).table for pair, part in parts.items()}
-        factor, table = _matched(solved, tables)
-        error = SAFETY * max(_difference(factor, pair, fit.factor) + fit.error for pair, fit in exact.items())
-        finer = [axis.refined(axis.orders > 1) for axis in solved.axes]
-        if error <= accepted or not table.size < prod(map(len, finer)) <= MAX_CELLS / 2:
-            require_accuracy(group, error, accepted)
-            return Fit(factor, multipliers, np.zeros(0), information(solved.axes, table), error)
-        solved = solve_on(group, finer, solved)
+    solved = refine(group, tol)[0]
+    factor, table, error = _best_match(solved, alone, tolerance(group, tol))
+    require_accuracy(group, error, tolerance(group, tol))
+    return Fit(factor, multipliers, np.zeros(0), information(factor.axes, table), error)
 
 
-def _matched(solved: Solved, tables: dict[tuple[int, int], Floats]) -> tuple[Factor, Floats]:
+def _best_match(solved: Solved, wanted: Mapping[Pair, Fit], tol: float) -> tuple[Factor, Floats, float]:
+    """Pairs often disagree in far tails alone. One cell for each such tail hides that, at a measured error."""
+    group, plan = solved.group, effort(solved.group)
+    exact = all(axis.exact for axis in solved.axes)
+    for shorter in (0,) if exact else (0, 0.5, 1, 1.5):
+        axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), AIM)
+        best = None
+        with suppress(InfeasibleError, *[ConvergenceError] * (not exact)):
+            while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
+                factor, table = _matched(solved if exact else solve_on(group, axes), wanted, exact)
+                error = max(_difference(factor, pair, fit.factor) + fit.error for pair, fit in wanted.items())
+                best, axes = (factor, table, SAFETY * error), [a.refined(a.orders > 1) for a in axes]
+        if best:
+            return best
+    raise (InfeasibleError if exact else ConvergenceError)(
+        f"No distribution of {group} was found in which every known pair has its own maximum-entropy "
+        'distribution: they contradict each other. One with the same correlations exists: use match="moments".'
+    )
+
+
+def _matched(solved: Solved, pairs: Iterable[Pair], exact: bool) -> tuple[Factor, Floats]:
+    """Each pair is solved on the group's own axes, so that their tables agree on the one-way margins."""
     group, axes, base = solved.group, solved.axes, solved.fit(0).factor
-    exact = all(axis.exact for axis in axes)
-    constraints = {pair: margin(*pair) == _resolved(table, exact) for pair, table in tables.items()}
+    tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
+    constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
-    try:
-        solution = solve_table(list(constraints.values()), log_prior, tol=_TABLE_TOL)
-    except (InfeasibleError, ConvergenceError) as error:
-        proved = exact and isinstance(error, InfeasibleError)
-        raise (InfeasibleError if proved else ConvergenceError)(
-            f"No distribution of {group} {'exists' if proved else 'was found'} in which every known pair has "
-            "its own "
-            'maximum-entropy distribution. One with the same correlations does exist: use match="moments".'
-        ) from error
+    # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
+    patience = None if exact else 2 + log_prior.size / 300_000
+    solution = solve_table(list(constraints.values()), log_prior, tol=_TABLE_TOL, time_limit=patience)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
+    corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}
     terms = [
-        Term((i, j), partial(_interpolate, axes[i], axes[j], -solution.multiplier(constraint)))
-        for (i, j), constraint in constraints.items()
+        Term((i, j), partial(_interpolate, axes[i], axes[j], np.where(np.isfinite(logs), logs, 0)))
+        for (i, j), logs in corrections.items()
     ]
     return replace(base, terms=(*base.terms, *terms)), solution.values
 
 
-def _resolved(table: Floats, exact: bool) -> Floats:
-    """Far off the ridge, quadrature says nothing reliable and no probability is at stake: leave it free."""
-    return table if exact else np.where(table > 1e-25, table, np.nan)
-
-
-def _difference(factor: Factor, pair: tuple[int, int], wanted: Factor) -> float:
+def _difference(factor: Factor, pair: Pair, wanted: Factor) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
     fine = [axis.finer for axis in factor.axes]
     step = [axis.finer if k in pair or len(fine) < 4 else axis for k, axis in enumerate(factor.axes)]

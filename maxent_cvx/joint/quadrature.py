@@ -241,7 +241,7 @@ def refine_worst(
     """Refine the panels with the largest errors past `allowed`. None if there are none, or no room."""
     errors = [error * (axis.orders > 1) for axis, error in zip(axes, errors, strict=True)]
     worst = max(error.max() for error in errors)
-    for share in (0.003, 0.1, 0.99) if worst > allowed else ():
+    for share in (0.003, 0.1, 0.5) if worst > allowed else ():
         finer = [
             a.refined(e > max(allowed, share * worst)) if e.max() > allowed else a
             for a, e in zip(axes, errors, strict=True)

@@ -34,7 +34,11 @@ def test_attainable_ranges(a, b, expected):
         ([normal] * 2, {"correlation": 1.2}, "range is -1 to 1"),
         ([normal] * 3, {"correlation": equal(3, -0.6)}, r"0 to 0\.8333 times"),
         ([uniform] * 3, {"rank_correlation": equal(3, -0.6)}, "not positive semi-definite"),
-        ([normal] * 4, {"correlation": {(0, 1): 0.9, (1, 2): 0.9, (2, 3): 0.9, (0, 3): -0.9}}, "semi-definite"),
+        (
+            [normal] * 4,
+            {"correlation": {(0, 1): 0.9, (1, 2): 0.9, (2, 3): 0.9, (0, 3): -0.9}},
+            "semi-definite",
+        ),
         ([coin] * 3, {"correlation": equal(3, -0.4)}, r"0 to 0\.8333 times"),
         ([stats.beta(0.1, 0.1)] * 3, {"correlation": equal(3, -0.49)}, "each pair alone is attainable"),
         ([stats.expon()] * 3, {"correlation": equal(3, -0.49)}, "each pair alone is attainable"),
@@ -94,7 +98,6 @@ def test_wrong_statements(marginals, options, words):
         (lambda joint: joint.conditional({1: 0.5}), "density is 0"),
         (lambda joint: joint.conditional({0: 0, 1: 0}), "not all"),
         (lambda joint: joint.ppf(0.5), "marginal"),
-        (lambda joint: joint.cov(), "rank_corr"),
     ],
 )
 def test_wrong_questions(question, words):

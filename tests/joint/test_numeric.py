@@ -78,9 +78,8 @@ def test_the_error_estimate_covers_the_error(tol):
 
 
 def test_an_accuracy_that_is_missed_is_an_error():
-    moment = mx.expectation(lambda x, y: x > y) == 0.4
     with pytest.raises(mx.ConvergenceError, match="larger tol"):
-        mx.joint_distribution([stats.uniform()] * 2, moments=[moment], tol=1e-7)
+        mx.joint_distribution([stats.t(3)] * 2, correlation=0.3, tol=1e-8)
 
 
 def test_a_discrete_and_a_continuous_variable():
@@ -145,6 +144,7 @@ def test_rank_correlation_is_the_uniform_problem_on_ranks():
     joint = mx.joint_distribution([cauchy, cauchy], rank_correlation=0.5)
     assert joint.multipliers[0, 1] == pytest.approx(-7.54233682, abs=1e-6)
     assert integrate.quad(lambda y: joint.pdf([2, y]), -np.inf, np.inf)[0] == pytest.approx(cauchy.pdf(2))
+    assert np.isnan(joint.corr()).all() and joint.rank_corr()[0, 1] == pytest.approx(0.5)
     assert stats.spearmanr(joint.rvs(50_000, 3)).statistic == pytest.approx(0.5, abs=0.015)
 
 
@@ -176,8 +176,18 @@ def test_a_joint_exceedance_scales_four_quadrants():
     assert np.mean((x > a.isf(0.1)) & (y > b.isf(0.2))) == pytest.approx(0.07, abs=0.004)
 
 
+def test_events_that_never_happen_together():
+    never = mx.expectation(lambda x, y: (x > 0.7) & (y > 0.6)) == 0
+    joint = mx.joint_distribution([stats.uniform()] * 2, moments=[never])
+    quadrants = [[0.8, 0.8], [0.8, 0.1], [0.1, 0.8], [0.1, 0.1]]
+    assert_allclose(joint.pdf(quadrants), [0, 0.3 / 0.18, 0.4 / 0.28, 0.3 / 0.42], rtol=1e-7)
+    assert not (joint.rvs(5000, 0) > [0.7, 0.6]).all(axis=1).any() and joint.moment_multipliers[0] == np.inf
+
+
 def test_a_moment_with_a_kink():
-    joint = mx.joint_distribution([stats.uniform()] * 2, moments=[mx.expectation(lambda x, y: abs(x - y)) == 0.2])
+    joint = mx.joint_distribution(
+        [stats.uniform()] * 2, moments=[mx.expectation(lambda x, y: abs(x - y)) == 0.2]
+    )
     x = (np.arange(1000) + 0.5) / 1000
     grid = np.stack(np.meshgrid(x, x), axis=-1)
     mean = (joint.pdf(grid) * np.abs(grid[..., 0] - grid[..., 1])).mean()

@@ -47,11 +47,15 @@ def test_for_normals_matching_pairs_changes_nothing():
 
 
 def both_ways(marginals, correlation):
-    return [mx.joint_distribution(marginals, correlation=correlation, method=m) for m in ("perturbation", "auto")]
+    return [
+        mx.joint_distribution(marginals, correlation=correlation, method=m) for m in ("perturbation", "auto")
+    ]
 
 
 @pytest.mark.parametrize(
-    "marginals", [[stats.beta(2, 5), stats.beta(1, 3)], [stats.expon(), stats.gamma(2)]], ids=["beta", "gamma"]
+    "marginals",
+    [[stats.beta(2, 5), stats.beta(1, 3)], [stats.expon(), stats.gamma(2)]],
+    ids=["beta", "gamma"],
 )
 def test_the_error_of_the_expansion_is_of_third_order(marginals):
     points = np.array([marginal.ppf([0.1, 0.5, 0.9]) for marginal in marginals]).T
@@ -60,7 +64,9 @@ def test_the_error_of_the_expansion_is_of_third_order(marginals):
         rough, exact = both_ways(marginals, rho)
         assert (rough.method, exact.method) == ("perturbation", "numeric")
         density = np.abs(rough.pdf(points) / exact.pdf(points) - 1).max()
-        multiplier = abs(rough.multipliers - exact.multipliers)[0, 1] * marginals[0].std() * marginals[1].std()
+        multiplier = (
+            abs(rough.multipliers - exact.multipliers)[0, 1] * marginals[0].std() * marginals[1].std()
+        )
         information = abs(rough.mutual_information - exact.mutual_information)
         errors.append(np.array([density, multiplier, information, rough.error_estimate]))
         assert max(density, multiplier, information) <= rough.error_estimate

@@ -88,7 +88,9 @@ def test_shapes_seeds_and_odd_points(skewed):
     assert skewed.pdf(np.ones((3, 4, 2))).shape == (3, 4)
     assert_array_equal(skewed.rvs(5, 7), skewed.rvs(5, np.random.default_rng(7)))
     assert_array_equal(skewed.pdf([[-1, 0.5], [np.inf, 0.5], [np.nan, 0.5]]), [0, 0, np.nan])
-    assert_allclose(skewed.cdf([[-1, 0.5], [np.inf, np.inf], [np.inf, 0.3]]), [0, 1, stats.beta(2, 5).cdf(0.3)])
+    assert_allclose(
+        skewed.cdf([[-1, 0.5], [np.inf, np.inf], [np.inf, 0.3]]), [0, 1, stats.beta(2, 5).cdf(0.3)]
+    )
 
 
 def test_pickling(skewed):
@@ -104,7 +106,9 @@ def test_pair_density_is_the_marginal_density(normals):
 
 def test_pair_density_of_counts_and_observations():
     observed = np.random.default_rng(0).normal(size=3000)
-    x, y, density = mx.joint_distribution([stats.binom(4, 0.3), observed], correlation=0.5).pair_density(0, 1, 40)
+    x, y, density = mx.joint_distribution([stats.binom(4, 0.3), observed], correlation=0.5).pair_density(
+        0, 1, 40
+    )
     assert_array_equal(x, range(5))
     assert_allclose(density.sum(axis=1) * (y[1] - y[0]), stats.binom(4, 0.3).pmf(x), atol=0.01)
 
@@ -113,4 +117,8 @@ def test_summary_and_plot(skewed):
     for words in ("loss: gamma(2)", "loss and share: 0.6", "Method: numeric"):
         assert words in skewed.summary()
     shown = [panel for panel in skewed.plot().axes if panel.get_visible()]
-    assert [(panel.get_xlabel(), panel.get_ylabel()) for panel in shown] == [("", ""), ("loss", "share"), ("", "")]
+    assert [(panel.get_xlabel(), panel.get_ylabel()) for panel in shown] == [
+        ("", ""),
+        ("loss", "share"),
+        ("", ""),
+    ]
