@@ -93,7 +93,7 @@ def _leads(
         yield from crossed_nodes(pair, tol)
         if (links := pair.links(reach.arcs)) is not None:
             yield from flow_leads(pair, links, tol, clock)
-            if pair.is_whole and effort < Effort.FULL:
+            if pair.is_whole and (effort < Effort.FULL or program.layout.size > _REACH[Effort.CELLS].entries):
                 return
         for hint in hints if links is None else ():
             yield from sweep_leads(pair, hint, tol, clock)

@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
-from maxent_cvx.arrays import Bools, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.engines.ties import largest_multiple, tying_shape
 from maxent_cvx.errors import UnboundedError, listing
@@ -18,13 +18,12 @@ from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.program.layout import Axes
 from maxent_cvx.program.operators import Margin
-from maxent_cvx.program.program import Block, CellBlock, Prior, Program
-from maxent_cvx.program.proof import CANCELLED
+from maxent_cvx.program.program import Block, Multipliers, Prior, Program
 from maxent_cvx.program.statement import Statement
 
 SHOWN = 5
 MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
-TOL = 1e-9  # of the conflict that is reported in place of an open total
+TOL = 1e-9  # of a direction of growth, and of a conflict that is reported in its place
 
 
 def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
@@ -37,15 +36,15 @@ def require_bounded(statement: Statement, program: Program, clock: Clock | None 
     else:
         message = _open_margins(statement, program) or _open_cells(statement, program, clock)
     if message:
-        rays: tuple[tuple[np.ndarray, ...], ...] = ()
+        rays: tuple[Multipliers, ...] = ()
         while more := diagnose(statement, program, rays, (), Effort.FULL, TOL, clock):
             rays += more
         raise UnboundedError(message)
 
 
-def _limiting(block: Block) -> Bools:
-    """The rows that put a limit on each cell that they read."""
-    return np.isfinite(block.high) & block.operator.nonnegative_rows
+def _limiting(block: Block) -> Floats:
+    """1 for each row that puts a limit on all the cells that it reads, and 0 for the others."""
+    return np.where(np.isfinite(block.high) & block.operator.nonnegative_rows, 1.0, 0.0)
 
 
 def _covered_entries(program: Program) -> dict[Axes, Bools]:
@@ -56,7 +55,7 @@ def _covered_entries(program: Program) -> dict[Axes, Bools]:
             if isinstance(term.source, Margin):
                 axes = term.source.axes
                 axes = (0,) if program.symmetric and axes == (1,) else axes
-                covered[axes] = covered.get(axes, False) | (term.unmixed(1.0 * _limiting(block)) > 0)
+                covered[axes] = covered.get(axes, False) | (term.unmixed(_limiting(block)) > 0)
     return covered
 
 
@@ -101,9 +100,7 @@ def _open_margins(statement: Statement, program: Program) -> str | None:
 def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | None:
     if program.layout.size > MAX_STORED_CELLS:
         return None
-    free = np.isinf(program.cell_limits()[1]) & (
-        program.adjoint([1.0 * _limiting(b) for b in program.blocks]) == 0
-    )
+    free = np.isinf(program.cell_limits()[1]) & (program.adjoint([_limiting(b) for b in program.blocks]) == 0)
     if not free.any():
         return None
     cells = _growing(replace(_directions(program), prior=Prior(1.0 * free), cell_blocks=()), free, clock)
@@ -129,8 +126,7 @@ def _growing(directions: Program, free: Bools, clock: Clock) -> Ints:
         )
         value = merged.matrix @ point
         if (
-            np.abs(value - np.clip(value, merged.low, merged.high))
-            <= CANCELLED * (abs(merged.matrix) @ point)
+            np.abs(value - np.clip(value, merged.low, merged.high)) <= TOL * (abs(merged.matrix) @ point)
         ).all():
             growing[merged.cells] = point[merged.column] > 0
     return np.flatnonzero(growing)
@@ -139,16 +135,13 @@ def _growing(directions: Program, free: Bools, clock: Clock) -> Ints:
 def _directions(program: Program) -> Program:
     """The program that a change must meet to be added to a table any number of times: each bound becomes 0."""
 
-    def zeroed(block: Block | CellBlock) -> dict[str, np.ndarray]:
-        return {
-            name: np.where(np.isinf(side), side, 0.0)
-            for name, side in (("low", block.low), ("high", block.high))
-        }
+    def zeroed(side: Floats) -> Floats:
+        return np.where(np.isinf(side), side, 0.0)
 
     return replace(
         program,
-        blocks=tuple(replace(block, **zeroed(block)) for block in program.blocks),
-        cell_blocks=tuple(replace(block, **zeroed(block)) for block in program.cell_blocks),
+        blocks=tuple(replace(b, low=zeroed(b.low), high=zeroed(b.high)) for b in program.blocks),
+        cell_blocks=tuple(replace(b, low=zeroed(b.low), high=zeroed(b.high)) for b in program.cell_blocks),
     )
 
 

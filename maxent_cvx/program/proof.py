@@ -16,7 +16,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.program.operators import Groups, Margin, Matrix
 from maxent_cvx.program.parallel import in_slabs
-from maxent_cvx.program.program import Multipliers, Program, join
+from maxent_cvx.program.program import ROUNDING, Block, Multipliers, Program, join
 
 # A coefficient or a shortfall below this share of the terms that cancel in it is taken as 0.
 CANCELLED = 1e-12
@@ -43,6 +43,7 @@ class Weighing:
 
 
 def weigh(program: Program, ray: Multipliers) -> Weighing:
+    most, ray = pressed_bounds(program, ray), tuple(map(_centred, program.blocks, ray))
     coefficients, (lower, upper), doubt = program.adjoint(ray), program.box, 0.0
     possible = program.effective_prior.possible(len(coefficients))
     if not _is_exact(program, ray):
@@ -61,7 +62,7 @@ def weigh(program: Program, ray: Multipliers) -> Weighing:
             return floors, -np.inf if falling.any() else 0.0
         return floors, (own[falling] * (upper[slab][falling] if upper.ndim else upper)).sum()
 
-    least, most = np.array(in_slabs(at_bounds, coefficients.shape)), pressed_bounds(program, ray)
+    least = np.array(in_slabs(at_bounds, coefficients.shape))
     size = float(np.abs(least).sum() + np.abs(most).sum())
     return Weighing(coefficients, float(least.sum() - most.sum()), size, doubt)
 
@@ -127,6 +128,18 @@ def pressed_bounds(program: Program, ray: Multipliers) -> Floats:
     used = np.flatnonzero(weights)
     low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
     return weights[used] * np.where(weights[used] > 0, high[used], low[used])
+
+
+def _centred(block: Block, weights: Floats) -> Floats:
+    """Weights that give the same c with less cancelling, if the rows add up to nothing, as those of shares do."""
+    operator, ones = block.operator, np.ones(block.rows)
+    if not weights.any() or operator.nonnegative_rows.all():
+        return weights
+    centred = weights - np.quantile(weights, 0.5, method="lower")
+    if np.abs(centred).sum() >= np.abs(weights).sum():
+        return weights
+    is_null = (np.abs(operator.adjoint(ones)) <= ROUNDING * operator.absolute().adjoint(ones)).all()
+    return centred if is_null else weights
 
 
 def _unseen_level(program: Program, ray: Multipliers) -> float:

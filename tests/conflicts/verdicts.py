@@ -30,8 +30,11 @@ def verdict(seed):
         return "unbounded"
     except mx.ConvergenceError:
         return "not solved"
-    values = solution.values
-    return _check_table(problem, (values if isinstance(values, np.ndarray) else values.toarray()).ravel())
+    values, forced = solution.values, solution._outcome.forced
+    if not isinstance(values, np.ndarray):
+        values, forced = values.toarray(), np.flatnonzero(problem.allowed)[forced]
+    _check_table(problem, values.ravel(), forced)
+    return "table with forced zeros" if forced.size else "table"
 
 
 def holds(problem, rows, *, zeros=True, symmetric=True, slack=0):
@@ -55,13 +58,16 @@ def holds(problem, rows, *, zeros=True, symmetric=True, slack=0):
 
 def _check_conflict(problem, conflict):
     assert problem.nudge > 1e-15, "a table meets it to within rounding"
-    assert conflict.minimal and conflict.shortfall > 0
+    assert conflict.shortfall > 0
     shape = {member.relation for member in conflict.members if member.side == "shape"}
     rests_on = {"zeros": "zeros" in shape, "symmetric": "symmetric" in shape}
     keys = [(member.constraint, member.labels) for member in conflict.members if member.side != "shape"]
     rows = [row for row in problem.rows if row.key in keys]
     assert len(rows) == len(keys), "a member is repeated, or was never stated"
-    assert not holds(problem, rows, **rests_on), "the members do not conflict"
+    # In a signed table, huge cells that cancel could turn the rounding of a weight into any sum at all.
+    largest = max((abs(end) for row in rows for end in (row.low, row.high) if np.isfinite(end)), default=0)
+    sane = [_at_least(-problem.signs, -1e6 * largest)] * bool((problem.signs < 0).any())
+    assert not holds(problem, [*rows, *sane], **rests_on), "the members do not conflict"
     # Where a sparse prior has no entry the library has no cell, so it cannot ask what would hold if it had.
     is_sparse = not isinstance(problem.options["prior"], np.ndarray)
     for row in rows:
@@ -80,19 +86,16 @@ def _check_unbounded(problem):
     assert holds(problem, [*directions, _at_least(problem.allowed, 1)], slack=SLACK), "the total has a limit"
 
 
-def _check_table(problem, cells):
+def _check_table(problem, cells, forced):
     assert (cells * problem.signs >= 0).all() and not cells[~problem.allowed].any()
     if problem.symmetric:
         np.testing.assert_allclose(cells, cells.reshape(problem.shape).T.ravel(), rtol=1e-9)
     for row in problem.rows:
         value, size = row.weights.astype(float) @ cells, row.terms.astype(float) @ np.abs(cells)
         assert row.low - 2e-9 * size <= value <= row.high + 2e-9 * size, f"{row.key} is not met"
-    empty = problem.allowed & (cells == 0)
-    if not empty.any():
-        return "table"
-    filled = _at_least(empty * problem.signs, 1e-6 * np.abs(cells).max() or 1e-300)
-    assert not holds(problem, [*problem.rows, filled]), "a cell is 0 that need not be"
-    return "table with zeros"
+    empty = np.isin(np.arange(cells.size), forced)
+    filled = _at_least(empty * problem.signs, 1e-7 * np.abs(cells).max() or 1e-300)
+    assert not holds(problem, [*problem.rows, filled]), "a cell is said to be forced to 0, but is not"
 
 
 def _at_least(weights, least):

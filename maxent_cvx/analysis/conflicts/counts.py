@@ -23,23 +23,21 @@ def count_story(statement: Statement, evidence: Evidence, terms: list[Term]) -> 
     if not needs:
         return None
     needed, available = sum(t.total for t in needs), sum((t.total for t in limits), 0.0)
+    by = gap(needed, available)
     if not limits:
         kind, summary, advice = _empty(statement, evidence, needs)
     elif all(term.block is None for term in terms):
-        kind, summary, advice = "cell", *_same_cells(needs, limits, "the same cell")
+        kind, summary, advice = "cell", *_same_cells(needs, limits, "the same cell", by)
     elif evidence.balanced:
-        kind, summary, advice = "same_sum", *_same_cells(needs, limits, "the same cells")
+        kind, summary, advice = "same_sum", *_same_cells(needs, limits, "the same cells", by)
     elif all(term.block is None for term in limits):
-        kind, summary, advice = _caps(evidence, needs, limits)
+        kind, summary, advice = _caps(evidence, needs, limits, by)
     elif all(term.block is None for term in needs):
-        kind, summary, advice = _floors(needs, limits)
+        kind, summary, advice = _floors(needs, limits, by)
     elif evidence.zeros or evidence.symmetric or any(term.block is None for term in limits):
-        kind, summary, advice = _reach(statement, evidence, needs, limits)
+        kind, summary, advice = _reach(statement, evidence, needs, limits, by)
     else:
-        kind, summary, advice = _part(needs, limits)
-    if limits:
-        ending = "a difference of" if kind in ("cell", "same_sum") else "a shortfall of"
-        summary = summary.replace("\0", f"{ending} {gap(needed, available)}")
+        kind, summary, advice = _part(needs, limits, by)
     if evidence.symmetric:
         summary += f" By {statement.symmetry}, each cell equals its mirror image."
     return Story(kind, summary, advice, needed, available)
@@ -74,15 +72,18 @@ def _empty(statement: Statement, evidence: Evidence, needs: list[Term]) -> tuple
     return "empty", summary, f"{OPEN_CELLS} Otherwise set the target to 0."
 
 
-def _same_cells(needs: list[Term], limits: list[Term], what: str) -> tuple[str, str]:
+def _same_cells(needs: list[Term], limits: list[Term], what: str, by: str) -> tuple[str, str]:
     first, second = sorted((needs, limits), key=lambda terms: terms[0].origin.order)
-    summary = f"Two figures for {what} disagree: {_says(first)}, but {_says(second)}, \0."
+    summary = f"Two figures for {what} disagree: {_says(first)}, but {_says(second)}, a difference of {by}."
     return summary, f"Correct or remove one of them. {LOOSEN}"
 
 
-def _caps(evidence: Evidence, needs: list[Term], limits: list[Term]) -> tuple[str, str, str]:
+def _caps(evidence: Evidence, needs: list[Term], limits: list[Term], by: str) -> tuple[str, str, str]:
     whose, most = "its" if _is_one(needs) else "their", figure(sum(term.total for term in limits))
-    summary = f"{_says(needs, 'must be')}, but {whose} cells can reach only {most}, \0: {_bounds(limits)}."
+    summary = (
+        f"{_says(needs, 'must be')}, but {whose} cells can reach only {most}, "
+        f"a shortfall of {by}: {_bounds(limits)}."
+    )
     summary += f" The prior is zero in {whose} other cells." * evidence.zeros
     advice = f"Raise the caps in {_names(limits)}, or lower the target in {_names(needs)}."
     count = sum(len(term.part) for term in limits)
@@ -91,9 +92,12 @@ def _caps(evidence: Evidence, needs: list[Term], limits: list[Term]) -> tuple[st
     return "caps", summary, advice
 
 
-def _floors(needs: list[Term], limits: list[Term]) -> tuple[str, str, str]:
+def _floors(needs: list[Term], limits: list[Term], by: str) -> tuple[str, str, str]:
     whose, least = "its" if _is_one(limits) else "their", figure(sum(term.total for term in needs))
-    summary = f"{_says(limits)}, but {whose} cells already add up to at least {least}, \0: {_bounds(needs)}."
+    summary = (
+        f"{_says(limits)}, but {whose} cells already add up to at least {least}, "
+        f"a shortfall of {by}: {_bounds(needs)}."
+    )
     return "floors", summary, f"Lower the cells in {_names(needs)}, or raise the target in {_names(limits)}."
 
 
@@ -108,7 +112,7 @@ def _bounds(terms: list[Term]) -> str:
 
 
 def _reach(
-    statement: Statement, evidence: Evidence, needs: list[Term], limits: list[Term]
+    statement: Statement, evidence: Evidence, needs: list[Term], limits: list[Term], by: str
 ) -> tuple[str, str, str]:
     sums, caps = [t for t in limits if t.block is not None], [t for t in limits if t.block is None]
     whose = "its" if _is_one(needs) else "their"
@@ -127,12 +131,14 @@ def _reach(
     if (elsewhere := sum(term.total for term in caps)) > 0:
         summary += f", apart from {figure(elsewhere)} in capped cells"
     causes = [f"the prior is zero in {whose} other cells"] * evidence.zeros + [_bounds(caps)] * bool(caps)
-    summary += ", \0." + f" That is because {listing(causes)}." * bool(causes)
+    summary += f", a shortfall of {by}." + f" That is because {listing(causes)}." * bool(causes)
     return "reach", summary, " ".join([_rebalance(needs, limits), *[OPEN_CELLS] * evidence.zeros, LOOSEN])
 
 
-def _part(needs: list[Term], limits: list[Term]) -> tuple[str, str, str]:
-    summary = f"{_says(needs)}, but those cells lie within a smaller sum: {_says(limits)}, \0."
+def _part(needs: list[Term], limits: list[Term], by: str) -> tuple[str, str, str]:
+    summary = (
+        f"{_says(needs)}, but those cells lie within a smaller sum: {_says(limits)}, a shortfall of {by}."
+    )
     return "part", summary, f"{_rebalance(needs, limits)} {LOOSEN}"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,11 @@ from maxent_cvx.analysis.conflicts import wording
 from maxent_cvx.analysis.conflicts.counts import count_story
 from maxent_cvx.analysis.conflicts.evidence import Evidence, Lead, gather, stated_bounds
 from maxent_cvx.analysis.conflicts.sums import disagreement
-from maxent_cvx.analysis.conflicts.terms import terms_of
+from maxent_cvx.analysis.conflicts.terms import Term, terms_of
 from maxent_cvx.analysis.conflicts.weighted import weighted_story
 from maxent_cvx.engines.control import Clock, OutOfTime
 from maxent_cvx.errors import InfeasibleError
+from maxent_cvx.model import expressions as ex
 from maxent_cvx.program.program import Program
 from maxent_cvx.program.proof import Weighing, crossed_cell, weigh, weigh_margins
 from maxent_cvx.program.statement import Statement
@@ -97,5 +99,19 @@ def _reduced(program: Program, evidence: Evidence, tol: float, clock: Clock) -> 
 
 def _worded(statement: Statement, program: Program, evidence: Evidence, clock: Clock) -> InfeasibleError:
     terms = terms_of(statement, program, evidence)
+    if _sums_absent_cells(program, terms):
+        evidence = replace(evidence, zeros=True)
     story = count_story(statement, evidence, terms) or weighted_story(program, evidence, terms, clock)
     return wording.error(statement, evidence, terms, story)
+
+
+def _sums_absent_cells(program: Program, terms: list[Term]) -> bool:
+    """Whether a bound on a cell is really on a sum, whose other cells a sparse prior leaves out."""
+    expressions = [term.origin.constraint.expression for term in terms if term.block is None]
+    return program.layout.size < math.prod(program.layout.shape) and not all(map(_is_on_cells, expressions))
+
+
+def _is_on_cells(expression: ex.Expression) -> bool:
+    if isinstance(expression, ex.BlockSum):
+        return all(labels is not None and len(labels) == 1 for labels in expression.labels)
+    return isinstance(expression, ex.Cells | ex.Diagonal)

@@ -39,7 +39,8 @@ class Links:
     def unbounded(mask: Any) -> Links:
         """An arc with no bounds for each true entry of a dense or sparse mask."""
         if isinstance(mask, np.ndarray) and np.count_nonzero(mask) > 4 * PROBES * sum(mask.shape):
-            return Links(mask.shape, *np.zeros((2, 0), np.intp), np.zeros(0), np.zeros(0), mask.copy())  # type: ignore[arg-type, call-arg]
+            none = np.zeros(0, np.intp)
+            return Links(mask.shape, none, none, np.zeros(0), np.zeros(0), mask.copy())
         left, right = mask.nonzero()
         return Links(mask.shape, left, right, np.zeros(len(left)), np.full(len(left), np.inf))
 
@@ -55,8 +56,10 @@ class Flow:
         self._upper = np.concatenate([high, links.upper])
         self._lower = np.minimum(np.concatenate([low, links.lower]), self._upper)
         self.flow, self._share = self._lower.copy(), ROUNDING
+        self._unsettled = 0.0  # the most that could still be moved
         self._random = np.random.default_rng(0)
         if self._unlisted is not None:
+            self._by_degree = [np.add.reduce(self._unlisted, k, dtype=np.int32).argsort() for k in (1, 0)]
             self._fill(self._unlisted)
             self._probe(np.where(low > 0, low, np.where(np.isfinite(high), high, low.max())))
 
@@ -82,7 +85,14 @@ class Flow:
             if across > movable / 2:  # what is left is lost in the rounding of larger flows
                 break
             movable = across
+        self._unsettled = movable
         return not excess.any()
+
+    def cuts(self) -> tuple[Bools, Bools]:
+        """After `balance`: the nodes that an excess can reach, and those that can reach a deficit."""
+        graph, excess = self._residual(2 * self._unsettled), np.append(self.excess()[:-1], 0)
+        forward, backward = excess > 2 * self._unsettled, excess < -2 * self._unsettled
+        return reached(graph, forward), reached(sparse.csr_array(graph.T), backward)
 
     def excess(self) -> Floats:
         inflow, outflow = (np.bincount(ends, self.flow, self.hub + 1) for ends in (self.head, self.tail))
@@ -90,14 +100,14 @@ class Flow:
         excess[-1] = -excess[:-1].sum()
         return excess
 
-    def residual(self, negligible: float = 0.0) -> Sparse:
+    def residual(self, negligible: float) -> Sparse:
         """The graph of where more could go. Room below this share of the smaller node of an arc is none."""
         through = np.append(self.flow[: self.hub], np.inf)
         least = negligible * np.minimum(through[self.tail], through[self.head])
+        return self._residual(np.where(self._upper > self._lower, least, np.inf))
+
+    def _residual(self, least: Floats | float) -> Sparse:
         ahead, back = self._room()
-        if negligible:
-            stated = self._upper > self._lower
-            ahead, back = ahead * stated, back * stated
         graph = self._graph(ahead > least, back > least)
         return graph if self._unlisted is None else graph + self._between_components(graph, self._unlisted)
 
@@ -135,8 +145,7 @@ class Flow:
         """Start greedily, from the nodes with the fewest arcs. That settles a staircase, where paths are long."""
         excess, rights = self.excess(), slice(self.lefts, self.hub)
         room = np.minimum(self._upper[rights] - self.flow[rights] - excess[rights], np.abs(excess).sum())
-        counts = [np.add.reduce(mask, axis, dtype=np.int32) for axis in (1, 0)]
-        left, right, amounts = _greedy(mask, excess[: self.lefts], room, *map(np.argsort, counts))
+        left, right, amounts = _greedy(mask, excess[: self.lefts], room, *self._by_degree)
         mask[left, right] = False
         self._append(left, right, amounts)
         filled = self.flow[rights] + self.excess()[rights]
@@ -157,26 +166,28 @@ class Flow:
         """List a few of the open arcs that cross a cut, for each node that has any."""
         if self._unlisted is None:
             return False
-        lefts, rights = np.flatnonzero(inside[: self.lefts]), np.flatnonzero(~inside[self.lefts : -1])
+        rows, columns = self._by_degree
+        lefts, rights = rows[inside[rows]], columns[~inside[columns + self.lefts]]
         crossing = self._unlisted[lefts].take(rights, axis=1)
         if not crossing.any():
             return False
         if depth >= STUBBORN:
-            lefts, rights, crossing = np.arange(self.lefts), np.arange(self.hub - self.lefts), self._unlisted
+            lefts, rights, crossing = rows, columns, self._unlisted[rows].take(columns, axis=1)
         (row, column), (other_column, other_row) = self._some(crossing, depth), self._some(crossing.T, depth)
         self._list(lefts[np.append(row, other_row)], rights[np.append(column, other_column)])
         return True
 
     def _some(self, mask: Bools, depth: int) -> tuple[Ints, Ints]:
-        """Up to `depth` true entries of each row, evenly spaced from a random start."""
+        """The first `depth` true entries of each row, which a staircase needs, and two at random."""
         places = np.flatnonzero(mask)
         starts = places.searchsorted(np.arange(len(mask) + 1) * mask.shape[1])
         counts = np.diff(starts)
         taken = np.minimum(counts, min(depth, mask.shape[1]))
         rows = np.arange(len(mask)).repeat(taken)
-        steps = (np.arange(len(rows)) - (taken.cumsum() - taken)[rows]) * counts[rows] // taken[rows]
-        shifts = self._random.integers(mask.shape[1], size=len(mask))[rows]
-        return np.divmod(places[starts[rows] + (steps + shifts) % counts[rows]], mask.shape[1])
+        first = starts[rows] + np.arange(len(rows)) - (taken.cumsum() - taken)[rows]
+        rows = np.flatnonzero(counts).repeat(2)
+        drawn = self._random.integers(starts[rows], starts[rows + 1])
+        return np.divmod(places[np.append(first, drawn)], mask.shape[1])
 
     def _list(self, left: Ints, right: Ints) -> None:
         mask: Any = self._unlisted

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.conflicts.flow import PROBES, Flow, Links, reached
+from maxent_cvx.analysis.conflicts.flow import PROBES, Flow, Links
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.program.program import ROUNDING
@@ -21,8 +21,8 @@ def smallest_violator(mask: Any, needs: Floats, room: Floats, clock: Clock) -> t
 
     All the rows together must be such a set. A row is necessary if the others fit once it is left out.
     """
-    rows, necessary = np.arange(len(needs)), np.zeros(len(needs), dtype=bool)
-    work = MOST_WORK
+    rows: Ints = np.arange(len(needs))
+    necessary, work = np.zeros(len(needs), dtype=bool), MOST_WORK
     while True:
         rows = _without_smallest(mask, rows, needs, room)
         columns = np.flatnonzero(_neighbours(mask, rows))
@@ -45,7 +45,7 @@ def smallest_violator(mask: Any, needs: Floats, room: Floats, clock: Clock) -> t
             necessary[rows[left_out]] = True
             necessary[rows] = _spread(own, flow, necessary[rows], needs[rows[left_out]], room[columns])
         else:
-            stuck = reached(flow.residual(), flow.excess() > 0)[: len(rows)] & (asked > 0)
+            stuck = flow.cuts()[0][: len(rows)] & (asked > 0)
             if needs[rows[stuck]].sum() <= room[_neighbours(mask, rows[stuck])].sum():
                 return rows, columns, False
             rows = rows[stuck]

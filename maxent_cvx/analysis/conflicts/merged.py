@@ -61,7 +61,9 @@ def merge(program: Program, most_entries: int, chosen: Bools | None = None) -> M
     example = np.empty(len(distinct), np.intp)
     example[column] = cells
     matrix = _columns(program, used, example)
-    lower, upper = (np.bincount(column, side[cells], len(distinct)) * 1.0 for side in program.cell_limits())
+    lower, upper = (
+        np.bincount(column, side[cells], len(distinct)).astype(float) for side in program.cell_limits()
+    )
     return Merged(
         program, rows, cells, column, matrix, low[rows], high[rows], np.minimum(lower, upper), upper
     )

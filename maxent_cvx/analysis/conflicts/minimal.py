@@ -133,6 +133,8 @@ class _Search:
             merged,
             low=np.where(rows, merged.low, -np.inf),
             high=np.where(rows, merged.high, np.inf),
-            lower=np.bincount(merged.column[self._floored], self._floors * floored, len(capped)) * 1.0,
+            lower=np.bincount(merged.column[self._floored], self._floors * floored, len(capped)).astype(
+                float
+            ),
             upper=np.where(capped, merged.upper, np.inf),
         )

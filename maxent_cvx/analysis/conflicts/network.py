@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.evidence import Lead
-from maxent_cvx.analysis.conflicts.flow import Flow, Links, components, reached
+from maxent_cvx.analysis.conflicts.flow import Flow, Links, components
 from maxent_cvx.analysis.conflicts.hall import smallest_violator
 from maxent_cvx.analysis.conflicts.pairs import Pair, Side
 from maxent_cvx.arrays import Bools, Floats
@@ -49,9 +49,9 @@ def flow_leads(pair: Pair, links: Links, tol: float, clock: Clock) -> Iterator[L
     for share in (ROUNDING, max(tol, ROUNDING)):
         if flow.balance(share):
             break
-        graph, excess = flow.residual(), np.append(flow.excess()[:-1], 0)
-        ends = reached(graph, excess > 0), reached(sparse.csr_array(graph.T), excess < 0)
-        cuts = [Cut(nodes[:-1], k == 0) for k, nodes in enumerate(ends) if nodes.any() and not nodes[-1]]
+        cuts = [
+            Cut(nodes[:-1], k == 0) for k, nodes in enumerate(flow.cuts()) if nodes.any() and not nodes[-1]
+        ]
         # The left side's account is preferred, unless the right's is much shorter.
         for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 3)):
             yield from _conflict(pair, cut, tol, clock)

@@ -115,7 +115,7 @@ class Pair:
             open_ended = usable.copy() if upper is None else usable & np.isinf(upper)
             open_ended &= True if lower is None else lower == 0
             usable, open_ended = usable & ~open_ended, open_ended.reshape(shape)
-        if min(np.count_nonzero(usable), shape[0] * shape[1]) > most:
+        if min(int(np.count_nonzero(usable)), shape[0] * shape[1]) > most:
             return None
         cells = np.flatnonzero(usable)
         left, right = self._ends(cells)
@@ -131,7 +131,9 @@ class Pair:
             else np.bincount(arc, np.broadcast_to(side, usable.shape)[cells])
             for side, none in ((lower, 0.0), (upper, np.inf))
         ]
-        return Links(shape, *np.divmod(places, shape[1]), bounds[0] * 1.0, bounds[1] * 1.0, open_ended)
+        return Links(
+            shape, *np.divmod(places, shape[1]), bounds[0].astype(float), bounds[1].astype(float), open_ended
+        )
 
     def mask(self, lefts: Bools, rights: Bools) -> Any:
         """Which of these nodes share a cell that the prior allows."""

@@ -104,6 +104,8 @@ def _partition(statement: Statement, index: int, block: Block, origin: Origin) -
     is_margin = isinstance(relation.expression, ex.Margin) and rows.listed is None
     if relation.kind == "proportional_to" or not (is_margin or block.operator.is_partition):
         return None
+    if statement.program.signs is None and block.high.min() < 0:  # that row is a conflict by itself
+        return None
     low = block.low if statement.program.signs is not None else np.maximum(block.low, 0)
     if not is_margin:
         return Partition(index, None, (block.rows,), low, block.high)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.conflicts.terms import Term, figure, subject
-from maxent_cvx.analysis.conflicts.wording import LOOSEN, Story, gap
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.analysis.conflicts.wording import LISTED, LOOSEN, Story, gap
+from maxent_cvx.engines.control import Clock, OutOfTime
 from maxent_cvx.errors import listing
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.program.operators import Margin
@@ -29,9 +30,12 @@ def weighted_story(program: Program, evidence: Evidence, terms: list[Term], cloc
     step = evidence.shortfall / float(focus.part.weights[k])
     low, high = (-math.inf, target - step) if focus.needs else (target + step, math.inf)
     is_range = _is_weighted(focus) and len(focus.part) == 1 and sum(map(_is_weighted, terms)) == 1
-    if not (is_range or evidence.minimal):
+    if not (is_range or evidence.minimal) and sum(len(term.part) for term in terms) > LISTED:
         return _tangle(evidence, terms)
-    exact = _attainable(program, focus, target, clock) if is_range and focus.block is not None else None
+    exact = None
+    if is_range and focus.block is not None:
+        with suppress(OutOfTime):  # the conflict is proved all the same
+            exact = _attainable(program, focus, target, clock)
     low, high = exact or (low, high)
     what = subject(focus.origin, focus.entries[k : k + 1])
     if (mean := _as_mean(program, focus)) is not None:

@@ -1,0 +1,110 @@
+"""Tables too large for a linear program on every cell: flows, sweeps along the engine's drift, merged columns."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.sparse.csgraph import maximum_flow
+
+import maxent_cvx as mx
+
+
+def margins(table):
+    return [mx.row_sum() == table.sum(axis=1), mx.col_sum() == table.sum(axis=0)]
+
+
+def refusal(constraints, **options):
+    with pytest.raises(mx.InfeasibleError) as caught:
+        mx.solve(constraints, **options)
+    assert len(str(caught.value)) < 1_500
+    return caught.value.conflict
+
+
+def blocks(size, count, density, seed=0):
+    """A prior in which each block also reaches the later ones, and a table that fills only the blocks themselves."""
+    rng, block = np.random.default_rng(seed), np.arange(size) * count // size
+    pattern = (rng.random((size, size)) < density) | np.eye(size, dtype=bool)
+    prior = rng.uniform(0.5, 2, (size, size)) * pattern * (block[:, None] <= block)
+    return prior, prior * np.outer(*rng.lognormal(0, 1, (2, size))) * (block[:, None] == block)
+
+
+def overfilled(table, first, share=0.02):
+    """The margins, with more asked of the rows from `first` on and as much less of the others."""
+    rows = table.sum(axis=1)
+    rows[:first] *= 1 - share * rows[first:].sum() / rows[:first].sum()
+    rows[first:] *= 1 + share
+    return [mx.row_sum() == rows, mx.col_sum() == table.sum(axis=0)]
+
+
+def can_place(needs, room, allowed):
+    """Whether whole-number needs fit, by one maximum flow."""
+    arcs = [[None, needs[None], None, None], [None, None, allowed * needs.sum(), None]]
+    arcs += [[None, None, None, room[:, None]], [np.zeros((1, 1), int), None, None, None]]
+    graph = sparse.block_array([[b if b is None else sparse.coo_array(b) for b in row] for row in arcs])
+    return (
+        maximum_flow(sparse.csr_array(graph, dtype=np.int32), 0, graph.shape[0] - 1).flow_value == needs.sum()
+    )
+
+
+@pytest.mark.parametrize(("count", "density"), [(2, 0.6), (20, 0.6), (400, 1), (4, 0.08)])
+@pytest.mark.parametrize("stored", [np.array, sparse.csr_array])
+def test_a_chain_of_full_blocks(count, density, stored):
+    prior, table = blocks(400, count, density)
+    values = mx.solve(margins(table), prior=stored(prior)).values
+    assert_allclose(sparse.csr_array(values).toarray(), table, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("seed", "density"), [(0, 0.7), (1, 0.5), (2, 0.1), (3, 0.04)])
+def test_no_origin_can_be_spared_from_a_long_conflict(seed, density):
+    prior, table = blocks(160, 2, density, seed)
+    table = np.ceil(table * 10).astype(int)
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    moved = rows[:80] // 10
+    rows += np.append(-moved, moved)
+    conflict = refusal([mx.row_sum() == rows, mx.col_sum() == columns], prior=prior)
+    sides = [[m for m in conflict.members if m.side == side] for side in ("needs", "limits")]
+    (needing, needs), (taking, room) = (np.array([(*m.labels, m.value) for m in s], int).T for s in sides)
+    allowed = (prior if sides[0][0].constraint == "row_sum()" else prior.T)[needing] > 0
+    assert conflict.minimal and set(taking) == set(np.flatnonzero(allowed.any(axis=0)))
+    assert needs.sum() - room.sum() == conflict.shortfall > 0
+    for spared in np.eye(len(needs), dtype=bool):
+        assert can_place(needs * ~spared, room, allowed[:, taking])
+
+
+def test_caps_on_every_cell_of_a_large_table():
+    prior, table = blocks(900, 2, 0.8)
+    caps = mx.cells() <= 2 * table + table.max() * (table == 0)
+    assert_allclose(mx.solve([margins(table), caps], prior=prior).values, table, rtol=1e-5)
+    conflict = refusal([overfilled(table, 450), caps], prior=prior)
+    assert conflict.kind == "reach" and 0 < conflict.shortfall <= 0.02001 * table[450:].sum()
+
+
+def test_a_mean_cost_below_the_cheapest_trips():
+    places = np.arange(400.0)
+    cost = np.abs(np.subtract.outer(places, places + 200))  # no plan beats shifting every trip by 200
+    conflict = refusal(
+        [mx.row_sum() == np.ones(400), mx.col_sum() == np.ones(400), mx.dot(cost) == 150 * mx.total()]
+    )
+    assert conflict.kind == "range" and conflict.available == 150 and 150 < conflict.needed <= 200 + 1e-6
+
+
+def test_raking_with_one_class_inside_another():
+    rng, size = np.random.default_rng(0), 60_000
+    groups = [rng.integers(0, count, size) for count in (20, 12, 9, 8, 5, 4)]
+    groups[5][groups[4] == 0] = 0
+    weights = 1.0 * ((groups[5] != 0) | (groups[4] == 0))
+    totals = [np.bincount(group, weights) for group in groups]
+
+    def constraints():
+        return [(mx.cells().grouped(by=groups[k]) == totals[k]).named(f"v{k}") for k in range(6)]
+
+    assert_allclose(mx.solve(constraints(), prior=np.ones(size)).values, weights, rtol=1e-6)
+    totals[4][:2] += 50, -50
+    conflict = refusal(constraints(), prior=np.ones(size))
+    assert [(m.constraint, m.labels) for m in conflict.members] == [("v4", (0,)), ("v5", (0,))]
+    assert conflict.shortfall == 50
+
+
+def test_unequal_totals_of_a_table_too_large_to_store():
+    conflict = refusal([mx.row_sum() == np.full(200_000, 2.0), mx.col_sum() == np.full(399_999, 1.0)])
+    assert (conflict.kind, conflict.shortfall, conflict.member_count) == ("totals", 1, 599_999)

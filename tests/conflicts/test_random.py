@@ -1,0 +1,29 @@
+"""Verdicts on random problems at the edge of feasibility, judged by linear programs of their own."""
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from tests.conflicts.exact import is_feasible
+from tests.conflicts.verdicts import verdict
+
+
+@pytest.mark.parametrize("first", range(0, 600, 150))
+def test_every_verdict_is_true_and_every_conflict_is_minimal(first):
+    said = [verdict(seed) for seed in range(first, first + 150)]
+    assert "not solved" not in said
+    assert {"table", "table with forced zeros", "conflict: totals"} <= set(said)
+
+
+@pytest.mark.parametrize("seed", [573, 1535, 2929, 3787, 3919, 8944])
+def test_shares_that_cancel_and_sums_over_absent_cells(seed):
+    assert verdict(seed) != "not solved"
+
+
+def test_the_exact_judge_agrees_with_scipy():
+    rng, answers = np.random.default_rng(0), []
+    for _ in range(100):
+        matrix, bounds = rng.integers(-3, 4, (6, 4)), rng.integers(-4, 6, 6)
+        answers.append(is_feasible(zip(matrix.tolist(), bounds.tolist(), strict=True)))
+        assert answers[-1] == linprog(np.zeros(4), matrix, bounds).success
+    assert 20 < sum(answers) < 80
