@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.joint.fits import Solved
-from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid
+from maxent_cvx.joint.quadrature import TABULATED_TO, Axis, margin_of, open_grid
 
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 
@@ -27,7 +27,7 @@ def measure(solved: Solved, bulk: float) -> Errors:
     if all(axis.exact for axis in solved.axes):
         return Errors(total, 0.0, by_panel)
     assert solved.potentials
-    gain = _sensitivity(solved)
+    gain, total = _sensitivity(solved), total + SAFETY * TABULATED_TO
     feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
     for place, axis in enumerate(solved.axes):
         if axis.exact:

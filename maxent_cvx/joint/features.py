@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.ranges import monotone_coupling
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
+from maxent_cvx.limits import require_storable
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.expressions import linear, margin
 
@@ -78,6 +80,8 @@ def constraint_of(
     features: Sequence[Feature], axes: Sequence[Axis], offsets: Sequence[Floats] = ()
 ) -> list[Constraint]:
     """One constraint with a row for each feature, if there are any. Each axis's offsets are taken from them."""
+    count = len(features) * prod(map(len, axes))
+    require_storable(count, "The table of what is known", "Leave some pairs unknown (NaN).")
     matrix = np.empty((len(features), *map(len, axes)))
     low, high = np.array([[f.low, f.high] for f in features]).reshape(-1, 2).T
     for row, feature in enumerate(features):

@@ -17,7 +17,7 @@ from scipy.special import ndtr, ndtri
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.piecewise import Piecewise, interval_of, knots, roughness
+from maxent_cvx.joint.piecewise import Piecewise, interval_of
 
 REACH = 8.0  # Φ(−8) = 6e-16
 _MAX_REACH = 36.0
@@ -151,27 +151,20 @@ class Continuous:
     @cached_property
     def _quantiles(self) -> Piecewise:
         """The quantile function of z, on pieces that are halved until kinks and gaps do not matter."""
-        edges = np.arange(self.span[0], self.span[1] + 0.25, 0.5)
-        low, high = edges[:-1], edges[1:]
-        done: list[tuple[Floats, Floats, Floats]] = []
-        for level in range(40):
-            values = self._exact_quantile(knots(low, high))
+
+        def finite(z: Floats) -> Floats:
+            values = self._exact_quantile(z)
             if not np.isfinite(values).all():
                 raise ModelError(
                     "A marginal's quantile function gives a value that is not finite. Check its parameters."
                 )
-            error = roughness(values) - 1e-14 * np.abs(values).max(axis=1)
-            rough = error * normal_mass(low, high) > 1e-10 * np.ptp(values, axis=1)
-            pieces: int = sum(len(part[0]) for part in done)
-            rough &= level < 39 and 2 * rough.sum() + pieces < _MAX_PIECES
-            done.append((low[~rough], high[~rough], values[~rough]))
-            if not rough.any():
-                break
-            middle = (low[rough] + high[rough]) / 2
-            low, high = np.append(low[rough], middle), np.append(middle, high[rough])
-        low, high, values = map(np.concatenate, zip(*done, strict=True))
-        order = low.argsort()
-        return Piecewise.through(low[order], high[order], values[order])
+            return values
+
+        def allowed(low: Floats, high: Floats, values: Floats) -> Floats:
+            return np.asarray(1e-10 * np.ptp(values, axis=1) / normal_mass(low, high) + 1e-300)
+
+        edges = np.arange(self.span[0], self.span[1] + 0.25, 0.5)
+        return Piecewise.fitted(finite, edges[:-1], edges[1:], allowed, _MAX_PIECES)
 
 
 @dataclass(frozen=True, eq=False)

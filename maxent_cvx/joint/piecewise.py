@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +16,12 @@ _TO_POWERS = np.linalg.inv(np.vander(_KNOTS))
 _TO_LAST_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(_KNOTS, DEGREE))[-2:]
 
 
-def knots(low: Floats, high: Floats) -> Floats:
+def _knots(low: Floats, high: Floats) -> Floats:
     """Where to evaluate a function on each piece: a row for each."""
     return low[:, None] + (high - low)[:, None] * (_KNOTS + 1) / 2
 
 
-def roughness(values: Floats) -> Floats:
+def _roughness(values: Floats) -> Floats:
     """An estimate of the interpolation error on each piece, from the values at its knots."""
     return np.asarray(np.abs(values @ _TO_LAST_CHEBYSHEV.T).max(axis=1))
 
@@ -39,8 +40,33 @@ class Piecewise:
     powers: Floats
 
     @classmethod
-    def through(cls, low: Floats, high: Floats, values: Floats) -> Piecewise:
-        """The interpolant of the values at `knots(low, high)`."""
+    def fitted(
+        cls,
+        function: Callable[[Floats], Floats],
+        low: Floats,
+        high: Floats,
+        allowed: Callable[[Floats, Floats, Floats], Floats],
+        most: int,
+    ) -> Piecewise:
+        """Halve pieces until their error is within `allowed(low, high, values)`, or there are `most`."""
+        done: list[tuple[Floats, Floats, Floats]] = []
+        count = len(low)
+        for level in range(40):
+            values = function(_knots(low, high))
+            excess = (_roughness(values) - 1e-14 * np.abs(values).max(axis=1)) / allowed(low, high, values)
+            rough = (excess > 1) & (level < 39)
+            rough[np.argsort(-excess)[max(most - count, 0) :]] = False
+            done.append((low[~rough], high[~rough], values[~rough]))
+            if not rough.any():
+                break
+            count, middle = count + int(rough.sum()), (low[rough] + high[rough]) / 2
+            low, high = np.append(low[rough], middle), np.append(middle, high[rough])
+        low, high, values = map(np.concatenate, zip(*done, strict=True))
+        order = np.lexsort((high, low))
+        return cls._through(low[order], high[order], values[order])
+
+    @classmethod
+    def _through(cls, low: Floats, high: Floats, values: Floats) -> Piecewise:
         width = high - low
         slope = np.divide(2, width, out=np.zeros_like(width), where=width > 1e-300)
         middle = values[:, DEGREE // 2]

@@ -17,10 +17,11 @@ from typing import TypeAlias
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.joint.piecewise import Piecewise, interval_of, knots
+from maxent_cvx.joint.piecewise import Piecewise, interval_of
 from maxent_cvx.joint.variables import Variable
 
 MAX_ORDER = 32
+TABULATED_TO = 1e-9  # the error allowed in an interpolant
 Panel: TypeAlias = tuple[float, float, int]  # two positions, and the number of nodes between them
 
 
@@ -130,9 +131,13 @@ class Axis:
             cuts = np.concatenate([[low], self.nodes[first + 1 : first + order - 1 : 2], [high]])
             starts.append(cuts[:-1])
             stops.append(cuts[1:])
-        start, stop = np.concatenate(starts), np.concatenate(stops)
-        distinct, back = np.unique(self.snap(knots(start, stop)), return_inverse=True)
-        return Piecewise.through(start, stop, function(distinct)[back])
+
+        def snapped(t: Floats) -> Floats:
+            distinct, back = np.unique(self.snap(t), return_inverse=True)
+            return function(distinct)[back]
+
+        low, high = np.concatenate(starts), np.concatenate(stops)
+        return Piecewise.fitted(snapped, low, high, lambda *_: np.array(TABULATED_TO), 3 * len(low))
 
     def below(self, x: Floats) -> tuple[Floats, Floats]:
         """Nodes and weights for the values up to each x: a row for each."""
