@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import linear_sum_assignment, linprog
 
 import maxent_cvx as mx
 from maxent_cvx.analysis.ranges import extremes
@@ -121,6 +121,27 @@ def test_a_shared_flow_in_any_unit(unit):
     assert problem.solve().values / unit == pytest.approx([4.242641, 1.757359, 4.242641], abs=1e-6)
     assert np.divide(problem.range(mx.cell("AC")), unit) == pytest.approx([0, 6])
     assert np.divide(problem.range(mx.total()), unit) == pytest.approx([6, 12])
+
+
+@pytest.mark.parametrize("huge", [1e6, 1e9, 1e10, 1e11, 1e12, 1e14])
+def test_a_small_row_beside_a_huge_one(huge):
+    columns = mx.col_sum() == [huge + 1, 3 * huge + 3]
+    low, high = mx.Problem([mx.row_sum() == [4 * huge, 4], columns, mx.cell(1, 1) <= 3.5]).range(mx.cells())
+    assert low == pytest.approx(np.array([[huge - 3, 3 * huge - 0.5], [0.5, 0]]), rel=1e-9)
+    assert high == pytest.approx(np.array([[huge + 0.5, 3 * huge + 3], [4, 3.5]]), rel=1e-9)
+    at_least = mx.Problem([mx.row_sum() >= [0, 4], columns, mx.cell(1, 1) <= 3.5, mx.cell(0, 0) <= 2 * huge])
+    assert at_least.range(mx.cell(1, 0)) == pytest.approx((0.5, huge + 1), abs=1e-10 * huge)
+
+
+def test_a_sum_over_many_cells():
+    rng = np.random.default_rng(0)
+    costs = rng.random((150, 150))
+    best, worst = (costs[linear_sum_assignment(costs, most)].sum() for most in (False, True))
+    assert mx.Problem([mx.row_sum() == 1, mx.col_sum() == 1], axes=costs.shape).range(
+        mx.dot(costs)
+    ) == pytest.approx((best, worst))
+    loose = mx.Problem([mx.row_sum() >= 1], axes=costs.shape)
+    assert loose.range(mx.dot(costs)) == pytest.approx((costs.min(axis=1).sum(), np.inf))
 
 
 def test_total_cost():

@@ -144,7 +144,7 @@ def test_sparse_signed_and_already_whole_tables():
 
 
 def test_limits():
-    with pytest.raises(mx.ModelError, match="50,000,000 cells"):
+    with pytest.raises(mx.ModelError, match="25,000,000 cells"):
         mx.solve([mx.total() == 5], axes=(10_000, 10_000)).rounded()
     with pytest.raises(mx.ModelError, match="larger units"):
         mx.solve([mx.total() == 1e20], axes=(3,)).rounded()

@@ -130,7 +130,7 @@ def test_a_whole_number_table_varies_as_the_real_one_does():
 
 
 def test_refusals(monkeypatch):
-    with pytest.raises(mx.ModelError, match="25,000,000 cells"):
+    with pytest.raises(mx.ModelError, match="10,000,000 cells"):
         mx.solve([mx.total() == 5], axes=(10_000, 10_000)).std(mx.total())
     with pytest.raises(mx.ModelError, match="custom"):
         mx.solve([mx.total() == 4, mx.custom(lambda X: [X[0] <= 1])], axes=(2,)).std(mx.cells())

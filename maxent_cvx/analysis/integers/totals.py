@@ -78,7 +78,9 @@ class TotalSearch:
         rows, best, slope = self._lattice.polytope, self._best, interval.slope
         low, high = np.append(rows.low[:-1], interval.low), np.append(rows.high[:-1], interval.high)
         part = replace(
-            self._lattice, polytope=replace(rows, low=low, high=high), log_prior=self._lattice.log_prior + slope
+            self._lattice,
+            polytope=replace(rows, low=low, high=high),
+            log_prior=self._lattice.log_prior + slope,
         )
         start = np.append(self._multipliers, slope - self._log_total)
         try:

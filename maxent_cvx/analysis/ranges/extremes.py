@@ -9,32 +9,55 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.lp import LinearSolver, Optimum, Polytope
+from maxent_cvx.analysis.lp import LinearSolver, Optimum, Polytope, power_of_two
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.progress import Progress
 
 REACHED = 1e-11  # within this share of its size, a value is at its bound
+FAINT = 1e-10  # HiGHS ignores a scaled coefficient that is much smaller
+LONG_COST = 20_000  # with more terms than this, the last basis is no help and an interior point is quicker
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
 
 def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) -> Floats:
     """The maximum of each row of `queries` over the polytope."""
+    scaled, sizes = _without_faint_terms(polytope)
     with Progress("Ranges", progress) as bar:
-        return _Maximiser(polytope, queries).run(bar)
+        return _Maximiser(scaled, sparse.csr_array(queries @ sparse.diags_array(sizes))).run(bar)
+
+
+def _without_faint_terms(polytope: Polytope) -> tuple[Polytope, Floats]:
+    """The scaled set and its columns' sizes, for cells that lie many orders of magnitude apart.
+
+    If HiGHS dropped a faint term, a row that repeats the others would become a false constraint. So a column
+    that can grow to matter gets a larger size, and any other faint term widens its row instead.
+    """
+    scaled = polytope.scaled()
+    scaled.matrix.eliminate_zeros()
+    entries, upper = scaled.matrix.tocoo(), _implied_upper(scaled)
+    faintest = np.full(len(upper), FAINT)
+    np.minimum.at(faintest, entries.col, np.abs(entries.data))
+    growth = power_of_two(np.maximum(np.minimum(upper, 4 * FAINT / faintest), 1))
+    growth[faintest == FAINT] = 1
+    matrix = sparse.csr_array(scaled.matrix @ sparse.diags_array(growth))
+    faint = sparse.csr_array(matrix - matrix * (abs(matrix) >= FAINT))
+    faint.eliminate_zeros()
+    lower, upper = scaled.lower / growth, upper / growth
+    low, high = (
+        scaled.low - _extreme_sums(faint, upper, lower),
+        scaled.high - _extreme_sums(faint, lower, upper),
+    )
+    return Polytope(matrix - faint, low, high, lower, scaled.upper / growth), polytope.scales[1] * growth
 
 
 class _Maximiser:
     def __init__(self, polytope: Polytope, queries: Sparse) -> None:
-        self._queries, self._solver = queries, LinearSolver(polytope, Clock())
+        self._queries, self._solver = queries, LinearSolver(polytope, Clock(), rescale=False)
         self._values = _extreme_sums(queries, _implied_upper(polytope), polytope.lower)
         self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
         self._sizes = abs(queries)
-        self._minimise(np.zeros(queries.shape[1]))
-        self._solver.highs.setOptionValue(
-            "simplex_strategy", 4
-        )  # primal, as a new cost keeps the basis feasible
 
     def run(self, bar: Progress) -> Floats:
         count = len(self._values)
@@ -43,7 +66,8 @@ class _Maximiser:
                 bar.show(1 - len(self._open) / count)
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
-            optimum = self._minimise(-self._queries[[row]].toarray()[0])
+            query = self._queries[[row]]
+            optimum = self._minimise(-query.toarray()[0], "ipm" if query.nnz > LONG_COST else "simplex")
             self._values[row] = min(-optimum.value, self._values[row])
             self._settle(optimum)
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
@@ -64,16 +88,20 @@ class _Maximiser:
             values, sizes = self._queries @ optimum.point, self._sizes @ np.abs(optimum.point)
             self._open = self._open[(values < self._values - REACHED * sizes)[self._open]]
 
-    def _minimise(self, cost: Floats) -> Optimum:
+    def _minimise(self, cost: Floats, method: str = "simplex") -> Optimum:
+        self._solver.highs.setOptionValue("solver", method)
         optimum = self._solver.minimise(cost)
         if optimum.status in ("infeasible", "unknown"):  # targets that agree only to within a solve's tol
             self._solver.highs.setOptionValue("primal_feasibility_tolerance", 1e-7)
+            self._solver.highs.setOptionValue("solver", "simplex")
             optimum = self._solver.minimise(cost)
         if optimum.status in ("infeasible", "unknown"):
             raise ConvergenceError(
                 "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
                 "usual cause: widen them a little with between()."
             )
+        # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
+        self._solver.highs.setOptionValue("simplex_strategy", 4)
         return optimum
 
 

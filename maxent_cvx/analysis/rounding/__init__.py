@@ -16,7 +16,7 @@ from maxent_cvx.program.program import Program
 from maxent_cvx.program.statement import Statement
 from maxent_cvx.program.tables import Table
 
-MAX_CELLS = 50_000_000
+MAX_CELLS = 25_000_000
 
 
 def round_table(statement: Statement, program: Program, table: Table, random_state: Any) -> Ints:

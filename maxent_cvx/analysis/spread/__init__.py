@@ -16,7 +16,7 @@ from maxent_cvx.program.operators import Operator
 from maxent_cvx.program.program import Program
 from maxent_cvx.program.tables import Answer, Table
 
-MAX_CELLS = 25_000_000
+MAX_CELLS = 10_000_000
 MAX_GRAM = 50_000_000  # the binding rows × those of them that are outside the largest margin
 MAX_ITERATED = 100  # entries, past that limit
 AT_BOUND = 1e-8
