@@ -90,6 +90,7 @@ def weigh_margins(program: Program, ray: Multipliers) -> Weighing:
 def crossed_cell(program: Program, tol: float) -> int | None:
     """The cell whose own lower bound is furthest above its upper one, which is a conflict that needs no ray."""
     lower, upper = program.cell_limits()
+    upper = upper if program.box[1] is None else np.minimum(upper, program.box[1])  # it may be negative
     crossed = np.flatnonzero(lower > upper)
     excess = (lower[crossed] - upper[crossed]) / (lower[crossed] + np.abs(upper[crossed]))
     return int(crossed[excess.argmax()]) if excess.max(initial=0) > tol else None

@@ -15,8 +15,8 @@ def test_every_verdict_is_true_and_every_conflict_is_minimal(first):
     assert {"table", "table with forced zeros", "conflict: totals"} <= set(said)
 
 
-@pytest.mark.parametrize("seed", [573, 1535, 2929, 3787, 3919, 8944])
-def test_shares_that_cancel_and_sums_over_absent_cells(seed):
+@pytest.mark.parametrize("seed", [573, 1535, 2929, 3787, 3919, 8944, 12245, 15208, 17090])
+def test_shares_that_cancel_absent_cells_and_wrong_signs(seed):
     assert verdict(seed) != "not solved"
 
 

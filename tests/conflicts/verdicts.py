@@ -95,7 +95,8 @@ def _check_table(problem, cells, forced):
         assert row.low - 2e-9 * size <= value <= row.high + 2e-9 * size, f"{row.key} is not met"
     empty = np.isin(np.arange(cells.size), forced)
     filled = _at_least(empty * problem.signs, 1e-7 * np.abs(cells).max() or 1e-300)
-    assert not holds(problem, [*problem.rows, filled]), "a cell is said to be forced to 0, but is not"
+    sane = _at_least(-problem.signs, -100 * np.abs(cells).sum() or -np.inf)
+    assert not holds(problem, [*problem.rows, filled, sane]), "a cell is said to be forced to 0, but is not"
 
 
 def _at_least(weights, least):

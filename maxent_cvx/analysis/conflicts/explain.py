@@ -40,18 +40,22 @@ def require_uncrossed_cells(statement: Statement, program: Program, tol: float, 
     cell = crossed_cell(program, tol) if program.cell_blocks else None
     if cell is None:
         return
-    size, (lower, upper) = program.layout.size, program.cell_limits()
-    wanted, is_zero = np.arange(size) == cell, not program.effective_prior.possible(size)[cell]
+    size = program.layout.size
+    floor, cap = (
+        none if side is None else float(np.broadcast_to(side, size)[cell])
+        for side, none in zip(program.box, (0.0, math.inf), strict=True)
+    )
+    wanted, is_zero = np.arange(size) == cell, cap >= 0 and not program.effective_prior.possible(size)[cell]
     if program.symmetric:
         wanted |= program.layout.mirrored(wanted, False)
-    # A cap below zero conflicts with no other statement: cells are never negative.
-    sides = [True] if upper[cell] < 0 else [False] if is_zero else [False, True]
+    # A cap below zero conflicts with no other statement, but with the sign of its cell.
+    sides = [True] if cap < 0 else [False] if is_zero else [False, True]
     found = [each for side in sides for each in stated_bounds(program, program, wanted, side, np.ones(size))]
     cells = {int(each.cells[0]) for each in found}
     mirrored = len(cells) > 1 or (is_zero and bool(program.prior.possible(size)[min(cells)]))
     evidence = Evidence(
         tuple(np.zeros(block.rows) for block in program.blocks),
-        float(lower[cell] * (False in sides) - upper[cell]),
+        -cap if cap < 0 else floor if is_zero else floor - cap,
         tuple(replace(each, weights=np.ones(1)) for each in found),
         zeros=is_zero,
         symmetric=mirrored,

@@ -88,11 +88,14 @@ class Flow:
         self._unsettled = movable
         return not excess.any()
 
-    def cuts(self) -> tuple[Bools, Bools]:
-        """After `balance`: the nodes that an excess can reach, and those that can reach a deficit."""
-        graph, excess = self._residual(2 * self._unsettled), np.append(self.excess()[:-1], 0)
-        forward, backward = excess > 2 * self._unsettled, excess < -2 * self._unsettled
-        return reached(graph, forward), reached(sparse.csr_array(graph.T), backward)
+    def cuts(self, *, as_stated: bool) -> tuple[Bools, Bools]:
+        """After `balance`: the nodes that an excess can reach, and those that can reach a deficit.
+
+        `as_stated` ignores the room that only the widening of the bounds gives.
+        """
+        least, excess = 2 * self._unsettled, np.append(self.excess()[:-1], 0)
+        graph = self._residual(least + as_stated * 3 * self._share * self.flow)
+        return reached(graph, excess > least), reached(sparse.csr_array(graph.T), excess < -least)
 
     def excess(self) -> Floats:
         inflow, outflow = (np.bincount(ends, self.flow, self.hub + 1) for ends in (self.head, self.tail))

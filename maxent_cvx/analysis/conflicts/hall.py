@@ -45,7 +45,7 @@ def smallest_violator(mask: Any, needs: Floats, room: Floats, clock: Clock) -> t
             necessary[rows[left_out]] = True
             necessary[rows] = _spread(own, flow, necessary[rows], needs[rows[left_out]], room[columns])
         else:
-            stuck = flow.cuts()[0][: len(rows)] & (asked > 0)
+            stuck = flow.cuts(as_stated=True)[0][: len(rows)] & (asked > 0)
             if needs[rows[stuck]].sum() <= room[_neighbours(mask, rows[stuck])].sum():
                 return rows, columns, False
             rows = rows[stuck]

@@ -49,12 +49,12 @@ def flow_leads(pair: Pair, links: Links, tol: float, clock: Clock) -> Iterator[L
     for share in (ROUNDING, max(tol, ROUNDING)):
         if flow.balance(share):
             break
-        cuts = [
-            Cut(nodes[:-1], k == 0) for k, nodes in enumerate(flow.cuts()) if nodes.any() and not nodes[-1]
-        ]
-        # The left side's account is preferred, unless the right's is much shorter.
-        for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 3)):
-            yield from _conflict(pair, cut, tol, clock)
+        for as_stated in (True, False):
+            ends = enumerate(flow.cuts(as_stated=as_stated))
+            cuts = [Cut(nodes[:-1], k == 0) for k, nodes in ends if nodes.any() and not nodes[-1]]
+            # The left side's account is preferred, unless the right's is much shorter.
+            for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 3)):
+                yield from _conflict(pair, cut, tol, clock)
     for negligible in NEGLIGIBLE:
         graph = flow.residual(negligible)
         levels, arcs = components(graph), graph.tocoo()
