@@ -71,6 +71,15 @@ def test_margins_that_were_met_only_to_a_loose_tol_are_still_exact():
         assert (rounded.sum(axis=1) == planted.sum(axis=1)).all()
 
 
+def test_an_answer_that_misses_by_whole_units_asks_for_a_smaller_tol():
+    rows, columns = np.array([3, 5, 9]) * 10**11, np.array([7, 6, 4]) * 10**11
+    prior = np.random.default_rng(0).lognormal(0, 2, (3, 3))
+    problem = mx.Problem([mx.row_sum() == rows, mx.col_sum() == columns], prior=prior)
+    with pytest.raises(mx.ConvergenceError, match="smaller tol"):
+        problem.solve(tol=1e-3).rounded(0)
+    assert (problem.solve(tol=1e-13).rounded(0).sum(axis=1) == rows).all()
+
+
 def test_a_seed_or_a_generator_repeats():
     solution = fitted(np.full((8, 8), 3), [(0,), (1,)])
     assert (solution.rounded(5) == solution.rounded(np.random.default_rng(5))).all()

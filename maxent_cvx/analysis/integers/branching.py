@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.analysis.integers.solvers import Search, search
 from maxent_cvx.analysis.integers.relaxation import TIE, Relaxed
 from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segments
+from maxent_cvx.analysis.integers.solvers import Search, search
 from maxent_cvx.analysis.lp import Polytope
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.engines.control import Clock
@@ -46,7 +46,8 @@ def whole_optimum(lattice: Lattice, relaxed: Relaxed, clock: Clock) -> Best:
         if budget is None:
             budget = _budget_for(prices, FIRST_STEPS_PER_ROW * (len(relaxed.multipliers) + 10))
         room = np.floor(budget / prices * (1 + 1e-9))
-        if np.count_nonzero(room) > MAX_STEPS:
+        steps = int(np.count_nonzero(room))
+        if steps > MAX_STEPS:
             break
         # With few steps to choose from, even a first table can be hard to find, so leave time to offer more.
         share = 1 / 4 if best is None and budget < np.inf else 1
@@ -54,7 +55,7 @@ def whole_optimum(lattice: Lattice, relaxed: Relaxed, clock: Clock) -> Best:
         if found.point is None:
             if budget == np.inf:
                 return Best(best, found.finished and best is None, True)
-            budget = _budget_for(prices, 3 * np.count_nonzero(room))
+            budget = _budget_for(prices, 3 * steps)
             continue
         counts, cost = segments.counts(found.point), float(costs @ found.point)
         beyond = np.abs(counts - base) > reach
@@ -63,7 +64,7 @@ def whole_optimum(lattice: Lattice, relaxed: Relaxed, clock: Clock) -> Best:
         if best is None or lattice.change(best, counts) < 0:
             best = counts
         reach[beyond] *= 4
-        budget = max(budget, min(cost, _budget_for(prices, 3 * np.count_nonzero(room))))
+        budget = max(budget, min(cost, _budget_for(prices, 3 * steps)))
     return Best(best, False, True)
 
 
@@ -87,10 +88,9 @@ def _steps(lattice: Lattice, base: Floats, reach: Ints, multipliers: Floats) -> 
     return segments, segments.costs(np.log(np.where(segments.rising, segments.start + 1, segments.end)))
 
 
-def _budget_for(prices: Floats, steps: float) -> float:
+def _budget_for(prices: Floats, steps: int) -> float:
     """The budget that affords more than this many of the steps."""
-    rank = int(steps)
-    return float(np.partition(prices, rank)[rank]) if rank < len(prices) else np.inf
+    return float(np.partition(prices, steps)[steps]) if steps < len(prices) else np.inf
 
 
 def _search_within(segments: Segments, costs: Floats, room: Floats, clock: Clock) -> Search:

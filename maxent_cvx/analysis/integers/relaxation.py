@@ -72,7 +72,7 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None
 def _ladders(counts: Floats) -> Floats:
     """Breakpoints around each count. A large count gets more, as its units differ less in cost."""
     reach = np.floor(1 + counts[:, None] / 4)
-    return counts[:, None] + np.clip(LADDER, -reach, reach)
+    return np.asarray(counts[:, None] + np.clip(LADDER, -reach, reach))
 
 
 def _solve(

@@ -69,7 +69,7 @@ def _failure(required: list[Sums], proved: bool, is_network: bool) -> MaxEntErro
     names = listing(dict.fromkeys(sums.name for sums in required))
     if is_network:  # where a rounding always exists, if the sums are exact
         return ConvergenceError(
-            f"At this size the answer is too coarse to round: it misses {names} by whole units. Solve again "
+            "At this size the answer is too coarse to round: it misses its margins by whole units. Solve again "
             "with a smaller tol."
         )
     if proved:
