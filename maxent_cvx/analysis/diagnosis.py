@@ -17,7 +17,7 @@ from maxent_cvx.analysis.conflicts.rows import single_rows
 from maxent_cvx.engines.control import Clock
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.program.program import Multipliers, Program
-from maxent_cvx.program.proof import Weighing, weigh, without_forced
+from maxent_cvx.program.proof import CANCELLED, Weighing, weigh, without_forced
 from maxent_cvx.program.statement import Statement
 
 
@@ -85,7 +85,9 @@ def _leads(
     """Rays worth weighing, the cheapest and plainest first."""
     reach = _REACH[effort]
     networks = list(islice(pairs(program), reach.pairs))
-    if effort < Effort.FULL and any(pair.is_whole and pair.is_roomy for pair in networks):
+    # A flow settles a whole network. Only at the tolerance of rounding is a second opinion worth having.
+    trusts_flows = effort < Effort.FULL or tol > CANCELLED
+    if trusts_flows and any(pair.is_whole and pair.is_roomy for pair in networks):
         return
     yield from single_rows(program, tol)
     hints = [usable(program, hint) for hint in hints]
@@ -93,7 +95,7 @@ def _leads(
         yield from crossed_nodes(pair, tol)
         if (links := pair.links(reach.arcs)) is not None:
             yield from flow_leads(pair, links, tol, clock)
-            if pair.is_whole and (effort < Effort.FULL or program.layout.size > _REACH[Effort.CELLS].entries):
+            if pair.is_whole and (trusts_flows or program.layout.size > _REACH[Effort.CELLS].entries):
                 return
         for hint in hints if links is None else ():
             yield from sweep_leads(pair, hint, tol, clock)
@@ -133,6 +135,8 @@ def _forces_more(program: Program, weighing: Weighing, effort: Effort) -> bool:
     if upper is not None:
         forced &= upper > 0
     emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
-    if effort < Effort.FULL and any(rows.any() for rows in emptied):
+    # A flow settles a whole network. Only at the tolerance of rounding is a second opinion worth having.
+    trusts_flows = effort < Effort.FULL or tol > CANCELLED
+    if trusts_flows and any(rows.any() for rows in emptied):
         forced &= program.adjoint(emptied) == 0
     return bool(forced.any())

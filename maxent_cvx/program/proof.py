@@ -137,6 +137,7 @@ def _centred(block: Block, weights: Floats) -> Floats:
     if not weights.any() or operator.nonnegative_rows.all():
         return weights
     centred = weights - np.quantile(weights, 0.5, method="lower")
+    centred[np.abs(centred) <= CANCELLED * np.abs(weights)] = 0
     if np.abs(centred).sum() >= np.abs(weights).sum():
         return weights
     is_null = (np.abs(operator.adjoint(ones)) <= ROUNDING * operator.absolute().adjoint(ones)).all()

@@ -112,12 +112,15 @@ def main(count, first=0):
         except AssertionError as error:
             said = "FALSE"
             print(f"seed {seed}: {error}", flush=True)
+        except Exception as error:  # a long run goes on, and fails at its end
+            said = "CRASH"
+            print(f"seed {seed}: {error!r}", flush=True)
         if said == "not solved":
             print(f"seed {seed}: not solved", flush=True)
         counts[said] += 1
     for said, times in counts.most_common():
         print(f"{times:6,}  {said}")
-    return int("FALSE" in counts)
+    return int("FALSE" in counts or "CRASH" in counts)
 
 
 if __name__ == "__main__":
