@@ -135,8 +135,6 @@ def _forces_more(program: Program, weighing: Weighing, effort: Effort) -> bool:
     if upper is not None:
         forced &= upper > 0
     emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
-    # A flow settles a whole network. Only at the tolerance of rounding is a second opinion worth having.
-    trusts_flows = effort < Effort.FULL or tol > CANCELLED
-    if trusts_flows and any(rows.any() for rows in emptied):
+    if effort < Effort.FULL and any(rows.any() for rows in emptied):
         forced &= program.adjoint(emptied) == 0
     return bool(forced.any())
