@@ -10,8 +10,10 @@ from scipy import stats
 
 import maxent_cvx as mx
 from benchmarks.harness import Row, best_time
+from maxent_cvx.joint.fits import solve_on
+from maxent_cvx.joint.structure import dependent_groups
 
-PEER_SECONDS = 12
+PEER_SECONDS = 6
 PAIRS = {
     "gamma and beta": (stats.gamma(2), stats.beta(2, 5), 0.6),
     "two exponentials": (stats.expon(), stats.expon(), 0.9),
@@ -49,6 +51,8 @@ def solving(name, a, b, correlation):
         < 1e-6
     )
     axes, multiplier = joint._answer.law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
+    group = dependent_groups(joint._knowledge)[0]
+    table_alone = best_time(lambda: solve_on(group, axes))[0]
     peers = {}
     for solver in SOLVERS:
         start = time.perf_counter()
@@ -67,7 +71,7 @@ def solving(name, a, b, correlation):
         accurate.get(best),
         "50× faster, about 0.1 s",
         accurate[best] >= 50 * ours if best else None,
-        f"error estimate {joint.error_estimate:.0e}; {others}",
+        f"error estimate {joint.error_estimate:.0e}; ours on the finished grid {table_alone:.3f} s; {others}",
     )
 
 

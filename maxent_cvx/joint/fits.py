@@ -19,8 +19,6 @@ from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.problem import solve
 
-TABLE_TOL = 1e-10
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -89,7 +87,11 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
     start = {margin: first @ own - log for margin, own, log in zip(margins, offsets, logs, strict=True)}
     start |= dict.fromkeys(means, first)
     log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
-    solution = solve_table([*margins, *means], log_prior, start=start, tol=TABLE_TOL)
+    farthest = max(np.abs(axis.nodes).max() for axis in axes)
+    tol = np.clip(
+        1e-12 * farthest, 1e-10, 1e-7
+    )  # multipliers grow with the nodes, and so does their rounding
+    solution = solve_table([*margins, *means], log_prior, start=start, tol=tol)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):

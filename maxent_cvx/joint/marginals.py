@@ -139,7 +139,7 @@ class Continuous:
         while reach < _MAX_REACH:
             z = reach + np.arange(8) / 2
             x = side * (self._exact_quantile(side * z) - (self.mean if np.isfinite(self.mean) else 0))
-            x[~(np.abs(x) < 1e100)] = np.nan
+            x[~(np.abs(x) < 1e14 * np.sqrt(self.variance))] = np.nan  # a Gauss rule loses its digits
             sound = np.diff(x) >= -1e-9 * np.abs(x[1:])
             if not sound.all():
                 return float(z[sound.argmin()])

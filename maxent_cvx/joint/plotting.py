@@ -26,7 +26,7 @@ class Strip:
 
 def strip(marginal: Marginal, size: int) -> Strip:
     if isinstance(marginal, Discrete):
-        likely = marginal.masses > 1e-6 * marginal.masses.max()
+        likely = (marginal.masses > 1e-3 * marginal.masses.max()) | (len(marginal.masses) <= 10)
         if likely.sum() <= size:
             return Strip(marginal.values[likely], marginal.values[likely], marginal.masses[likely], True)
     far, low, high, further = marginal.value_at(marginal.position_at(np.array([-3.3, -1.28, 1.28, 3.3])))
