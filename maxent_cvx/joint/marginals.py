@@ -19,7 +19,6 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.piecewise import Piecewise, interval_of
 
-REACH = 8.0  # Φ(−8) = 6e-16
 _MAX_REACH = 36.0
 _MAX_PIECES = 4000
 _LEGENDRE = np.polynomial.legendre.leggauss(12)
