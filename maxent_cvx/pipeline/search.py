@@ -60,7 +60,7 @@ class _Search:
         if program.layout.size >= SCREENED_FROM or method == "conic":
             self._diagnose(Effort.MARGINS)
         if program.own_scale and program.total_block is None and not program.custom:
-            require_bounded(self.job.statement, program)
+            require_bounded(self.job.statement, program, self.job.monitor.clock)
         if method == "analytic":
             raise self._not_closed()
         program.layout.require_storable()

@@ -93,5 +93,5 @@ for call in [
 def test_what_is_too_large_is_refused_under_a_cap_on_memory():
     lines = subprocess.check_output([sys.executable, "-c", TOO_LARGE], text=True).splitlines()
     assert all("40,000,000,000 numbers (320.0 GB)" in line for line in lines[:4])
-    assert all("limit" in line for line in lines[4:7])
+    assert all("limit" in line or "from 1 to" in line for line in lines[4:7])
     assert "not enough memory" in lines[7]

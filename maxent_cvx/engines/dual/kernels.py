@@ -82,7 +82,7 @@ class CellKernel:
             cells = self._slab(slab, factors)
             if isinstance(source, Margin):
                 return FullLayout(cells.shape).margin(cells.ravel(), source.axes)
-            return np.bincount(self._layout.view(source.codes)[slab].ravel(), cells.ravel(), source.count)
+            return Groups(self._layout.view(source.codes)[slab].ravel(), source.count).apply(cells.ravel())
 
         parts = in_slabs(add_up, self._values.shape, self._chunk)
         return _combined(parts, isinstance(source, Margin) and 0 in source.axes)

@@ -47,20 +47,23 @@ def _rounds(program: Program, monitor: Monitor) -> Run[Table | None]:
         np.where(soft, targets, hard.low), np.where(soft, targets, hard.high), hard.emptying * ~soft
     )
     newton = Newton(program, bounds, monitor)
+    newton.removed += np.where(soft, np.abs(targets), 0)  # a row that moves to 0 keeps its size
     point = newton.start(np.zeros(len(sd)), cold=False)
     variance = (sd / sd.max()) ** 2
     # The stiffest row starts about as soft as the cells are.
     stiffness = np.maximum(newton.stack.squares(point.cells.values), TINY)
     weight = float((stiffness / variance)[soft & (stiffness > TINY)].min(initial=np.inf))
     weight = weight if math.isfinite(weight) else 1.0
-    for _ in range(MOST_ROUNDS):
-        newton.softness, before = weight * variance, point.values
-        point, converged = yield from newton.solve(point, SETTLED / 10, 6)
+    change, newton.radius = 1.0, math.inf  # λ grows as the rows stiffen, and empties cells as it does
+    for done in range(MOST_ROUNDS):
+        newton.softness, before = weight * variance / STIFFENING**done, point.values
+        tol, damping = max(change**2 / 1e4, SETTLED / 10), 1e-3 / STIFFENING**done
+        point, converged = yield from newton.solve(point, tol, 6, damping)
         if not converged:
             return None
-        sizes = np.maximum(newton.stack.magnitude(point.cells.values), np.where(soft, np.abs(targets), 0))
-        if (np.abs(point.values - before) <= SETTLED * np.maximum(sizes, 1e-6 * sd))[soft].all():
+        sizes = newton.stack.magnitude(point.cells.values) + newton.removed
+        change = min(float((np.abs(point.values - before) / np.maximum(sizes, 1e-6 * sd))[soft].max()), 1.0)
+        if change <= SETTLED and tol < SETTLED:
             return CellTable(program.layout, newton.response.exact(point.cells))
-        weight /= STIFFENING
         point = replace(point, multipliers=np.zeros(len(sd)))
     return None

@@ -54,10 +54,10 @@ class Newton:
     def point(self, multipliers: Floats, cells: Cells) -> Point:
         return Point(multipliers, cells, self.stack.apply(cells.values))
 
-    def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, bool]]:
+    def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, bool]]:
         """The last point, and whether it meets `tol`. It gives up after this many pauses."""
         patience, paused = Patience(PAUSE), 0
-        damping, moved, reach = 1e-3, math.inf, 0.0
+        moved, reach = math.inf, 0.0
         earlier = marked = point.multipliers
         brakes = np.zeros(len(earlier))
         while True:
@@ -95,10 +95,13 @@ class Newton:
             if self.response.has_box:
                 brakes = np.maximum(brakes / 4, self._overshot(model, point))
 
+    def _targets(self, point: Point) -> Floats:
+        return self.bounds.pressed(point.multipliers, point.values) + self.softness * point.multipliers
+
     def _state(self, point: Point, magnitudes: Floats) -> tuple[Floats, Floats, float]:
         """The gradient, each row's size, and the worse of the relative residual and the duality gap."""
         multipliers = point.multipliers
-        targets = self.bounds.pressed(multipliers, point.values) + self.softness * multipliers
+        targets = self._targets(point)
         gradient = targets - point.values
         sizes = np.maximum(np.maximum(np.abs(targets), magnitudes) + self.removed, TINY)
         relative = np.abs(gradient) / sizes
@@ -144,7 +147,7 @@ class Newton:
 
     def _overshot(self, model: Model, point: Point) -> Floats:
         """The curvature that a row met and the Hessian lacked, if its cells jumped from one bound to the other."""
-        gradient = self.bounds.pressed(point.multipliers, point.values) - point.values
+        gradient = self._targets(point) - point.values
         secant = (gradient - model.gradient) / (point.multipliers - model.multipliers)
         jumped = (gradient * model.gradient < 0) & (secant > 0) & (model.diagonal < secant / 10)
         return np.where(jumped & np.isfinite(secant), secant, 0.0)
