@@ -4,6 +4,8 @@ The answer x and the multipliers λ are chosen first. The prior is then x·exp(A
 value where λ ≠ 0 and slack where λ = 0.
 """
 
+import sys
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -174,3 +176,23 @@ def _add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     if matrix.min() < 0 and "row_sum" in expr.text:
         sizes = margin_matrix(planted.answer.shape, [0]) + margin_matrix(planted.answer.shape, [1])
     planted.rows.append((matrix, low, high, sizes))
+
+
+def tally(first, count):
+    """How each problem ends under the default settings."""
+    ends = Counter()
+    for seed in range(first, first + count):
+        planted = plant(seed)
+        try:
+            solution = mx.solve(planted.constraints, **planted.options, cross_check=False)
+            end = "wrong" if planted.faults(solution) else solution.method
+        except mx.MaxEntError as error:
+            end = type(error).__name__
+        if end not in ("analytic", "dual"):
+            print(f"seed {seed}: {end}")
+        ends[end] += 1
+    return ends
+
+
+if __name__ == "__main__":  # the count, and optionally the first seed
+    print(dict(tally(int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1]))))
