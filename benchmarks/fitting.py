@@ -60,7 +60,7 @@ def independent_zones():
     prior, margins = problems.many_ways((5000, 20, 10), [(0, 1), (0, 2)])
 
     def loop(tool):
-        zones = zip(prior, *margins.values(), strict=True)
+        zones = list(zip(prior, *margins.values(), strict=True))
         return lambda: np.array([tool(seed, {(0,): rows, (1,): cols}) for seed, rows, cols in zones])
 
     others = {"NumPy IPF in a loop": loop(peers.numpy_ipf), "humanleague in a loop": loop(peers.humanleague)}

@@ -67,10 +67,10 @@ def ipfn(prior, margins):
 
 
 def humanleague(prior, margins):
-    """Its tolerance is a fixed absolute one, so the data is scaled to make that TOL of a typical margin."""
+    """Its tolerance is an absolute 1e-8, so the data is scaled to make that TOL of a typical margin."""
     import humanleague
 
-    unit = np.median(next(iter(margins.values()))) * TOL / humanleague.tolerance()
+    unit = np.median(next(iter(margins.values()))) * TOL / 1e-8
     targets = [target / unit for target in margins.values()]
     return humanleague.ipf(prior, list(map(np.array, margins)), targets)[0] * unit
 

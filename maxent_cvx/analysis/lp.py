@@ -110,7 +110,8 @@ class LinearSolver:
     def __init__(self, polytope: Polytope, clock: Clock, *, rescale: bool = True) -> None:
         """Without `rescale` the columns keep their units, as whole numbers must."""
         count, width = polytope.matrix.shape
-        self._rows, self._columns = polytope.scales if rescale else (np.ones(count), np.ones(width))
+        units: tuple[Floats, Floats] = polytope.scales if rescale else (np.ones(count), np.ones(width))
+        self._rows, self._columns = units
         self._clock = clock
         self.highs: Any = highspy.Highs()
         for name, value in _OPTIONS.items():

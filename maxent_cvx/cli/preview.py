@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxent_cvx.report.text import WIDTH, _aligned
+from maxent_cvx.report.text import WIDTH, aligned
 from maxent_cvx.report.wording import amount, printable
 from maxent_cvx.scenario.figures import BOUND, Figure
 from maxent_cvx.scenario.jobs import Result
@@ -48,9 +48,7 @@ def _lines(figure: Figure, headings: list[str], keys: int) -> list[str]:
         [*map(str, figure.rows.labels(k * len(headings))[:keys]), *map(_number, row)]
         for k, row in enumerate(values[:ROWS_SHOWN])
     ]
-    lines = _aligned(
-        [[*(axis.name for axis in figure.rows.axes[:keys]), *headings], *body], numbers_from=keys
-    )
+    lines = aligned([[*(axis.name for axis in figure.rows.axes[:keys]), *headings], *body], numbers_from=keys)
     hidden = len(values) - ROWS_SHOWN
     return lines + [f"and {hidden:,} more rows; write them to a file to see all"] * (hidden > 0)
 

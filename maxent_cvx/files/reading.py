@@ -65,7 +65,7 @@ def open_file(
         raise ModelError(f"A file is given by its path, not by {type(path).__name__}.")
     request = Request(os.fspath(path), checked(ReadOptions, given), tuple(axis_names), ndim)
     file = Path(os.path.expanduser(path))
-    _require_file(file, request.source)
+    require_file(file, request.source)
     form = format_of(file, given)
     try:
         return form.function(form.reader)(file, request), request
@@ -79,7 +79,7 @@ def open_file(
         ) from error
 
 
-def _require_file(file: Path, source: str) -> None:
+def require_file(file: Path, source: str) -> None:
     if not os.path.exists(file):
         beside = (
             sorted(os.listdir(file.parent))

@@ -63,7 +63,7 @@ class Axis:
     def positions(self, labels: Labels, where: str) -> Ints:
         """The position of each label, all of which the axis must have."""
         positions = self.find(labels)
-        unknown = [labels[k] for k in np.flatnonzero(positions < 0)]
+        unknown = [labels[k] for k in np.flatnonzero(positions < 0).tolist()]
         if unknown:
             hint = suggestion(unknown[0], self.labels)
             if self.labels == range(len(self)):

@@ -76,7 +76,7 @@ def as_data(value: Any) -> Data:
         if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
             return _from_sparse(value)
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     try:
         values = np.asarray(value)
     except ValueError as error:
@@ -103,7 +103,9 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data
 def entry_name(data: Data, index: int) -> str:
     """Where the value at a flat index lies, as ' at (Oslo, Bergen) in trips.csv'."""
     place = [c[index] for c in data.codes] if isinstance(data, Long) else np.unravel_index(index, data.shape)
-    words = [str(k if labels is None else labels[k]) for k, labels in zip(place, data.labels, strict=True)]
+    words = [
+        str(k if labels is None else labels[int(k)]) for k, labels in zip(place, data.labels, strict=True)
+    ]
     at = f" at {words[0]}" if len(words) == 1 else f" at ({', '.join(words)})" if words else ""
     return at + (f" in {data.source}" if data.source else "")
 

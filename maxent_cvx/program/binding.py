@@ -44,7 +44,7 @@ class Rows:
         return np.unravel_index(rows, self.shape) if self.axes else ()
 
     def labels(self, row: int) -> tuple[Hashable, ...]:
-        return tuple(axis.labels[k] for axis, k in zip(self.axes, self.coords(row), strict=True))
+        return tuple(axis.labels[int(k)] for axis, k in zip(self.axes, self.coords(row), strict=True))
 
     def name(self, row: int) -> str:
         """'Oslo', '(Oslo, Bergen)', or '' for a single number."""
@@ -109,7 +109,7 @@ class Binder:
         what = f"the mask of {title}"
         mask = arranged(expression.where, self.axes, what)
         if isinstance(mask, Grid):
-            places = np.flatnonzero(align(mask, self.axes, what, absent=0))
+            places: Ints = np.flatnonzero(align(mask, self.axes, what, absent=0))
         else:
             places, chosen = entries(mask, self.axes, what)
             places = places[chosen != 0]
@@ -126,7 +126,9 @@ class Binder:
                 f"{title} has no cells: the axes {first.name!r} and {second.name!r} share no label."
             )
         along = (
-            first if shared.size == len(first) else Axis(first.name, tuple(first.labels[k] for k in shared))
+            first
+            if shared.size == len(first)
+            else Axis(first.name, tuple(first.labels[k] for k in shared.tolist()))
         )
         rows = Rows((along, *self.axes[2:]))
         require_storable(rows.count, title)

@@ -22,7 +22,7 @@ from maxent_cvx.model.frame import table_axes
 from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.program import targets
 from maxent_cvx.program.binding import Binder, Rows
-from maxent_cvx.program.operators import Margin, Matrix, Operator, Term
+from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator, Signed, Source, Term
 from maxent_cvx.program.priors import GivenPrior, choose_objective, lower_prior
 from maxent_cvx.program.program import Block, CellBlock, Program
 from maxent_cvx.program.statement import Origin, Statement
@@ -81,15 +81,15 @@ def with_signs(operator: Operator, signs: Floats | None) -> Operator:
     """An operator on a signed table, as one on the sizes of its cells."""
     if signs is None:
         return operator
-    terms = []
-    for term in operator.terms:
-        source = term.source
-        dense = source.values if isinstance(source, Matrix) and source.is_dense else None
-        values = (
-            sparse.csr_array(source.matrix() @ sparse.diags_array(signs)) if dense is None else dense * signs
-        )
-        terms.append(Term(Matrix(values), term.mix))
-    return Operator(tuple(terms))
+    return Operator(tuple(Term(_signed(term.source, signs), term.mix) for term in operator.terms))
+
+
+def _signed(source: Source, signs: Floats) -> Matrix:
+    if isinstance(source, Groups) or (isinstance(source, Margin) and not source.is_cells):
+        return Signed(source, signs)
+    if isinstance(source, Matrix) and source.is_dense:
+        return Matrix(source.values * signs)
+    return Matrix(sparse.csr_array(source.matrix() @ sparse.diags_array(signs)))
 
 
 def _lower_relation(
@@ -122,7 +122,12 @@ def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin
     source = operator.terms[0].source
     if isinstance(source, Margin) and source.is_cells and operator.plain:
         return CellBlock(None, low, high), origin
-    if len(operator.terms) > 1 or not isinstance(source, Matrix) or source.is_dense:
+    if (
+        len(operator.terms) > 1
+        or not isinstance(source, Matrix)
+        or isinstance(source, Signed)
+        or source.is_dense
+    ):
         return None
     matrix = source.values if operator.plain else operator.matrix()
     lengths = np.diff(matrix.indptr)

@@ -15,8 +15,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.program.layout import Axes, Layout
-
-CHUNK = 1 << 16  # numbers worked on at a time, so that they stay in the processor's cache
+from maxent_cvx.program.parallel import CHUNK, in_slabs
 
 
 def indicator(codes: Ints, count: int) -> Sparse:
@@ -107,10 +106,7 @@ class Matrix:
             return self.apply(cells)
         if not self.is_dense:
             return np.asarray(abs(self.values) @ cells)
-        step = max(CHUNK // self.count, 256)
-        parts = (
-            np.abs(self.values[:, k : k + step]) @ cells[k : k + step] for k in range(0, len(cells), step)
-        )
+        parts = in_slabs(lambda slab: np.abs(self.values[:, slab]) @ cells[slab], self.values.shape[::-1])
         return sum(parts, np.zeros(self.count))
 
     def adjoint(self, rows: Floats) -> Floats:
@@ -118,6 +114,43 @@ class Matrix:
 
     def matrix(self) -> Sparse:
         return sparse.csr_array(self.values)
+
+    def negative_entries(self) -> Floats:
+        """How many each row has."""
+        return np.asarray((self.values < 0).sum(axis=1), dtype=float)
+
+
+class Signed(Matrix):
+    """A margin or groups of a signed table, on the sizes of its cells. It is written out only on request."""
+
+    sums: Margin | Groups
+    signs: Floats
+    is_dense = nonnegative = False
+
+    def __init__(self, sums: Margin | Groups, signs: Floats) -> None:
+        vars(self).update(sums=sums, signs=signs)
+
+    @cached_property
+    def values(self) -> Sparse:
+        return sparse.csr_array(self.sums.matrix() @ sparse.diags_array(self.signs))
+
+    @property
+    def count(self) -> int:
+        return self.sums.count
+
+    def apply(self, cells: Floats) -> Floats:
+        return self.sums.apply(self.signs * cells)
+
+    def magnitude(self, cells: Floats) -> Floats:
+        return self.sums.apply(cells)
+
+    def adjoint(self, rows: Floats) -> Floats:
+        cells = self.sums.adjoint(rows)
+        cells *= self.signs
+        return cells
+
+    def negative_entries(self) -> Floats:
+        return self.sums.apply((self.signs < 0).astype(float))
 
 
 Source = Margin | Groups | Matrix
@@ -178,7 +211,7 @@ class Operator:
         negative = np.zeros(self.rows, dtype=bool)
         for term in self.terms:
             if isinstance(term.source, Matrix) and not term.source.nonnegative:
-                signed = np.asarray((term.source.values < 0).sum(axis=1), dtype=float)
+                signed = term.source.negative_entries()
                 negative |= (signed if term.mix is None else abs(term.mix) @ signed) > 0
             if term.mix is not None and term.mix.data.min(initial=0) < 0:
                 negative |= (term.mix < 0).sum(axis=1) > 0
@@ -205,7 +238,9 @@ class Operator:
         terms = []
         for term in self.terms:
             source = term.source
-            if isinstance(source, Matrix) and not source.nonnegative:
+            if isinstance(source, Signed):
+                source = source.sums
+            elif isinstance(source, Matrix) and not source.nonnegative:
                 source = Matrix(abs(source.values))
             terms.append(Term(source, None if term.mix is None else abs(term.mix)))
         return Operator(tuple(terms))

@@ -10,10 +10,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from maxent_cvx.program.operators import CHUNK
-
 Result = TypeVar("Result")
 
+CHUNK = (
+    1 << 18
+)  # numbers worked on at a time: they stay in cache, and threads seldom wait for the interpreter
 THREADED_FROM = 1 << 19  # cells; below this, starting threads costs more than it saves
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
 

@@ -15,7 +15,6 @@ from maxent_cvx.model.align import align, arranged, entries, require_every_label
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name
 from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.program.operators import CHUNK
 from maxent_cvx.program.parallel import in_slabs
 from maxent_cvx.program.program import Prior
 from maxent_cvx.program.statement import PriorFacts
@@ -112,10 +111,10 @@ def _inspect(given: GivenPrior, signed: bool) -> PriorFacts:
         part = values[slab]
         least = part.min(initial=np.inf)
         size = (np.exp(part) if is_log else np.abs(part) if least < 0 else part).sum()
-        return least, size, np.count_nonzero(part == impossible) if least <= impossible else 0
+        return least, size, int(np.count_nonzero(part == impossible)) if least <= impossible else 0
 
     with np.errstate(over="ignore", invalid="ignore"):
-        leasts, sizes, zeros = zip(*in_slabs(scan, values.shape, 2 * CHUNK), strict=True)
+        leasts, sizes, zeros = zip(*in_slabs(scan, values.shape), strict=True)
         total = float(sum(sizes))
     if not math.isfinite(total) and not (is_log and values.max() < np.inf):
         bad = np.isnan(values) | (values == np.inf if is_log else np.isinf(values))

@@ -26,9 +26,9 @@ def _sections(account: Account) -> Iterator[tuple[str, list[str]]]:
     yield "Prior", _wrapped([" ".join(wording.prior(account))])
     yield "Files", _wrapped(wording.notes(account, NOTES_SHOWN))
     rows, hidden = wording.constraint_rows(account, CONSTRAINTS_SHOWN)
-    yield "Known", [*_aligned(rows), *_wrapped([wording.more(hidden, "constraint")])]
+    yield "Known", [*aligned(rows), *_wrapped([wording.more(hidden, "constraint")])]
     if account.moved:
-        moves = _aligned([wording.MOVE_COLUMNS, *wording.largest_moves(account, MOVES_SHOWN)], numbers_from=2)
+        moves = aligned([wording.MOVE_COLUMNS, *wording.largest_moves(account, MOVES_SHOWN)], numbers_from=2)
         yield "Moved", [*_wrapped([wording.moved(account, MOVES_SHOWN)]), *moves]
     if account.forced_count:
         yield "Forced", _wrapped([wording.forced(account, FORCED_SHOWN)])
@@ -46,7 +46,7 @@ def _wrapped(paragraphs: Iterable[str]) -> list[str]:
     return [line for paragraph in paragraphs for line in wrapper.wrap(wording.printable(paragraph))]
 
 
-def _aligned(rows: Sequence[Sequence[str]], numbers_from: int | None = None) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], numbers_from: int | None = None) -> list[str]:
     """Rows in columns. Those from `numbers_from` on are set to the right."""
     columns = []
     for k, column in enumerate(zip(*rows, strict=True)):

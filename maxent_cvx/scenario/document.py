@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from maxent_cvx.errors import ModelError, suggestion
-from maxent_cvx.files.reading import _require_file
+from maxent_cvx.files.reading import require_file
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.scenario.spelling import in_scenario
 
@@ -80,7 +80,7 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    _require_file(path, str(path))
+    require_file(path, str(path))
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ModelError(
             f"{path} has {size:,} bytes, and the limit for a scenario is {MAX_BYTES:,}. {_USE_A_FILE}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,8 +69,7 @@ class JointResult:
     def figures(self) -> dict[str, Figure]:
         whole, names = self.solution, tuple(self.job.marginals)
         matrices = {"multipliers": whole.multipliers, "rank_correlation": whole.rank_corr()}
-        with suppress(ModelError):  # a marginal such as the Cauchy has no variance
-            matrices |= {"covariance": whole.cov(), "correlation": whole.corr()}
+        matrices |= {"covariance": whole.cov(), "correlation": whole.corr()}
         pairs = Rows((Axis("variable", names), Axis("other", names)))
         figures = {name: Figure.of(pairs, matrix) for name, matrix in matrices.items()}
         return figures | {"mutual_information": Figure.of(Rows(), whole.mutual_information)}

@@ -118,5 +118,5 @@ def test_joint_expectations_can_fail(load):
 def test_a_marginal_without_a_variance(load):
     heavy = "joint: {marginals: [cauchy, norm], rank_correlation: 0.5}\nexpect: "
     load(heavy + "{rank_correlation: 0.5, mutual_information: 0.1394411}").check()  # that of two uniforms
-    with pytest.raises(mx.ModelError, match="no covariance"):
+    with pytest.raises(mx.MaxEntError, match="expected 1, got nan"):
         load(heavy + "{covariance: 1}").check()

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import CHUNK, Groups, Margin, Matrix, Operator, Source, indicator
+from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator, Source, indicator
+from maxent_cvx.program.parallel import CHUNK
 from maxent_cvx.program.program import Block, CellBlock, Multipliers, Prior, Program, join
 
 

@@ -20,12 +20,15 @@ from maxent_cvx.engines.analytic.water_fill import water_fill
 from maxent_cvx.engines.control import Declined
 from maxent_cvx.program.certificate import residual
 from maxent_cvx.program.layout import FullLayout
+from maxent_cvx.program.operators import Matrix
 from maxent_cvx.program.presolve import merge_margins, presolve, use_known_total
 from maxent_cvx.program.presolve.margins import AGREEING
-from maxent_cvx.program.program import Program
+from maxent_cvx.program.program import Block, Program
 from maxent_cvx.program.tables import Answer, CellTable, ProductTable, Table
 
 __all__ = ["solve"]
+
+HOPELESS_FROM = 500_000  # cells
 
 _READING = (recognise_margins, merge_margins, use_known_total, copy_balanced, merge_margins)
 _WITHOUT_PRIOR = (product, decomposable, sliced_product, water_fill, fixed_diagonal)
@@ -36,6 +39,8 @@ def solve(program: Program) -> Answer | Declined:
     """The first closed form that meets every constraint, with multipliers for the blocks as stated."""
     if program.custom or program.signs is not None:
         return Declined("no closed form covers custom constraints or a signed table")
+    if program.layout.size > HOPELESS_FROM and any(map(_is_weighted_equality, program.blocks)):
+        return _NONE_FITS
     flat = isinstance(program.layout, FullLayout) and looks_flat(program.prior)
     if not flat and has_rival_sums(program):
         return Declined("with a prior, there is a closed form for one margin only")
@@ -52,6 +57,12 @@ def solve(program: Program) -> Answer | Declined:
         else:
             nearest = Declined(f"the nearest closed form, {found.rule}, does not meet all the constraints")
     return nearest or _NONE_FITS
+
+
+def _is_weighted_equality(block: Block) -> bool:
+    """A closed form could meet one only by chance, and finding out takes passes over its weights."""
+    source = block.operator.terms[0].source
+    return isinstance(source, Matrix) and source.is_dense and block.is_exact
 
 
 def _exactly_symmetric(table: Table) -> Table:

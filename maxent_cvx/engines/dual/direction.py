@@ -17,7 +17,6 @@ class Model:
 
     hessian: Hessian
     ridge: Floats
-    diagonal: Floats
     gradient: Floats
     free: Bools
     multipliers: Floats
@@ -31,7 +30,7 @@ class Model:
 def direction(model: Model, equations: Equations) -> Floats:
     step, free, slope = np.zeros(len(model.free)), model.free.copy(), model.gradient
     for _ in range(30 if len(free) <= ALWAYS_DIRECT_UP_TO else 4):
-        move = equations.solve(model.hessian, model.ridge, free, -slope, model.allowed, model.diagonal)
+        move = equations.solve(model.hessian, model.ridge, free, -slope, model.allowed)
         towards_zero = model.sides * move < 0
         room = np.where(towards_zero, np.abs((model.multipliers + step) / move), np.inf)
         stops = np.sort(room[room < 1])

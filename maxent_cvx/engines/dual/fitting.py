@@ -12,6 +12,7 @@ from maxent_cvx.engines.dual.bounds import Bounds
 from maxent_cvx.engines.dual.monitor import Monitor, Run
 from maxent_cvx.engines.dual.newton import Newton
 from maxent_cvx.engines.dual.scaling import scale
+from maxent_cvx.engines.dual.signed_sweeps import SignedSweeper, signed_stations
 from maxent_cvx.engines.dual.stations import stations_of
 from maxent_cvx.engines.dual.sweeps import Sweeper
 from maxent_cvx.program.program import Prior, Program, join
@@ -60,10 +61,11 @@ def data_size(program: Program) -> float:
 def _direct(
     program: Program, bounds: Bounds, start: Floats | None, tol: float, monitor: Monitor, pauses: int | None
 ) -> Run[Fit | None]:
-    stations = stations_of(program)
+    signed = program.signs is not None
+    stations = signed_stations(program) if signed else stations_of(program)
     if stations:
         first = _first_multipliers(program, bounds) if start is None else start
-        sweeper = Sweeper(program, bounds, stations, first)
+        sweeper = (SignedSweeper if signed else Sweeper)(program, bounds, stations, first)
         found, converged = yield from scale(sweeper, first, start is None, tol, monitor)
         # A logarithmic prior may have cells that underflowed and yet matter, which Newton will see.
         if converged and not program.prior.is_log:

@@ -12,8 +12,8 @@ from scipy import sparse
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.stack import Part, Stack
 from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.program.operators import CHUNK, Groups, Margin, Matrix
-from maxent_cvx.program.parallel import in_slabs
+from maxent_cvx.program.operators import Groups, Margin, Matrix, Signed
+from maxent_cvx.program.parallel import CHUNK, in_slabs
 
 
 class Hessian:
@@ -42,6 +42,18 @@ class Hessian:
         return product
 
     @cached_property
+    def diagonal(self) -> Floats:
+        """Term by term. A dense matrix's share is read from its own pair, which saves a pass over it."""
+        stack = self.stack
+        if stack.is_written_out or not self.by_pairs:
+            return stack.squares(self.curvature)
+        diagonal = np.zeros(stack.count)
+        for k, part in enumerate(stack.parts):
+            pair = self._pairs[k, k]
+            diagonal[part.rows] += part.mixed_squares(pair if pair.ndim == 1 else pair.diagonal())
+        return diagonal
+
+    @cached_property
     def dense(self) -> Floats:
         parts, matrix = self.stack.parts, np.zeros((self.stack.count, self.stack.count))
         for (a, b), pair in self._pairs.items():
@@ -68,7 +80,8 @@ class Hessian:
 
 
 def is_sparse(part: Part) -> bool:
-    return isinstance(part.source, Matrix) and not part.source.is_dense
+    source = part.source
+    return isinstance(source, Matrix) and not (source.is_dense or isinstance(source, Signed))
 
 
 def _place(first: Part, second: Part) -> Any:
@@ -81,9 +94,13 @@ def _place(first: Part, second: Part) -> Any:
 def _pair(first: Part, second: Part, weights: Floats, layout: Layout) -> Any:
     """S₁ D S₂ᵀ: dense, sparse, or a vector if it is diagonal."""
     one, other = first.source, second.source
+    if isinstance(one, Signed) and isinstance(other, Signed):  # each sign meets itself
+        one, other = one.sums, other.sums
     if isinstance(one, Matrix) and one.is_dense:
         if isinstance(other, Matrix) and other.is_dense:
             return _dense_pair(one.values, other.values, weights)
+        if other.count == 1:
+            return one.apply(weights * other.adjoint(np.ones(1)))[:, None]
         return np.array([other.apply(row * weights) for row in one.values]).reshape(one.count, other.count)
     if isinstance(other, Matrix) and other.is_dense:
         return _pair(second, first, weights, layout).T
@@ -98,9 +115,12 @@ def _pair(first: Part, second: Part, weights: Floats, layout: Layout) -> Any:
 
 def _dense_pair(one: Floats, other: Floats, weights: Floats) -> Floats:
     def product(slab: slice) -> Floats:
+        if one is other:  # a symmetric product takes half the arithmetic
+            root = one[:, slab] * np.sqrt(weights[slab])
+            return np.asarray(root @ root.T)
         return np.asarray((one[:, slab] * weights[slab]) @ other[:, slab].T)
 
-    first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK // 2, 256 * len(one)))
+    first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK, 256 * len(one)))
     return sum(others, first)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.program.operators import CHUNK, Groups, Margin
-from maxent_cvx.program.parallel import in_slabs
+from maxent_cvx.program.operators import Groups, Margin
+from maxent_cvx.program.parallel import CHUNK, in_slabs
 
 Box = tuple[Floats | None, Floats | None]
 NO_BOX: Box = (None, None)
@@ -55,7 +55,7 @@ class TensorKernel:
             part = weights[slab] if 0 in other else weights
             return np.ravel(np.einsum(self._values[slab], layout.all_axes, part, other, kept))
 
-        return factors[station] * _combined(in_slabs(contract, layout.shape, 8 * CHUNK), 0 in kept)
+        return factors[station] * _combined(in_slabs(contract, layout.shape, 2 * CHUNK), 0 in kept)
 
 
 class CellKernel:

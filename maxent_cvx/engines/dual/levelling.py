@@ -31,7 +31,7 @@ def levelling_step(
     """A change of these rows' multipliers, or None if none of them is far off."""
     floor = np.where(magnitudes > np.abs(values), 1e-16 * magnitudes, 0.0) + TINY  # what cancelling may hide
     rising, falling = (np.maximum((magnitudes + sign * values) / 2, floor) for sign in (1, -1))
-    to_high, to_low = (_log_ratio(rising, falling, side) for side in (bounds.high, bounds.low))
+    to_high, to_low = (log_ratio(rising, falling, side) for side in (bounds.high, bounds.low))
     pressed = np.where(
         multipliers > 0, to_high, np.where(multipliers < 0, to_low, np.clip(0, to_high, to_low))
     )
@@ -44,7 +44,7 @@ def levelling_step(
     return np.where(rows, change, 0.0)
 
 
-def _log_ratio(rising: Floats, falling: Floats, bound: Floats) -> Floats:
+def log_ratio(rising: Floats, falling: Floats, bound: Floats) -> Floats:
     """τ, written without cancellation."""
-    reach = np.log(np.abs(bound) + np.hypot(bound, 2 * np.sqrt(rising) * np.sqrt(falling)))
+    reach: Floats = np.log(np.abs(bound) + np.hypot(bound, 2 * np.sqrt(rising) * np.sqrt(falling)))
     return np.where(bound >= 0, np.log(2 * rising) - reach, reach - np.log(2 * falling))

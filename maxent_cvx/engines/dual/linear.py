@@ -27,15 +27,13 @@ class Equations:
         self._budget = _affordable_iterations(stack)
         self._factored: tuple[Bools, Solve] | None = None
 
-    def solve(
-        self, hessian: Hessian, ridge: Floats, free: Bools, given: Floats, allowed: Floats, diagonal: Floats
-    ) -> Floats:
+    def solve(self, hessian: Hessian, ridge: Floats, free: Bools, given: Floats, allowed: Floats) -> Floats:
         """p, with (H + ridge)·p = given on the free rows to within `allowed`, and 0 on the others."""
         count = self._stack.count
         if not free.any():
             return np.zeros(count)
         if count > ALWAYS_DIRECT_UP_TO and (self._factored is None or (self._factored[0] == free).all()):
-            inverse = np.where(free, 1 / (diagonal + ridge), 0.0)
+            inverse = np.where(free, 1 / (hessian.diagonal + ridge), 0.0)
             precondition = self._factored[1] if self._factored else inverse.__mul__
             budget = self._budget // 3 if self._factored else self._budget
             found, met = self._iterate(

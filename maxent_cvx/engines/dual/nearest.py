@@ -36,7 +36,9 @@ def _flat(program: Program) -> Program:
     size = program.layout.size
     program.layout.require_storable()
     level = math.log(abs(data_size(program)) / max(size, 1))
-    return replace(program, prior=Prior(program.prior.possible(size) * 1.0, False, level), own_scale=False)
+    return replace(
+        program, prior=Prior(program.prior.possible(size).astype(float), False, level), own_scale=False
+    )
 
 
 def _rounds(program: Program, monitor: Monitor) -> Run[Table | None]:

@@ -57,12 +57,12 @@ class Newton:
     def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, bool]]:
         """The last point, and whether it meets `tol`. It gives up after this many pauses."""
         patience, paused = Patience(PAUSE), 0
-        moved, reach = math.inf, 0.0
+        moved, reach, last_error = math.inf, 0.0, math.inf
         earlier = marked = point.multipliers
         brakes = np.zeros(len(earlier))
         while True:
             if moved > 0.5:  # sizes only weigh the rows, so a small step leaves them as they were
-                magnitudes, squares, moved = self.stack.magnitude(point.cells.values), None, 0.0
+                magnitudes, moved = self.stack.magnitude(point.cells.values), 0.0
             gradient, sizes, error = self._state(point, magnitudes)
             if error <= tol:
                 if reach > DRIFT:
@@ -76,18 +76,18 @@ class Newton:
                 if paused >= pauses or not math.isfinite(error):
                     return point, False
             if error > 0.3 and (levelled := self._levelled(point, self.response)) is not point:
-                point, magnitudes, squares = levelled, self.stack.magnitude(levelled.cells.values), None
+                point, magnitudes = levelled, self.stack.magnitude(levelled.cells.values)
                 gradient, sizes, error = self._state(point, magnitudes)
-            squares = self.stack.squares(point.cells.values) if squares is None else squares
-            # A row's typical coefficient, which turns its multiplier into a change of logarithms.
-            typical = squares / magnitudes
-            if not (typical > 0).all():
-                typical = np.where(typical > 0, typical, self.stack.largest)
+            if not error * last_error <= tol:  # otherwise the last Hessian is good enough for one last step
+                hessian = Hessian(self.stack, point.cells.curvature)
+            last_error = error if hessian.curvature is point.cells.curvature else math.inf
+            typical = self._typical(point, hessian, magnitudes)
             damping = max(min(damping, error), LEAST_DAMPING)
-            ridge = np.maximum(damping * typical * sizes, brakes)
-            model = self._model(
-                point, gradient, ridge, max(min(error, 0.05) * error, tol / 4) * sizes, squares
-            )
+            ridge = np.maximum(np.maximum(damping * typical * sizes, brakes) + self.softness, TINY)
+            allowed = max(min(error, 0.05) * error, tol / 4) * sizes
+            sides = self._sides(point.multipliers, gradient)
+            free = (~self.is_bound | (sides != 0)) & ((magnitudes > 0) | (gradient != 0))
+            model = Model(hessian, ridge, gradient, free, point.multipliers, sides, allowed)
             earlier = point.multipliers
             point, length, reach = self._advanced(point, model, sizes, typical)
             damping = damping / (10 * length) if length >= 1 else min(damping * 4 / max(length, 1e-3), 1e3)
@@ -111,15 +111,17 @@ class Newton:
             error = max(error, gap / max(point.cells.total, self.removed.max(initial=TINY)))
         return gradient, sizes, error
 
-    def _model(
-        self, point: Point, gradient: Floats, ridge: Floats, allowed: Floats, squares: Floats
-    ) -> Model:
-        multipliers, curvature = point.multipliers, point.cells.curvature
-        sides = np.where(multipliers == 0, -np.sign(gradient), np.sign(multipliers)) * self.is_bound
-        free = (~self.is_bound | (sides != 0)) & ((squares > 0) | (gradient != 0))
-        diagonal = self.stack.squares(curvature) if self.response.has_box else squares
-        hessian, ridge = Hessian(self.stack, curvature), np.maximum(ridge + self.softness, TINY)
-        return Model(hessian, ridge, diagonal, gradient, free, multipliers, sides, allowed)
+    def _typical(self, point: Point, hessian: Hessian, magnitudes: Floats) -> Floats:
+        """Each row's typical coefficient, which turns its multiplier into a change of logarithms."""
+        squares = self.stack.squares(point.cells.values) if self.response.has_box else hessian.diagonal
+        typical = squares / magnitudes
+        known = (typical > 0) & np.isfinite(typical)
+        return typical if known.all() else np.where(known, typical, self.stack.largest)
+
+    def _sides(self, multipliers: Floats, gradient: Floats) -> Floats:
+        return np.asarray(
+            np.where(multipliers == 0, -np.sign(gradient), np.sign(multipliers)) * self.is_bound
+        )
 
     def _advanced(
         self, point: Point, model: Model, sizes: Floats, typical: Floats
@@ -149,7 +151,7 @@ class Newton:
         """The curvature that a row met and the Hessian lacked, if its cells jumped from one bound to the other."""
         gradient = self._targets(point) - point.values
         secant = (gradient - model.gradient) / (point.multipliers - model.multipliers)
-        jumped = (gradient * model.gradient < 0) & (secant > 0) & (model.diagonal < secant / 10)
+        jumped = (gradient * model.gradient < 0) & (secant > 0) & (model.hessian.diagonal < secant / 10)
         return np.where(jumped & np.isfinite(secant), secant, 0.0)
 
     def _levelled(self, point: Point, response: Response) -> Point:

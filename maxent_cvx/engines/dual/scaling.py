@@ -76,17 +76,16 @@ class _Mixer:
         """An extrapolation must not raise F. With cell bounds F would cost a pass, and the change serves."""
         sweeper, multipliers = self._sweeper, swept.multipliers
         if self._weights is None:
-            sizes = np.clip(swept.sums, sweeper.bounds.low, sweeper.bounds.high)
-            self._weights = np.sqrt(sizes / max(sizes.max(), TINY))[self.state]
+            self._weights = np.sqrt(swept.sizes / max(swept.sizes.max(), TINY))[self.state]
         if sweeper.has_box:
             merit = float(np.square(change * self._weights).sum())
             doubt = 0.75 * merit
         else:
             pressed = (
-                sweeper.bounds.low if sweeper.is_exact else sweeper.bounds.pressed(multipliers, swept.sums)
+                sweeper.bounds.low if sweeper.is_exact else sweeper.bounds.pressed(multipliers, swept.sizes)
             )
             merit = swept.total + float(multipliers @ pressed)
-            doubt = 1e-14 * (swept.total + float(np.abs(multipliers) @ pressed))
+            doubt = 1e-14 * (swept.total + float(np.abs(multipliers) @ swept.sizes))
         if was_extrapolated and not (math.isfinite(swept.total) and merit - doubt <= self._merit):
             self._anderson = Anderson()
             return False

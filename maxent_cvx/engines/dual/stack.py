@@ -13,7 +13,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.program.layout import Layout
-from maxent_cvx.program.operators import Margin, Matrix, Operator, Source, Term
+from maxent_cvx.program.operators import Margin, Matrix, Operator, Signed, Source, Term
 from maxent_cvx.program.program import Program
 
 WRITTEN_OUT_UP_TO = 40_000  # entries; so small an A is quickest as one dense matrix
@@ -48,13 +48,17 @@ class Part:
 
     def squares(self, cells: Floats) -> Floats:
         """Σ a² x for each row, leaving out products between the readings that it mixes."""
-        source, mix = self.source, self.term.mix
-        if not isinstance(source, Matrix):
-            readings = source.apply(cells)
+        source = self.source
+        if not isinstance(source, Matrix) or isinstance(source, Signed):
+            readings = source.magnitude(cells)
         elif source.is_dense:
             readings = np.einsum("ij,ij,j->i", source.values, source.values, cells)
         else:
             readings = self._squared @ cells
+        return self.mixed_squares(readings)
+
+    def mixed_squares(self, readings: Floats) -> Floats:
+        mix = self.term.mix
         return np.asarray(readings if mix is None else mix.power(2) @ readings)
 
     def largest(self) -> Floats:
@@ -76,7 +80,8 @@ class Stack:
         self.count = sum(block.rows for block in program.blocks)
         self.parts = _parts(program)
         self._sizes = self.parts  # for the sizes of rows, in which every term counts in full
-        if self.count * self.layout.size <= WRITTEN_OUT_UP_TO and self.count:
+        self.is_written_out = self.count > 0 and self.count * self.layout.size <= WRITTEN_OUT_UP_TO
+        if self.is_written_out:
             matrix, sizes = np.zeros((2, self.count, self.layout.size))
             for part in self.parts:
                 entries = part.term.mixed(_dense(part.source, self.layout))
@@ -123,7 +128,10 @@ def _parts(program: Program) -> list[Part]:
     for block in program.blocks:
         seen: Counter[Hashable] = Counter()
         for term in block.operator.terms:
-            kind = term.source.is_dense if isinstance(term.source, Matrix) else term.source
+            source = term.source
+            kind = (
+                source.is_dense if isinstance(source, Matrix) and not isinstance(source, Signed) else source
+            )
             seen[kind] += 1  # a part may hold a row only once
             alike.setdefault((kind, seen[kind]), []).append((np.arange(start, start + block.rows), term))
         start += block.rows
@@ -137,7 +145,7 @@ def _joined(terms: list[Term]) -> Term:
     source = terms[0].source
     if len(terms) == 1:
         return terms[0]
-    if not isinstance(source, Matrix):
+    if not isinstance(source, Matrix) or isinstance(source, Signed):
         return Term(source, sparse.vstack([term.mix_matrix() for term in terms], format="csr"))
     matrices = [term.source.values for term in terms if isinstance(term.source, Matrix)]
     values = np.vstack(matrices) if source.is_dense else sparse.vstack(matrices, format="csr")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,12 +28,15 @@ class Member:
     def read(self, table: Floats) -> Floats:
         return table if self.term is None else self.term.mixed(self.term.source.apply(table))
 
-    def factor(self, multipliers: Floats) -> Floats:
-        """exp(−Aᵀλ) on the station's table."""
+    def spread(self, factors: Floats) -> Floats:
+        """The factor of each entry of the station's table: its row's, or 1 if it is in none."""
         term = self.term
-        return (
-            np.exp(-multipliers) if term is None else term.source.adjoint(np.exp(-term.unmixed(multipliers)))
-        )
+        return factors if term is None else term.source.adjoint(term.unmixed(factors) + self._outside)
+
+    @cached_property
+    def _outside(self) -> Floats:
+        assert self.term is not None
+        return 1 - self.term.unmixed(np.ones(self.rows.stop - self.rows.start))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from maxent_cvx.program.tables import CellTable, ScaledTable, Table
 @dataclass(eq=False, slots=True)
 class Sweep:
     multipliers: Floats
-    sums: Floats  # of each row, just before it was fitted
+    sizes: Floats  # of each row, once it was fitted
     total: float  # afterwards; not finite if the sweep failed
 
 
@@ -43,6 +43,8 @@ class Sweeper:
         self.log_low = np.log(np.maximum(bounds.low, 0))
         self.log_high = self.log_low if self.is_exact else np.log(np.maximum(bounds.high, 0))
 
+        self._last: tuple[Floats, list[Floats]] | None = None  # multipliers, and their factors
+
     def unboxed_sweep(self, start: Floats) -> Sweep:
         kernel, self.kernel = self.kernel, kernel_for(self.program.layout, self.values, self.sources, NO_BOX)
         swept, self.kernel = self.sweep(start), kernel
@@ -50,18 +52,24 @@ class Sweeper:
 
     def sweep(self, start: Floats) -> Sweep:
         """A cell at a bound moves less than its factor, so with cell bounds a step falls short, but F falls."""
-        multipliers, sums = np.empty((2, len(start)))
+        multipliers, sizes = np.empty((2, len(start)))
         factors = self._factors(start)
         for k, station in enumerate(self.stations):
             table = self.kernel.sums(k, factors)
             for member in station.members:
-                rows = member.rows
-                sums[rows] = own = member.read(table)
-                multipliers[rows] = fitted = self._fitted(rows, start[rows], own)
-                ratio = member.factor(fitted - start[rows])
+                rows, sums = member.rows, member.read(table)
+                if self.is_exact:
+                    sizes[rows] = self.bounds.low[rows]
+                    ratio = sizes[rows] / sums
+                    np.subtract(start[rows], np.log(ratio), out=multipliers[rows])
+                else:
+                    multipliers[rows] = self._fitted(rows, start[rows], sums)
+                    ratio = np.exp(start[rows] - multipliers[rows])
+                    sizes[rows] = sums * ratio
+                ratio = member.spread(ratio)
                 table *= ratio
-                factors[k] *= ratio
-        return Sweep(multipliers, sums, float(table.sum()) if math.isfinite(multipliers.sum()) else math.nan)
+                factors[k] = factors[k] * ratio
+        return self._swept(multipliers, sizes, factors, table)
 
     def table(self, multipliers: Floats) -> Table:
         program = self.program
@@ -78,17 +86,22 @@ class Sweeper:
 
     def _fitted(self, rows: slice, multipliers: Floats, sums: Floats) -> Floats:
         """The multipliers that bring the sums within their bounds: exactly 0 for a row that needs none."""
-        if self.is_exact:
-            return multipliers + (np.log(sums) - self.log_low[rows])
-        unpressed = np.log(np.maximum(sums, TINY)) + multipliers
+        unpressed: Floats = np.log(np.maximum(sums, TINY)) + multipliers
         return unpressed - np.minimum(np.maximum(unpressed, self.log_low[rows]), self.log_high[rows])
 
+    def _swept(self, multipliers: Floats, sizes: Floats, factors: list[Floats], table: Floats) -> Sweep:
+        total = float(table.sum()) if math.isfinite(multipliers.sum()) else math.nan
+        self._last = (multipliers, factors) if math.isfinite(total) else None
+        return Sweep(multipliers, sizes, total)
+
     def _factors(self, multipliers: Floats) -> list[Floats]:
-        """A factor on each station's own table."""
-        pressed, factors = multipliers + self.offset, []
-        for station in self.stations:
-            factors.append(station.members[0].factor(pressed[station.members[0].rows]))
-            for member in station.members[1:]:
-                factors[-1] *= member.factor(pressed[member.rows])
-        factors[0] *= self.level
+        """A factor on each station's own table. Those of the last sweep serve where nothing has changed."""
+        last, factors = self._last, []
+        for k, station in enumerate(self.stations):
+            rows = [member.rows for member in station.members]
+            if last and (multipliers is last[0] or all((multipliers[r] == last[0][r]).all() for r in rows)):
+                factors.append(last[1][k])
+                continue
+            parts = (m.spread(np.exp(-(multipliers[m.rows] + self.offset[m.rows]))) for m in station.members)
+            factors.append(math.prod(parts, start=np.array(1.0 if k else self.level)))
         return factors
