@@ -58,6 +58,11 @@ CASES = {
         {"axes": (3,)},
         1000 * np.array([ROOT, 6 - ROOT, ROOT]),
     ),
+    "one cell is nearly all": (
+        [mx.linear([[1e-3, 0, 0], [0, 1, 1]]) <= [1e9, 2]],
+        {"axes": (3,)},
+        [1e12, 1, 1],
+    ),
     "balance": ([row_sum() == col_sum()], {"prior": [[0, 9], [4, 0]]}, [[0, 6], [6, 0]]),
     "a mean": ([mx.total() == 1, mx.dot([-10, 0, 10]) == 30 / 7], {"axes": (3,)}, [1 / 7, 2 / 7, 4 / 7]),
     "only a prior": ([], {"prior": [[1, 2], [0, 3]]}, [[1, 2], [0, 3]]),

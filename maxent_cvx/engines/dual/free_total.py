@@ -23,6 +23,7 @@ Fitter = Callable[[Program, Bounds, Floats | None, float, Monitor], Run[Fit | No
 
 MOST_ROUNDS = 60
 LONGEST_LEAP = 20.0
+DOMINANT = 0.999
 
 
 def fit_free_total(
@@ -43,12 +44,15 @@ def fit_free_total(
     for _ in range(MOST_ROUNDS):
         prior = replace(program.prior, log_factor=program.prior.log_factor + level)
         found = yield from fitter(
-            replace(program, prior=prior, own_scale=False), bounds, start, tol / 4, monitor
+            replace(program, prior=prior, own_scale=False), bounds, start, tol / 8, monitor
         )
         if found is None or not found.table.total > 0:
             return found
-        excess = math.log(found.table.total) - level
-        if abs(excess) <= tol / 2:
+        excess, allowed = math.log(found.table.total) - level, tol / 2
+        if found.table.cells.max() > DOMINANT * found.table.total:
+            # One cell is nearly the total, whatever its size. Only a clear deficit shows that it is at its limit.
+            excess, allowed = excess + tol / 2, tol / 4
+        if abs(excess) <= allowed:
             return found
         below, above = (level, above) if excess > 0 else (below, level)
         slope = -1.0 if last is None else (excess - last[1]) / (level - last[0])
