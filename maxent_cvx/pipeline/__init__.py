@@ -9,8 +9,9 @@ from maxent_cvx.engines.control import Clock
 from maxent_cvx.engines.dual import Monitor
 from maxent_cvx.errors import UnboundedError
 from maxent_cvx.options import Options
+from maxent_cvx.pipeline.inquiry import Job
 from maxent_cvx.pipeline.reconcile import has_measurements, reconciled
-from maxent_cvx.pipeline.search import Job, search
+from maxent_cvx.pipeline.search import search
 from maxent_cvx.program.lowering import with_signs
 from maxent_cvx.program.outcome import Outcome
 from maxent_cvx.program.program import Multipliers

@@ -14,7 +14,8 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.engines import dual
 from maxent_cvx.engines.control import Declined, OutOfTime
 from maxent_cvx.errors import ConvergenceError, InfeasibleError
-from maxent_cvx.pipeline.search import CONIC_FALLBACK_UP_TO, Job, search
+from maxent_cvx.pipeline.inquiry import Job
+from maxent_cvx.pipeline.search import CONIC_FALLBACK_UP_TO, search
 from maxent_cvx.program.outcome import Move, Outcome
 from maxent_cvx.program.program import Block, Multipliers, Program
 from maxent_cvx.program.tables import CellTable, Table

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import Bounds
-from maxent_cvx.engines.dual.fitting import Fit, fit, polish
+from maxent_cvx.engines.dual.fitting import fit, polish
 from maxent_cvx.engines.dual.free_total import Fitter, fit_free_total
 from maxent_cvx.engines.dual.monitor import Monitor, Result, Run, Stall
 from maxent_cvx.program.presolve import (
@@ -40,7 +39,11 @@ def attempts(
     fitter: Fitter = polish if polishing else fit
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)
-        found = yield from restored(_fitted(fitter, simpler, bounds, first, total, tol, monitor), rewrite)
+        if simpler.own_scale:
+            run = fit_free_total(fitter, simpler, bounds, first, total, tol, monitor)
+        else:
+            run = fitter(simpler, bounds, first, tol, monitor)
+        found = yield from restored(run, rewrite)
         if found is None:
             return
         first, total = found.multipliers, found.table.total if simpler.own_scale else None
@@ -56,21 +59,8 @@ def restored(run: Run[Result], rewrite: Rewrite) -> Run[Result]:
         try:
             with np.errstate(all="ignore"):
                 stall = next(run)
-                stall = Stall(tuple(map(rewrite.multipliers, stall.hints)), stall.lasting)
+                ray = None if stall.ray is None else rewrite.multipliers(stall.ray)
+                stall = Stall(tuple(map(rewrite.multipliers, stall.hints)), stall.lasting, ray)
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
         yield stall
-
-
-def _fitted(
-    fitter: Fitter,
-    program: Program,
-    bounds: Bounds,
-    start: Floats | None,
-    total: float | None,
-    tol: float,
-    monitor: Monitor,
-) -> Run[Fit | None]:
-    if program.own_scale:
-        return fit_free_total(fitter, program, bounds, start, total, tol, monitor)
-    return fitter(program, bounds, start, tol, monitor)

@@ -9,7 +9,8 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import Bounds
-from maxent_cvx.engines.dual.monitor import Monitor, Run
+from maxent_cvx.engines.dual.drift import forcing_ray
+from maxent_cvx.engines.dual.monitor import End, Monitor, Run, Stall
 from maxent_cvx.engines.dual.newton import Newton
 from maxent_cvx.engines.dual.scaling import scale
 from maxent_cvx.engines.dual.signed_sweeps import SignedSweeper, signed_stations
@@ -45,9 +46,18 @@ def polish(
     """Newton steps alone."""
     newton = Newton(program, bounds, monitor)
     first = newton.start(np.zeros(len(bounds.low)) if start is None else start, cold=start is None)
-    point, converged = yield from newton.solve(first, tol, pauses)
-    cells = newton.response.exact(point.cells)
-    return Fit(CellTable(program.layout, cells), point.multipliers) if converged else None
+    point, end = yield from newton.solve(first, tol, pauses)
+    if end is End.STUCK:
+        return None
+    found = Fit(CellTable(program.layout, newton.response.exact(point.cells)), point.multipliers)
+    return (yield from _ended(program, bounds, found, end, monitor))
+
+
+def _ended(program: Program, bounds: Bounds, found: Fit, end: End, monitor: Monitor) -> Run[Fit]:
+    if end is End.DRIFTING:
+        ray = forcing_ray(program, bounds, found.multipliers, found.table.cells, monitor.clock)
+        yield Stall((program.split(found.multipliers),), True, program.split(ray))
+    return found
 
 
 def data_size(program: Program) -> float:
@@ -66,10 +76,10 @@ def _direct(
     if stations:
         first = _first_multipliers(program, bounds) if start is None else start
         sweeper = (SignedSweeper if signed else Sweeper)(program, bounds, stations, first)
-        found, converged = yield from scale(sweeper, first, start is None, tol, monitor)
+        found, end = yield from scale(sweeper, first, start is None, tol, monitor)
         # A logarithmic prior may have cells that underflowed and yet matter, which Newton will see.
-        if converged and not program.prior.is_log:
-            return Fit(sweeper.table(found), found)
+        if end is not End.STUCK and not program.prior.is_log:
+            return (yield from _ended(program, bounds, Fit(sweeper.table(found), found), end, monitor))
         start = start if found is first else found
         del sweeper
     pauses = pauses or (2 if program.prior.is_log and _steepness(program) > STEEP else PAUSES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TypeAlias, TypeVar
 
 from maxent_cvx.arrays import Floats
@@ -22,10 +23,17 @@ class Stall:
 
     hints: tuple[Multipliers, ...]
     lasting: bool
+    ray: Multipliers | None = None  # the engine's own attempt at a proof of forced zeros
 
     @staticmethod
     def between(program: Program, earlier: Floats, now: Floats, *, lasting: bool) -> Stall:
         return Stall((program.split(now - earlier), program.split(now.copy())), lasting)
+
+
+class End(Enum):
+    STUCK = auto()
+    CONVERGED = auto()
+    DRIFTING = auto()  # converged, but the multipliers were still moving, as they do towards forced zeros
 
 
 Result = TypeVar("Result")

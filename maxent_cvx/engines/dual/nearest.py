@@ -14,7 +14,7 @@ import numpy as np
 from maxent_cvx.engines.dual.bounds import TINY, Bounds
 from maxent_cvx.engines.dual.driver import restored
 from maxent_cvx.engines.dual.fitting import data_size
-from maxent_cvx.engines.dual.monitor import Monitor, Run
+from maxent_cvx.engines.dual.monitor import End, Monitor, Run
 from maxent_cvx.engines.dual.newton import Newton
 from maxent_cvx.program.presolve import fold_symmetry, presolve
 from maxent_cvx.program.program import Prior, Program, join
@@ -60,8 +60,8 @@ def _rounds(program: Program, monitor: Monitor) -> Run[Table | None]:
     for done in range(MOST_ROUNDS):
         newton.softness, before = weight * variance / STIFFENING**done, point.values
         tol, damping = max(change**2 / 1e4, SETTLED / 10), 1e-3 / STIFFENING**done
-        point, converged = yield from newton.solve(point, tol, 6, damping)
-        if not converged:
+        point, end = yield from newton.solve(point, tol, 6, damping)
+        if end is End.STUCK:
             return None
         sizes = newton.stack.magnitude(point.cells.values) + newton.removed
         change = min(float((np.abs(point.values - before) / np.maximum(sizes, 1e-6 * sd))[soft].max()), 1.0)

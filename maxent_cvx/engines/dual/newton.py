@@ -14,7 +14,7 @@ from maxent_cvx.engines.dual.hessian import Hessian
 from maxent_cvx.engines.dual.levelling import levelling_step, turns
 from maxent_cvx.engines.dual.line_search import Line, Point, search
 from maxent_cvx.engines.dual.linear import Equations
-from maxent_cvx.engines.dual.monitor import Monitor, Patience, Run, Stall
+from maxent_cvx.engines.dual.monitor import End, Monitor, Patience, Run, Stall
 from maxent_cvx.engines.dual.stack import Stack
 from maxent_cvx.program.program import ROUNDING, Program
 
@@ -54,8 +54,8 @@ class Newton:
     def point(self, multipliers: Floats, cells: Cells) -> Point:
         return Point(multipliers, cells, self.stack.apply(cells.values))
 
-    def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, bool]]:
-        """The last point, and whether it meets `tol`. It gives up after this many pauses."""
+    def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, End]]:
+        """The last point, and how the search ended. It gives up after this many pauses."""
         patience, paused = Patience(PAUSE), 0
         moved, reach, last_error = math.inf, 0.0, math.inf
         earlier = marked = point.multipliers
@@ -66,15 +66,16 @@ class Newton:
             gradient, sizes, error = self._state(point, magnitudes)
             if error <= tol:
                 if reach > DRIFT:
-                    yield Stall.between(self.program, earlier, point.multipliers, lasting=True)
-                return point, True
+                    yield Stall.between(self.program, earlier, point.multipliers, lasting=False)
+                    return point, End.DRIFTING
+                return point, End.CONVERGED
             self.monitor.step(error)
             if patience.has_run_out(error) or not math.isfinite(error):
                 paused += 1
                 yield Stall.between(self.program, marked, point.multipliers, lasting=paused > 1)
                 marked = point.multipliers
                 if paused >= pauses or not math.isfinite(error):
-                    return point, False
+                    return point, End.STUCK
             if error > 0.3 and (levelled := self._levelled(point, self.response)) is not point:
                 point, magnitudes = levelled, self.stack.magnitude(levelled.cells.values)
                 gradient, sizes, error = self._state(point, magnitudes)

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.anderson import Anderson
 from maxent_cvx.engines.dual.bounds import TINY
-from maxent_cvx.engines.dual.monitor import Monitor, Patience, Run, Stall
+from maxent_cvx.engines.dual.monitor import End, Monitor, Patience, Run, Stall
 from maxent_cvx.engines.dual.sweeps import Sweep, Sweeper
 
 SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
@@ -19,8 +19,8 @@ FIRST_PAUSE = 12  # sweeps without a tenfold gain
 
 def scale(
     sweeper: Sweeper, start: Floats, cold: bool, tol: float, monitor: Monitor
-) -> Run[tuple[Floats, bool]]:
-    """The best multipliers found, and whether they meet `tol`."""
+) -> Run[tuple[Floats, End]]:
+    """The best multipliers found, and how the search ended."""
     program, mixer = sweeper.program, _Mixer(sweeper)
     if cold and sweeper.has_box:  # cells at their bounds would hide how far off the prior's size is
         rough = sweeper.unboxed_sweep(start)
@@ -40,11 +40,12 @@ def scale(
         if error <= tol and math.isfinite(swept.total):
             monitor.step(error)
             if point is not best and np.abs(point - best)[mixer.state].max() > DRIFT:
-                yield Stall.between(program, best, swept.multipliers, lasting=True)
-            return swept.multipliers, True
+                yield Stall.between(program, best, swept.multipliers, lasting=False)
+                return swept.multipliers, End.DRIFTING
+            return swept.multipliers, End.CONVERGED
         if point is best and not math.isfinite(swept.total):
             yield Stall.between(program, marked, best, lasting=False)
-            return best, False
+            return best, End.STUCK
         is_mixing = is_mixing or error > last_error / 3
         if not is_mixing:
             point = best = swept.multipliers
@@ -55,7 +56,7 @@ def scale(
         last_error = error
         monitor.step(error)
         if patience.has_run_out(error):
-            return best, False
+            return best, End.STUCK
         if pause.has_run_out(error):
             yield Stall.between(program, marked, best, lasting=False)
             marked, pause.steps = best, 2 * pause.steps
