@@ -17,9 +17,12 @@ class Progress:
         self._bar: Any = None
         self._due = time.monotonic() + (0 if wanted else QUIET_SECONDS)
 
+    def is_due(self) -> bool:
+        return self._wanted is not False and time.monotonic() >= self._due
+
     def show(self, share: float, detail: str = "") -> None:
         """Report that this share of the work is done."""
-        if self._wanted is False or time.monotonic() < self._due:
+        if not self.is_due():
             return
         if self._bar is None:
             if not (self._wanted or "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):

@@ -1,5 +1,7 @@
 """Every engine on the same planted problems."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -118,3 +120,19 @@ def test_the_unit_does_not_matter(unit, has_prior):
         return mx.solve(known, prior=prior * unit if has_prior else None).values
 
     assert_allclose(solved(unit), solved(1) * unit, rtol=1e-7)
+
+
+def test_a_long_chain_of_weakly_linked_rows():
+    size = 8_000
+    links = sparse.diags_array([1.0, 1.0], offsets=[0, 1], shape=(size, size + 1), format="csr")
+    truth = np.exp(links.T @ np.random.default_rng(0).normal(0, 0.5, size))
+    recovers(truth, [mx.linear(links) == links @ truth], prior=np.ones(size + 1))
+
+
+def test_forced_zeros_in_a_sparse_contingency_table():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(0.1 * rng.lognormal(0, 1.5, (20, 12, 8, 6)))
+    known = [mx.margin(*axes) == np.einsum(counts, range(4), axes) for axes in combinations(range(4), 3)]
+    solution = mx.solve(known)
+    assert solution.forced
+    assert all(counts[cell] == 0 == solution.values[cell] for cell in solution.forced)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.engines.dual.stack import Part, Stack
 from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.program.operators import Groups, Margin, Matrix, Signed
+from maxent_cvx.program.operators import Groups, Margin, Matrix, Signed, selection
 from maxent_cvx.program.parallel import CHUNK, in_slabs
+
+MOST_ENTRIES = 15_000_000
 
 
 class Hessian:
@@ -61,14 +63,29 @@ class Hessian:
             if pair.ndim == 1 and first.term.mix is None:
                 matrix[first.rows, first.rows] += pair
                 continue
-            mixed = sparse.diags_array(pair) if pair.ndim == 1 else pair
-            mixed = mixed if first.term.mix is None else first.term.mix @ mixed
-            mixed = mixed if second.term.mix is None else (second.term.mix @ mixed.T).T
+            mixed = _mixed(first, pair, second)
             mixed = mixed.toarray() if sparse.issparse(mixed) else mixed
             matrix[_place(first, second)] += mixed
             if a != b:
                 matrix[_place(second, first)] += mixed.T
         return matrix
+
+    def is_thin(self) -> bool:
+        """Whether it has few enough entries to be worth writing out as a sparse matrix."""
+        # A cell in k rows of a sparse matrix makes up to k² entries.
+        written = (np.diff(part.by_cell.indptr).astype(float) for part in self.stack.parts if is_sparse(part))
+        if sum(float(counts @ counts) for counts in written) > 10 * MOST_ENTRIES:
+            return False
+        return sum(pair.size for pair in self._pairs.values()) <= MOST_ENTRIES
+
+    def written_out(self) -> Sparse:
+        parts, count = self.stack.parts, self.stack.count
+        places = [selection(part.rows, count) for part in parts]
+        matrix = sparse.csr_array((count, count))
+        for (a, b), pair in self._pairs.items():
+            placed = places[a].T @ sparse.csr_array(_mixed(parts[a], pair, parts[b])) @ places[b]
+            matrix += placed if a == b else placed + placed.T
+        return sparse.csr_array(matrix)
 
     @cached_property
     def _pairs(self) -> dict[tuple[int, int], Any]:
@@ -82,6 +99,12 @@ class Hessian:
 def is_sparse(part: Part) -> bool:
     source = part.source
     return isinstance(source, Matrix) and not (source.is_dense or isinstance(source, Signed))
+
+
+def _mixed(first: Part, pair: Any, second: Part) -> Any:
+    mixed = sparse.diags_array(pair) if pair.ndim == 1 else pair
+    mixed = mixed if first.term.mix is None else first.term.mix @ mixed
+    return mixed if second.term.mix is None else (second.term.mix @ mixed.T).T
 
 
 def _place(first: Part, second: Part) -> Any:

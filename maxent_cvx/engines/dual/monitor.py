@@ -50,7 +50,7 @@ class Monitor:
     def step(self, error: float) -> None:
         self.steps += 1
         self.clock.check()
-        if error > 0:
+        if error > 0 and self.progress.is_due():
             self.progress.show(math.log(error) / math.log(self.tol), f"residual {error:.0e}")
 
 

@@ -90,7 +90,7 @@ class Sweeper:
         return unpressed - np.minimum(np.maximum(unpressed, self.log_low[rows]), self.log_high[rows])
 
     def _swept(self, multipliers: Floats, sizes: Floats, factors: list[Floats], table: Floats) -> Sweep:
-        total = float(table.sum()) if math.isfinite(multipliers.sum()) else math.nan
+        total = float(table.sum()) if math.isfinite(multipliers.dot(multipliers)) else math.nan
         self._last = (multipliers, factors) if math.isfinite(total) else None
         return Sweep(multipliers, sizes, total)
 
