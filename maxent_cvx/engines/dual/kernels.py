@@ -13,22 +13,21 @@ from maxent_cvx.program.operators import Groups, Margin
 from maxent_cvx.program.parallel import CHUNK, in_slabs
 
 Box = tuple[Floats | None, Floats | None]
-NO_BOX: Box = (None, None)
 
 
 class Kernel(Protocol):
     def sums(self, station: int, factors: Sequence[Floats]) -> Floats: ...
 
 
-def kernel_for(layout: Layout, values: Floats, sources: Sequence[Margin | Groups], box: Box) -> Kernel:
+def kernel_for(layout: Layout, values: Floats, sources: Sequence[Margin | Groups]) -> Kernel:
     margins = [source for source in sources if isinstance(source, Margin)]
-    if box[0] is None and box[1] is None and len(margins) == len(sources) == 2:
+    if len(margins) == len(sources) == 2:
         if len(layout.shape) == 2 and {margin.axes for margin in margins} == {(0,), (1,)}:
             matrix = layout.matrix(values) if isinstance(layout, ListLayout) else layout.view(values)
             return MatrixKernel(matrix if margins[0].axes == (0,) else matrix.T)
         if isinstance(layout, FullLayout):
             return TensorKernel(layout, values, margins)
-    return CellKernel(layout, values, sources, box)
+    return CellKernel(layout, values, sources)
 
 
 class MatrixKernel:
@@ -59,19 +58,15 @@ class TensorKernel:
 
 
 class CellKernel:
-    """Any stations, and bounds on cells. The cells are worked out a slab at a time, and not kept."""
+    """Any stations. The cells are worked out a slab at a time, and not kept."""
 
-    def __init__(self, layout: Layout, values: Floats, sources: Sequence[Margin | Groups], box: Box) -> None:
+    def __init__(self, layout: Layout, values: Floats, sources: Sequence[Margin | Groups]) -> None:
         self._layout, self._values = layout, layout.view(values)
         self._sources = [
             Groups(layout.codes(s.axes), s.count)
             if isinstance(s, Margin) and isinstance(layout, ListLayout)
             else s
             for s in sources
-        ]
-        sides = zip(box, (np.maximum, np.minimum), strict=True)
-        self._box = [
-            (pick, layout.view(side) if side.ndim else side) for side, pick in sides if side is not None
         ]
         self._chunk = max([CHUNK, *(2 * s.count for s in self._sources if isinstance(s, Groups))])
 
@@ -87,10 +82,17 @@ class CellKernel:
         parts = in_slabs(add_up, self._values.shape, self._chunk)
         return _combined(parts, isinstance(source, Margin) and 0 in source.axes)
 
-    def cells(self, factors: Sequence[Floats]) -> Floats:
-        cells = np.empty(self._values.shape)
-        in_slabs(lambda slab: self._slab(slab, factors, cells[slab]).size, cells.shape)
-        return cells.ravel()
+    def cells(self, factors: Sequence[Floats], box: Box = (None, None), out: Floats | None = None) -> Floats:
+        cells = np.empty(self._values.shape) if out is None else self._layout.view(out)
+
+        def fill(slab: slice) -> None:
+            own = self._slab(slab, factors, cells[slab])
+            for side, pick in zip(box, (np.maximum, np.minimum), strict=True):
+                if side is not None:
+                    pick(own, self._layout.view(side)[slab] if side.ndim else side, out=own)
+
+        in_slabs(fill, cells.shape)
+        return np.ravel(cells)
 
     def _slab(self, slab: slice, factors: Sequence[Floats], out: Floats | None = None) -> Floats:
         cells = self._values[slab]
@@ -100,8 +102,6 @@ class CellKernel:
             else:
                 spread = self._layout.spread(factor, source.axes)[slab if 0 in source.axes else slice(None)]
             cells = out = np.multiply(cells, spread, out=out)
-        for pick, side in self._box:
-            pick(cells, side[slab] if side.ndim else side, out=cells)
         return cells  # type: ignore[no-any-return]
 
 

@@ -23,7 +23,7 @@ def scale(
     """The best multipliers found, and how the search ended."""
     program, mixer = sweeper.program, _Mixer(sweeper)
     if cold and sweeper.has_box:  # cells at their bounds would hide how far off the prior's size is
-        rough = sweeper.unboxed_sweep(start)
+        rough = sweeper.sweep(start, boxed=False)
         start = rough.multipliers if math.isfinite(rough.total) else start
     # Wait about as long as the Newton steps that would take over.
     rows, is_small = len(start), program.layout.size < SMALL

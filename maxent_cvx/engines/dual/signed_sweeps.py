@@ -8,7 +8,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import TINY, Bounds
-from maxent_cvx.engines.dual.kernels import NO_BOX, CellKernel, kernel_for
+from maxent_cvx.engines.dual.kernels import CellKernel, kernel_for
 from maxent_cvx.engines.dual.levelling import log_ratio
 from maxent_cvx.engines.dual.stations import Station, stations_of
 from maxent_cvx.engines.dual.sweeps import Sweep, Sweeper
@@ -38,10 +38,10 @@ class SignedSweeper(Sweeper):
             self.values, self.level = self.values * self.level, 1.0
         values, falling = self.values, self.values * self.is_negative
         self.kernels = [
-            kernel_for(program.layout, part, self.sources, NO_BOX) for part in (values - falling, falling)
+            kernel_for(program.layout, part, self.sources) for part in (values - falling, falling)
         ]
 
-    def sweep(self, start: Floats) -> Sweep:
+    def sweep(self, start: Floats, *, boxed: bool = True) -> Sweep:
         multipliers, sizes = np.empty((2, len(start)))
         factors = self._factors(start)
         for k, station in enumerate(self.stations):
@@ -61,7 +61,7 @@ class SignedSweeper(Sweeper):
 
     def table(self, multipliers: Floats) -> Table:
         layout = self.program.layout
-        cells = CellKernel(layout, np.broadcast_to(1.0, layout.size), self.sources, NO_BOX).cells(
+        cells = CellKernel(layout, np.broadcast_to(1.0, layout.size), self.sources).cells(
             self._factors(multipliers)
         )
         np.reciprocal(cells, out=cells, where=self.is_negative & (cells > 0))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import TINY, Bounds
-from maxent_cvx.engines.dual.kernels import NO_BOX, CellKernel, kernel_for
+from maxent_cvx.engines.dual.kernels import CellKernel, kernel_for
 from maxent_cvx.engines.dual.stations import Station
 from maxent_cvx.program.layout import Axes
 from maxent_cvx.program.operators import Margin
@@ -37,25 +38,24 @@ class Sweeper:
             self.values = np.exp(prior.log(layout.size) - program.adjoint(program.split(base)))
             self.level, self.offset = 1.0, bounds.emptying - base
         self.sources = [station.source for station in stations]
-        self.kernel = kernel_for(layout, self.values, self.sources, program.box)
+        self.kernel = kernel_for(layout, self.values, self.sources)
         self.has_box = program.box[0] is not None or program.box[1] is not None
         self.is_exact = bool((bounds.low == bounds.high).all())
         self.log_low = np.log(np.maximum(bounds.low, 0))
         self.log_high = self.log_low if self.is_exact else np.log(np.maximum(bounds.high, 0))
 
+        self._buffer: Floats | None = None
         self._last: tuple[Floats, list[Floats]] | None = None  # multipliers, and their factors
 
-    def unboxed_sweep(self, start: Floats) -> Sweep:
-        kernel, self.kernel = self.kernel, kernel_for(self.program.layout, self.values, self.sources, NO_BOX)
-        swept, self.kernel = self.sweep(start), kernel
-        return swept
-
-    def sweep(self, start: Floats) -> Sweep:
-        """A cell at a bound moves less than its factor, so with cell bounds a step falls short, but F falls."""
+    def sweep(self, start: Floats, *, boxed: bool = True) -> Sweep:
+        """With cell bounds, the cells are clipped once and then scaled as if free. That falls short, but F falls."""
         multipliers, sizes = np.empty((2, len(start)))
-        factors = self._factors(start)
+        kernel, factors = self.kernel, self._factors(start)
+        if self.has_box and boxed:
+            kernel = kernel_for(self.program.layout, self._cells(factors), self.sources)
+            factors = [np.ones(len(factor)) for factor in factors]
         for k, station in enumerate(self.stations):
-            table = self.kernel.sums(k, factors)
+            table = kernel.sums(k, factors)
             for member in station.members:
                 rows, sums = member.rows, member.read(table)
                 if self.is_exact:
@@ -74,8 +74,7 @@ class Sweeper:
     def table(self, multipliers: Floats) -> Table:
         program = self.program
         if self.has_box or not all(isinstance(source, Margin) for source in self.sources):
-            kernel = CellKernel(program.layout, self.values, self.sources, program.box)
-            return CellTable(program.layout, kernel.cells(self._factors(multipliers)))
+            return CellTable(program.layout, self._cells(self._factors(multipliers)))
         factors: dict[Axes, Floats] = {}
         for block, rows in zip(program.blocks, program.split(multipliers + self.offset), strict=True):
             term = block.operator.terms[0]
@@ -84,6 +83,15 @@ class Sweeper:
             factors[axes] = np.exp(-term.unmixed(rows)) * factors.get(axes, level)
         return ScaledTable(program.layout, program.prior, factors)
 
+    def _cells(self, factors: list[Floats]) -> Floats:
+        """The table, in one array that each call overwrites."""
+        self._buffer = self._cell_kernel.cells(factors, self.program.box, self._buffer)
+        return self._buffer
+
+    @cached_property
+    def _cell_kernel(self) -> CellKernel:
+        return CellKernel(self.program.layout, self.values, self.sources)
+
     def _fitted(self, rows: slice, multipliers: Floats, sums: Floats) -> Floats:
         """The multipliers that bring the sums within their bounds: exactly 0 for a row that needs none."""
         unpressed: Floats = np.log(np.maximum(sums, TINY)) + multipliers
@@ -91,7 +99,7 @@ class Sweeper:
 
     def _swept(self, multipliers: Floats, sizes: Floats, factors: list[Floats], table: Floats) -> Sweep:
         total = float(table.sum()) if math.isfinite(multipliers.dot(multipliers)) else math.nan
-        self._last = (multipliers, factors) if math.isfinite(total) else None
+        self._last = (multipliers, factors) if math.isfinite(total) and not self.has_box else None
         return Sweep(multipliers, sizes, total)
 
     def _factors(self, multipliers: Floats) -> list[Floats]:
