@@ -118,7 +118,7 @@ def with_flags(job: TableJob, arguments: Namespace) -> TableJob:
     for kind in _QUESTIONS:
         text, output = vars(arguments)[kind], vars(arguments)[f"{kind}_output"]
         if text or output:
-            node = parse_document((text or "cells").encode(errors="replace"), f"--{kind}")
+            node = parse_document((text or "cells").encode(errors="replace").decode(), f"--{kind}")
             expression = statements.expression(EXPRESSION.read(node, "This"))
             questions[f"{kind} of {expression.text}"] = Question(kind, expression, Destination(output), node)
     # An error in solving may now be a flag's, so it is not laid to the scenario's line.

@@ -15,10 +15,10 @@ import numpy as np
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import require
-from maxent_cvx.files.header import Request, filled
+from maxent_cvx.files.header import Request
 from maxent_cvx.files.options import WriteOptions
 from maxent_cvx.files.output import Output
-from maxent_cvx.files.table import Column, Row, Table, text_of
+from maxent_cvx.files.table import FOOTNOTE_ROW, Column, ListColumn, Row, Table, text_of
 from maxent_cvx.files.words import protect
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import factorize
@@ -77,6 +77,12 @@ class ArrowColumn:
         except pa.ArrowException:
             return None
 
+    def holding(self, characters: str) -> Ints:
+        if not pa.types.is_string(self.array.type):
+            return ListColumn(self.cells()).holding(characters)
+        found = pc.match_substring_regex(self.array, characters).cast(pa.int32())
+        return np.flatnonzero(_to_numpy(found) == 1)
+
     def factorized(self) -> tuple[Ints, list[str]]:
         encoded = pc.dictionary_encode(self.array, null_encoding="encode").combine_chunks()
         merged, texts = factorize([text_of(_cell(item)) for item in encoded.dictionary.to_pylist()])
@@ -86,47 +92,49 @@ class ArrowColumn:
         return ArrowColumn(self.array.take(_from_numpy(rows)))
 
 
-def read_like(start: Table, path: Path, encoding: str) -> Table | None:
-    """A whole CSV file whose first lines gave the table `start`, or None if it needs more tidying."""
-    csv = require("pyarrow.csv", None)
-    first = int(start.row_numbers[0])
-    if start.delimiter == " " or start.row_numbers[-1] != first + len(start) - 1:
+def read_like(ends: Table, path: Path, encoding: str, size: int) -> Table | None:
+    """The table in a CSV file's first `size` bytes, or None if it needs more tidying than its `ends` did."""
+    first = int(ends.row_numbers[0])
+    body = None if ends.delimiter == " " else _read_csv(ends, path, encoding, size)
+    if body is None or body.num_columns <= ends.places[-1]:
         return None
-    names = [f"f{place}" for place in range(start.places[-1] + 1)]
+    codes, labels = ArrowColumn(body.column(ends.places[0])).factorized()
+    if ends.heading(0) and ends.heading(0) in labels:  # the headings come again
+        return None
+    rows = np.flatnonzero(np.array([label != "" for label in labels])[codes])
+    full = body if len(rows) == len(body) else body.take(_from_numpy(rows))
+    places = set(ends.places)
+    kept = sum(len(full) - full.column(j).null_count for j in places)
+    if kept != sum(len(body) - column.null_count for column in body.columns):  # not all the rest is empty
+        return None
+    columns: list[Column] = [ArrowColumn(full.column(j)) for j in ends.places]
+    corners = np.array([0, -1])
+    for column, known in zip(columns[:50], ends.columns, strict=False):
+        if column.take(corners % len(full)).cells() != known.take(corners).cells():
+            return None
+    unseen = first + int(rows[-1]) - int(ends.row_numbers[-1])
+    footnotes = [line + unseen for line in ends.left_out[FOOTNOTE_ROW]]
+    left_out = ends.left_out | {FOOTNOTE_ROW: footnotes}
+    return replace(ends, columns=columns, row_numbers=first + rows, left_out=left_out)
+
+
+def _read_csv(ends: Table, path: Path, encoding: str, size: int) -> Any:
+    """Every line from the table's first row on, with null for a blank, or None if the lines are uneven."""
+    csv = require("pyarrow.csv", None)
+    reading = csv.ReadOptions(
+        skip_rows=int(ends.row_numbers[0]) - 1,
+        autogenerate_column_names=True,
+        block_size=min(max(8_000 * len(ends.places), 1 << 22), 1 << 28),
+        encoding="utf8" if encoding == "utf_8" else encoding,
+    )
+    parsing = csv.ParseOptions(delimiter=ends.delimiter, ignore_empty_lines=False)
+    types = {f"f{place}": pa.string() for place in ends.places}
+    converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     try:
-        body = csv.read_csv(
-            path,
-            csv.ReadOptions(
-                skip_rows=first - 1,
-                column_names=names,
-                block_size=min(max(8_000 * len(names), 1 << 22), 1 << 28),
-                encoding="utf8" if encoding == "utf_8" else encoding,
-            ),
-            csv.ParseOptions(delimiter=start.delimiter, ignore_empty_lines=False),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
+        with pa.OSFile(str(path)) as file:
+            return csv.read_csv(file.get_stream(0, size), reading, parsing, converting)
     except (pa.ArrowException, UnicodeError):
         return None
-    while len(body) and all(column[-1].as_py() is None for column in body.columns):
-        body = body[:-1]
-    columns = [ArrowColumn(body.column(place)) for place in start.places]
-    last = [_cell(column.array[-1].as_py()) for column in columns[:50]]
-    untidy = {"", start.heading(0)}.intersection(columns[0].factorized()[1]) or filled(last) < min(
-        len(last), 2
-    )
-    if (
-        untidy
-        or len(columns) < len(names)
-        or any(
-            column.cells(3) != list(known.cells(3))
-            for column, known in zip(columns[:50], start.columns, strict=False)
-        )
-    ):
-        return None
-    notes = [note for note in start.notes if not note.startswith("Footnote")]
-    return replace(start, columns=list(columns), row_numbers=np.arange(first, first + len(body)), notes=notes)
 
 
 def read_parquet(path: Path, request: Request) -> Table:

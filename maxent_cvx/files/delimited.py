@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,10 +20,12 @@ from maxent_cvx.files.options import WriteOptions
 from maxent_cvx.files.output import Output
 from maxent_cvx.files.sheet import table_in
 from maxent_cvx.files.table import Row, Table
+from maxent_cvx.files.text import decode
 from maxent_cvx.files.words import protect
 
 LARGE_BYTES = 1_000_000  # from here on, Arrow's speed repays the time to import it
 MAX_UNTIDY_BYTES = 500_000_000
+_END_BYTES, _END_LINES = 10_000, 16  # each end of a large file is sampled by this much of both
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
 
@@ -34,39 +37,37 @@ def read_delimited(path: Path, request: Request) -> Table:
     if size > MAX_UNTIDY_BYTES:
         raise ModelError(
             f"{request.source} is not a plain rectangle of cells, and at {size:,} bytes is past the limit of "
-            f"{MAX_UNTIDY_BYTES:,} for a file that needs tidying. Remove its footnotes and uneven rows."
+            f"{MAX_UNTIDY_BYTES:,} for a file that needs tidying. Remove its repeated headings and uneven rows."
         )
-    return _table(_decode(path.read_bytes(), request)[0], path, request)
+    return _table(decode(path.read_bytes(), request.source, request.options.encoding)[0], path, request)
 
 
 def _read_large(path: Path, request: Request) -> Table | None:
-    """Learn the table's form from its first lines, and leave the rest to Arrow if it has the same form."""
+    """Learn the table's form from the file's two ends, and leave the rest to Arrow if it has that form."""
     from maxent_cvx.files.arrow import read_like
 
-    with path.open("rb") as file:
-        lines = [file.readline(LARGE_BYTES) for _ in range(12)]
-        start = b"".join(lines) + file.read(20_000) + file.readline(LARGE_BYTES)
+    head, tail = _ends(path)
+    if not tail or b"\0" in head:  # lines cannot be cut from the bytes of UTF-16
+        return None
     try:
-        text, encoding = _decode(start, request)
-        return read_like(_table(text, path, request), path, encoding)
+        text, encoding = decode(head + tail, request.source, request.options.encoding)
+        ends = _table(text, path, request)
     except ModelError:
         return None  # the whole file gives the right message, or shows that there is no fault
+    head_lines, last = len(head.splitlines()), int(ends.row_numbers[-1])
+    if not ends.row_numbers[0] <= head_lines < last:
+        return None
+    below = b"".join(tail.splitlines(keepends=True)[last - head_lines :])
+    return read_like(ends, path, encoding, path.stat().st_size - len(below))
 
 
-def _decode(data: bytes, request: Request) -> tuple[str, str]:
-    from charset_normalizer import from_bytes
-
-    given = request.options.encoding
-    encodings = [given] if given else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    matches = from_bytes(data, cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False)
-    # The library's own ranking suits prose: among a few labels it takes UTF-8's € for Windows' â‚¬.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None or "\0" in str(match):
-        raise ModelError(
-            f"{request.source} is not text in {given or 'UTF-8, UTF-16 or Windows-1252'}. Save it as CSV in "
-            "UTF-8, give the option encoding, or give it the extension of its real format."
-        )
-    return str(match), match.encoding
+def _ends(path: Path) -> tuple[bytes, bytes]:
+    """Whole lines from the start of a file and from its end, or no end if the two would meet."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        front, back = _END_BYTES, max(len(data) - _END_BYTES, 0)
+        for _ in range(_END_LINES):
+            front, back = data.find(b"\n", front) + 1 or len(data), max(data.rfind(b"\n", 0, back), 0)
+        return (data[:front], data[back + 1 :]) if front <= back else (b"", b"")
 
 
 def _table(text: str, path: Path, request: Request) -> Table:

@@ -97,9 +97,9 @@ def read_numbers(table: Table, columns: Sequence[int], options: ReadOptions) -> 
 
 def _marked_cells(table: Table, columns: Iterable[int]) -> Iterator[tuple[str, int, int]]:
     for column in columns:
-        for row, cell in enumerate(table.columns[column].cells()):
-            if isinstance(cell, str) and ("." in cell or "," in cell):
-                yield cell, row, column
+        rows = table.columns[column].holding("[.,]")
+        for row, cell in zip(rows.tolist(), table.columns[column].take(rows).cells(), strict=True):
+            yield str(cell), row, column
 
 
 def _decimal_mark(table: Table, columns: Sequence[int], other_thousands: bool) -> str:
@@ -124,11 +124,18 @@ def _decimal_mark(table: Table, columns: Sequence[int], other_thousands: bool) -
 
 def _spelled_numbers(
     table: Table, column: int, decimal: str, options: ReadOptions, signs: set[str]
-) -> list[float]:
-    """Read a column cell by cell, and add to `signs` a note for each kind of spelling met."""
-    cells = table.columns[column].cells()
+) -> Floats:
+    """Read cell by cell what is more than digits, and add to `signs` a note for each kind of spelling met."""
+    whole, values = table.columns[column], np.empty(len(table))
+    rows = whole.holding(f"[^0-9{decimal}]")
+    usual = np.delete(np.arange(len(table)), rows)
+    if usual.size and (plain := whole.take(usual).plain(decimal)) is not None:
+        values[usual] = plain
+    else:  # a mark may be astray, as in 1.2.3
+        rows = np.arange(len(table))
+    cells = whole.take(rows).cells()
     known: dict[Cell, float] = {"": np.nan}
-    for row, cell in enumerate(cells):
+    for row, cell in zip(rows.tolist(), cells, strict=True):
         if not isinstance(cell, str) or cell in known:
             continue
         value = parse(cell, decimal)
@@ -145,7 +152,8 @@ def _spelled_numbers(
             note = f"{mark!r} was taken as the mark between thousands." * (mark in cell)
         known[cell] = value
         signs.update([note] if note else [])
-    return [known[cell] if isinstance(cell, str) else cell for cell in cells]
+    values[rows] = [known[cell] if isinstance(cell, str) else cell for cell in cells]
+    return values
 
 
 def _fault(text: str, decimal: str) -> str:

@@ -99,7 +99,12 @@ def finish(content: Table | Data, request: Request, *, text: bool) -> Data:
     """Labelled data from a file's content, after the options that apply to every format."""
     options = request.options
     if isinstance(content, Table):
-        data, notes, source = assemble(content, request, text=text), content.notes, content.source
+        data, source = assemble(content, request, text=text), content.source
+        notes = [
+            f"{kind} row{'s' * (len(numbers) > 1)} {listing(numbers)} left out."
+            for kind, numbers in content.left_out.items()
+            if numbers
+        ] + content.notes
     else:
         data, notes, source = _typed(content, request, text), list(content.notes), request.source
         if options.exclude:

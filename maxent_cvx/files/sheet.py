@@ -9,10 +9,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.files.header import Request, filled, first_table_row, has_headings
 from maxent_cvx.files.numbers import is_number, is_word
-from maxent_cvx.files.table import SAMPLE, Column, ListColumn, Row, Table, text_of
+from maxent_cvx.files.table import FOOTNOTE_ROW, SAMPLE, Column, ListColumn, Row, Table, text_of
 from maxent_cvx.files.words import ERROR_MARGIN, FOOTNOTE
 
 MAX_SHEET_CELLS = 30_000_000
@@ -26,24 +26,25 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     start, headed = _table_start(rows, numbers, request)
     heading_rows = rows[: start + 1] if headed else []
     body = [k for k in range(start + headed, len(rows)) if rows[k] not in heading_rows[-3:] or k == start]
-    notes = _left_out("Title", numbers[:start])
-    notes += _left_out("Repeated heading", sorted({*numbers[start + headed :]} - {numbers[k] for k in body}))
+    repeated = sorted({*numbers[start + headed :]} - {numbers[k] for k in body})
+    left_out = {"Title": numbers[:start], "Repeated heading": repeated}
     if headed and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
-        notes += _left_out("Unit", [numbers[body.pop(0)]])
+        left_out["Unit"] = [numbers[body.pop(0)]]
     end = _footnotes_start(rows, numbers, lengths, body, rows[start])
-    notes += _left_out("Footnote", [numbers[k] for k in body[end:]])
+    left_out[FOOTNOTE_ROW] = [numbers[k] for k in body[end:]]
     body = body[:end]
     if not body:
         raise ModelError(f"{request.source} has headings but no rows of data.")
-    if not headed:
-        notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
     columns: list[Column] = [ListColumn(cells) for cells in zip(*(rows[k] for k in body), strict=True)]
     headings = [text_of(cell) for cell in rows[start]] if headed else None
     places = list(range(left, left + len(columns)))
     row_numbers = np.array([numbers[k] for k in body])
-    table = Table(request.source, headings, columns, row_numbers, places, delimiter, notes)
+    table = Table(request.source, headings, columns, row_numbers, places, delimiter, left_out)
     if headed:
-        table = _with_upper_headings(_with_corner(table), rows[max(start - 2, 0) : start], request)
+        table = replace(_with_corner(table), headings_end=left + lengths[start] if delimiter else None)
+        table = _with_upper_headings(table, rows[max(start - 2, 0) : start], request)
+    else:
+        table.notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
     return _without_spare_columns(table)
 
 
@@ -136,10 +137,6 @@ def _footnotes_start(
         if prose or cut_short or (after_gap and (" " in first or filled(headings) > 1)):
             start = position
     return start
-
-
-def _left_out(kind: str, numbers: Sequence[int]) -> list[str]:
-    return [f"{kind} row{'s' * (len(numbers) > 1)} {listing(numbers)} left out."] if numbers else []
 
 
 def _with_corner(table: Table) -> Table:

@@ -18,6 +18,7 @@ Cell: TypeAlias = str | float  # stripped text, "" for a blank, or a number that
 Row: TypeAlias = Sequence[Cell]
 
 SAMPLE = 200  # rows that are enough to tell what a column holds
+FOOTNOTE_ROW = "Footnote"
 _PLAIN = {".": re.compile(r"[0-9.eE+-]*"), ",": re.compile(r"[0-9,eE+-]*")}
 
 
@@ -39,6 +40,9 @@ class Column(Protocol):
 
     def plain(self, decimal: str) -> Floats | None:
         """The numbers, with NaN for a blank, if no cell needs a closer look."""
+
+    def holding(self, characters: str) -> Ints:
+        """The rows whose text has a character of this class, such as [.,]."""
 
     def factorized(self) -> tuple[Ints, list[str]]:
         """Codes into the distinct texts, in order of first appearance."""
@@ -66,6 +70,10 @@ class ListColumn:
         except ValueError:
             return None
 
+    def holding(self, characters: str) -> Ints:
+        search = re.compile(characters).search
+        return np.flatnonzero([isinstance(cell, str) and bool(search(cell)) for cell in self.items])
+
     def factorized(self) -> tuple[Ints, list[str]]:
         return cast("tuple[Ints, list[str]]", factorize([text_of(cell) for cell in self.items]))
 
@@ -83,6 +91,8 @@ class Table:
     row_numbers: Ints  # in the file, from 1
     places: list[int]  # of the columns in the file, from 0
     delimiter: str | None = None  # None where the file is not delimited text
+    left_out: dict[str, list[int]] = field(default_factory=dict)  # the numbers of other rows, by kind
+    headings_end: int | None = None  # the place at which a line of headings was ended
     notes: list[str] = field(default_factory=list)  # added to by each step of reading
     groups: list[str] | None = None  # an upper row of headings, where the lower row repeats under each
     part: str | None = None  # the lower heading that the option column picked from each group

@@ -12,14 +12,15 @@ from typing import Any
 import yaml
 
 from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.files.formats import FORMATS
 from maxent_cvx.files.reading import require_file
+from maxent_cvx.files.text import decode
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.scenario.spelling import in_scenario
 
 MAX_BYTES = 20_000_000
 MAX_VALUES = 2_000_000  # with every alias written out
 
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPES = ("str", "int", "float", "bool", "null", "seq", "map")
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _TYPES)}
 _USE_A_FILE = "Put large arrays in files of their own, as {file: data.csv}."
@@ -81,31 +82,38 @@ class Node:
 
 def read_document(path: Path) -> Node:
     require_file(path, str(path))
+    if path.suffix.lower() in FORMATS.keys() - {".txt"}:
+        raise ModelError(
+            f"{path} is a table, and a scenario is a YAML file that names its tables. To fit a table to row "
+            "and column totals with no scenario, use maxent-cvx fit."
+        )
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ModelError(
             f"{path} has {size:,} bytes, and the limit for a scenario is {MAX_BYTES:,}. {_USE_A_FILE}"
         )
     try:
-        return parse_document(path.read_bytes(), str(path))
+        return parse_document(decode(path.read_bytes(), str(path))[0], str(path))
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def parse_document(content: bytes, source: str) -> Node:
-    if (least := max(content.count(b","), content.count(b"- "))) > MAX_VALUES:  # far quicker than parsing
+def parse_document(content: str, source: str) -> Node:
+    if (least := max(content.count(","), content.count("- "))) > MAX_VALUES:  # far quicker than parsing
         raise ModelError(
             f"{source} has at least {least:,} values, and the limit is {MAX_VALUES:,}. {_USE_A_FILE}"
         )
     try:
-        return _Composer(source).compose(yaml.parse(content, _PARSER))
+        return _Composer(source).compose(yaml.parse(content, yaml.CSafeLoader))
     except yaml.reader.ReaderError as error:
-        place = Node("", source, content[: error.position].count(b"\n") + 1)
-        raise place.error(f"This is not YAML text ({error.reason}). Save the scenario as UTF-8.") from error
+        place = Node("", source, content.encode()[: error.position].count(b"\n") + 1)
+        raise place.error(
+            f"This is not YAML text ({error.reason}). Remove the unseen character here."
+        ) from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
         cause = f"{error.problem} {error.context or ''}".strip() + f" from line {begun}" * (begun != line)
-        clues = cause + b"".join(content.splitlines()[max(begun - 2, 0) : line]).decode(errors="replace")
+        clues = cause + "".join(content.splitlines()[max(begun - 2, 0) : line])
         remedy = next((text for sign, text in _REMEDIES.items() if sign in clues), "Check the indentation.")
         raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
 

@@ -167,3 +167,10 @@ def test_a_cover_sheet_is_passed_over(tmp_path, cells):
     book.create_sheet("Trips").append(["A", 5])
     book.save(tmp_path / "t.xlsx")
     assert cells(read_data(tmp_path / "t.xlsx")) == {"A": 5}
+
+
+def test_numbers_that_parquet_holds_as_text(tmp_path):
+    frame = pd.DataFrame({"o": list("abc"), "a": ["1", "", None], "b": ["$1", "$2", "$3"], "c": [None] * 3})
+    frame.to_parquet(tmp_path / "t.parquet", index=False)
+    expected = [[1, 1, np.nan], [np.nan, 2, np.nan], [np.nan, 3, np.nan]]
+    assert np.array_equal(read_data(tmp_path / "t.parquet").values, expected, equal_nan=True)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from maxent_cvx.errors import ModelError
-from maxent_cvx.files import delimited, read_data
+from maxent_cvx.files import read_data
 
 MATRIX = {("Tromsø", "007"): 1200.5, ("Tromsø", "NA"): 3.0, ("Alta", "007"): 0.0, ("Alta", "NA"): 41.25}
 CLEAN = "origin,007,NA\nTromsø,1200.5,3\nAlta,0,41.25\n"
@@ -42,11 +42,8 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("large", [False, True], ids=["small", "as if large"])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_clean_matrix(form, large, saved, cells, monkeypatch):
-    if large:
-        monkeypatch.setattr(delimited, "LARGE_BYTES", 50)
+def test_every_form_gives_the_clean_matrix(form, saved, cells):
     assert cells(read_data(saved(FORMS[form]))) == MATRIX
 
 

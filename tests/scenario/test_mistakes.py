@@ -89,7 +89,7 @@ def test_missing_file_and_folder(write, tmp_path):
         mx.load_scenario(tmp_path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_saved_on_windows(tmp_path, encoding):
     (path := tmp_path / "a.yaml").write_bytes(
         HEAD.replace("Oslo", "Bodø").replace("\n", "\r\n").encode(encoding)
@@ -97,9 +97,15 @@ def test_saved_on_windows(tmp_path, encoding):
     assert mx.load_scenario(path).problem.axes["to"] == ("Bodø", "Bergen")
 
 
-def test_another_encoding_is_refused_with_its_line(tmp_path):
-    (path := tmp_path / "a.yaml").write_bytes((HEAD + "name: Bodø\n").encode("cp1252"))
-    with pytest.raises(mx.ModelError, match=r"line 4: .* UTF-8"):
+def test_a_control_character_is_refused_with_its_line(tmp_path):
+    (path := tmp_path / "a.yaml").write_bytes((f"# {'ø' * 40}\n{HEAD}name: \x07\n\n\n").encode())
+    with pytest.raises(mx.ModelError, match=r"line 5: .* unseen character"):
+        mx.load_scenario(path)
+
+
+def test_a_table_is_no_scenario(tmp_path):
+    (path := tmp_path / "a.csv").write_text("zone,trips\nA,1\n")
+    with pytest.raises(mx.ModelError, match=r"is a table.* maxent-cvx fit"):
         mx.load_scenario(path)
 
 
