@@ -24,7 +24,7 @@ _OPTIONS = {
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
     "small_matrix_value": 1e-12,
-    "infinite_bound": 1e100,
+    "infinite_bound": 1e30,
 }
 
 
@@ -50,10 +50,12 @@ class Polytope:
 
         # A column is as large as the most that is asked of it, but no larger than any limit on it.
         asked, allowed = np.maximum(self.lower, 0.0), np.where(self.upper > 0, self.upper, np.inf)
-        np.maximum.at(asked, column, demand[row] / size)
-        np.minimum.at(allowed, column, room[row] / size)
+        with np.errstate(over="ignore"):
+            np.maximum.at(asked, column, demand[row] / size)
+            np.minimum.at(allowed, column, room[row] / size)
         known = asked[asked > 0] if asked.any() else allowed[np.isfinite(allowed)]
-        columns = np.minimum(np.where(asked > 0, asked, np.median(known) if known.size else 1.0), allowed)
+        usual = np.quantile(known, 0.5) if known.size else 1.0
+        columns = np.minimum(np.where(asked > 0, asked, usual), allowed)
         rows = demand.copy()
         np.maximum.at(rows, row, size * columns[column])
         return power_of_two(np.where(rows > 0, rows, 1.0)), power_of_two(columns)
@@ -62,13 +64,9 @@ class Polytope:
         """The same set in z / column size, with each row over its own size."""
         rows, columns = self.scales
         matrix = sparse.diags_array(1 / rows) @ self.matrix @ sparse.diags_array(columns)
-        return Polytope(
-            sparse.csr_array(matrix),
-            self.low / rows,
-            self.high / rows,
-            self.lower / columns,
-            self.upper / columns,
-        )
+        with np.errstate(over="ignore"):
+            ends = (self.low / rows, self.high / rows, self.lower / columns, self.upper / columns)
+        return Polytope(sparse.csr_array(matrix), *ends)
 
 
 def feasible_set(program: Program) -> tuple[Polytope, Sparse]:
@@ -162,5 +160,5 @@ class LinearSolver:
 
 
 def power_of_two(sizes: Any) -> Any:
-    """The greatest power of two that is at most each size."""
-    return np.ldexp(0.5, np.frexp(sizes)[1])
+    """The greatest power of two that is at most each size, but none so small that its inverse overflows."""
+    return np.ldexp(0.5, np.maximum(np.frexp(sizes)[1], -1000))

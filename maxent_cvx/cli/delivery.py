@@ -18,8 +18,6 @@ from maxent_cvx import files, report
 from maxent_cvx.cli import flags
 from maxent_cvx.cli.preview import result_text
 from maxent_cvx.errors import MaxEntError, ModelError
-from maxent_cvx.files.formats import format_of
-from maxent_cvx.files.options import checked
 from maxent_cvx.model.data import Grid
 from maxent_cvx.scenario.expectations import error_kind
 from maxent_cvx.scenario.figures import Figure
@@ -61,21 +59,24 @@ class Delivery:
         result = job.run(**flags.solving(self.arguments))
         answers = result.answers  # all is worked out before anything is written
         page = result.page(self.title) if self.report else ""
+        with files.written_together():
+            for name, destination in asked.items():
+                _save_answer(name, answers[name], destination)
+            if self.report:
+                _write_page(self.report, page)
+            if output.path and output.path != STDOUT:
+                result.save(output.path, output.options)
         if output.path == STDOUT:
             _save_to_stdout(result, output)
-        elif output.path:
-            result.save(output.path, output.options)
-        for name, destination in asked.items():
-            _save_answer(name, answers[name], destination)
-        if self.report:
-            _write_page(self.report, page)
         paths = (output.path, *(destination.path for destination in asked.values()), self.report)
         written = [str(path) for path in paths if path not in (None, STDOUT)]
         if self.arguments.json:
             figures = {name: figure.to_dict() for name, figure in answers.items()}
             self._print_json("solved", result.to_dict() | {"answers": figures, "written": written})
         elif not self.arguments.quiet:
-            text = self.spell(result_text(self.title, result, written, show_table=output.path is None))
+            text = result_text(
+                self.title, self.spell(result.summary()), result, written, show_table=not output.path
+            )
             print(text, file=sys.stderr if output.path == STDOUT else sys.stdout)
 
     def _require_writable(
@@ -85,9 +86,7 @@ class Delivery:
             raise ModelError("-o - and --json would both print. Write the table to a file, or drop one.")
         tables = [replace(output, path=None) if output.path == STDOUT else output, *others]
         for table in tables:
-            checked(files.WriteOptions, table.options)
-            if table.path:
-                format_of(table.path, dict(table.options), writing=True)
+            files.check_writable(table.path, **table.options)
         require_safe_outputs([*(table.path for table in tables), self.report], inputs)
 
     def _print_json(self, status: str, details: dict[str, Any]) -> None:

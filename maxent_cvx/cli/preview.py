@@ -15,8 +15,8 @@ from maxent_cvx.scenario.table_job import TableResult
 ROWS_SHOWN, COLUMNS_SHOWN = 30, 12
 
 
-def result_text(title: str, result: Result, written: Sequence[str], *, show_table: bool) -> str:
-    parts = [printable(title), result.summary()]
+def result_text(title: str, summary: str, result: Result, written: Sequence[str], *, show_table: bool) -> str:
+    parts = [printable(title), summary]
     if show_table and not isinstance(result, TableResult):
         parts.append("To write samples, add -o FILE.")
     elif show_table and isinstance(result, TableResult):

@@ -1,6 +1,6 @@
 """Tables to and from CSV, Excel, Parquet, OMX, NumPy and SciPy files."""
 
-from maxent_cvx.files.atomic import atomic_write
+from maxent_cvx.files.atomic import atomic_write, written_together
 from maxent_cvx.files.frames import read_table, to_pandas, to_xarray
 from maxent_cvx.files.options import ReadOptions, WriteOptions
 from maxent_cvx.files.reading import read_axis, read_data, read_labels
@@ -19,4 +19,5 @@ __all__ = [
     "to_xarray",
     "write_columns",
     "write_table",
+    "written_together",
 ]

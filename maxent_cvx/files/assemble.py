@@ -180,12 +180,7 @@ def _require_labels(table: Table, layout: Layout, keys: list[Key], heads: list[K
         raise table.error("there is nothing but totals. Give the option totals='keep' to read them.")
     for head in heads:
         if "" in head.labels:
-            column = layout.values[head.texts().index("")]
-            row = next((k for k, cell in enumerate(table.columns[column].cells()) if cell != ""), 0)
-            raise table.error(
-                f"{table.cell_name(row, column)} has no heading above it. Add one, or put quotes round any "
-                "number or label in that row that holds the delimiter, or give the option range."
-            )
+            raise table.unheaded(layout.values[head.texts().index("")])
     for column, key in zip(layout.keys, keys, strict=True):
         if "" in key.labels:
             raise table.error(
@@ -216,7 +211,8 @@ def _merge_repeats(
         labels = ", ".join(repr(restore(key.labels[key.codes[pair[1]]])) for key in keys)
         raise table.error(
             f"the key {labels} is repeated, in {kind} {where[0]} and {where[1]}. Remove one, or give the "
-            "option repeated as sum, mean, first or last. If it was misread, give layout, keys or column."
+            "option repeated as sum, mean, first or last. If it was misread, give the option layout, keys or "
+            "column."
         )
     merged = values[first]
     if how == "last":

@@ -14,7 +14,7 @@ from maxent_cvx.files.table import Row, text_of
 from maxent_cvx.files.words import LABEL_HEADING, VALUE_HEADING, look
 
 _COLUMNS_SEEN = 40  # enough to tell a heading from data
-_TITLE_ROWS = 30
+TITLE_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Reques
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
     numeric = _numeric_columns(rows[first + 1 :], request.options)
     # A title may fill as many cells as the table does. Then a gap or a known name shows the real headings.
-    for k in range(first + 1, min(len(rows) - 1, _TITLE_ROWS)):
+    for k in range(first + 1, min(len(rows) - 1, TITLE_ROWS)):
         if sum(any(is_number(row[j]) for j in numeric) for row in rows[first:k]) > 1:
             break
         apart = numbers[k] > numbers[k - 1] + 1 or request.is_heading(text_of(rows[k][0]))

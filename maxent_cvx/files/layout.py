@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -92,13 +93,16 @@ class Columns:
         titles = listing(map(self.table.title, candidates), shown=8)
         return self.table.error(
             f"the values could be in any of the columns {titles}. Name one with the option column, and the "
-            "columns of labels with keys."
+            "columns of labels with the option keys."
         )
 
 
 def choose_layout(table: Table, request: Request, *, text: bool) -> Layout:
     """The layout that the options, the caller's hints and the cells point to. `text` values are labels."""
     columns, options = Columns(table, request), request.options
+    overflows = table.places[-1] >= (table.headings_end or inf) and not table.heading(-1)
+    if overflows and (options.column or request.ndim == 1):  # as 1,200 with no quotes does
+        raise table.unheaded(-1)
     keys = None if options.keys is None else [table.find(key) for key in options.keys]
     if options.column is not None and table.part is None:
         value = table.find(options.column)
@@ -113,6 +117,8 @@ def choose_layout(table: Table, request: Request, *, text: bool) -> Layout:
     if len(values) > 1 and (options.layout or request.ndim == max(len(keys), 1)):
         if len(table) == 1 and not options.layout:  # a vector that runs along a row
             return Layout(keys, values, wide=True)
+        raise columns.which_column(values)
+    if len(values) > 1 and not (text or request.ndim or options.keys) and columns.are_records():
         raise columns.which_column(values)
     wide = len(values) > 1 or request.ndim == len(keys) + 1 == 2
     return _checked(Layout(keys, values, wide), columns)

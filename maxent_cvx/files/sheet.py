@@ -10,9 +10,19 @@ from itertools import accumulate
 import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.files.borders import doubled_headings, has_side_title
 from maxent_cvx.files.header import Request, filled, first_table_row, has_headings
 from maxent_cvx.files.numbers import is_number, is_word
-from maxent_cvx.files.table import FOOTNOTE_ROW, SAMPLE, Column, ListColumn, Row, Table, text_of
+from maxent_cvx.files.table import (
+    FOOTNOTE_ROW,
+    SAMPLE,
+    Column,
+    ListColumn,
+    Row,
+    Table,
+    column_letters,
+    text_of,
+)
 from maxent_cvx.files.words import ERROR_MARGIN, FOOTNOTE
 
 MAX_SHEET_CELLS = 30_000_000
@@ -22,8 +32,17 @@ _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str | None = None) -> Table:
     """The table in some numbered rows, without its titles, footnotes and empty rows and columns."""
     numbers, rows, left, lengths = _rectangle(lines, request)
+    notes = []
+    if not request.options.fill_down and has_side_title(rows):
+        notes.append(f"Title column {column_letters(left)} left out.")
+        rows = [row[1:] if filled(row[1:]) else row[:-1] for row in rows]
+        left, lengths = left + 1, [length - 1 for length in lengths]
     lengths = lengths if delimiter else [0] * len(rows)  # only text shows where a row was ended
-    start, headed = _table_start(rows, numbers, request)
+    if request.options.header is None and not request.options.keys and (both := doubled_headings(rows)):
+        start, headed = both[0], True
+        rows[start] = both[1]
+    else:
+        start, headed = _table_start(rows, numbers, request)
     heading_rows = rows[: start + 1] if headed else []
     body = [k for k in range(start + headed, len(rows)) if rows[k] not in heading_rows[-3:] or k == start]
     repeated = sorted({*numbers[start + headed :]} - {numbers[k] for k in body})
@@ -39,7 +58,7 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     headings = [text_of(cell) for cell in rows[start]] if headed else None
     places = list(range(left, left + len(columns)))
     row_numbers = np.array([numbers[k] for k in body])
-    table = Table(request.source, headings, columns, row_numbers, places, delimiter, left_out)
+    table = Table(request.source, headings, columns, row_numbers, places, delimiter, left_out, notes)
     if headed:
         table = replace(_with_corner(table), headings_end=left + lengths[start] if delimiter else None)
         table = _with_upper_headings(table, rows[max(start - 2, 0) : start], request)
@@ -130,13 +149,17 @@ def _footnotes_start(
         alone = set(row) <= {row[0], ""} and (numeric or prose or not filled(row[1:]))  # once on each page
         cut_short = lengths[k] < lengths[body[0]]
         remark = numeric and not any(map(is_number, row)) and any(map(is_word, row[1:]))
-        sourced = first.casefold().startswith(("source:", "note:", "notes:", "sources:"))
+        sourced = _cites(row) and not _cites(rows[body[0]])
         if first in headings[1:] or not (alone or sourced or (prose and (remark or cut_short))):
             break
         after_gap = numbers[k] > numbers[k - 1] + 1
         if prose or cut_short or (after_gap and (" " in first or filled(headings) > 1)):
             start = position
     return start
+
+
+def _cites(row: Row) -> bool:
+    return text_of(row[0]).casefold().startswith(("source:", "note:", "notes:", "sources:"))
 
 
 def _with_corner(table: Table) -> Table:

@@ -92,8 +92,8 @@ class Table:
     places: list[int]  # of the columns in the file, from 0
     delimiter: str | None = None  # None where the file is not delimited text
     left_out: dict[str, list[int]] = field(default_factory=dict)  # the numbers of other rows, by kind
-    headings_end: int | None = None  # the place at which a line of headings was ended
     notes: list[str] = field(default_factory=list)  # added to by each step of reading
+    headings_end: int | None = None  # the place at which a line of headings was ended
     groups: list[str] | None = None  # an upper row of headings, where the lower row repeats under each
     part: str | None = None  # the lower heading that the option column picked from each group
 
@@ -117,6 +117,13 @@ class Table:
 
     def error(self, message: str) -> ModelError:
         return ModelError(f"In {self.source}, {message}")
+
+    def unheaded(self, column: int) -> ModelError:
+        row = next((k for k, cell in enumerate(self.columns[column].cells()) if cell != ""), 0)
+        return self.error(
+            f"{self.cell_name(row, column)} has no heading above it. Add one, or put quotes round any "
+            "number or label in that row that holds the delimiter, or give the option range."
+        )
 
     def find(self, name: str) -> int:
         """The column with this heading or, in a table without headings, this letter."""

@@ -59,6 +59,8 @@ def matrix_totals(
     if values.size and len(shared) > 4 and len(shared) >= len(rows) - 3:
         in_rows |= _unnamed_totals(rows, columns, values, in_rows)
         in_columns |= _unnamed_totals(columns, rows, values.T, in_columns)
+    elif values.size and not (in_rows.any() or in_columns.any()) and _is_bordered(rows, columns, values):
+        in_rows[-1] = in_columns[-1] = True
     note_totals(rows, in_rows, values[:, ~in_columns] if in_rows.any() else values, table, "row")
     note_totals(columns, in_columns, values[~in_rows].T if in_columns.any() else values, table, "column")
     zones = {row for row, total in zip(rows, in_rows, strict=True) if not total}
@@ -85,6 +87,17 @@ def _unnamed_totals(rows: Sequence[str], columns: Sequence[str], values: Floats,
                 and np.linalg.matrix_rank(corner) > 1
             )
     return found
+
+
+def _is_bordered(rows: Sequence[str], columns: Sequence[str], values: Floats) -> bool:
+    """Whether a few zones have sums both below and beside them, such as Attractions and Productions."""
+    if len(rows) < 3 or set(rows[:-1]) != set(columns[:-1]) or rows[-1] == columns[-1]:
+        return False
+    cells = np.nan_to_num(values, posinf=0.0, neginf=0.0)
+    return np.linalg.matrix_rank(cells[:-1, :-1]) > 1 and all(
+        np.allclose(lines[:-1, :-1].sum(axis=0), lines[-1, :-1], rtol=1e-3, atol=0)
+        for lines in (cells, cells.T)
+    )
 
 
 def _beyond_totals(columns: Sequence[str], totals: Bools, zones: set[str], table: Table) -> Bools:

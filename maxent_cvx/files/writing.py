@@ -40,9 +40,11 @@ def write_columns(path: str | os.PathLike[str], columns: Mapping[Any, Any], **op
     _write(path, Grid(values, (None, names), (None, None)), Output(names, [], values), options)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Refuse an extension that cannot be written, before any work is spent on the table."""
-    format_of(Path(path), {}, writing=True)
+def check_writable(path: str | os.PathLike[str] | None, **options: Any) -> None:
+    """Refuse an option or an extension that cannot be written, before any work is spent on the table."""
+    checked(WriteOptions, options)
+    if path:
+        format_of(Path(path), options, writing=True)
 
 
 def _write(path: str | os.PathLike[str], data: Data, output: Output | None, given: dict[str, Any]) -> None:

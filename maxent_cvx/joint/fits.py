@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from math import prod
 
 import numpy as np
 from scipy.special import xlogy
@@ -15,9 +15,9 @@ from maxent_cvx.joint.factors import Factor, Potentials, Term, lookup_term, tota
 from maxent_cvx.joint.features import Feature, constraint_of, features_of, locks_of, margins_of
 from maxent_cvx.joint.grids import guess_multipliers
 from maxent_cvx.joint.marginals import normal_score
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid
 from maxent_cvx.joint.structure import Group
-from maxent_cvx.problem import solve
+from maxent_cvx.joint.tables import solve_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,27 +71,22 @@ def information(axes: Sequence[Axis], table: Floats) -> float:
     return max(float(xlogy(table, table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in axes)), 0.0)
 
 
-def solve_table(constraints: Sequence[Any], log_prior: Floats, **options: Any) -> Any:
-    return solve(constraints, log_prior=log_prior, cross_check=False, progress=False, **options)
-
-
 def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) -> Solved:
     """Each product s·t is stated less a function of s and one of t, whose means the marginals fix.
 
     That leaves it 0 along the ridge and of one sign off it, so the engines meet no large numbers in the tails.
     """
     axes, features, locks = tuple(axes), features_of(group), locks_of(group, axes)
-    offsets = _offsets(group, axes, len(features))
+    offsets = _offsets(group, axes, features)
     margins, means = margins_of(axes), constraint_of(features, axes, offsets)
     first, logs = _start(group, axes, features, offsets, earlier)
     start = {margin: first @ own - log for margin, own, log in zip(margins, offsets, logs, strict=True)}
     start |= dict.fromkeys(means, first)
     log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
     farthest = max(np.abs(axis.nodes).max() for axis in axes)
-    tol = np.clip(
-        1e-12 * farthest, 1e-10, 1e-7
-    )  # multipliers grow with the nodes, and so does their rounding
-    solution = solve_table([*margins, *means], log_prior, start=start, tol=tol)
+    tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
+    exact = all(axis.exact for axis in axes)
+    solution = solve_table([*margins, *means], log_prior, tol, start, exact=exact)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):
@@ -103,7 +98,7 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
     if all(np.isfinite(values).all() for values in (multipliers, *rests)):
         logs = [multipliers @ own - rest for own, rest in zip(offsets, rests, strict=True)]
         potentials = Potentials(axes, (*locks, *_weighted(features, multipliers)), tuple(logs))
-    elif not all(axis.exact for axis in axes):
+    elif not exact:
         raise ConvergenceError("The information is at the very edge of what the grid allows.")
     residual = solution.certificate.residual
     return Solved(group, axes, features, multipliers, solution.values, residual, potentials)
@@ -135,12 +130,12 @@ def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[Term]:
     return [replace(f.term, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
 
 
-def _offsets(group: Group, axes: Sequence[Axis], count: int) -> list[Floats]:
+def _offsets(group: Group, axes: Sequence[Axis], features: Sequence[Feature]) -> list[Floats]:
     """For each axis, a row for each feature.
 
     A pair's rows are Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes.
     """
-    offsets = [np.zeros((count, len(axis))) for axis in axes]
+    offsets = [np.zeros((len(features), len(axis))) for axis in axes]
     scores = [axis.variable.score(axis.nodes) for axis in axes]
     for row, (i, j) in enumerate(group.pairs):
         sign = group.sign(i, j)
@@ -150,7 +145,24 @@ def _offsets(group: Group, axes: Sequence[Axis], count: int) -> list[Floats]:
         phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
         a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
         offsets[i][row], offsets[j][row] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
+    for row, feature in enumerate(features[len(group.pairs) :], len(group.pairs)):
+        for k, effect in _main_effects(feature, axes).items():
+            offsets[k][row] = effect
     return offsets
+
+
+def _main_effects(feature: Feature, axes: Sequence[Axis]) -> dict[int, Floats]:
+    """The parts of a moment that depend on one variable each, if they dwarf the rest, as in x·y far from 0."""
+    places, values = feature.term.places, feature.on_nodes(axes)
+    weights = prod(open_grid([a.weights if k in places else np.ones(1) for k, a in enumerate(axes)]))
+    effects: dict[int, Floats] = {}
+    rest = values
+    for k in places * 2:  # the second round takes up the rounding of the first
+        effect = margin_of(weights * rest, k) / axes[k].weights
+        effects[k] = effects.get(k, 0) + effect
+        rest = rest - effect.reshape(-1, *[1] * (len(axes) - 1 - k))
+    size, left = (weights * np.abs(values)).sum(), (weights * np.abs(rest)).sum()
+    return effects if 1e-14 * size < left < 0.01 * size and not feature.extreme_side(axes) else {}
 
 
 def _steps(weights: Floats) -> Floats:

@@ -16,12 +16,13 @@ from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
 from maxent_cvx.joint.checking import SAFETY
 from maxent_cvx.joint.contraction import contract
 from maxent_cvx.joint.factors import Factor, Term
-from maxent_cvx.joint.fits import Fit, Solved, information, log_product, solve_on, solve_table, table_factor
+from maxent_cvx.joint.fits import Fit, Solved, information, log_product, solve_on, table_factor
 from maxent_cvx.joint.grids import effort, first_axes
 from maxent_cvx.joint.numeric import AIM, fit_numerically, refine, require_accuracy, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Axis, open_grid
 from maxent_cvx.joint.structure import Group
+from maxent_cvx.joint.tables import solve_table
 from maxent_cvx.model.expressions import margin
 
 Pair: TypeAlias = tuple[int, int]
@@ -54,7 +55,7 @@ def _best_match(solved: Solved, wanted: Mapping[Pair, Fit], tol: float) -> tuple
     for shorter in (0,) if exact else (0, 0.5, 1, 1.5):
         axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), AIM)
         best = None
-        with suppress(InfeasibleError, *[ConvergenceError] * (not exact)):
+        with suppress(InfeasibleError if exact else ConvergenceError):
             while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
                 factor, table = _matched(solved if exact else solve_on(group, axes), wanted, exact)
                 error = max(_difference(factor, pair, fit.factor) + fit.error for pair, fit in wanted.items())
@@ -73,9 +74,7 @@ def _matched(solved: Solved, pairs: Iterable[Pair], exact: bool) -> tuple[Factor
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
-    # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    patience = None if exact else 2 + log_prior.size / 300_000
-    solution = solve_table(list(constraints.values()), log_prior, tol=_TABLE_TOL, time_limit=patience)
+    solution = solve_table(list(constraints.values()), log_prior, _TABLE_TOL, exact=exact)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}

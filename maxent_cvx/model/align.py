@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -84,9 +85,8 @@ def arranged(data: Data, axes: Sequence[Axis], what: str) -> Data:
     """The data with one dimension for each axis, in their order. Names settle the order where they can."""
     names = [axis.name for axis in axes]
     data = long_if_keyed(data, names)
+    data = _with_tuple_labels(as_vector(data) if len(axes) == 1 else data, axes)
     rank = len(data.shape)
-    if isinstance(data, Grid) and len(axes) == 1 and rank == 2 and data.shape[1] == 1:
-        return replace(data, values=data.values[:, 0], labels=data.labels[:1], names=data.names[:1])
     named = {name: d for d, name in enumerate(data.names) if name in names and data.names.count(name) == 1}
     if rank == 1 < len(axes) and named:
         return _spread_by_name(data, axes, what)
@@ -102,6 +102,33 @@ def arranged(data: Data, axes: Sequence[Axis], what: str) -> Data:
     return replace(data, codes=tuple(data.codes[d] for d in order), labels=labels, names=given)
 
 
+def as_vector(data: Data) -> Data:
+    """One column, or one row such as SciPy's sum(axis=0) gives, as data on a single axis."""
+    if not (isinstance(data, Grid) and len(data.shape) == 2 and 1 in data.shape):
+        return data
+    d = int(data.shape[1] != 1)
+    return replace(data, values=data.values.ravel(), labels=(data.labels[d],), names=(data.names[d],))
+
+
+def _with_tuple_labels(data: Data, axes: Sequence[Axis]) -> Data:
+    """Tuple keys and index levels are read as dimensions. For an axis of tuples, they are put together again."""
+    if not isinstance(data, Long) or len(data.shape) <= len(axes) or None in data.labels:
+        return data
+    widths = [len(axis.labels[0]) if len(axis) and isinstance(axis.labels[0], tuple) else 1 for axis in axes]
+    if sum(widths) != len(data.shape):
+        return data
+    columns = (
+        [labels[k] for k in codes.tolist()]
+        for labels, codes in zip(data.labels, data.codes, strict=True)
+        if labels is not None
+    )
+    keys = [
+        list(zip(*islice(columns, width), strict=True)) if width > 1 else next(columns) for width in widths
+    ]
+    long = long_from_columns(keys, [None] * len(axes), data.values)
+    return replace(data, codes=long.codes, labels=long.labels, names=long.names)
+
+
 def long_if_keyed(data: Data, names: Sequence[str]) -> Data:
     """An all-numeric frame with a column for each axis is long data, not a wide table."""
     columns = data.labels[1] if isinstance(data, Grid) and len(data.shape) == 2 else None
@@ -111,7 +138,7 @@ def long_if_keyed(data: Data, names: Sequence[str]) -> Data:
     keys = [k for k in range(len(columns)) if k != value_column]
     key_columns = [[int(v) if v.is_integer() else v for v in data.values[:, k].tolist()] for k in keys]
     long = long_from_columns(key_columns, [columns[k] for k in keys], data.values[:, value_column])
-    return replace(long, source=data.source, notes=data.notes)
+    return replace(long, source=data.source, notes=data.notes, rounding=data.rounding)
 
 
 def require_every_label(data: Data, axes: Sequence[Axis], what: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +13,22 @@ import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.data import Labels
+from maxent_cvx.model.data import Labels, as_labels
 
 
 def label_key(label: Any) -> Hashable:
-    """What labels are compared by: a whole number is the same label as its plain text."""
+    """What labels are compared by: a whole number or a day is the same label as its plain text."""
     if isinstance(label, str):
         return label
-    if isinstance(label, np.number | np.bool_):
-        label = label.item()
+    if type(label) is int:
+        return str(label)
+    if isinstance(label, tuple):
+        return tuple(map(label_key, label))
+    if isinstance(label, np.generic):
+        (label,) = as_labels(np.array([label]))
+    if isinstance(label, date):
+        day, _, time = label.isoformat().partition("T")
+        return day if time in ("", "00:00:00") else label
     whole = type(label) is int or (type(label) is float and label.is_integer())
     if not isinstance(label, Hashable):
         raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")

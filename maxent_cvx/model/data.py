@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -25,6 +25,7 @@ class Grid:
     names: tuple[str | None, ...]
     source: str = ""  # the file, for messages
     notes: tuple[str, ...] = ()  # how the file was read, for the summary
+    rounding: float = 0.0  # of each value, if it came in single precision
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,6 +43,7 @@ class Long:
     source: str = ""
     notes: tuple[str, ...] = ()
     sparse_shape: tuple[int, ...] | None = None  # set for a sparse array, whose entries are in C order
+    rounding: float = 0.0
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,8 +63,6 @@ def as_data(value: Any) -> Data:
     """View a number, array, dict, sparse array, or pandas or xarray object as plain data."""
     if isinstance(value, Grid | Long):
         return value
-    if isinstance(value, Mapping):
-        return _from_mapping(value)
     if not isinstance(value, np.ndarray | float | int | list):
         if is_instance(value, "pandas", "Series", "DataFrame"):
             data = _from_series(value) if value.ndim == 1 else _from_frame(value)
@@ -75,8 +75,12 @@ def as_data(value: Any) -> Data:
             return Grid(value.to_numpy(), labels, tuple(map(str, value.dims)))
         if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
             return _from_sparse(value)
-    if isinstance(value, np.ma.MaskedArray):
-        value = np.ma.filled(value.astype(float), np.nan)
+        if isinstance(value, Mapping):  # after sparse arrays, one kind of which is a dict
+            return _from_mapping(value)
+    if np.ma.is_masked(value):
+        value = np.ma.filled(value.astype(float if value.dtype.kind in "fiub" else object), np.nan)
+    elif isinstance(value, ValuesView):
+        value = list(value)
     try:
         values = np.asarray(value)
     except ValueError as error:
@@ -94,6 +98,8 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data
     if values.dtype.kind not in "fiub":
         floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
         values = np.fromiter(floats, float, values.size).reshape(values.shape)
+    if values.dtype.kind == "f" and values.itemsize == 4:
+        data = replace(data, rounding=float(np.finfo(np.float32).eps))
     borrow = borrow_from is not None and values.size >= borrow_from
     values = np.array(values, dtype=float, order="C", copy=None if borrow else True).view()
     values.flags.writeable = False
@@ -110,12 +116,21 @@ def entry_name(data: Data, index: int) -> str:
     return at + (f" in {data.source}" if data.source else "")
 
 
+def as_labels(items: Any) -> tuple[Hashable, ...]:
+    """Any iterable of labels, as Python's own objects."""
+    if is_instance(items, "xarray", "DataArray"):
+        items = items.to_numpy()
+    if isinstance(items, np.ndarray) and items.dtype in ("M8[ns]", "m8[ns]"):  # these would become integers
+        items = items.astype(f"{items.dtype.kind}8[us]")
+    return tuple(items.tolist() if hasattr(items, "tolist") else items)
+
+
 def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
     """Codes into the distinct values, in order of first appearance. A missing value's code is −1."""
     if is_instance(column, "pandas", "Series", "Index"):
         codes, distinct = column.factorize()
         return codes, distinct.tolist()
-    items = column.tolist() if isinstance(column, np.ndarray) else column
+    items = as_labels(column)
     try:
         distinct = [item for item in dict.fromkeys(items) if not _is_missing(item)]
     except TypeError as error:
@@ -134,7 +149,9 @@ def long_from_columns(keys: Sequence[Any], names: Sequence[object], values: Any)
 
 
 def _is_missing(item: Any) -> bool:
-    return item is None or is_instance(item, "pandas.api.typing", "NAType") or item != item
+    if isinstance(item, float | np.generic) or is_instance(item, "pandas.api.typing", "NaTType"):
+        return bool(item != item)
+    return item is None or is_instance(item, "pandas.api.typing", "NAType")
 
 
 def _to_float(item: Any, what: str, data: Data, index: int) -> float:
@@ -146,8 +163,8 @@ def _to_float(item: Any, what: str, data: Data, index: int) -> float:
     except (TypeError, ValueError, OverflowError):
         pass
     shown = item.item() if isinstance(item, np.generic) else item
-    first_of_frame = index == 0 and isinstance(data, Grid) and len(data.shape) == 2 and data.labels[1]
-    hint = " If that column holds labels, make it the index." if first_of_frame else ""
+    atop_column = isinstance(data, Grid) and len(data.shape) == 2 and data.labels[1] and index < data.shape[1]
+    hint = " If that column holds labels, make it the index, with any others that do." if atop_column else ""
     raise ModelError(f"In {what}, {shown!r:.60}{entry_name(data, index)} is not a number.{hint}")
 
 
@@ -181,13 +198,27 @@ def _from_frame(frame: Any) -> Data:
         keys += [level[np.tile(np.arange(len(columns)), len(index))] for level in _levels(columns)]
         return long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
     if index.name is None and index.dtype.kind == "i" and len(columns) > 1:
-        numeric = [k for k, dtype in enumerate(frame.dtypes) if dtype.kind in "fiub"]
-        if len(numeric) == 1:  # columns of labels and one of numbers
-            key_columns = [k for k in range(len(columns)) if k != numeric[0]]
+        value_column = _value_column(frame)
+        if value_column is not None:
+            key_columns = [k for k in range(len(columns)) if k != value_column]
             keys = [frame.iloc[:, k] for k in key_columns]
-            return long_from_columns(keys, columns[key_columns], frame.iloc[:, numeric[0]].to_numpy())
+            return long_from_columns(keys, columns[key_columns], frame.iloc[:, value_column].to_numpy())
     names = (_name(index.name), _name(columns.name))
     return Grid(frame.to_numpy(), (_labels(index), _labels(columns)), names)
+
+
+def _value_column(frame: Any) -> int | None:
+    """Where the numbers are, in a long frame whose other columns hold labels."""
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    numeric = [k for k, kind in enumerate(kinds) if kind in "fiub"]
+    if len(numeric) == 1:
+        return numeric[0]
+    words = [k for k, kind in enumerate(kinds) if kind not in "fiub"]
+    fractional = [k for k in numeric if kinds[k] == "f"]
+    # Whole numbers are labels too if the words repeat, as those beside a wide table cannot.
+    if numeric and words and len(fractional) <= 1 and frame.iloc[:, words].astype(str).duplicated().any():
+        return (fractional or numeric)[-1]
+    return None
 
 
 def _from_sparse(matrix: Any) -> Long:

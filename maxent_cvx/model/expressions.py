@@ -11,7 +11,7 @@ import numpy as np
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.constraints import Constraint, Kind, Relation
-from maxent_cvx.model.data import Data, Grid, Labels, as_data, as_numbers
+from maxent_cvx.model.data import Data, Grid, Labels, as_data, as_labels, as_numbers
 from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
@@ -55,6 +55,8 @@ class Expression:
 
     def proportional_to(self, shares: object) -> Constraint:
         """The entries stand in these proportions, whatever their sum."""
+        if isinstance(shares, Expression):
+            raise ModelError(f"The shares of {self.text} must be numbers: {shares.text} would not be linear.")
         return Relation(self, "proportional_to", as_numbers(shares, f"the shares of {self.text}"))
 
     def near(self, target: object, sd: object = None) -> Constraint:
@@ -102,7 +104,8 @@ class Expression:
         data = self._factor(divisor)
         if not data.values.all():
             raise ModelError(f"{self.text} is divided by zero.")
-        return self * replace(data, values=np.asarray(1 / data.values))
+        with np.errstate(over="ignore"):  # an infinite factor is refused with the others
+            return self * replace(data, values=np.asarray(1 / data.values))
 
     def __repr__(self) -> str:
         return self.text
@@ -113,7 +116,10 @@ class Expression:
 
     def _factor(self, factor: object) -> Data:
         if isinstance(factor, Expression):
-            raise ModelError(f"{self.text} times or over {factor.text} is not linear in the cells.")
+            raise ModelError(
+                f"{self.text} times or over {factor.text} is not linear in the cells. For a ratio or a mean, "
+                "multiply it out, as in dot(cost) == 12.5 * total()."
+            )
         return as_numbers(factor, f"the factor of {self.text}")
 
     def _related(self, kind: Kind, target: object) -> Relation:
@@ -278,4 +284,4 @@ def linear(matrix: object) -> Expression:
 def _label_tuple(labels: Any) -> Labels:
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         return (labels,)
-    return tuple(labels.tolist() if hasattr(labels, "tolist") else labels)
+    return as_labels(labels)

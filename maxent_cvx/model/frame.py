@@ -12,9 +12,10 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_AXES, MAX_LABELS, MAX_TABLE_CELLS
+from maxent_cvx.model.align import as_vector, long_if_keyed
 from maxent_cvx.model.axes import Axis, default_name, label_key, require_distinct, shape_text
 from maxent_cvx.model.constraints import Constraint, Relation, Symmetric
-from maxent_cvx.model.data import Data, Labels
+from maxent_cvx.model.data import Data, Labels, as_labels
 from maxent_cvx.model.expressions import Cells, Dot, Margin
 
 _GIVE_AXES = "Give axes=(rows, columns) or axes={name: labels, ...}."
@@ -26,6 +27,7 @@ def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]
     if given is not None:
         names, labels = _given(given)
     elif prior is not None:
+        prior = _long_if_named(prior, constraints)
         names = _usable_names(prior.names)
         labels = [range(n) if own is None else own for own, n in zip(prior.labels, prior.shape, strict=True)]
     else:
@@ -59,7 +61,7 @@ def _labels(name: str, labels: Any) -> Labels:
         return labels
     if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
         raise ModelError(f"The axis {name!r} needs a list of labels, or their number, not {labels!r:.60}.")
-    return tuple(labels.tolist() if hasattr(labels, "tolist") else labels)
+    return as_labels(labels)
 
 
 def _usable_names(names: Sequence[str | None]) -> list[str]:
@@ -104,12 +106,22 @@ def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
                 isinstance(expression, Cells) and expression.where is None
             )
             kept = expression.axes if isinstance(expression, Margin) else range(len(data.shape) * whole)
-            if len(kept) != len(data.shape) and not (len(kept) == 1 and data.shape[1:] == (1,)):
+            data = as_vector(data) if len(kept) == 1 else data
+            if len(kept) != len(data.shape):
                 continue
             by_name = set(kept) == set(data.names)
             for d, axis in enumerate(data.names if by_name else kept):
                 title = constraint.name or constraint.text
                 yield _Sighting(axis or 0, data.names[d], data.labels[d], data.shape[d], title)
+
+
+def _long_if_named(prior: Data, constraints: Sequence[Constraint]) -> Data:
+    """A frame of numbers alone is long if the constraints name all its columns but one as axes."""
+    if len(prior.shape) != 2 or prior.labels[1] is None:
+        return prior
+    names = {s.axis if isinstance(s.axis, str) else s.name for s in _sightings(constraints)}
+    keys = [name for name in names if name and name in prior.labels[1]]
+    return long_if_keyed(prior, keys) if len(keys) == prior.shape[1] - 1 else prior
 
 
 def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str], list[Labels]]:

@@ -33,12 +33,15 @@ def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
 
 
 def as_grouping(value: Any, name: str, *, keep_name: bool = False) -> Grouping:
+    if is_instance(value, "pandas", "Categorical", "CategoricalIndex"):
+        return _checked(as_data(value.codes.astype(np.intp)), value.categories.tolist(), name, ordered=True)
     if is_instance(value, "pandas", "Series"):
         name = value.name if isinstance(value.name, str) and not keep_name else name
         if value.dtype.kind not in "iu":  # pandas sorts out text far faster than a loop can
-            codes, labels = value.factorize(sort=value.dtype.name == "category")
-            coded = type(value)(codes, index=value.index, copy=False)
-            return _checked(as_data(coded), labels.tolist(), name, ordered=value.dtype.name == "category")
+            ordered = value.dtype.name == "category"
+            codes, labels = (value.array.codes, value.array.categories) if ordered else value.factorize()
+            coded = type(value)(codes.astype(np.intp), index=value.index, copy=False)
+            return _checked(as_data(coded), labels.tolist(), name, ordered=ordered)
     data = as_data(value)
     if not data.shape:
         raise ModelError(f"The grouping {name!r} is {value!r:.60}. Give the group of each label, as a dict.")
@@ -50,9 +53,7 @@ def _are_columns(value: Any, kind: Any) -> bool:
     if not isinstance(value, kind) or not len(value):
         return False
     columns = value.values() if isinstance(value, Mapping) else value
-    return all(
-        isinstance(column, list | Mapping) or np.ndim(getattr(column, "shape", 0)) > 0 for column in columns
-    )
+    return all(isinstance(column, list | Mapping) or getattr(column, "shape", ()) for column in columns)
 
 
 def _encode(values: Any) -> tuple[Ints, Labels]:

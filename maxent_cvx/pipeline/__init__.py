@@ -48,7 +48,7 @@ def value_range(statement: Statement, expression: Any, progress: bool | None) ->
     from maxent_cvx.analysis import ranges
 
     bound, program = statement.bind(expression), _feasible(statement).program
-    ends = ranges.value_range(statement, program, with_signs(bound.operator, program.signs), progress)
+    ends = ranges.value_range(program, with_signs(bound.operator, program.signs), progress)
     low, high = (bound.rows.shaped(end if bound.offset is None else end + bound.offset) for end in ends)
     return low, high
 

@@ -42,7 +42,7 @@ class _Search:
         if outcome is not None:
             return outcome
         if program.layout.size >= SCREENED_FROM or method == "conic":
-            self.inquiry.examine(Effort.MARGINS)
+            self.inquiry.examine(Effort.MARGINS, 0.49 * self.job.options.tol)  # of both sides together
         if program.own_scale and program.total_block is None and not program.custom:
             require_bounded(self.job.statement, program, self.job.monitor.clock)
         if method == "analytic":
@@ -52,6 +52,8 @@ class _Search:
             outcome = self._certified(engine)
             if outcome is not None:
                 return outcome
+            if not self.hasty:  # no other engine would get past a conflict that is near the tolerance
+                self.inquiry.examine(Effort.FULL, max(self.job.options.tol / 50, LAST_TOLERANCE))
         if not self.hasty:
             self.inquiry.examine(Effort.FULL, LAST_TOLERANCE)
         raise ConvergenceError(

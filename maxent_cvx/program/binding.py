@@ -13,7 +13,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.errors import ModelError, listing
-from maxent_cvx.limits import require_storable
+from maxent_cvx.limits import MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.align import Coords, align, arranged, cell_name, entries, long_if_keyed
 from maxent_cvx.model.axes import Axis, axis_position, require_distinct, shape_text
@@ -243,6 +243,7 @@ class Binder:
         values = inner.rows.align(factor, f"the factor in {title}", None)
         if not np.isfinite(values).all():
             raise ModelError(f"A factor in {title} is missing or infinite. Every factor must be a number.")
+        require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the factors in {title}")
         offset = None if inner.offset is None else inner.offset * values
         return Bound(inner.operator.scaled(values), inner.rows, offset)
 
@@ -273,18 +274,19 @@ class Binder:
         dense = isinstance(matrix, np.ndarray)
         values = matrix if dense else matrix.data
         with np.errstate(all="ignore"):
-            finite = np.isfinite(values @ np.ones(values.shape[-1])).all()
-        if not finite:
-            bad = ~np.isfinite(values)
+            length = np.linalg.norm(values)
+        if not 1 / MAX_WEIGHT < length < MAX_WEIGHT:
+            bad = ~(np.abs(values) <= MAX_WEIGHT)
             positions = np.nonzero(bad)[1] if dense else matrix.indices[bad]
             positions = positions[~self.impossible(positions)]
             if positions.size:
                 where = cell_name(self.axes, [c[0] for c in self.layout.coords(positions[:1])])
                 raise ModelError(
-                    f"In {title}, the weight of cell {where} is missing or infinite. Give it a number, or make "
-                    "the cell impossible with a 0 in the prior."
+                    f"In {title}, the weight of cell {where} is missing or infinite, or is above {MAX_WEIGHT:g}. "
+                    "Give it a number, or make the cell impossible with a 0 in the prior."
                 )
             values = np.where(bad, 0.0, values)
+            require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the weights of {title}")
             matrix = (
                 values if dense else sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
             )

@@ -58,6 +58,7 @@ def lower(
             blocks=tuple(block for block, _ in lowered if isinstance(block, Block)),
             cell_blocks=tuple(block for block, _ in lowered if isinstance(block, CellBlock)),
         )
+    targets.require_workable_unit(program)
     if facts.borrowed and program.cell_blocks and prior.values is not None:
         # The multiplier of a cell's bound is read from the prior later, when a borrowed one may have changed.
         program, facts = (
@@ -65,15 +66,17 @@ def lower(
             replace(facts, borrowed=False),
         )
     notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
+    origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
+    blocks, rescaled = targets.with_agreeing_totals(program.blocks, origins)
     return Statement(
         axes,
-        program,
+        replace(program, blocks=blocks) if rescaled else program,
         objective,
-        origins=tuple(origin for block, origin in lowered if isinstance(block, Block)),
+        origins=origins,
         cell_origins=tuple(origin for block, origin in lowered if isinstance(block, CellBlock)),
         symmetry=symmetry,
         prior=facts,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys(notes + rescaled)),
     )
 
 

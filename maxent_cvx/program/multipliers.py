@@ -115,7 +115,7 @@ def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
                 what = f"the start of {origin.name}"
                 if origin.order in first:
                     first[origin.order] += origin.rows.align(as_numbers(given, what), what, 0)
-    elif isinstance(start, tuple) and isinstance(start[0], Statement):
+    elif isinstance(start, tuple) and start and isinstance(start[0], Statement):
         earlier, multipliers = start
         if earlier.program.layout.shape != statement.program.layout.shape:
             raise ModelError("start must be a solution for a table of the same shape.")

@@ -43,7 +43,9 @@ def given_prior(prior: Any, log_prior: Any) -> GivenPrior | None:
         return None
     data = as_data(prior)
     values = data.values
-    is_mask = values.dtype == bool or (values.dtype == object and all(type(v) is bool for v in values.flat))
+    is_mask = values.dtype == bool or (
+        values.dtype == object and all(isinstance(v, bool | np.bool_) for v in values.flat)
+    )
     return GivenPrior(
         as_numbers(data, "the prior", borrow_from=BORROWED_FROM), "mask" if is_mask else "prior"
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,18 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError, number
+from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data
 from maxent_cvx.program.binding import Bound, Rows, summed
 from maxent_cvx.program.layout import Layout
 from maxent_cvx.program.operators import add
+from maxent_cvx.program.program import Block, CellBlock, Program
+from maxent_cvx.program.statement import Origin
 
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
+SUMMED_ROUNDINGS = 8  # how many a target may have gathered as a sum
 
 
 def interval(relation: Relation, rows: Rows, title: str, signed: bool) -> tuple[Floats, Floats]:
@@ -72,11 +78,53 @@ def against_shares(bound: Bound, shares: Data, layout: Layout, title: str) -> Bo
     _refuse(~(np.isfinite(given) & (given >= 0)), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
     if not given.any():
         raise ModelError(f"The shares of {title} are all 0. At least one must be positive.")
+    given = given / given.max()
     whole, column = summed(bound, layout), -given / given.sum()
     operator = add([bound.operator, whole.operator.mixed(sparse.csr_array(column[:, None]))])
     if bound.offset is None or whole.offset is None:
         return Bound(operator, rows)
     return Bound(operator, rows, bound.offset + column * whole.offset)
+
+
+def with_agreeing_totals(
+    blocks: Sequence[Block], origins: Sequence[Origin]
+) -> tuple[tuple[Block, ...], list[str]]:
+    """Targets in single precision, rescaled where their own rounding sets the totals apart; and a note of each."""
+    if not any(origin.constraint.target.rounding for origin in origins):
+        return tuple(blocks), []
+    agreeing, notes = list(blocks), []
+    roundings = {
+        k: _rounding(origin.constraint.target)
+        for k, (block, origin) in enumerate(zip(blocks, origins, strict=True))
+        if block.sd is None and block.is_exact and block.operator.is_partition
+    }
+    totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
+    agreed = next(iter(totals.values()), 0.0)
+    for k, total in totals.items():
+        if 0 < abs(agreed - total) <= SUMMED_ROUNDINGS * roundings[k] * abs(total):
+            scaled = blocks[k].low * (agreed / total)
+            agreeing[k] = replace(blocks[k], low=scaled, high=scaled)
+            notes.append(
+                f"{origins[k].name} is in single precision, and was rescaled by {abs(agreed / total - 1):.0e} of "
+                "itself so that the totals agree."
+            )
+    return tuple(agreeing), notes
+
+
+def require_workable_unit(program: Program) -> None:
+    """The most that any constraint demands sets the size of the table. Failing that, the least that one allows."""
+    blocks: list[Block | CellBlock] = [*program.blocks, *program.cell_blocks]
+    size = max((block.low.max(initial=0) for block in blocks), default=0.0)
+    if not size and program.own_scale:
+        allowed = (block.high.max(initial=0, where=block.high < np.inf) for block in blocks)
+        size = min(filter(None, allowed), default=0.0)
+    require_in_range(size, MAX_FIGURE, "the targets")
+
+
+def _rounding(target: Data) -> float:
+    """Whole numbers are exact for as long as their type has the digits."""
+    sizes = np.abs(target.values)
+    return 0.0 if ((sizes % 1 == 0) & (sizes * target.rounding < 2)).all() else target.rounding
 
 
 def _known(values: Floats, unknown: Floats) -> Floats:

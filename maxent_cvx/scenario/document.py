@@ -206,10 +206,13 @@ def _add_entry(mapping: Node, key: Node, value: Node, in_braces: bool) -> None:
     if name in mapping.keys:
         first = mapping.keys[name].line
         raise key.error(f"The key {name!r:.60} is repeated; it is first on line {first}. Give it once.")
-    if in_braces and key.plain and value.plain and not value.value and re.fullmatch(r"[\d.]+", key.value):
-        raise key.error(
-            f"{name!r:.60} has no value. If it ends a number, write that without a comma: 1500 or 1.5."
-        )
+    if in_braces and key.plain and value.plain and not value.value:
+        if re.fullmatch(r"[\d.]+", key.value):
+            raise key.error(
+                f"{name!r:.60} has no value. If it ends a number, write that without a comma: 1500 or 1.5."
+            )
+        if ":" in key.value:
+            raise key.error(f"{name!r:.60} has no value. Put a space after the colon: {{key: value}}.")
     mapping.keys[name], mapping.value[name] = key, value
 
 

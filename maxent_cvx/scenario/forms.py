@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from maxent_cvx.errors import listing, suggestion
+from maxent_cvx.files.formats import FORMATS
 from maxent_cvx.scenario.document import Node
 
 Schema = dict[str, Any]
@@ -254,6 +256,8 @@ def _number(text: str) -> float:
 
 
 def _number_advice(text: str) -> str:
+    if PurePath(text).suffix.lower() in FORMATS:
+        return f"To read that file, write {{file: {text:.60}}}."
     if re.fullmatch(r"[-+]?0\d+", text):
         return "Write a number without leading zeros, and without commas between its thousands."
     return "Write a number as 1500, 0.25, 1e6 or 30/7." if re.search(r"\d", text) else ""

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError
-from maxent_cvx.files.options import checked
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node, read_document
 from maxent_cvx.scenario.expectations import Expectations
@@ -70,9 +69,7 @@ def _destination(given: Fields, folder: Path) -> Destination:
     options = {key: value for key, value in given.items() if key not in ("file", "report")}
     path = _output_path(given, "file", folder)
     with given.node.blamed():
-        checked(files.WriteOptions, options)
-        if path:
-            files.check_writable(path)
+        files.check_writable(path, **options)
     return Destination(path, options)
 
 

@@ -81,7 +81,7 @@ def test_reading_options_for_all_inputs_and_for_one(run):
     prior = pd.DataFrame([["note", None, None], [None, "a", "b"], ["a", 1, None], ["b", 1, 1]])
     prior.to_excel("prior.xlsx", sheet_name="am", header=False, index=False)
     line = "fit -o out.csv --rows ends.csv --cols ends.csv --prior prior.xlsx --sheet am --prior-range A2:C4"
-    assert "--rows-OPTION" in run(line, code=2).err
+    assert "the option --rows-column, and" in run(line, code=2).err
     line += " --rows-column out --cols-column in --thousands . --delimiter ';'"
     assert "--blank 0" in run(line, code=2).err
     run(line + " --prior-blank 0")
@@ -92,3 +92,48 @@ def test_published_interbank_matrix(run, data):
     folder = data / "worked_examples" / "interbank"
     run(f"fit --rows {folder}/row_totals.csv --cols {folder}/col_totals.csv --zero-diagonal -o out.csv")
     assert_allclose(fitted(), pd.read_csv(folder / "published.csv", index_col=0), atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("prior", "advice"),
+    [
+        ("o,own,rent\nnorth,1,-\nsouth,1,1\n", '--prior-zero "-"'),
+        ("o;own;rent\nnorth;1.200;1\nsouth;1;1\n", '--prior-decimal ","'),
+        ("o,own,rent\nnorth,1,signed=True\nsouth,1,1\n", '--prior-zero "signed=True"'),
+    ],
+)
+def test_the_advice_is_a_flag_that_works(prior, advice, run):
+    Path("old.csv").write_text(prior)
+    line = "fit --rows rows.csv --cols cols.csv --prior old.csv"
+    assert advice in run(line, code=2).err
+    run(f"{line} {advice}")
+
+
+def test_labels_that_look_like_options_stay_as_they_are(run):
+    Path("rows.csv").write_text("zone,trips\nmethod=1,31\nsigned=True,20\n")
+    out = run("fit --rows rows.csv --cols cols.csv").out
+    assert "method=1" in out and "signed=True" in out
+
+
+def test_a_label_of_the_prior_with_no_total_is_named(run):
+    Path("old.csv").write_text("o,own,rent\nnorth,1,2\nsouth,1,1\nAverage,1,1.5\n")
+    Path("cols.csv").write_text("tenure,homes\nown,40\nrent,30\n")
+    assert "row 'Average' got no total" in run("fit --rows rows.csv --cols cols.csv --prior old.csv").out
+
+
+def test_totals_the_wrong_way_round(run):
+    Path("old.csv").write_text("o,north,south\nown,1,2\nrent,1,1\n")
+    line = "fit --rows rows.csv --cols cols.csv --prior old.csv"
+    assert "Swap --rows and --cols, or add --transpose" in run(line, code=2).err
+    run(f"{line} --transpose")
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    ["-o old.csv --std row_sum --std-output s.omx", "--std-output old.csv -o t.xlsx --output-sheet a/b"],
+)
+def test_no_output_is_written_unless_all_can_be(outputs, run):
+    Path("old.csv").write_text("as it was")
+    before = set(Path().iterdir())
+    run(f"fit --rows rows.csv --cols cols.csv --report page.html {outputs}", code=2)
+    assert Path("old.csv").read_text() == "as it was" and set(Path().iterdir()) == before

@@ -175,3 +175,38 @@ def test_a_large_file_keeps_its_line_numbers_and_labels(saved):
     lines[60_000] = "0060000,#REF!"
     with pytest.raises(ModelError, match="B60003"):
         read_data(saved("Title\nzone,n\n" + "\n".join(lines)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Base year\n,,Destination,,\n,,11,12,13\nOrigin,11,1,2,3\n,12,4,5,6\n,13,7,8,10\nSource: counts\n",
+        ",,11,12,13,Total\n,11,1,2,3,6\nFrom,12,4,5,6,15\n,13,7,8,10,25\n,Total,12,15,19,46\n",
+        ",,11,12,13\nCode,Name,Farms,Mines,Mills\n11,Farms,1,2,3\n12,Mines,4,5,6\n13,Mills,7,8,10\n",
+        ",,Farms,Mines,Mills\nCode,Name,11,12,13\n11,Farms,1,2,3\n12,Mines,4,5,6\n13,Mills,7,8,10\n",
+        "Use table\n,Industries,11,12,13,\nIOCode,Name,Farms,Mines,Mills,Total\n"
+        "11,Farms,1,2,3,6\n12,Mines,4,5,6,15\n13,Mills,7,8,10,25\n",
+        "zone,11,12,13,Productions\n11,1,2,3,6\n12,4,5,6,15\n13,7,8,10,25\nAttractions,12,15,19,46\n",
+    ],
+    ids=["side title", "side title midway", "codes over names", "names over codes", "use table", "trip ends"],
+)
+@pytest.mark.parametrize("ndim", [None, 2])
+def test_what_lies_round_a_matrix_is_left_out(text, ndim, saved):
+    data = read_data(saved(text), ndim=ndim)
+    assert data.labels == (("11", "12", "13"),) * 2
+    assert data.values.tolist() == [[1, 2, 3], [4, 5, 6], [7, 8, 10]]
+
+
+@pytest.mark.parametrize("options", [{"ndim": 1}, {"column": "trips"}])
+def test_a_number_cut_in_two_by_its_comma_is_refused(options, saved):
+    with pytest.raises(ModelError, match=r"C3 .* put quotes round"):
+        read_data(saved("zone,trips\nA,300\nB,1,200\nC,450\n"), **options)
+
+
+def test_labels_that_all_begin_like_a_footnote_are_data(saved):
+    assert read_data(saved("kind,n\nSource: wells,1\nSource: rivers,2\n")).values.tolist() == [1, 2]
+
+
+def test_survey_records_are_no_matrix(saved):
+    with pytest.raises(ModelError, match=r"'income' and 'pw'.* option column"):
+        read_data(saved("id,sex,income,pw\n1,f,30,2.5\n2,m,40,2.5\n3,f,50,3\n"))

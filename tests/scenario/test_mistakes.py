@@ -143,3 +143,14 @@ def test_limits_on_values_and_expressions(load, monkeypatch):
         load(f"prior: {[1] * 60}")
     with pytest.raises(mx.ModelError, match="limit of 50 values"):
         load(f"prior: {dict.fromkeys(range(30), 1)}")
+
+
+@pytest.mark.parametrize(
+    ("target", "advice"), [("out.csv", r"write \{file: out.csv\}"), ("{Oslo:5}", "space after the colon")]
+)
+def test_a_target_as_people_first_write_it(target, advice, tmp_path):
+    (path := tmp_path / "a.yaml").write_text(
+        f"axes: [2, 2]\nconstraints:\n  - row_sum: {{equals: {target}}}\n"
+    )
+    with pytest.raises(mx.ModelError, match=f"line 3: .*{advice}"):
+        mx.load_scenario(path)

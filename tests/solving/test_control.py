@@ -67,3 +67,14 @@ def test_the_tolerance_is_met(tol):
     values = problem().solve(tol=tol).values
     assert np.abs(values.sum(1) / ROWS - 1).max() <= tol
     assert np.abs(values.sum(0) / COLS - 1).max() <= tol
+
+
+@pytest.mark.parametrize("unit", [1, 1e-30])
+def test_totals_that_agree_within_the_tolerance_are_solved(unit):
+    known = [mx.row_sum() == ROWS, mx.col_sum() == COLS * (1 + 9e-10)]
+    assert mx.solve(known, prior=PRIOR * unit, method="dual").certificate.residual <= 1e-9
+
+
+def test_totals_just_past_the_tolerance_are_a_conflict():
+    with pytest.raises(mx.InfeasibleError, match="totals"):
+        problem(ROWS, COLS * (1 + 1.5e-9)).solve()

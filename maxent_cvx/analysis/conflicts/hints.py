@@ -21,7 +21,7 @@ def usable(program: Program, hint: Multipliers) -> Multipliers:
     """The hint with a largest weight of about 1, and none on a bound that is not there."""
     weights = np.nan_to_num(join(hint))
     emptying = np.abs(weights) > math.sqrt(EMPTYING)
-    weights /= np.abs(weights[~emptying]).max(initial=0) or 1
+    weights[~emptying] /= np.abs(weights[~emptying]).max(initial=0) or 1
     weights[emptying] = np.sign(weights[emptying]) * 1e3
     low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
     return program.split(np.where(np.isfinite(np.where(weights > 0, high, low)), weights, 0.0))

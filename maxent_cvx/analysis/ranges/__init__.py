@@ -10,15 +10,12 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
 from maxent_cvx.program.operators import Operator
 from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Statement
 
 MAX_CELLS = 1_000_000
 MAX_WORK = 2_000_000_000  # entries × cells
 
 
-def value_range(
-    statement: Statement, program: Program, operator: Operator, progress: bool | None
-) -> tuple[Floats, Floats]:
+def value_range(program: Program, operator: Operator, progress: bool | None) -> tuple[Floats, Floats]:
     """(low, high) for each row of the operator. The program must be feasible."""
     if program.custom:
         raise ModelError(

@@ -121,5 +121,5 @@ def _from_free_total(binding: Sparse, root: Sparse, vectors: Sparse, total: floa
     free = remainder(binding, root.T @ np.ones(root.shape[0]))
     left = total - free @ free
     if left <= AT_BOUND * total:  # every multiple of the table ties, so its total is taken as given
-        return np.asarray(-np.square(vectors @ free) / (total or 1))
-    return np.asarray(np.square(vectors @ free) / left)
+        return np.asarray(-np.square(vectors @ free / np.sqrt(total or 1)))
+    return np.asarray(np.square(vectors @ free / np.sqrt(left)))

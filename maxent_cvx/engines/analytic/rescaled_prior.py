@@ -16,6 +16,7 @@ from maxent_cvx.program.program import EMPTYING, Block, Prior
 from maxent_cvx.program.tables import Answer, CellTable, ScaledTable, Table
 
 LARGEST_LOG = 600.0  # of a slice's sum, or of its factor, that is taken out of its logarithm
+OUT_OF_RANGE = Declined("the prior's slices are too large or too small for a closed form")
 
 
 def rescaled_prior(facts: Facts) -> Iterator[Answer | Declined]:
@@ -37,7 +38,7 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     masses[~possible] = 1.0
     logs = np.log(masses) + shifts + facts.program.prior.log_factor
     if np.abs(logs[possible & (low < block.high)]).max(initial=0) > LARGEST_LOG:
-        return Declined("the prior's slices are too large or too small for a closed form")
+        return OUT_OF_RANGE
     weights = np.exp(np.clip(logs, -LARGEST_LOG, LARGEST_LOG))
     slices = Vessels(low[None], np.where(possible, block.high, 0.0)[None], weights[None])
     found = common_level(facts, slices)
@@ -51,7 +52,11 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     pressed[moved] = math.log(level or 1) + logs[moved] - np.log(sums[moved])
     pressed[np.where(pressed > 0, sums < block.high, sums > low)] = 0  # a sign that only rounding gave
     multipliers = facts.multipliers({(): np.array([on_total])}, {} if k is None else {k: pressed})
-    return Answer(_table(facts, block.operator, values, sums / masses), multipliers, "rescaled_prior")
+    with np.errstate(over="ignore"):
+        factors = sums / masses
+    if np.isinf(factors).any():
+        return OUT_OF_RANGE
+    return Answer(_table(facts, block.operator, values, factors), multipliers, "rescaled_prior")
 
 
 def _plain_values(prior: Prior, operator: Operator) -> tuple[Floats, Floats | float]:

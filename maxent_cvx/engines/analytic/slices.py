@@ -100,9 +100,10 @@ def read_limits(facts: Facts, slicing: Slicing) -> list[Limits]:
 
 def largest_totals(limits: list[Limits]) -> Floats | Declined:
     """The most that each slice can hold."""
-    most: Floats = np.min([each.high.sum(axis=1) for each in limits], axis=0)
+    with np.errstate(over="ignore"):  # bounds that add up to more than a float holds limit nothing
+        most: Floats = np.min([each.high.sum(axis=1) for each in limits], axis=0)
     least = np.max([each.low.sum(axis=1) for each in limits], axis=0)
-    if (least > most * (1 + AGREEING)).any():
+    if (least > most * (1 + AGREEING)).any() or any((each.high < 0).any() for each in limits):
         return CONFLICT
     return most if np.isfinite(most).all() else UNBOUNDED
 

@@ -35,7 +35,8 @@ class Model:
 
         rows = sparse.vstack([flat.matrix, sparse.eye_array(self.count, format="csr")], format="csr")
         low = np.concatenate([flat.low, np.where(flat.lower > 0, flat.lower, -np.inf)]) / self.unit
-        high = np.concatenate([flat.high, flat.upper]) / self.unit
+        with np.errstate(over="ignore"):
+            high = np.concatenate([flat.high, flat.upper]) / self.unit
         used = np.diff(rows.indptr) > 0
         used[: len(flat.low)] &= row_sds(flat.program) == 0
         sides = np.concatenate([high, -low])
@@ -113,7 +114,9 @@ class Model:
         if not self.equal.count or np.abs(self._cost).max() < LARGE_COST:
             return np.zeros(self.equal.count)
         gradient = self.flat.copies * (self._cost + self.log_guess - self.log_unit)
-        return np.asarray(lsqr(self.equal.matrix.T, -gradient, atol=1e-14, btol=1e-14, iter_lim=200)[0])
+        size = np.abs(gradient).max() or 1.0
+        found = lsqr(self.equal.matrix.T, -gradient / size, atol=1e-14, btol=1e-14, iter_lim=200)[0]
+        return np.asarray(found * size)
 
 
 class _Rows:

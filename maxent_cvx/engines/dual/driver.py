@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from maxent_cvx.program.presolve import (
     Rewrite,
     fix_cells,
     fold_symmetry,
+    level_totals,
     merge_margins,
     presolve,
     tightest_first,
@@ -31,7 +33,7 @@ def attempts(
     program: Program, start: Multipliers | None, monitor: Monitor, *, polishing: Answer | None = None
 ) -> Iterator[Answer | Stall]:
     """Stalls, and ever closer answers. With `polishing`, only Newton steps from another engine's answer."""
-    rewrite = presolve(program, STEPS)
+    rewrite = presolve(program, (partial(level_totals, most=monitor.tol), *STEPS))
     has_shares = any(len(block.operator.terms) > 1 for block in program.blocks)
     simpler, bounds = rewrite.program, Bounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)

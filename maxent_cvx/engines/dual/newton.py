@@ -74,7 +74,8 @@ class Newton:
                 paused += 1
                 yield Stall.between(self.program, marked, point.multipliers, lasting=paused > 1)
                 marked = point.multipliers
-                if paused >= pauses or not math.isfinite(error):
+                is_floored = paused > 1 and error < 10 * tol  # by data that disagrees very slightly
+                if paused >= pauses or is_floored or not math.isfinite(error):
                     return point, End.STUCK
             if error > 0.3 and (levelled := self._levelled(point, self.response)) is not point:
                 point, magnitudes = levelled, self.stack.magnitude(levelled.cells.values)

@@ -10,12 +10,14 @@ from maxent_cvx.program.presolve.margins import merge_margins
 from maxent_cvx.program.presolve.order import tightest_first
 from maxent_cvx.program.presolve.rewrite import Rewrite
 from maxent_cvx.program.presolve.symmetry import fold_symmetry
+from maxent_cvx.program.presolve.totals import level_totals
 from maxent_cvx.program.program import Program
 
 __all__ = [
     "Rewrite",
     "fix_cells",
     "fold_symmetry",
+    "level_totals",
     "merge_margins",
     "presolve",
     "tightest_first",

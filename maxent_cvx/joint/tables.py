@@ -1,0 +1,47 @@
+"""Tables of nodes, solved by the table engines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.engines import dual
+from maxent_cvx.engines.control import Clock
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.problem import Problem
+from maxent_cvx.program.certificate import certify
+from maxent_cvx.program.multipliers import starting_multipliers
+from maxent_cvx.program.outcome import Outcome
+from maxent_cvx.progress import Progress
+from maxent_cvx.solution import Solution
+
+_MOST_STALLS = 4  # a count, not a time, so that the outcome does not depend on the machine's load
+
+
+def solve_table(
+    constraints: Sequence[Constraint],
+    log_prior: Floats,
+    tol: float,
+    start: Mapping[Any, Floats] | None = None,
+    *,
+    exact: bool,
+) -> Solution:
+    """An `exact` table has a node for every value, so its conflicts and forced zeros are real and are sought.
+
+    Those of any other belong to the grid alone. It goes straight to the dual engine, which may give up.
+    """
+    problem = Problem(constraints, log_prior=log_prior)
+    if exact:
+        return problem.solve(tol=tol, start=start, cross_check=False, progress=False)
+    statement, stalls = problem._statement, 0
+    program, first = statement.program, starting_multipliers(statement, start) if start else None
+    for event in dual.attempts(program, first, dual.Monitor(Clock(), Progress("Solving", False), tol)):
+        if isinstance(event, dual.Stall):
+            stalls += 1
+            if stalls > _MOST_STALLS:
+                break
+        elif (certificate := certify(program, event, tol)).passed:
+            return Solution(statement, Outcome(program, event, "dual", certificate))
+    raise ConvergenceError("The table on this grid has no certified answer.")
