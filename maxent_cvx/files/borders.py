@@ -26,6 +26,8 @@ def doubled_headings(rows: Sequence[Row]) -> tuple[int, Row] | None:
     if len(rows[0]) < 4:
         return None
     for k in range(1, min(len(rows) - 2, TITLE_ROWS)):
+        if rows[k][0] != "" and rows[k][0] in rows[k - 1][1:]:  # a zone's row, in a symmetric matrix
+            continue
         for first, second in ((rows[k - 1], rows[k]), (rows[k], rows[k - 1])):
             pairs = list(zip(first[2:], second[2:], strict=True))
             if first[2] == "" or not any(map(is_word, pairs[0])) or first[2:] == second[2:]:

@@ -11,7 +11,7 @@ _READING = "|".join(option.name for option in fields(ReadOptions))
 _SOLVING = "signed|integer|method|solver|tol|time_limit|cross_check|objective|match"
 # A label in a message is in quotes, and so stays as it is, even if it looks like method=1.
 _SETTING = re.compile(
-    r"(?<![\w=])'[^'\n]*'|"
+    r"""(?<![\w=])(?:'[^'\n]*'|"[^"\n]*")|"""
     rf"""\b({_SOLVING}|{_READING})=('[^'\n]*'|"[^"\n]*"|True|False|\d(?:[\d.e+-]*\d)?)"""
 )
 _MENTION = re.compile(rf"(?<=\boption)s? (?:{_READING})\b(?:(?:,| and| or) (?:{_READING})\b)*(?!=)")

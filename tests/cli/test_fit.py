@@ -97,9 +97,9 @@ def test_published_interbank_matrix(run, data):
 @pytest.mark.parametrize(
     ("prior", "advice"),
     [
-        ("o,own,rent\nnorth,1,-\nsouth,1,1\n", '--prior-zero "-"'),
+        ("o,own,rent\nnorth,1,1\nsouth,1,-\n", '--prior-zero "-"'),
         ("o;own;rent\nnorth;1.200;1\nsouth;1;1\n", '--prior-decimal ","'),
-        ("o,own,rent\nnorth,1,signed=True\nsouth,1,1\n", '--prior-zero "signed=True"'),
+        ("o,own,rent\nnorth,1,1\nsouth,1,signed=True\n", '--prior-zero "signed=True"'),
     ],
 )
 def test_the_advice_is_a_flag_that_works(prior, advice, run):

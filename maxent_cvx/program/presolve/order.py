@@ -27,4 +27,5 @@ def tightest_first(program: Program) -> Rewrite | None:
 def _looseness(block: Block) -> tuple[int, float]:
     if not block.operator.is_partition:
         return 2, math.inf
-    return (0, 0.0) if block.is_exact else (1, float(block.high.sum()))
+    with np.errstate(over="ignore"):
+        return (0, 0.0) if block.is_exact else (1, float(block.high.sum()))
