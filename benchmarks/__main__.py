@@ -19,9 +19,10 @@ def seconds(value):
 
 
 def line(row):
-    theirs, ratio = (
-        ("", "") if row.theirs is None else (seconds(row.theirs), f"{row.theirs / row.ours:,.3g}×")
-    )
+    theirs = ratio = ""
+    if row.theirs is not None:
+        theirs = seconds(row.theirs)
+        ratio = f"{row.ours / row.theirs:.2g}× its time" if row.is_cost else f"{row.theirs / row.ours:,.3g}×"
     verdict = "" if row.met is None else ", met" if row.met else ", **missed**"
     return f"| {' | '.join([row.job, seconds(row.ours), row.peer, theirs, ratio, row.target + verdict, row.notes])} |"
 

@@ -61,24 +61,13 @@ def run():
     constraints = margins(table)
     ordinary, solution = best_time(lambda: mx.solve(constraints, prior=prior))
     np.testing.assert_allclose(solution.values, table, rtol=1e-6)
-    size = f"{ZONES:,} × {ZONES:,} prior with zeros"
 
-    def row(job, seconds, notes):
-        return Row(
-            f"{size}: {job}",
-            seconds,
-            "an ordinary solve",
-            ordinary,
-            f"≤ {MOST}×",
-            seconds <= MOST * ordinary,
-            notes,
-        )
+    def row(job, seconds, notes, most=MOST):
+        met = seconds <= most * ordinary
+        return Row(job, seconds, "an ordinary solve", ordinary, f"≤ {most:g}×", met, notes, is_cost=True)
 
     checks = time_in_checks(lambda: mx.solve(constraints, prior=prior))
-    notes = "the time spent looking for conflicts"
-    yield Row(
-        f"{size}: checks", checks, "an ordinary solve", ordinary, "< 10%", checks < ordinary / 10, notes
-    )
+    yield row("an ordinary solve's checks", checks, "the time spent looking for conflicts", most=0.1)
 
     unequal = [mx.row_sum() == 1.001 * table.sum(axis=1), constraints[1]]
     seconds, conflict = best_time(lambda: conflict_of(unequal, prior), 3)

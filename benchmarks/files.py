@@ -38,12 +38,12 @@ rows, cols = (pd.read_csv(name, index_col=0).squeeze().to_numpy() for name in ("
 pd.DataFrame(fit(prior.to_numpy(), rows, cols), prior.index, prior.columns).to_csv("theirs.csv")
 """
 WITH_OPENMATRIX = f"""{SINKHORN}
-import openmatrix, sys
+import openmatrix
 
 with openmatrix.open_file("prior.omx") as file:
     prior, zones = np.array(file["trips"]), file.map_entries("zone")
 rows, cols = (np.loadtxt(name, delimiter=",", skiprows=1)[:, 1] for name in ("rows.csv", "cols.csv"))
-with openmatrix.open_file("theirs.omx", "w", filters={{}} if sys.argv[1:] else None) as file:
+with openmatrix.open_file("theirs.omx", "w", filters={{}}) as file:
     file["trips"] = fit(prior, rows, cols)
     file.create_mapping("zone", zones)
 """
@@ -57,9 +57,9 @@ def run() -> Iterator[Row]:
         folder = Path(name)
         planted = _write_inputs(folder)
         yield _fit(folder, "csv", planted, "pandas + POT", WITH_PANDAS)
-        unpacked = _process([sys.executable, "-c", WITH_OPENMATRIX, "uncompressed"], folder)
-        note = f"; our output is not compressed, and the peer takes {unpacked:.2f} s if its own is not"
-        yield _fit(folder, "omx", planted, "openmatrix + POT", WITH_OPENMATRIX, note)
+        yield _fit(
+            folder, "omx", planted, "openmatrix + POT", WITH_OPENMATRIX, "; neither compresses its output"
+        )
 
 
 def _process(command, folder):

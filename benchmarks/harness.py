@@ -17,6 +17,7 @@ class Row:
     target: str = ""
     met: bool | None = None
     notes: str = ""  # the accuracy that each side reached, and the other peers' times
+    is_cost: bool = False  # the baseline is a simpler job of ours, and the ratio says how much dearer this is
 
 
 def best_time(call, repeats=5, budget=5.0):

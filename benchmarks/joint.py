@@ -19,7 +19,12 @@ PAIRS = {
     "two exponentials": (stats.expon(), stats.expon(), 0.9),
     "two Student t(5)": (stats.t(5), stats.t(5), 0.7),
 }
-SOLVERS = {"CLARABEL": {"time_limit": PEER_SECONDS}, "SCS": {"eps": 1e-7, "time_limit_secs": PEER_SECONDS}}
+SOLVERS = {
+    "Clarabel": {"solver": "CLARABEL", "time_limit": PEER_SECONDS},
+    "Clarabel's shorter steps": {"solver": "CLARABEL", "time_limit": PEER_SECONDS, "max_step_fraction": 0.8},
+    "ECOS": {"solver": "ECOS", "max_iters": 50},
+    "SCS": {"solver": "SCS", "eps": 1e-7, "time_limit_secs": PEER_SECONDS},
+}
 
 
 def in_cvxpy(axes, correlation, solver):
@@ -35,9 +40,7 @@ def in_cvxpy(axes, correlation, solver):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(
-                solver, **SOLVERS[solver]
-            )
+            cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(**SOLVERS[solver])
         except cp.SolverError:
             return np.nan
     return np.nan if moment.dual_value is None else float(moment.dual_value)
@@ -65,9 +68,9 @@ def solving(name, a, b, correlation):
         for solver, (seconds, error) in peers.items()
     )
     return Row(
-        f"Joint distribution: {name}, correlation {correlation}, {len(axes[0])} × {len(axes[1])} grid",
+        f"{name}, correlation {correlation}, {len(axes[0])} × {len(axes[1])} grid",
         ours,
-        f"CVXPY ({best})" if best else "CVXPY (no solver found λ to 1e-3)",
+        f"CVXPY with {best}" if best else "CVXPY, which did not find λ in the time allowed",
         accurate.get(best),
         "50× faster, about 0.1 s",
         accurate[best] >= 50 * ours if best else None,
@@ -80,7 +83,7 @@ def sampling(a, b, correlation):
     seconds, samples = best_time(lambda: joint.rvs(1_000_000, 0), repeats=3)
     found = np.corrcoef(samples.T)[0, 1]
     assert abs(found - correlation) < 0.003
-    job = "Joint distribution: a million samples of gamma and beta"
+    job = "a million samples of gamma and beta"
     return Row(job, seconds, target="about 1 s", met=seconds < 1.5, notes=f"sample correlation {found:.4f}")
 
 

@@ -89,14 +89,15 @@ def raking():
     return compare("1,000,000 records, ten margins, caps", ours, {"NumPy raking": loop}, 3, residual)
 
 
-def balancing():
+def balancing(tol):
+    """entropy-pooling has no setting for its accuracy, and stops near 1e-6."""
     from entropy_pooling import ep
 
     prior, features, means = problems.moments(1_000_000)
     matrix, targets = np.vstack([np.ones(len(prior)), features]), np.append(1, means)
 
     def ours():
-        return mx.solve([mx.total() == 1, mx.linear(features) == means], prior=prior).values
+        return mx.solve([mx.total() == 1, mx.linear(features) == means], prior=prior, tol=tol).values
 
     def pooling(method):
         return lambda: ep(prior[:, None], matrix, targets[:, None], method=method).ravel()
@@ -105,7 +106,7 @@ def balancing():
         return float((np.abs(matrix @ found - targets) / (np.abs(matrix) @ found)).max())
 
     others = {f"entropy-pooling ({method})": pooling(method) for method in ("TNC", "L-BFGS-B")}
-    return compare("1,000,000 records, 20 moments", ours, others, 3, residual)
+    return compare(f"1,000,000 records, 20 moments, tol = {tol:g}", ours, others, 3, residual)
 
 
 def large_capped():
@@ -120,19 +121,18 @@ def large_capped():
         figures[count] = best_time(solve)[0], peak_bytes(solve)
     plain, _ = best_time(lambda: mx.solve([mx.row_sum() == rows / 1.2, mx.col_sum() == cols], prior=prior))
     (small, small_peak), (large, large_peak) = figures.values()
-    yield Row(
-        "3,000², bounds, sums and caps", large, "our plain fit", plain, "≤ 10× its time", large <= 10 * plain
-    )
+    job = "3,000², bounds, sums and caps"
+    yield Row(job, large, "our plain fit", plain, "≤ 10×", large <= 10 * plain, is_cost=True)
     growth = large / small, large_peak / small_peak
-    notes = "{:.1f}× the time, {:.1f}× the memory".format(*growth)
-    yield Row(
-        "the same, ten times the cells", large, "949²", small, "≤ 12× its cost", max(growth) <= 12, notes
-    )
+    job, notes = "the same, against a tenth of the cells", f"{growth[1]:.1f}× its memory"
+    yield Row(job, large, "949²", small, "≤ 12×", max(growth) <= 12, notes, is_cost=True)
 
 
 def run():
     for kind in ("with a prior", "symmetric, zero diagonal", "under G"):
         yield capped_table(kind)
-    for job in (network, raking, balancing):
+    for job in (network, raking):
         yield job()
+    for tol in (TOL, 1e-6):
+        yield balancing(tol)
     yield from large_capped()

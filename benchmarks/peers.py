@@ -87,6 +87,7 @@ def conic_solvers(build):
 
     return {
         "CVXPY with Clarabel": lambda: solve(solver="CLARABEL"),
+        "CVXPY with Clarabel's shorter steps": lambda: solve(solver="CLARABEL", max_step_fraction=0.8),
         "CVXPY with ECOS": lambda: solve(solver="ECOS", max_iters=200),
         "CVXPY with SCS": lambda: solve(solver="SCS", eps=1e-6, time_limit_secs=15),
     }

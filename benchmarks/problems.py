@@ -24,7 +24,7 @@ def gravity(count, beta, seed=0):
 
 
 def capped(count, symmetric=False, seed=0):
-    """(prior, row bounds, column sums, cell caps), all met by a hidden table. About a fifth of the caps bind."""
+    """(prior, row bounds, column sums, cell caps), all met by a hidden table. About a sixth of the caps bind."""
     rng = np.random.default_rng(seed)
     prior, rows, cols = gravity(count, 0.05, seed)
     hidden = rows[:, None] * prior * cols * rng.lognormal(0, 0.5, prior.shape)

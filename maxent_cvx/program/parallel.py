@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
 
-CHUNK = (
-    1 << 18
-)  # numbers worked on at a time: they stay in cache, and threads seldom wait for the interpreter
-THREADED_FROM = 1 << 19  # cells; below this, starting threads costs more than it saves
+CHUNK = 1 << 18  # numbers at a time: they stay in cache, and threads seldom wait for the interpreter
+THREADED_FROM = 1 << 20  # cells; below this, waking a thread costs more than it saves
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
 
 
@@ -33,14 +33,24 @@ def in_slabs(work: Callable[[slice], Result], shape: tuple[int, ...], chunk: int
     step = max(1, chunk * shape[0] // size)
     slabs = [slice(start, start + step) for start in range(0, shape[0], step)]
     threads = min(thread_count(), len(slabs)) if size >= THREADED_FROM else 1
-    if threads == 1:
-        return [work(slab) for slab in slabs]
-    settings = np.geterr()
+    settings, waiting = np.geterr(), iter(range(len(slabs)))
 
-    def share(k: int) -> list[Result]:
-        with np.errstate(**settings):  # a new thread starts with NumPy's default settings
-            return [work(slab) for slab in slabs[k * len(slabs) // threads : (k + 1) * len(slabs) // threads]]
+    def take_turns() -> dict[int, Result]:
+        """Each thread takes the next slab, so one that shares its core with BLAS holds up no other."""
+        with np.errstate(**settings):  # another thread has NumPy's default settings
+            return {k: work(slabs[k]) for k in waiting}
 
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(share, k) for k in range(1, threads)]
-        return share(0) + [result for other in others for result in other.result()]
+    helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(threads - 1)]
+    try:
+        results = take_turns()
+    finally:
+        deque(waiting, maxlen=0)  # after an error or Ctrl-C, no more slabs are begun
+    for helper in helpers:
+        results |= {} if helper.cancel() else helper.result()
+    return [results[k] for k in range(len(slabs))]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(MOST_THREADS - 1)
