@@ -18,6 +18,7 @@ from maxent_cvx.program.statement import Statement
 EXAMINED_UP_TO = 50_000  # cells; in a larger table linear programs wait until the engine has given up
 LEAST_SECONDS = 3.0  # that a look at a stall may take
 PATIENCE = 5.0  # times the solve's own time
+LAST_TOLERANCE = 1e-13  # for a conflict that is too slight to reject, and yet defeats every engine
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Inquiry:
         clock, self._hints = self.job.monitor.clock, stall.hints
         if stall.ray is not None and self._is_proof(stall.ray):
             return self.accept((stall.ray,))
+        if stall.lasting and stall.came_close and not briefly:
+            self.examine_closely(Effort.MARGINS)
         began = clock.elapsed
         if began < self._next_look and not stall.lasting:
             return False
@@ -65,6 +68,10 @@ class Inquiry:
         rays = diagnose(job.statement, self.program, self.forcing, self._hints, effort, tol, clock)
         self._is_examined = effort == Effort.FULL and not rays
         return not self.program.custom and self.accept(rays)
+
+    def examine_closely(self, effort: Effort) -> None:
+        """For a conflict that is within the tolerance, and yet too near it for any engine."""
+        self.examine(effort, max(self.job.options.tol / 50, LAST_TOLERANCE))
 
     def accept(self, rays: tuple[Multipliers, ...]) -> bool:
         for ray in rays:

@@ -10,7 +10,7 @@ from maxent_cvx.analysis.unbounded import require_bounded
 from maxent_cvx.engines import analytic, dual
 from maxent_cvx.engines.control import Declined
 from maxent_cvx.errors import ConvergenceError, ModelError
-from maxent_cvx.pipeline.inquiry import EXAMINED_UP_TO, Inquiry, Job
+from maxent_cvx.pipeline.inquiry import EXAMINED_UP_TO, LAST_TOLERANCE, Inquiry, Job
 from maxent_cvx.program.certificate import Certificate, certify
 from maxent_cvx.program.outcome import Outcome
 from maxent_cvx.program.program import Program
@@ -18,7 +18,6 @@ from maxent_cvx.program.tables import Answer
 
 SCREENED_FROM = 5_000  # cells; a smaller solve would fail sooner than its targets could be screened
 CONIC_FALLBACK_UP_TO = 250_000  # cells
-LAST_TOLERANCE = 1e-13  # for a conflict that is too slight to reject, and yet defeats every engine
 
 Event = Answer | dual.Stall | Declined
 
@@ -52,8 +51,8 @@ class _Search:
             outcome = self._certified(engine)
             if outcome is not None:
                 return outcome
-            if not self.hasty:  # no other engine would get past a conflict that is near the tolerance
-                self.inquiry.examine(Effort.FULL, max(self.job.options.tol / 50, LAST_TOLERANCE))
+            if not self.hasty:
+                self.inquiry.examine_closely(Effort.FULL)
         if not self.hasty:
             self.inquiry.examine(Effort.FULL, LAST_TOLERANCE)
         raise ConvergenceError(

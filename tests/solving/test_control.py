@@ -78,3 +78,19 @@ def test_totals_that_agree_within_the_tolerance_are_solved(unit):
 def test_totals_just_past_the_tolerance_are_a_conflict():
     with pytest.raises(mx.InfeasibleError, match="totals"):
         problem(ROWS, COLS * (1 + 1.5e-9)).solve()
+
+
+def three_noisy_margins(noise):
+    rng = np.random.default_rng(0)
+    prior, table = rng.lognormal(0, 1, (2, 30, 30, 30))
+    known = [
+        mx.margin(*({0, 1, 2} - {axis})) == table.sum(axis) * (1 + rng.uniform(-noise, noise, (30, 30)))
+        for axis in range(3)
+    ]
+    return mx.Problem(known, prior=prior)
+
+
+def test_margins_that_disagree_at_the_tolerance_are_solved_or_explained():
+    assert three_noisy_margins(1.5e-9).solve().certificate.residual <= 1e-9
+    with pytest.raises(mx.InfeasibleError, match="margins disagree"):
+        three_noisy_margins(3e-9).solve()

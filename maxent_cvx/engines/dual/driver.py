@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -62,7 +63,7 @@ def restored(run: Run[Result], rewrite: Rewrite) -> Run[Result]:
             with np.errstate(all="ignore"):
                 stall = next(run)
                 ray = None if stall.ray is None else rewrite.multipliers(stall.ray)
-                stall = Stall(tuple(map(rewrite.multipliers, stall.hints)), stall.lasting, ray)
+                stall = replace(stall, hints=tuple(map(rewrite.multipliers, stall.hints)), ray=ray)
         except StopIteration as stop:
             return stop.value  # type: ignore[no-any-return]
         yield stall

@@ -13,6 +13,8 @@ from maxent_cvx.engines.control import Clock
 from maxent_cvx.program.program import Multipliers, Program
 from maxent_cvx.progress import Progress
 
+CLOSE = 20  # times the tolerance
+
 
 @dataclass(frozen=True, eq=False)
 class Stall:
@@ -24,10 +26,13 @@ class Stall:
     hints: tuple[Multipliers, ...]
     lasting: bool
     ray: Multipliers | None = None  # the engine's own attempt at a proof of forced zeros
+    came_close: bool = False  # to the tolerance, as it does when the data disagrees very slightly
 
     @staticmethod
-    def between(program: Program, earlier: Floats, now: Floats, *, lasting: bool) -> Stall:
-        return Stall((program.split(now - earlier), program.split(now.copy())), lasting)
+    def between(
+        program: Program, earlier: Floats, now: Floats, *, lasting: bool, close: bool = False
+    ) -> Stall:
+        return Stall((program.split(now - earlier), program.split(now.copy())), lasting, came_close=close)
 
 
 class End(Enum):

@@ -14,7 +14,7 @@ from maxent_cvx.engines.dual.hessian import Hessian
 from maxent_cvx.engines.dual.levelling import levelling_step, turns
 from maxent_cvx.engines.dual.line_search import Line, Point, search
 from maxent_cvx.engines.dual.linear import Equations
-from maxent_cvx.engines.dual.monitor import End, Monitor, Patience, Run, Stall
+from maxent_cvx.engines.dual.monitor import CLOSE, End, Monitor, Patience, Run, Stall
 from maxent_cvx.engines.dual.stack import Stack
 from maxent_cvx.program.program import ROUNDING, Program
 
@@ -57,25 +57,27 @@ class Newton:
     def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, End]]:
         """The last point, and how the search ended. It gives up after this many pauses."""
         patience, paused = Patience(PAUSE), 0
-        moved, reach, last_error = math.inf, 0.0, math.inf
+        moved, reach, last_error, least = math.inf, 0.0, math.inf, math.inf
         earlier = marked = point.multipliers
         brakes = np.zeros(len(earlier))
         while True:
             if moved > 0.5:  # sizes only weigh the rows, so a small step leaves them as they were
                 magnitudes, moved = self.stack.magnitude(point.cells.values), 0.0
             gradient, sizes, error = self._state(point, magnitudes)
-            if error <= tol:
+            # Where the data disagrees slightly, the error stops falling, and then rises with the gap.
+            if error <= tol or least / 4 < error <= 2 * tol:
                 if reach > DRIFT:
                     yield Stall.between(self.program, earlier, point.multipliers, lasting=False)
                     return point, End.DRIFTING
                 return point, End.CONVERGED
             self.monitor.step(error)
+            least = min(least, error)
             if patience.has_run_out(error) or not math.isfinite(error):
                 paused += 1
-                yield Stall.between(self.program, marked, point.multipliers, lasting=paused > 1)
+                lasting, close = paused > 1, least < CLOSE * tol
+                yield Stall.between(self.program, marked, point.multipliers, lasting=lasting, close=close)
                 marked = point.multipliers
-                is_floored = paused > 1 and error < 10 * tol  # by data that disagrees very slightly
-                if paused >= pauses or is_floored or not math.isfinite(error):
+                if paused >= pauses or (lasting and error < CLOSE * tol) or not math.isfinite(error):
                     return point, End.STUCK
             if error > 0.3 and (levelled := self._levelled(point, self.response)) is not point:
                 point, magnitudes = levelled, self.stack.magnitude(levelled.cells.values)

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.anderson import Anderson
 from maxent_cvx.engines.dual.bounds import TINY
-from maxent_cvx.engines.dual.monitor import End, Monitor, Patience, Run, Stall
+from maxent_cvx.engines.dual.monitor import CLOSE, End, Monitor, Patience, Run, Stall
 from maxent_cvx.engines.dual.sweeps import Sweep, Sweeper
 
 SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
@@ -32,7 +32,7 @@ def scale(
         Patience(FIRST_PAUSE),
     )
     point = best = marked = start
-    last_error, is_mixing = math.inf, not is_small
+    last_error, is_mixing, flat = math.inf, not is_small, 0
     while True:
         swept = sweeper.sweep(point)
         change = (swept.multipliers - point)[mixer.state]
@@ -53,9 +53,11 @@ def scale(
             best, point = swept.multipliers, mixer.next_point(swept, change)
         else:
             point, error = best, last_error
+        flat = flat + 1 if abs(error - last_error) <= 0.01 * error else 0
         last_error = error
         monitor.step(error)
-        if patience.has_run_out(error):
+        # Sweeps leave a slight disagreement in one block. Newton steps share it out, and so may still pass.
+        if patience.has_run_out(error) or (flat >= FIRST_PAUSE and error < CLOSE * tol):
             return best, End.STUCK
         if pause.has_run_out(error):
             yield Stall.between(program, marked, best, lasting=False)
