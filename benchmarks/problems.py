@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
-from scipy.spatial import cKDTree, distance_matrix
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 
 def zones(count, rng):
@@ -20,7 +21,7 @@ def gravity(count, beta, seed=0):
     """(prior, row sums, column sums), with the prior exp(−β · distance)."""
     rng = np.random.default_rng(seed)
     places = zones(count, rng)
-    return np.exp(-beta * distance_matrix(places, places)), *margins(count, rng)
+    return np.exp(-beta * cdist(places, places)), *margins(count, rng)
 
 
 def capped(count, symmetric=False, seed=0):
@@ -99,7 +100,7 @@ def sparse_gravity(count, each, seed=0):
     """(prior, row sums, column sums). A zone reaches its neighbours and, half of the time, any zone."""
     rng = np.random.default_rng(seed)
     places, far = zones(count, rng), each // 2
-    near = cKDTree(places).query(places, each - far)[1]
+    near = KDTree(places).query(places, each - far)[1]
     columns = np.hstack([near, rng.integers(0, count, (count, far))]).astype(np.int32)
     distance = np.linalg.norm(places[columns] - places[:, None], axis=2)
     starts = np.arange(0, count * each + 1, each, dtype=np.int32)

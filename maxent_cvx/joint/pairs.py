@@ -64,7 +64,8 @@ def _best_match(solved: Solved, wanted: Mapping[Pair, Fit], tol: float) -> tuple
             return best
     raise (InfeasibleError if exact else ConvergenceError)(
         f"No distribution of {group} was found in which every known pair has its own maximum-entropy "
-        'distribution: they contradict each other. One with the same correlations exists: use match="moments".'
+        f"distribution: they {'' if exact else 'seem to '}contradict each other. One with the same correlations "
+        'exists: use match="moments".'
     )
 
 
@@ -74,7 +75,8 @@ def _matched(solved: Solved, pairs: Iterable[Pair], exact: bool) -> tuple[Factor
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
-    solution = solve_table(list(constraints.values()), log_prior, _TABLE_TOL, exact=exact)
+    # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
+    solution = solve_table(list(constraints.values()), log_prior, _TABLE_TOL, exact=exact, patience=2)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}

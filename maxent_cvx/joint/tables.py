@@ -17,8 +17,6 @@ from maxent_cvx.program.outcome import Outcome
 from maxent_cvx.progress import Progress
 from maxent_cvx.solution import Solution
 
-_MOST_STALLS = 4  # a count, not a time, so that the outcome does not depend on the machine's load
-
 
 def solve_table(
     constraints: Sequence[Constraint],
@@ -27,10 +25,12 @@ def solve_table(
     start: Mapping[Any, Floats] | None = None,
     *,
     exact: bool,
+    patience: int = 4,
 ) -> Solution:
     """An `exact` table has a node for every value, so its conflicts and forced zeros are real and are sought.
 
-    Those of any other belong to the grid alone. It goes straight to the dual engine, which may give up.
+    Those of any other belong to the grid alone. It goes straight to the dual engine, which gives up after
+    `patience` stalls: a count, not a time, so that the outcome does not depend on the machine's load.
     """
     problem = Problem(constraints, log_prior=log_prior)
     if exact:
@@ -40,7 +40,7 @@ def solve_table(
     for event in dual.attempts(program, first, dual.Monitor(Clock(), Progress("Solving", False), tol)):
         if isinstance(event, dual.Stall):
             stalls += 1
-            if stalls > _MOST_STALLS:
+            if stalls > patience:
                 break
         elif (certificate := certify(program, event, tol)).passed:
             return Solution(statement, Outcome(program, event, "dual", certificate))
