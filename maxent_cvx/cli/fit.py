@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from maxent_cvx.cli import flags
 from maxent_cvx.cli.delivery import Delivery
-from maxent_cvx.errors import InfeasibleError, ModelError, listing
+from maxent_cvx.cli.matching import labelled_like, require_same_way_round, with_gaps_noted
+from maxent_cvx.errors import InfeasibleError, ModelError
 from maxent_cvx.files import ReadOptions, read_data
 from maxent_cvx.files.formats import FORMATS, format_of
 from maxent_cvx.model.constraints import Constraint, symmetric
-from maxent_cvx.model.data import Data, Labels
+from maxent_cvx.model.data import Data
 from maxent_cvx.model.expressions import col_sum, diagonal, row_sum
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.jobs import Destination
@@ -63,11 +63,12 @@ def run(arguments: Namespace) -> int:
 
 def _problem(arguments: Namespace) -> Problem:
     rows, cols = _read(arguments, "rows", 1), _read(arguments, "cols", 1)
-    prior = _labelled_like(_read(arguments, "prior", 2), rows, cols) if arguments.prior else None
+    prior = labelled_like(_read(arguments, "prior", 2), rows, cols) if arguments.prior else None
     if prior is not None:
-        _require_same_way_round(prior, rows, cols)
-        rows = _with_gaps_noted(rows, prior.labels[0], "row")
-        cols = _with_gaps_noted(cols, prior.labels[1], "column")
+        stated_way = {"keys", "transpose"} & set(_options(arguments, "prior", 2))
+        require_same_way_round(prior, rows, cols, by_headings=not stated_way)
+        rows = with_gaps_noted(rows, prior.labels[0], "row")
+        cols = with_gaps_noted(cols, prior.labels[1], "column")
     constraints: list[Constraint] = []
     for side, margin, totals in (("rows", row_sum(), rows), ("cols", col_sum(), cols)):
         stated = margin == totals if arguments.trust in (None, side) else margin.near(totals)
@@ -80,50 +81,17 @@ def _problem(arguments: Namespace) -> Problem:
 
 
 def _read(arguments: Namespace, name: str, ndim: int) -> Data:
-    path = vars(arguments)[name]
-    options: dict[str, Any] = flags.file_options(arguments, ReadOptions)
-    if options:
-        foreign = _OF_SOME_FORMATS - set(format_of(path, {}).options)
-        foreign |= {"square", "transpose"} if ndim == 1 else set()
-        options = {option: value for option, value in options.items() if option not in foreign}
     try:
-        return read_data(path, ndim=ndim, **options | flags.file_options(arguments, ReadOptions, f"{name}_"))
+        return read_data(vars(arguments)[name], ndim=ndim, **_options(arguments, name, ndim))
     except ModelError as error:
         raise ModelError(as_flags(str(error), f"--{name}-")) from error
 
 
-def _with_gaps_noted(totals: Data, labels: Labels | None, kind: str) -> Data:
-    """A label of the prior with no total is often an oversight, such as a row that is no zone."""
-    stated = set(map(str, totals.labels[0] or labels or ()))
-    free = [repr(label) for label in map(str, labels or ()) if label not in stated]
-    if not free:
-        return totals
-    note = (
-        f"The prior's {kind}{'s' * (len(free) > 1)} {listing(free)} got no total, and may add up to anything."
-    )
-    return replace(totals, notes=(*totals.notes, f"{Path(str(totals.source)).name}: {note}"))
-
-
-def _require_same_way_round(prior: Data, rows: Data, cols: Data) -> None:
-    down, across, in_rows, in_cols = (
-        set(map(str, labels or ())) for labels in (*prior.labels, rows.labels[0], cols.labels[0])
-    )
-    if in_rows <= across and in_cols <= down and not (in_rows <= down and in_cols <= across):
-        raise ModelError(
-            f"The labels in {rows.source} are those of the prior's columns, and the labels in {cols.source} "
-            "are those of its rows. Swap --rows and --cols, or add --transpose."
-        )
-
-
-def _labelled_like(prior: Data, rows: Data, cols: Data) -> Data:
-    """A prior without labels, such as a NumPy array, is in the totals' order and takes their labels."""
-    if len(prior.shape) != 2:
-        raise ModelError(
-            f"The prior in {prior.source} was read with {len(prior.shape)} axes, and fit takes two. "
-            "Check --prior-layout and --prior-keys, or write a scenario for more axes."
-        )
-    sides = zip(prior.labels, prior.shape, (rows, cols), strict=True)
-    labels = (
-        totals.labels[0] if own is None and totals.shape == (size,) else own for own, size, totals in sides
-    )
-    return replace(prior, labels=tuple(labels))
+def _options(arguments: Namespace, name: str, ndim: int) -> dict[str, Any]:
+    """One input's own flags, over those for all inputs that suit it."""
+    options: dict[str, Any] = flags.file_options(arguments, ReadOptions)
+    if options:
+        foreign = _OF_SOME_FORMATS - set(format_of(vars(arguments)[name], {}).options)
+        foreign |= {"square", "transpose"} if ndim == 1 else set()
+        options = {option: value for option, value in options.items() if option not in foreign}
+    return options | flags.file_options(arguments, ReadOptions, f"{name}_")

@@ -23,7 +23,7 @@ _KINDS: dict[str, dict[str, Any]] = {
     "texts": {"metavar": "TEXT", "action": "extend", "nargs": "+"},
     "number": {"metavar": "X", "type": float},
     "integer": {"metavar": "N", "type": int},
-    "flag": {"action": "store_const", "const": True},
+    "flag": {"action": BooleanOptionalAction},
 }
 _QUESTIONS = {
     "value": "an expression at the answer",

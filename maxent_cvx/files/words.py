@@ -19,10 +19,10 @@ TOTAL = _pattern(
 LIKE_TOTAL = _pattern(rf"(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports, but Total Energies
 MAYBE_TOTAL = _pattern(r"(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?")
 
-PAIR_HEADING = _pattern(
-    r"(?:orig(?:in)?|dest(?:ination)?|from|to|source|target|src|dst|lender|borrower|row|col(?:umn)?|[odij])"
-    r"(?:[ _.]?(?:zone|taz|id|node|code))?"
-)
+_OF_ZONE = r"(?:[ _.]?(?:zone|taz|id|node|code))?"
+ORIGIN = _pattern(rf"(?:orig(?:in)?|from|source|src|lender|row|[oi]){_OF_ZONE}")
+DESTINATION = _pattern(rf"(?:dest(?:ination)?|to|target|dst|borrower|col(?:umn)?|[dj]){_OF_ZONE}")
+PAIR_HEADING = _pattern(f"{ORIGIN.pattern}|{DESTINATION.pattern}")
 LABEL_HEADING = _pattern(
     rf"{PAIR_HEADING.pattern}|.*\\.*|.*[ _]id|(?:zone|taz|label|name|id|key|code|index|region|district|area|"
     r"state|country|county|city|sector|industry|commodity|product|bank|link|node|age|sex|group|class|"

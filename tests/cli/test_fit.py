@@ -137,3 +137,24 @@ def test_no_output_is_written_unless_all_can_be(outputs, run):
     before = set(Path().iterdir())
     run(f"fit --rows rows.csv --cols cols.csv --report page.html {outputs}", code=2)
     assert Path("old.csv").read_text() == "as it was" and set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("headings", "of_rows", "of_cols"), [("to,from", "zone", "zone"), ("work,home", "Home", "Work")]
+)
+def test_a_long_prior_on_its_side_is_not_guessed_at(headings, of_rows, of_cols, run):
+    Path("old.csv").write_text(f"{headings},trips\nA,A,1\nB,A,1\nB,B,1\n")
+    Path("rows.csv").write_text(f"{of_rows},trips\nA,5\nB,2\n")
+    Path("cols.csv").write_text(f"{of_cols},trips\nA,1\nB,6\n")
+    line = "fit --rows rows.csv --cols cols.csv --prior old.csv -o out.csv"
+    assert "--no-transpose" in run(line, code=2).err
+    run(f"{line} --no-transpose", code=3)  # A would send 5 to A alone, which takes 1
+    run(f"{line} --transpose")
+    assert_allclose(fitted(), [[1, 4], [0, 2]])
+
+
+def test_a_misspelt_label_in_a_long_prior_is_no_new_zone(run):
+    Path("old.csv").write_text("o,d,n\nnorth,own,1\nNorth,rent,1\nsouth,own,1\nsouth,rent,1\n")
+    assert (
+        "both 'North' and 'north'" in run("fit --rows rows.csv --cols cols.csv --prior old.csv", code=2).err
+    )
