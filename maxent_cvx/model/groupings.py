@@ -61,10 +61,11 @@ def _encode(values: Any) -> tuple[Ints, Labels]:
         least, most = int(values.min()), int(values.max())
         if most - least < values.size:
             codes = np.subtract(values, least, dtype=np.intp)
-            used = np.bincount(codes) > 0
-            return codes if used.all() else (used.cumsum() - 1)[codes], (
-                np.flatnonzero(used) + least
-            ).tolist()
+            used = np.bincount(codes[:10_000], minlength=most - least + 1) > 0
+            if not used.all():  # the first records usually show every class
+                used = np.bincount(codes) > 0
+                codes = (used.cumsum() - 1)[codes]
+            return codes, (np.flatnonzero(used) + least).tolist()
     return factorize(values)
 
 

@@ -126,7 +126,7 @@ def _cell_violations(program: Program, table: Table) -> Iterable[float]:
         cells = table.cells
         yield float(not cells.min(initial=0) >= 0)
         if program.prior.values is not None:
-            yield float(np.any(cells, where=~program.prior.possible(len(cells))))
+            yield float(((cells != 0) & ~program.prior.possible(len(cells))).any())
     for block in program.cell_blocks:
         if block.positions is not None:
             yield _outside(table.at(block.positions), block.low, block.high)

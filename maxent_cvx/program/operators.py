@@ -73,7 +73,7 @@ class Groups:
     magnitude = apply
 
     def adjoint(self, rows: Floats) -> Floats:
-        return rows.take(self.codes, mode="wrap")
+        return rows.take(self.codes, mode="clip")
 
     def matrix(self) -> Sparse:
         return indicator(self.codes, self.count)

@@ -16,6 +16,7 @@ from maxent_cvx.program.operators import Groups, Margin, Matrix, Signed, selecti
 from maxent_cvx.program.parallel import CHUNK, in_slabs
 
 MOST_ENTRIES = 15_000_000
+FEW_ROWS, RUN = 32, 512  # BLAS multiplies blocks this small where they lie, two or three times as fast
 
 
 class Hessian:
@@ -138,6 +139,8 @@ def _pair(first: Part, second: Part, weights: Floats, layout: Layout) -> Any:
 
 def _dense_pair(one: Floats, other: Floats, weights: Floats) -> Floats:
     def product(slab: slice) -> Floats:
+        if max(len(one), len(other)) <= FEW_ROWS:
+            return _in_runs(one[:, slab] * weights[slab], other[:, slab])
         if one is other:  # a symmetric product takes half the arithmetic
             root = one[:, slab] * np.sqrt(weights[slab])
             return np.asarray(root @ root.T)
@@ -145,6 +148,15 @@ def _dense_pair(one: Floats, other: Floats, weights: Floats) -> Floats:
 
     first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK, 256 * len(one)))
     return sum(others, first)
+
+
+def _in_runs(one: Floats, other: Floats) -> Floats:
+    """one @ other.T, as a sum over runs of columns."""
+    runs = one.shape[1] // RUN
+    end = runs * RUN
+    left, right = (m[:, :end].reshape(len(m), runs, RUN) for m in (one, other))
+    products = left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
+    return np.asarray(products.sum(axis=0) + one[:, end:] @ other[:, end:].T)
 
 
 def _cross_table(one: Margin | Groups, other: Margin | Groups, weights: Floats, layout: Layout) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.program.layout import FullLayout, Layout, ListLayout
+from maxent_cvx.program.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.program.operators import Groups, Margin
 from maxent_cvx.program.parallel import CHUNK, in_slabs
 
@@ -41,20 +41,30 @@ class MatrixKernel:
 
 
 class TensorKernel:
-    """Two margins of a full table: one contraction, which writes no cell."""
+    """Two margins of a full table: a stack of matrices, one for each entry of the axes that both keep."""
 
     def __init__(self, layout: FullLayout, values: Floats, margins: Sequence[Margin]) -> None:
-        self._layout, self._values, self._margins = layout, layout.view(values), margins
+        self._layout, self._axes = layout, [margin.axes for margin in margins]
+        shared = tuple(axis for axis in self._axes[0] if axis in self._axes[1])
+        own = [tuple(axis for axis in axes if axis not in shared) for axes in self._axes]
+        self._orders, self._is_second = [shared + axes for axes in own], own[0] > own[1]
+        parts = (shared, *sorted(own))  # in this order a table of zones needs no copy
+        kept = tuple(sorted(sum(parts, ())))
+        cells = self._reordered(layout.margin(values, kept), kept, sum(parts, ()))
+        self._stack = cells.reshape([layout.margin_size(axes) for axes in parts])
 
     def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
-        layout, kept, other = self._layout, self._margins[station].axes, self._margins[1 - station].axes
-        weights = factors[1 - station].reshape([layout.shape[axis] for axis in other])
+        stack, other = self._stack, 1 - station
+        weights = self._reordered(factors[other], self._axes[other], self._orders[other])
+        weights = weights.reshape(len(stack), -1)
+        product = "sab,sb->sa" if station == self._is_second else "sab,sa->sb"
+        parts = in_slabs(lambda slab: np.einsum(product, stack[slab], weights[slab]), stack.shape, 2 * CHUNK)
+        sums = self._reordered(np.concatenate(parts), self._orders[station], self._axes[station])
+        return factors[station] * sums
 
-        def contract(slab: slice) -> Floats:
-            part = weights[slab] if 0 in other else weights
-            return np.ravel(np.einsum(self._values[slab], layout.all_axes, part, other, kept))
-
-        return factors[station] * _combined(in_slabs(contract, layout.shape, 2 * CHUNK), 0 in kept)
+    def _reordered(self, values: Floats, axes: Axes, order: Axes) -> Floats:
+        shaped = values.reshape([self._layout.shape[axis] for axis in axes])
+        return shaped.transpose([axes.index(axis) for axis in order]).ravel()
 
 
 class CellKernel:
@@ -80,7 +90,8 @@ class CellKernel:
             return Groups(self._layout.view(source.codes)[slab].ravel(), source.count).apply(cells.ravel())
 
         parts = in_slabs(add_up, self._values.shape, self._chunk)
-        return _combined(parts, isinstance(source, Margin) and 0 in source.axes)
+        is_end_to_end = isinstance(source, Margin) and 0 in source.axes
+        return np.concatenate(parts) if is_end_to_end else sum(parts[1:], parts[0])
 
     def cells(self, factors: Sequence[Floats], box: Box = (None, None), out: Floats | None = None) -> Floats:
         cells = np.empty(self._values.shape) if out is None else self._layout.view(out)
@@ -98,12 +109,8 @@ class CellKernel:
         cells = self._values[slab]
         for source, factor in zip(self._sources, factors, strict=True):
             if isinstance(source, Groups):
-                spread = factor.take(self._layout.view(source.codes)[slab], mode="wrap")
+                spread = factor.take(self._layout.view(source.codes)[slab], mode="clip")
             else:
                 spread = self._layout.spread(factor, source.axes)[slab if 0 in source.axes else slice(None)]
             cells = out = np.multiply(cells, spread, out=out)
         return cells  # type: ignore[no-any-return]
-
-
-def _combined(parts: list[Floats], end_to_end: bool) -> Floats:
-    return np.concatenate(parts) if end_to_end else sum(parts[1:], parts[0])
