@@ -11,10 +11,14 @@ from maxent_cvx.files.table import Row, text_of
 
 def has_side_title(rows: Sequence[Row]) -> bool:
     """Whether the first column holds one word, such as Origin, beside a full column of labels."""
-    wide = [row for row in rows if filled(row[1:]) > 1]
-    if len(wide) < 3 or wide[0][0] != "" or any(row[1] == "" for row in wide[1:]):
+    wide = (row for row in rows if filled(row[1:]) > 1)
+    headings = next(wide, None)
+    if headings is None or headings[0] != "":
         return False
-    titles = [row[0] for row in wide if row[0] != ""]
+    body = list(wide)
+    if len(body) < 2 or any(row[1] == "" for row in body):
+        return False
+    titles = [row[0] for row in body if row[0] != ""]
     return len(titles) == 1 and is_word(titles[0])
 
 
@@ -25,6 +29,7 @@ def doubled_headings(rows: Sequence[Row]) -> tuple[int, Row] | None:
     """
     if len(rows[0]) < 4:
         return None
+    last_seen = {(text_of(row[0]), text_of(row[1])): k for k, row in enumerate(rows)}
     for k in range(1, min(len(rows) - 2, TITLE_ROWS)):
         if rows[k][0] != "" and rows[k][0] in rows[k - 1][1:]:  # a zone's row, in a symmetric matrix
             continue
@@ -32,8 +37,8 @@ def doubled_headings(rows: Sequence[Row]) -> tuple[int, Row] | None:
             pairs = list(zip(first[2:], second[2:], strict=True))
             if first[2] == "" or not any(map(is_word, pairs[0])) or first[2:] == second[2:]:
                 continue
-            below = {(text_of(row[0]), text_of(row[1])) for row in rows[k + 1 :]}
-            shared = below.intersection((text_of(one), text_of(other)) for one, other in pairs)
-            if len(shared) >= max(2, min(len(below), len(pairs)) / 2):
+            headed = {(text_of(one), text_of(other)) for one, other in pairs}
+            shared = sum(last_seen.get(pair, 0) > k for pair in headed)
+            if shared >= 2 and 2 * shared >= min(sum(last > k for last in last_seen.values()), len(pairs)):
                 return k, (*rows[k][:2], *(other if one == "" else one for one, other in pairs))
     return None

@@ -64,8 +64,8 @@ def _encode(values: Any) -> tuple[Ints, Labels]:
             used = np.bincount(codes[:10_000], minlength=most - least + 1) > 0
             if not used.all():  # the first records usually show every class
                 used = np.bincount(codes) > 0
-                codes = (used.cumsum() - 1)[codes]
-            return codes, (np.flatnonzero(used) + least).tolist()
+            labels = (np.flatnonzero(used) + least).tolist()
+            return codes if used.all() else (used.cumsum() - 1)[codes], labels
     return factorize(values)
 
 

@@ -29,7 +29,7 @@ def is_total_free(outcome: Outcome, readings: Sequence[Reading]) -> bool:
     movable = _movable_cells(outcome, readings)
     if not movable.any():
         return False
-    if np.any(movable, where=program.magnitudes().adjoint(active) == 0):
+    if ((movable != 0) & (program.magnitudes().adjoint(active) == 0)).any():
         return True
     return _unexplained(program, np.sqrt(movable / movable.sum()), join(active)) > NEGLIGIBLE
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.engines.dual.bounds import TINY, Bounds
-from maxent_cvx.engines.dual.kernels import CellKernel, kernel_for
+from maxent_cvx.engines.dual.kernels import CellKernel, Kernel, kernel_for
 from maxent_cvx.engines.dual.stations import Station
 from maxent_cvx.program.layout import Axes
 from maxent_cvx.program.operators import Margin
@@ -38,7 +38,6 @@ class Sweeper:
             self.values = np.exp(prior.log(layout.size) - program.adjoint(program.split(base)))
             self.level, self.offset = 1.0, bounds.emptying - base
         self.sources = [station.source for station in stations]
-        self.kernel = kernel_for(layout, self.values, self.sources)
         self.has_box = program.box[0] is not None or program.box[1] is not None
         self.is_exact = bool((bounds.low == bounds.high).all())
         self.log_low = np.log(np.maximum(bounds.low, 0))
@@ -50,10 +49,12 @@ class Sweeper:
     def sweep(self, start: Floats, *, boxed: bool = True) -> Sweep:
         """With cell bounds, the cells are clipped once and then scaled as if free. That falls short, but F falls."""
         multipliers, sizes = np.empty((2, len(start)))
-        kernel, factors = self.kernel, self._factors(start)
+        factors = self._factors(start)
         if self.has_box and boxed:
             kernel = kernel_for(self.program.layout, self._cells(factors), self.sources)
             factors = [np.ones(len(factor)) for factor in factors]
+        else:
+            kernel = self._prior_kernel
         for k, station in enumerate(self.stations):
             table = kernel.sums(k, factors)
             for member in station.members:
@@ -87,6 +88,11 @@ class Sweeper:
         """The table, in one array that each call overwrites."""
         self._buffer = self._cell_kernel.cells(factors, self.program.box, self._buffer)
         return self._buffer
+
+    @cached_property
+    def _prior_kernel(self) -> Kernel:
+        """It may copy the prior, so it waits until a sweep needs it."""
+        return kernel_for(self.program.layout, self.values, self.sources)
 
     @cached_property
     def _cell_kernel(self) -> CellKernel:
