@@ -66,7 +66,7 @@ def _moved(program: Program, targets: list[Floats]) -> Program:
 def _with_equal_totals(program: Program) -> list[Floats]:
     """The least moves that give the same total to all blocks that cover the table."""
     targets = [block.low for block in program.blocks]
-    covering = {k: b for k, b in enumerate(program.blocks) if b.is_exact and b.operator.is_partition}
+    covering = {k: b for k, b in enumerate(program.blocks) if b.gives_total}
     unit = max(float(b.sd.max(initial=0)) for b in program.blocks if b.sd is not None)
     variances = {k: (b.sd / unit) ** 2 for k, b in covering.items() if b.sd is not None and b.sd.any()}
     totals = {k: math.fsum(block.low) for k, block in covering.items()}

@@ -92,7 +92,7 @@ def normalised(program: Program, answer: Answer) -> Multipliers:
     The average is weighted by the answer, and for margins is taken within each entry of their shared axes.
     """
     multipliers = [rows.copy() for rows in answer.multipliers]
-    covering = [k for k, block in enumerate(program.blocks) if block.is_exact and block.operator.is_partition]
+    covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
     for earlier, later in reversed(list(combinations(covering, 2))):
         first, second = program.blocks[earlier], program.blocks[later]
         codes = _shared_entries(second, first)

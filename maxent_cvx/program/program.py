@@ -84,6 +84,11 @@ class Block:
         """Whether every row is an equality."""
         return bool((self.low == self.high).all())
 
+    @property
+    def gives_total(self) -> bool:
+        """Whether its targets are all the parts of the table's total."""
+        return self.is_exact and self.operator.is_partition
+
 
 @dataclass(frozen=True, eq=False)
 class CellBlock:
@@ -139,9 +144,7 @@ class Program:
     @cached_property
     def total_block(self) -> int | None:
         """The first block that fixes the total by giving all the parts of it."""
-        fixing = (
-            k for k, b in enumerate(self.blocks) if b.is_exact and b.sd is None and b.operator.is_partition
-        )
+        fixing = (k for k, b in enumerate(self.blocks) if b.sd is None and b.gives_total)
         return next(fixing, None)
 
     @property

@@ -96,7 +96,7 @@ def with_agreeing_totals(
     roundings = {
         k: _rounding(origin.constraint.target)
         for k, (block, origin) in enumerate(zip(blocks, origins, strict=True))
-        if block.sd is None and block.is_exact and block.operator.is_partition
+        if block.sd is None and block.gives_total
     }
     totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
     agreed = next(iter(totals.values()), 0.0)

@@ -17,12 +17,8 @@ def level_totals(program: Program, most: float) -> Rewrite | None:
         return None
     blocks, scaled = list(program.blocks), []
     for k, block in enumerate(blocks[first + 1 :], first + 1):
-        if (
-            block.is_exact
-            and block.operator.is_partition
-            and ROUNDING < abs(block.low.sum() / total - 1) <= most
-        ):
-            targets = block.low * (total / block.low.sum())
+        if block.gives_total and ROUNDING < abs((own := block.low.sum()) / total - 1) <= most:
+            targets = block.low * (total / own)
             blocks[k] = replace(block, low=targets, high=targets)
             scaled.append(k)
     if not scaled:
