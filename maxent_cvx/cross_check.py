@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from maxent_cvx.engines import conic
-from maxent_cvx.engines.conic.solvers import candidates
-from maxent_cvx.engines.control import Clock, Declined
+from maxent_cvx.core.certificate import residual
+from maxent_cvx.core.outcome import CrossCheck
+from maxent_cvx.core.program import EMPTYING, Program, join
+from maxent_cvx.core.tables import Answer, Table
 from maxent_cvx.errors import CrossCheckError, number
-from maxent_cvx.program.certificate import residual
-from maxent_cvx.program.outcome import CrossCheck
-from maxent_cvx.program.program import EMPTYING, Program, join
-from maxent_cvx.program.tables import Answer, Table
+from maxent_cvx.solvers import conic
+from maxent_cvx.solvers.conic.solvers import candidates
+from maxent_cvx.solvers.control import Clock, Declined
 
 AGREED = 1e-4  # of the largest cell
 FEASIBLE = 1e-7  # the relative violation that a solver's table may have and still count against the answer

@@ -13,10 +13,10 @@ from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels
 from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.lowering import lower
+from maxent_cvx.model.multipliers import starting_multipliers
+from maxent_cvx.model.priors import given_prior
 from maxent_cvx.options import Options
-from maxent_cvx.program.lowering import lower
-from maxent_cvx.program.multipliers import starting_multipliers
-from maxent_cvx.program.priors import given_prior
 from maxent_cvx.solution import Solution
 
 

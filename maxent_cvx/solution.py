@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.certificate import Certificate
+from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
+from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
+from maxent_cvx.model import multipliers, objective
 from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.program import multipliers, objective
-from maxent_cvx.program.certificate import Certificate
-from maxent_cvx.program.lowering import with_signs
-from maxent_cvx.program.outcome import CrossCheck, Move, Outcome
-from maxent_cvx.program.statement import Statement
-from maxent_cvx.program.tables import CellTable, Table
+from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.model.statement import Statement
 
 if TYPE_CHECKING:
     from maxent_cvx.report import Account

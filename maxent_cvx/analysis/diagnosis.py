@@ -14,11 +14,11 @@ from maxent_cvx.analysis.conflicts.merged import Merged, merge
 from maxent_cvx.analysis.conflicts.network import crossed_nodes, flow_leads, sweep_leads
 from maxent_cvx.analysis.conflicts.pairs import pairs
 from maxent_cvx.analysis.conflicts.rows import single_rows
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.core.program import Multipliers, Program
+from maxent_cvx.core.proof import CANCELLED, Weighing, weigh, without_forced
 from maxent_cvx.limits import MAX_STORED_CELLS
-from maxent_cvx.program.program import Multipliers, Program
-from maxent_cvx.program.proof import CANCELLED, Weighing, weigh, without_forced
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
+from maxent_cvx.solvers.control import Clock
 
 
 class Effort(IntEnum):

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.operators import selection
-from maxent_cvx.program.program import Program
+from maxent_cvx.core.operators import selection
+from maxent_cvx.core.program import Program
+from maxent_cvx.solvers.control import Clock
 
 Status = Literal["optimal", "infeasible", "unbounded", "unknown"]
 

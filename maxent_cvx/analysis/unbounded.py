@@ -11,15 +11,15 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.engines.ties import largest_multiple, tying_shape
+from maxent_cvx.core.layout import Axes
+from maxent_cvx.core.operators import Margin
+from maxent_cvx.core.program import Block, Multipliers, Prior, Program
 from maxent_cvx.errors import UnboundedError, listing
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.align import cell_name
-from maxent_cvx.program.layout import Axes
-from maxent_cvx.program.operators import Margin
-from maxent_cvx.program.program import Block, Multipliers, Prior, Program
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
+from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 
 SHOWN = 5
 MOST_ENTRIES = 1_000_000  # in the matrix of the linear program

@@ -110,7 +110,7 @@ def _labels(lookup: Any, name: str, source: str) -> Sequence[int | str]:
 
 def _values(matrix: Any) -> Any:
     """Read a matrix. HDF5 inflates one chunk at a time, so large ones are inflated here on every core."""
-    from maxent_cvx.program.parallel import in_slabs  # brings SciPy, which no other reading needs
+    from maxent_cvx.core.parallel import in_slabs  # brings SciPy, which no other reading needs
 
     usual = matrix.compression == "gzip" and matrix.id.get_create_plist().get_nfilters() == 1 + matrix.shuffle
     if matrix.size < _LARGE_CELLS or not usual:

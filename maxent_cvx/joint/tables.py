@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines import dual
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.core.certificate import certify
+from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.multipliers import starting_multipliers
 from maxent_cvx.problem import Problem
-from maxent_cvx.program.certificate import certify
-from maxent_cvx.program.multipliers import starting_multipliers
-from maxent_cvx.program.outcome import Outcome
 from maxent_cvx.progress import Progress
 from maxent_cvx.solution import Solution
+from maxent_cvx.solvers import dual
+from maxent_cvx.solvers.control import Clock
 
 
 def solve_table(

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.engines.dual import Monitor
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.program import Multipliers
 from maxent_cvx.errors import UnboundedError
+from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import Options
 from maxent_cvx.pipeline.inquiry import Job
 from maxent_cvx.pipeline.reconcile import has_measurements, reconciled
 from maxent_cvx.pipeline.search import search
-from maxent_cvx.program.lowering import with_signs
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.program import Multipliers
-from maxent_cvx.program.statement import Statement
 from maxent_cvx.progress import Progress
+from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.dual import Monitor
 
 CROSS_CHECKED_UP_TO = 1_000  # cells of a closed form
 
@@ -24,7 +24,7 @@ CROSS_CHECKED_UP_TO = 1_000  # cells of a closed form
 def solve(statement: Statement, options: Options, start: Multipliers | None = None) -> Outcome:
     clock = Clock(options.time_limit)
     if options.solver is not None:
-        from maxent_cvx.engines.conic import require_solver
+        from maxent_cvx.solvers.conic import require_solver
 
         require_solver(options.solver)
     with Progress("Solving", options.progress) as progress:
@@ -54,7 +54,7 @@ def value_range(statement: Statement, expression: Any, progress: bool | None) ->
 
 
 def to_cvxpy(statement: Statement) -> tuple[Any, Any]:
-    from maxent_cvx.engines import conic
+    from maxent_cvx.solvers import conic
 
     program = statement.program
     if has_measurements(program):

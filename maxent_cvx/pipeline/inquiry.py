@@ -8,12 +8,12 @@ import numpy as np
 
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Ints
-from maxent_cvx.engines import dual
-from maxent_cvx.engines.control import Clock, OutOfTime
+from maxent_cvx.core.program import Multipliers, Program
+from maxent_cvx.core.proof import without_forced
+from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import Options
-from maxent_cvx.program.program import Multipliers, Program
-from maxent_cvx.program.proof import without_forced
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.solvers import dual
+from maxent_cvx.solvers.control import Clock, OutOfTime
 
 EXAMINED_UP_TO = 50_000  # cells; in a larger table linear programs wait until the engine has given up
 LEAST_SECONDS = 3.0  # that a look at a stall may take

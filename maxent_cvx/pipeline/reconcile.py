@@ -11,14 +11,14 @@ import numpy as np
 
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines import dual
-from maxent_cvx.engines.control import Declined, OutOfTime
+from maxent_cvx.core.outcome import Move, Outcome
+from maxent_cvx.core.program import Block, Multipliers, Program
+from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ConvergenceError, InfeasibleError
 from maxent_cvx.pipeline.inquiry import Job
 from maxent_cvx.pipeline.search import CONIC_FALLBACK_UP_TO, search
-from maxent_cvx.program.outcome import Move, Outcome
-from maxent_cvx.program.program import Block, Multipliers, Program
-from maxent_cvx.program.tables import CellTable, Table
+from maxent_cvx.solvers import dual
+from maxent_cvx.solvers.control import Declined, OutOfTime
 
 UNMOVED = 1e-11  # a change below this share of a target is rounding
 
@@ -92,7 +92,7 @@ def _nearest_tables(job: Job) -> Iterator[Table]:
             if stop.value is not None:
                 yield stop.value
     if options.method == "conic" or program.custom or program.layout.size <= CONIC_FALLBACK_UP_TO:
-        from maxent_cvx.engines import conic
+        from maxent_cvx.solvers import conic
 
         _require_consistent(job, (), Effort.FULL)
         cells = conic.nearest_table(program, options.solver, job.monitor.clock)

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from maxent_cvx.analysis.diagnosis import Effort
 from maxent_cvx.analysis.unbounded import require_bounded
-from maxent_cvx.engines import analytic, dual
-from maxent_cvx.engines.control import Declined
+from maxent_cvx.core.certificate import Certificate, certify
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.tables import Answer
 from maxent_cvx.errors import ConvergenceError, ModelError
 from maxent_cvx.pipeline.inquiry import EXAMINED_UP_TO, LAST_TOLERANCE, Inquiry, Job
-from maxent_cvx.program.certificate import Certificate, certify
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.tables import Answer
+from maxent_cvx.solvers import analytic, dual
+from maxent_cvx.solvers.control import Declined
 
 SCREENED_FROM = 5_000  # cells; a smaller solve would fail sooner than its targets could be screened
 CONIC_FALLBACK_UP_TO = 250_000  # cells
@@ -116,7 +116,7 @@ class _Search:
             if job.start is not None:
                 yield from dual.attempts(program, None, job.monitor)
             return
-        from maxent_cvx.engines import conic
+        from maxent_cvx.solvers import conic
 
         for found in conic.answers(program, job.options.solver, job.monitor.clock):
             if isinstance(found, Declined) or program.custom:
@@ -128,7 +128,7 @@ class _Search:
     def _outcome(self, answer: Answer, method: str) -> Outcome | None:
         program, tol = self.program, self.job.options.tol
         if program.custom:
-            from maxent_cvx.engines.conic import certify_custom
+            from maxent_cvx.solvers.conic import certify_custom
 
             certificate = certify_custom(program, answer, tol)
         else:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.program.certificate import Certificate
-from maxent_cvx.program.outcome import CrossCheck, Move, Outcome
-from maxent_cvx.program.statement import PriorFacts, Statement
+from maxent_cvx.core.certificate import Certificate
+from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
+from maxent_cvx.model.statement import PriorFacts, Statement
 from maxent_cvx.report.constraints import Entry, Known, Ledger
 from maxent_cvx.report.free_total import is_total_free
 from maxent_cvx.report.readings import readings

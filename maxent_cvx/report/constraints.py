@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.program import multipliers
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.model import multipliers
+from maxent_cvx.model.statement import Statement
 from maxent_cvx.report.readings import Reading, as_stated, is_unlisted
 
 NAMED = 5  # binding entries that are named in a sentence

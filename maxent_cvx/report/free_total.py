@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.program import Program, join
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.program import Program, join
 from maxent_cvx.report.readings import Reading, is_unlisted
 
 NEGLIGIBLE = 1e-9  # of d ln(total) / d ln(prior's size), which lies between 0 and 1

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.core.program import Block, CellBlock
+from maxent_cvx.core.tables import ProductTable, Table
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.program.lowering import with_signs
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.parallel import in_slabs
-from maxent_cvx.program.program import Block, CellBlock
-from maxent_cvx.program.statement import Origin, Statement
-from maxent_cvx.program.tables import ProductTable, Table
+from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.model.statement import Origin, Statement
 
 LISTED_UP_TO = 1_000_000  # cells; a larger product is read from its factors alone
 LEAST_TOLERANCE = 1e-9

@@ -9,11 +9,11 @@ from functools import reduce
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.layout import Axes, Layout, ListLayout
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.tables import ProductTable
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.program.layout import Axes, Layout, ListLayout
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.statement import Statement
-from maxent_cvx.program.tables import ProductTable
+from maxent_cvx.model.statement import Statement
 
 MOST_BLOCKS = 200  # along one side of a view
 MOST_VIEWS = 4

@@ -7,9 +7,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from maxent_cvx.core.outcome import Move
 from maxent_cvx.errors import listing
 from maxent_cvx.model.axes import shape_text
-from maxent_cvx.program.outcome import Move
 from maxent_cvx.report.account import Account
 from maxent_cvx.report.constraints import Entry, Known
 

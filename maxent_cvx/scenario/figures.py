@@ -10,8 +10,8 @@ import numpy as np
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.model.align import arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.binding import Rows
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers
-from maxent_cvx.program.binding import Rows
 
 WORST_SHOWN = 5
 BOUND = Axis("bound", ("low", "high"))

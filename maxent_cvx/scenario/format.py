@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 
 from maxent_cvx.files import WriteOptions
+from maxent_cvx.model.priors import OBJECTIVES
 from maxent_cvx.options import METHODS
-from maxent_cvx.program.priors import OBJECTIVES
 from maxent_cvx.scenario.forms import (
     FLAG,
     INTEGER,

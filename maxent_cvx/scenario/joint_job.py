@@ -19,8 +19,8 @@ from maxent_cvx.joint.moments import index_of
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.binding import Rows
 from maxent_cvx.model.data import as_numbers
-from maxent_cvx.program.binding import Rows
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure

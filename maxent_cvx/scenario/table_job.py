@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from maxent_cvx import files, report
+from maxent_cvx.core.tables import CellTable
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model.expressions import Expression, cells
+from maxent_cvx.model.multipliers import find_origins
 from maxent_cvx.options import METHODS
 from maxent_cvx.problem import Problem
-from maxent_cvx.program.multipliers import find_origins
-from maxent_cvx.program.tables import CellTable
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
 from maxent_cvx.scenario.jobs import Question, blamed

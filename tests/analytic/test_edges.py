@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import maxent_cvx as mx
 from benchmarks.harness import peak_bytes
-from maxent_cvx.engines import analytic
+from maxent_cvx.solvers import analytic
 
 
 def closed(constraints, **options):

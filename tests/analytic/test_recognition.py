@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import maxent_cvx as mx
-from maxent_cvx.engines import analytic
-from maxent_cvx.engines.control import Declined
+from maxent_cvx.solvers import analytic
+from maxent_cvx.solvers.control import Declined
 
 U, V = np.array([10.0, 20, 30]), np.array([6.0, 12, 18, 24])
 ROWS, COLUMNS = mx.row_sum() == U, mx.col_sum() == V

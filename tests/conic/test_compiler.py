@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 import maxent_cvx as mx
-from maxent_cvx.engines import conic
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.solvers import conic
+from maxent_cvx.solvers.control import Clock
 
 PRIOR = np.array([[1.0, 2, 0], [4, 1, 3]])
 PLANTED = PRIOR * np.outer([2, 0.5], [1, 3, 2])

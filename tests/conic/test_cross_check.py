@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import maxent_cvx as mx
+from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.cross_check import cross_check
-from maxent_cvx.engines import analytic
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.tables import Answer, CellTable
+from maxent_cvx.solvers import analytic
+from maxent_cvx.solvers.control import Clock
 
 U, V = np.array([10.0, 20, 30]), np.array([24.0, 36])
 RIGHT = np.outer(U, V) / 60

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import maxent_cvx as mx
-from maxent_cvx.engines import conic
-from maxent_cvx.program.tables import Answer, CellTable
+from maxent_cvx.core.tables import Answer, CellTable
+from maxent_cvx.solvers import conic
 
 
 def with_margins(function, k=1):

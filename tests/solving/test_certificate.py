@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import maxent_cvx as mx
-from maxent_cvx.engines import analytic, dual
-from maxent_cvx.program.certificate import certify
-from maxent_cvx.program.tables import Answer, CellTable, ProductTable, ScaledTable
+from maxent_cvx.core.certificate import certify
+from maxent_cvx.core.tables import Answer, CellTable, ProductTable, ScaledTable
+from maxent_cvx.solvers import analytic, dual
 
 MARGINS = [mx.row_sum() == [10, 30], mx.col_sum() == [24, 16]]
 RIGHT = [[6, 4], [18, 12]]

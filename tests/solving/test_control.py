@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import maxent_cvx as mx
 from benchmarks import problems
-from maxent_cvx.engines.dual import Monitor
+from maxent_cvx.solvers.dual import Monitor
 
 PRIOR, ROWS, COLS = problems.gravity(80, 0.3)
 

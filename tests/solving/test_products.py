@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import maxent_cvx as mx
-from maxent_cvx.engines.dual.hessian import Hessian
-from maxent_cvx.engines.dual.kernels import kernel_for
-from maxent_cvx.engines.dual.stack import Stack
-from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import Margin
-from maxent_cvx.program.parallel import in_slabs
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Margin
+from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.solvers.dual.hessian import Hessian
+from maxent_cvx.solvers.dual.kernels import kernel_for
+from maxent_cvx.solvers.dual.stack import Stack
 
 LAYOUT = FullLayout((2, 3, 4, 5))
 MARGINS = [axes for count in range(4) for axes in combinations(range(4), count)]

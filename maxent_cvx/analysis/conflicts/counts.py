@@ -8,7 +8,7 @@ from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.terms import Term, figure
 from maxent_cvx.analysis.conflicts.wording import LOOSEN, Story, gap
 from maxent_cvx.errors import listing
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
 
 OPEN_CELLS = (
     "A zero in the prior makes a cell impossible: if it is only unlikely, give it a small positive prior."

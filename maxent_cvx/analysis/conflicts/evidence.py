@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.program.layout import FullLayout, ListLayout
-from maxent_cvx.program.operators import Margin
-from maxent_cvx.program.program import CellBlock, Multipliers, Prior, Program, join
-from maxent_cvx.program.proof import CANCELLED, Weighing
+from maxent_cvx.core.layout import FullLayout, ListLayout
+from maxent_cvx.core.operators import Margin
+from maxent_cvx.core.program import CellBlock, Multipliers, Prior, Program, join
+from maxent_cvx.core.proof import CANCELLED, Weighing
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,12 +13,12 @@ from maxent_cvx.analysis.conflicts.evidence import Evidence, Lead, gather, state
 from maxent_cvx.analysis.conflicts.sums import disagreement
 from maxent_cvx.analysis.conflicts.terms import Term, terms_of
 from maxent_cvx.analysis.conflicts.weighted import weighted_story
-from maxent_cvx.engines.control import Clock, OutOfTime
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.proof import Weighing, crossed_cell, weigh, weigh_margins
 from maxent_cvx.errors import InfeasibleError
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.proof import Weighing, crossed_cell, weigh, weigh_margins
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
+from maxent_cvx.solvers.control import Clock, OutOfTime
 
 REDUCED_UP_TO = 30_000_000  # cells; unequal totals in a larger table are explained without reading it
 

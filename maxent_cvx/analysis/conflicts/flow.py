@@ -13,9 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.program import ROUNDING
-from maxent_cvx.program.proof import widened
+from maxent_cvx.core.program import ROUNDING
+from maxent_cvx.core.proof import widened
+from maxent_cvx.solvers.control import Clock
 
 UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
 ROUNDS = 40

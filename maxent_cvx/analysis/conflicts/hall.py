@@ -9,8 +9,8 @@ from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.flow import PROBES, Flow, Links
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.program import ROUNDING
+from maxent_cvx.core.program import ROUNDING
+from maxent_cvx.solvers.control import Clock
 
 MOST_WORK = 1_000_000  # arcs × flows
 MOST_STEPS = 5_000  # of the spread of necessity after one flow

@@ -9,10 +9,10 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import Lead
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import Groups, Margin, Matrix
-from maxent_cvx.program.program import EMPTYING, Multipliers, Program, join
-from maxent_cvx.program.proof import CANCELLED, pressed_bounds
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Groups, Margin, Matrix
+from maxent_cvx.core.program import EMPTYING, Multipliers, Program, join
+from maxent_cvx.core.proof import CANCELLED, pressed_bounds
 
 WEIGHTED_ROWS = 4  # the most weighted sums whose ranges are tried without a hint
 

@@ -11,9 +11,9 @@ from scipy import sparse
 from maxent_cvx.analysis.conflicts.merged import Merged
 from maxent_cvx.analysis.lp import LinearSolver, Polytope, power_of_two
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.program import ROUNDING
-from maxent_cvx.program.proof import CANCELLED, weigh, widened
+from maxent_cvx.core.program import ROUNDING
+from maxent_cvx.core.proof import CANCELLED, weigh, widened
+from maxent_cvx.solvers.control import Clock
 
 REFINEMENTS = 4  # each gains about ten digits on the solver's own tolerance
 NOISE = 1e-11  # a dual below this share of the largest may be rounding

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator, Source, indicator
-from maxent_cvx.program.parallel import CHUNK
-from maxent_cvx.program.program import Block, CellBlock, Multipliers, Prior, Program, join
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, Source, indicator
+from maxent_cvx.core.parallel import CHUNK
+from maxent_cvx.core.program import Block, CellBlock, Multipliers, Prior, Program, join
 
 
 @dataclass(frozen=True, eq=False)

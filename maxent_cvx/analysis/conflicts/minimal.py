@@ -10,10 +10,10 @@ from maxent_cvx.analysis.conflicts.evidence import Evidence, gather
 from maxent_cvx.analysis.conflicts.linear import Elastic
 from maxent_cvx.analysis.conflicts.merged import Merged, merge
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.layout import ListLayout
-from maxent_cvx.program.program import CellBlock, Multipliers, Prior, Program, join
-from maxent_cvx.program.proof import weigh
+from maxent_cvx.core.layout import ListLayout
+from maxent_cvx.core.program import CellBlock, Multipliers, Prior, Program, join
+from maxent_cvx.core.proof import weigh
+from maxent_cvx.solvers.control import Clock
 
 MOST_ENTRIES = 100_000  # in the matrix of a conflict that is reduced
 MOST_WORK = 4_000_000  # entries × linear programs

@@ -17,9 +17,9 @@ from maxent_cvx.analysis.conflicts.flow import Flow, Links, components
 from maxent_cvx.analysis.conflicts.hall import smallest_violator
 from maxent_cvx.analysis.conflicts.pairs import Pair, Side
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.program import ROUNDING, Multipliers, join
-from maxent_cvx.program.proof import CANCELLED, widened
+from maxent_cvx.core.program import ROUNDING, Multipliers, join
+from maxent_cvx.core.proof import CANCELLED, widened
+from maxent_cvx.solvers.control import Clock
 
 NEGLIGIBLE = (1e-9, 1e-12)  # shares of a node: a flow below one may be only the rounding of the targets
 

@@ -14,10 +14,10 @@ from scipy import sparse
 from maxent_cvx.analysis.conflicts.flow import Links
 from maxent_cvx.analysis.conflicts.merged import classes
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import Groups, Margin, Matrix
-from maxent_cvx.program.parallel import in_slabs
-from maxent_cvx.program.program import Multipliers, Program
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Groups, Margin, Matrix
+from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.core.program import Multipliers, Program
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import Lead
 from maxent_cvx.arrays import Floats
-from maxent_cvx.program.operators import Operator
-from maxent_cvx.program.program import ROUNDING, Program
-from maxent_cvx.program.proof import CANCELLED
+from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.program import ROUNDING, Program
+from maxent_cvx.core.proof import CANCELLED
 
 
 def single_rows(program: Program, tol: float) -> Iterator[Lead]:

@@ -9,9 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.program.program import Block, Multipliers, Program
-from maxent_cvx.program.statement import Origin, Statement
+from maxent_cvx.model.statement import Origin, Statement
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.conflict import Member, Part
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import listing, number
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.program import targets
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Origin, Statement
+from maxent_cvx.model import targets
+from maxent_cvx.model.statement import Origin, Statement
 
 SHOWN = 5  # labels in one phrase
 _SIGNS = {"equals": "=", "at_least": "≥", "at_most": "≤"}

@@ -12,11 +12,11 @@ from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.conflicts.terms import Term, figure, subject
 from maxent_cvx.analysis.conflicts.wording import LISTED, LOOSEN, Story, gap
-from maxent_cvx.engines.control import Clock, OutOfTime
+from maxent_cvx.core.operators import Margin
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import listing
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.program.operators import Margin
-from maxent_cvx.program.program import Program
+from maxent_cvx.solvers.control import Clock, OutOfTime
 
 MOST_ENTRIES = 200_000  # in the matrix of a range that is worked out
 

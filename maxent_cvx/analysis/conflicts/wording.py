@@ -11,10 +11,10 @@ from maxent_cvx.analysis.conflicts.conflict import Conflict
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.sums import Disagreement
 from maxent_cvx.analysis.conflicts.terms import SHOWN, Term, figure, shape_members, subject, terms_of
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import InfeasibleError, listing
 from maxent_cvx.model.align import cell_name
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
 
 LISTED = 10  # members that a message lists
 LOOSEN = "For measurements, use near(...), which moves them only as far as it must."

@@ -12,15 +12,15 @@ from maxent_cvx.analysis.integers.lattice import MAX_COUNT, Lattice, lattice_of
 from maxent_cvx.analysis.integers.relaxation import relax
 from maxent_cvx.analysis.integers.totals import TotalSearch, total_range
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.core.certificate import Certificate, residual
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.presolve import presolve, use_known_total
+from maxent_cvx.core.program import EMPTYING, Program, join
+from maxent_cvx.core.proof import without_forced
+from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError, listing, number
-from maxent_cvx.program.certificate import Certificate, residual
-from maxent_cvx.program.outcome import Outcome
-from maxent_cvx.program.presolve import presolve, use_known_total
-from maxent_cvx.program.program import EMPTYING, Program, join
-from maxent_cvx.program.proof import without_forced
-from maxent_cvx.program.statement import Statement
-from maxent_cvx.program.tables import Answer, CellTable
+from maxent_cvx.model.statement import Statement
+from maxent_cvx.solvers.control import Clock
 
 MAX_CELLS = 4_000_000
 SEARCH_SECONDS = 30.0  # for branching and for a free total, where no time limit is given

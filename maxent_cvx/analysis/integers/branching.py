@@ -16,8 +16,8 @@ from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segme
 from maxent_cvx.analysis.integers.solvers import Search, search
 from maxent_cvx.analysis.lp import Polytope
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ModelError
+from maxent_cvx.solvers.control import Clock
 
 MAX_MIXED_CELLS = 100_000
 MAX_STEPS = 60_000  # columns in one mixed-integer program

@@ -12,9 +12,9 @@ from scipy.special import gammaln
 
 from maxent_cvx.analysis.lp import Polytope, feasible_set
 from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import InfeasibleError, number
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.model.statement import Statement
 
 MAX_COUNT = 1e15  # floating point holds every whole number up to here, with room for sums
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice, modes
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.solvers.control import Clock
 
 SWEEPS = 30
 DOUBLINGS = 5

@@ -16,9 +16,9 @@ from maxent_cvx.analysis.integers.prices import good_start
 from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segments
 from maxent_cvx.analysis.integers.solvers import minimise
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.engines.control import Clock
+from maxent_cvx.core.program import ROUNDING
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.program.program import ROUNDING
+from maxent_cvx.solvers.control import Clock
 
 TIE = 1e-11  # steps that change ln(realisations) by less than this are ties
 FIRST_PER_ROW = 6

@@ -9,8 +9,8 @@ import numpy as np
 
 from maxent_cvx.analysis.lp import LinearSolver, Polytope
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.solvers.control import Clock
 
 _OPTIONS = {
     "primal_feasibility_tolerance": 1e-8,

@@ -18,8 +18,8 @@ from maxent_cvx.analysis.integers.lattice import MAX_COUNT, Lattice, log_factori
 from maxent_cvx.analysis.integers.relaxation import TIE, relax
 from maxent_cvx.analysis.lp import LinearSolver
 from maxent_cvx.arrays import Floats
-from maxent_cvx.engines.control import Clock, OutOfTime
 from maxent_cvx.errors import ModelError
+from maxent_cvx.solvers.control import Clock, OutOfTime
 
 MAX_INTERVALS = 1000
 

@@ -7,9 +7,9 @@ from scipy import sparse
 
 from maxent_cvx.analysis.ranges.frechet import closed_form
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import ModelError
-from maxent_cvx.program.operators import Operator
-from maxent_cvx.program.program import Program
 
 MAX_CELLS = 1_000_000
 MAX_WORK = 2_000_000_000  # entries × cells

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from maxent_cvx.analysis.lp import LinearSolver, Optimum, Polytope, power_of_two
 from maxent_cvx.arrays import Floats, Ints, Sparse
-from maxent_cvx.engines.control import Clock
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.progress import Progress
+from maxent_cvx.solvers.control import Clock
 
 REACHED = 1e-11  # within this share of its size, a value is at its bound
 FAINT = 1e-10  # HiGHS ignores a scaled coefficient that is much smaller

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Sparse
-from maxent_cvx.program.layout import FullLayout
-from maxent_cvx.program.operators import Margin, Matrix, Operator
-from maxent_cvx.program.presolve import merge_margins, presolve, use_known_total
-from maxent_cvx.program.program import Program
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Margin, Matrix, Operator
+from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
+from maxent_cvx.core.program import Program
 
 Interval = tuple[Any, Any]
 

@@ -11,10 +11,10 @@ from maxent_cvx.analysis.rounding.network import Network
 from maxent_cvx.analysis.rounding.repair import SEARCH_SECONDS, repair
 from maxent_cvx.analysis.rounding.sums import Sums, margin_sums, stated_sums
 from maxent_cvx.arrays import Ints
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.tables import Table
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, MaxEntError, ModelError, listing, number
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Statement
-from maxent_cvx.program.tables import Table
+from maxent_cvx.model.statement import Statement
 
 MAX_CELLS = 25_000_000
 

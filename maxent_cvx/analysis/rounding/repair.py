@@ -9,8 +9,8 @@ from maxent_cvx.analysis.integers.solvers import Search, search
 from maxent_cvx.analysis.lp import Polytope
 from maxent_cvx.analysis.rounding.sums import Sums
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.engines.control import Clock
-from maxent_cvx.program.program import join
+from maxent_cvx.core.program import join
+from maxent_cvx.solvers.control import Clock
 
 SEARCH_SECONDS = 30.0
 CELLS_PER_UNIT = 16  # the cells that are first set free for each unit by which a sum is off

@@ -9,11 +9,11 @@ import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import is_whole
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.program.lowering import with_signs
-from maxent_cvx.program.operators import Groups, Margin, Matrix, Operator
-from maxent_cvx.program.presolve import presolve, use_known_total
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.statement import Statement
+from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator
+from maxent_cvx.core.presolve import presolve, use_known_total
+from maxent_cvx.core.program import Program
+from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.model.statement import Statement
 
 
 @dataclass(frozen=True, eq=False)

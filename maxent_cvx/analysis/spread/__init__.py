@@ -11,10 +11,10 @@ from scipy import sparse
 
 from maxent_cvx.analysis.spread.projection import Projection, remainder
 from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.tables import Answer, Table
 from maxent_cvx.errors import ModelError
-from maxent_cvx.program.operators import Operator
-from maxent_cvx.program.program import Program
-from maxent_cvx.program.tables import Answer, Table
 
 MAX_CELLS = 10_000_000
 MAX_GRAM = 50_000_000  # the binding rows × those of them that are outside the largest margin

@@ -1,0 +1,341 @@
+"""Expressions bound to one table: an operator on its stored cells, and a label for each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import singledispatchmethod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.layout import FullLayout, Layout, ListLayout
+from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, add, indicator, selection
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.limits import MAX_WEIGHT, require_in_range, require_storable
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.align import Coords, align, arranged, cell_name, entries, long_if_keyed
+from maxent_cvx.model.axes import Axis, axis_position, require_distinct, shape_text
+from maxent_cvx.model.data import Data, Grid, Long
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The labels of an expression's entries: all of `axes` in C order, or only the `listed` ones."""
+
+    axes: tuple[Axis, ...] = ()
+    listed: Coords | None = None
+    masked: bool = False  # the listed entries are the whole expression; otherwise the rest are 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes))
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape) if self.listed is None else len(self.listed[0])
+
+    def coords(self, rows: Any) -> Coords:
+        if self.listed is not None:
+            return tuple(coordinate[rows] for coordinate in self.listed)
+        return np.unravel_index(rows, self.shape) if self.axes else ()
+
+    def labels(self, row: int) -> tuple[Hashable, ...]:
+        return tuple(axis.labels[int(k)] for axis, k in zip(self.axes, self.coords(row), strict=True))
+
+    def name(self, row: int) -> str:
+        """'Oslo', '(Oslo, Bergen)', or '' for a single number."""
+        return cell_name(self.axes, self.coords(row)) if self.axes else ""
+
+    def align(self, data: Data, what: str, absent: float | None) -> Any:
+        if self.masked and isinstance(data, Grid) and data.labels == (None,) and data.shape == (self.count,):
+            return data.values
+        return align(data, self.axes, what, absent=absent, at=self.listed)
+
+    def shaped(self, values: Floats) -> Any:
+        """A value for each row as users get it: a float, or an array in axis order."""
+        if not self.axes:
+            return float(values[0])
+        if self.listed is None or self.masked:
+            return np.array(values).reshape(-1 if self.masked else self.shape)
+        matrix = sparse.coo_array((values, self.listed), shape=self.shape, copy=True)
+        return matrix.tocsr() if len(self.axes) == 2 else matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """operator(cells) + offset."""
+
+    operator: Operator
+    rows: Rows = Rows()
+    offset: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Binder:
+    """Binds expressions to a table. `impossible` tells which of some stored cells must be zero."""
+
+    axes: tuple[Axis, ...]
+    layout: Layout
+    impossible: Callable[[Ints], Bools]
+
+    @singledispatchmethod
+    def bind(self, expression: object, title: str) -> Bound:
+        """`title` is what messages call the expression or its constraint."""
+        raise ModelError(f"{expression!r:.60} is not an expression, such as row_sum() or cell(...).")
+
+    @bind.register
+    def _margin(self, expression: ex.Margin, title: str) -> Bound:
+        kept = [axis_position(self.axes, axis, title) for axis in expression.axes]
+        if len(set(kept)) < len(kept):
+            raise ModelError(f"In {title}, an axis is repeated. Give each once.")
+        source, axes = Margin(self.layout, tuple(sorted(kept))), tuple(self.axes[k] for k in kept)
+        require_storable(source.count, title, "Ask for a margin or for single cells.")
+        if source.is_cells and isinstance(self.layout, ListLayout):
+            return Bound(Operator.of(source), Rows(axes, tuple(self.layout.stored[k] for k in kept)))
+        if kept == sorted(kept):
+            return Bound(Operator.of(source), Rows(axes))
+        order = np.arange(source.count).reshape([self.layout.shape[k] for k in source.axes])
+        order = order.transpose([source.axes.index(k) for k in kept]).ravel()
+        return Bound(Operator.of(source).mixed(selection(order, source.count)), Rows(axes))
+
+    @bind.register
+    def _cells(self, expression: ex.Cells, title: str) -> Bound:
+        if expression.where is None:
+            return self._margin(ex.Margin(title, self.layout.all_axes), title)
+        what = f"the mask of {title}"
+        mask = arranged(expression.where, self.axes, what)
+        if isinstance(mask, Grid):
+            places: Ints = np.flatnonzero(align(mask, self.axes, what, absent=0))
+        else:
+            places, chosen = entries(mask, self.axes, what)
+            places = places[chosen != 0]
+        coords = np.unravel_index(places, self.layout.shape)
+        return Bound(self._pick(coords), Rows(self.axes, coords, masked=True))
+
+    @bind.register
+    def _diagonal(self, expression: ex.Diagonal, title: str) -> Bound:
+        first, second = self.axes[0], self.axes[axis_position(self.axes, 1, title)]
+        partner = np.arange(len(first)) if first.labels == second.labels else second.find(first.labels)
+        shared = np.flatnonzero(partner >= 0)
+        if not shared.size:
+            raise ModelError(
+                f"{title} has no cells: the axes {first.name!r} and {second.name!r} share no label."
+            )
+        along = (
+            first
+            if shared.size == len(first)
+            else Axis(first.name, tuple(first.labels[k] for k in shared.tolist()))
+        )
+        rows = Rows((along, *self.axes[2:]))
+        require_storable(rows.count, title)
+        step, *others = rows.coords(np.arange(rows.count))
+        return Bound(self._pick((shared[step], partner[shared[step]], *others)), rows)
+
+    @bind.register
+    def _block_sum(self, expression: ex.BlockSum, title: str) -> Bound:
+        if len(expression.labels) != len(self.axes):
+            raise ModelError(
+                f"{title} needs labels for each of the {len(self.axes)} axes "
+                f"({listing(axis.name for axis in self.axes)}), but has them for {len(expression.labels)}."
+            )
+        chosen: dict[int, Ints] = {}
+        for k, (axis, labels) in enumerate(zip(self.axes, expression.labels, strict=True)):
+            if labels is not None:
+                require_distinct(labels, title)
+                chosen[k] = axis.positions(labels, title)
+        if any(len(some) != 1 for some in chosen.values()):
+            chosen = {k: some for k, some in chosen.items() if len(some) < len(self.axes[k])}
+        source = Margin(self.layout, tuple(chosen))
+        if source.is_cells and isinstance(self.layout, ListLayout):
+            inside = [np.isin(self.layout.stored[k], some) for k, some in chosen.items()]
+            places = np.flatnonzero(np.logical_and.reduce(inside))
+        else:
+            require_storable(math.prod(map(len, chosen.values())) if source.is_cells else source.count, title)
+            shape = [self.layout.shape[k] for k in chosen]
+            places = np.sort(np.ravel_multi_index(np.ix_(*chosen.values()), shape), axis=None)
+        row = sparse.csr_array((np.ones(places.size), places, [0, places.size]), shape=(1, source.count))
+        return Bound(Operator.of(source).mixed(row))
+
+    @bind.register
+    def _dot(self, expression: ex.Dot, title: str) -> Bound:
+        weights = expression.weights
+        if not weights.shape and np.isfinite(weights.values):
+            return Bound(Operator.of(Margin(self.layout, ())).scaled(weights.values))
+        self.layout.require_storable()
+        at = self.layout.stored if isinstance(self.layout, ListLayout) else None
+        values = align(weights, self.axes, f"the weights of {title}", absent=0, at=at)
+        return Bound(self._weighted(np.broadcast_to(values, (1, self.layout.size)), title))
+
+    @bind.register
+    def _linear(self, expression: ex.Linear, title: str) -> Bound:
+        what, names = f"the matrix of {title}", [axis.name for axis in self.axes]
+        data = long_if_keyed(expression.matrix, names)
+        first = next((d for d, name in enumerate(data.names) if name not in names), 0)
+        labels = data.labels[first]
+        out = Axis(data.names[first] or "sum", range(data.shape[first]) if labels is None else labels)
+        require_distinct(out.labels, what)
+        full_size = math.prod(self.layout.shape)
+        columns = data.labels[-1]
+        if len(data.shape) == 2 and (columns is None or (len(self.axes) > 1 and columns == range(full_size))):
+            if data.shape[1] != full_size:
+                raise ModelError(
+                    f"The matrix of {title} has {data.shape[1]:,} columns, but it needs one for each of the "
+                    f"{full_size:,} cells of a {shape_text(self.layout.shape)} table, in C order."
+                )
+            if isinstance(data, Grid):
+                stored = self.layout.places if isinstance(self.layout, ListLayout) else slice(None)
+                return Bound(self._weighted(data.values[:, stored], title), Rows((out,)))
+            rows, places, values = data.codes[0], data.codes[1], data.values
+        else:
+            both = (out, *self.axes)
+            flat, values = entries(arranged(data, both, what), both, what)
+            rows, places = np.divmod(flat, full_size)
+        if isinstance(self.layout, ListLayout):
+            places = self.layout.locate(np.unravel_index(places, self.layout.shape))
+            rows, places, values = rows[places >= 0], places[places >= 0], values[places >= 0]
+        starts = np.searchsorted(rows, np.arange(len(out) + 1)).astype(places.dtype)
+        matrix = sparse.csr_array((values, places, starts), shape=(len(out), self.layout.size), copy=True)
+        matrix.eliminate_zeros()
+        return Bound(self._weighted(matrix, title), Rows((out,)))
+
+    @bind.register
+    def _grouped(self, expression: ex.Grouped, title: str) -> Bound:
+        inner = self.bind(expression.inner, title)
+        given = {
+            axis_position(inner.rows.axes, name, title): several for name, several in expression.groupings
+        }
+        axes: list[Axis] = []
+        codes: Any = None
+        for k, axis in enumerate(inner.rows.axes):
+            parts = [(axis, np.arange(len(axis)))] if k not in given else []
+            for grouping in given.get(k, ()):
+                what = f"the grouping of {axis.name!r} in {title}"
+                parts.append((grouping.groups, align(grouping.codes, [axis], what, absent=None)))
+            for groups, own in parts:
+                if inner.rows.listed is None:
+                    own = FullLayout(inner.rows.shape).spread(own, (k,))
+                else:
+                    own = own[inner.rows.listed[k]]
+                axes.append(groups)
+                require_storable(math.prod(map(len, axes)), title, "Use fewer groups.")
+                codes = own if codes is None else codes * len(groups) + own
+        return _regrouped(inner, codes.ravel(), Rows(tuple(axes)))
+
+    @bind.register
+    def _grouped_by(self, expression: ex.GroupedBy, title: str) -> Bound:
+        inner, grouping = self.bind(expression.inner, title), expression.grouping
+        codes = inner.rows.align(grouping.codes, f"the grouping in {title}", None)
+        return _regrouped(inner, codes, Rows((grouping.groups,)))
+
+    @bind.register
+    def _scaled(self, expression: ex.Scaled, title: str, like: Rows | None = None) -> Bound:
+        if isinstance(expression.inner, ex.Scaled):
+            inner = self._scaled(expression.inner, title, like)
+        else:
+            inner = self.bind(expression.inner, title)
+        factor = expression.factor
+        if factor.shape and not inner.rows.axes:
+            inner = _matched(inner, like or _own_rows(factor), title)
+        values = inner.rows.align(factor, f"the factor in {title}", None)
+        if not np.isfinite(values).all():
+            raise ModelError(f"A factor in {title} is missing or infinite. Every factor must be a number.")
+        require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the factors in {title}")
+        offset = None if inner.offset is None else inner.offset * values
+        return Bound(inner.operator.scaled(values), inner.rows, offset)
+
+    @bind.register
+    def _sum(self, expression: ex.Sum, title: str) -> Bound:
+        # A number-valued expression times an array, as in total() * shares, takes the other terms' labels.
+        parts: list[Bound] = []
+        rows: Rows | None = None
+        for term in sorted(expression.terms, key=lambda term: isinstance(term, ex.Scaled)):
+            parts.append(
+                self._scaled(term, title, rows) if isinstance(term, ex.Scaled) else self.bind(term, title)
+            )
+            rows = rows or (parts[-1].rows if parts[-1].rows.axes else None)
+        rows = rows or Rows()
+        parts = [_matched(part, rows, title) for part in parts]
+        offsets = [part.offset for part in parts if part.offset is not None]
+        offsets += [rows.align(data, f"the numbers added in {title}", None) for data in expression.constants]
+        offset = sum(offsets, np.zeros(rows.count)) if offsets else None
+        if offset is not None and not np.isfinite(offset).all():
+            raise ModelError(f"A number added in {title} is missing or infinite.")
+        return Bound(add([part.operator for part in parts]), rows, offset)
+
+    def _pick(self, coords: Coords) -> Operator:
+        return Operator.of(Matrix(selection(self.layout.locate(coords), self.layout.size)))
+
+    def _weighted(self, matrix: Any, title: str) -> Operator:
+        """The operator of a matrix of weights, which may be missing or infinite only in impossible cells."""
+        dense = isinstance(matrix, np.ndarray)
+        values = matrix if dense else matrix.data
+        with np.errstate(all="ignore"):
+            length = np.linalg.norm(values)
+        if not 1 / MAX_WEIGHT < length < MAX_WEIGHT:
+            bad = ~(np.abs(values) <= MAX_WEIGHT)
+            positions = np.nonzero(bad)[1] if dense else matrix.indices[bad]
+            positions = positions[~self.impossible(positions)]
+            if positions.size:
+                where = cell_name(self.axes, [c[0] for c in self.layout.coords(positions[:1])])
+                raise ModelError(
+                    f"In {title}, the weight of cell {where} is missing or infinite, or is above {MAX_WEIGHT:g}. "
+                    "Give it a number, or make the cell impossible with a 0 in the prior."
+                )
+            values = np.where(bad, 0.0, values)
+            require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the weights of {title}")
+            matrix = (
+                values if dense else sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+            )
+        return Operator.of(Matrix(matrix))
+
+
+def _own_rows(data: Data) -> Rows:
+    sides = zip(data.names, data.labels, data.shape, strict=True)
+    return Rows(tuple(Axis(name or "entry", range(n) if own is None else own) for name, own, n in sides))
+
+
+def _mixed(bound: Bound, mix: Any, rows: Rows) -> Bound:
+    return Bound(bound.operator.mixed(mix), rows, None if bound.offset is None else mix @ bound.offset)
+
+
+def _regrouped(inner: Bound, codes: Ints, rows: Rows) -> Bound:
+    source = inner.operator.plain
+    if isinstance(source, Margin) and source.is_cells and inner.offset is None:
+        return Bound(Operator.of(Groups(codes, rows.count)), rows)
+    return _mixed(inner, indicator(codes, rows.count), rows)
+
+
+def summed(bound: Bound, layout: Layout) -> Bound:
+    """The sum of all entries, read from the cells in one row."""
+    offset = None if bound.offset is None else bound.offset.sum()[None]
+    if bound.operator.is_partition:
+        return Bound(Operator.of(Margin(layout, ())), offset=offset)
+    layout.require_storable()
+    return Bound(Operator.of(Matrix(bound.operator.adjoint(np.ones(bound.rows.count))[None])), offset=offset)
+
+
+def _matched(bound: Bound, rows: Rows, title: str) -> Bound:
+    """The bound expression with its entries in the order of `rows`, matched by label."""
+    own = bound.rows
+    if own is rows or not rows.axes:
+        return bound
+    if not own.axes:
+        return _mixed(bound, selection(np.zeros(rows.count, np.intp), 1), rows)
+    if (
+        (own.listed is None) != (rows.listed is None)
+        or own.count != rows.count
+        or len(own.axes) != len(rows.axes)
+    ):
+        sizes = (shape_text([side.count] if side.masked else side.shape) for side in (rows, own))
+        raise ModelError(f"{title} combines expressions of unlike shapes: {listing(sizes)}.")
+    same_axes = all(a.labels == b.labels for a, b in zip(own.axes, rows.axes, strict=True))
+    if (own.masked and rows.masked) or (same_axes and own.listed is None):
+        return replace(bound, rows=rows)
+    labels = tuple(axis.labels for axis in own.axes)
+    names = (None,) * len(labels) if same_axes else tuple(axis.name for axis in own.axes)
+    numbered = Long(np.arange(own.count), own.coords(np.arange(own.count)), labels, names)
+    return _mixed(bound, selection(rows.align(numbered, title, -1), own.count), rows)

@@ -1,0 +1,210 @@
+"""Lowering: each constraint becomes, once, a block of the canonical program."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, Signed, Source, Term
+from maxent_cvx.core.program import Block, CellBlock, Program
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model import targets
+from maxent_cvx.model.align import arranged, entries
+from maxent_cvx.model.axes import Axis, axis_position, label_key
+from maxent_cvx.model.binding import Binder, Rows
+from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric
+from maxent_cvx.model.data import Grid, Long
+from maxent_cvx.model.frame import table_axes
+from maxent_cvx.model.groupings import Grouping
+from maxent_cvx.model.priors import GivenPrior, choose_objective, lower_prior
+from maxent_cvx.model.statement import Origin, Statement
+
+Lowered = tuple[Block | CellBlock, Origin]
+
+
+def lower(
+    constraints: Sequence[Constraint], given_axes: Any, given: GivenPrior | None, objective: str, signed: bool
+) -> Statement:
+    axes = table_axes(given_axes, given.data if given and given.data.shape else None, constraints)
+    layout, prior, signs, facts = lower_prior(given, axes, signed)
+    objective, prior, own_scale = choose_objective(objective, prior, facts)
+    titles = _titles(constraints)
+    symmetry = next((t for c, t in zip(constraints, titles, strict=True) if isinstance(c, Symmetric)), None)
+    custom = tuple(c.build for c in constraints if isinstance(c, Custom))
+    program = Program(layout, prior, (), (), symmetry is not None, own_scale, signs, custom)
+    if symmetry is not None:
+        _require_like_axes(axes, program, symmetry)
+    relations = [(k, c) for k, c in enumerate(constraints) if isinstance(c, Relation)]
+    _require_one_kind_of_sd([(titles[k], c) for k, c in relations if c.kind == "near"])
+
+    # Cells come first, as one that they fix at 0 needs no weight in the sums.
+    lowered: list[Lowered] = []
+    for on_cells in (True, False):
+        binder = Binder(axes, layout, program.is_impossible)
+        for k, relation in relations:
+            if isinstance(relation.expression, ex.Cells | ex.Diagonal | ex.BlockSum) == on_cells:
+                lowered += _lower_relation(relation, titles[k], k, binder, signs, signed)
+        lowered.sort(key=lambda pair: pair[1].order)
+        program = replace(
+            program,
+            blocks=tuple(block for block, _ in lowered if isinstance(block, Block)),
+            cell_blocks=tuple(block for block, _ in lowered if isinstance(block, CellBlock)),
+        )
+    targets.require_workable_unit(program)
+    if facts.borrowed and program.cell_blocks and prior.values is not None:
+        # The multiplier of a cell's bound is read from the prior later, when a borrowed one may have changed.
+        program, facts = (
+            replace(program, prior=replace(prior, values=prior.values.copy())),
+            replace(facts, borrowed=False),
+        )
+    notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
+    origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
+    blocks, rescaled = targets.with_agreeing_totals(program.blocks, origins)
+    return Statement(
+        axes,
+        replace(program, blocks=blocks) if rescaled else program,
+        objective,
+        origins=origins,
+        cell_origins=tuple(origin for block, origin in lowered if isinstance(block, CellBlock)),
+        symmetry=symmetry,
+        prior=facts,
+        notes=tuple(dict.fromkeys(notes + rescaled)),
+    )
+
+
+def with_signs(operator: Operator, signs: Floats | None) -> Operator:
+    """An operator on a signed table, as one on the sizes of its cells."""
+    if signs is None:
+        return operator
+    return Operator(tuple(Term(_signed(term.source, signs), term.mix) for term in operator.terms))
+
+
+def _signed(source: Source, signs: Floats) -> Matrix:
+    if isinstance(source, Groups) or (isinstance(source, Margin) and not source.is_cells):
+        return Signed(source, signs)
+    if isinstance(source, Matrix) and source.is_dense:
+        return Matrix(source.values * signs)
+    return Matrix(sparse.csr_array(source.matrix() @ sparse.diags_array(signs)))
+
+
+def _lower_relation(
+    relation: Relation, title: str, order: int, binder: Binder, signs: Floats | None, signed: bool
+) -> Iterator[Lowered]:
+    bound = binder.bind(relation.expression, title)
+    rows, sd = bound.rows, None
+    if relation.kind == "proportional_to":
+        bound = targets.against_shares(bound, relation.target, binder.layout, title)
+        low = high = np.zeros(())
+    else:
+        low, high = targets.interval(relation, rows, title, signed)
+    if relation.kind == "near":
+        sd = np.broadcast_to(targets.spread(relation, rows, title, low), rows.count)
+    if bound.offset is not None:
+        low, high = low - bound.offset, high - bound.offset
+    operator, origin = with_signs(bound.operator, signs), Origin(relation, title, order, rows)
+    if rows.listed is not None and not rows.masked and relation.kind in ("equals", "at_least", "between"):
+        yield from _demand_on_absent_cell(origin, binder)
+    as_cells = _as_cell_block(operator, low, high, origin) if sd is None else None
+    yield as_cells or (Block(operator, _full(low, rows.count), _full(high, rows.count), sd), origin)
+
+
+def _full(side: Floats, count: int) -> Floats:
+    return side if side.ndim else np.full(count, side)
+
+
+def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> Lowered | None:
+    """Rows that each hold one cell are bounds on cells, however they were spelt."""
+    source = operator.terms[0].source
+    if isinstance(source, Margin) and source.is_cells and operator.plain:
+        return CellBlock(None, low, high), origin
+    if (
+        len(operator.terms) > 1
+        or not isinstance(source, Matrix)
+        or isinstance(source, Signed)
+        or source.is_dense
+    ):
+        return None
+    matrix = source.values if operator.plain else operator.matrix()
+    lengths = np.diff(matrix.indptr)
+    if lengths.max(initial=0) > 1 or not matrix.data.all() or np.unique(matrix.indices).size < matrix.nnz:
+        return None
+    low, high = np.broadcast_to(low, lengths.shape), np.broadcast_to(high, lengths.shape)
+    if ((lengths == 0) & ((low > 0) | (high < 0))).any():
+        return None  # a demand on a cell that is not stored stays a row, for the conflict to name
+    picked, coefficients = np.flatnonzero(lengths), matrix.data
+    ends = low[picked] / coefficients, high[picked] / coefficients
+    block = CellBlock(matrix.indices, np.minimum(*ends), np.maximum(*ends))
+    return block, replace(origin, picked=picked, coefficients=coefficients)
+
+
+def _demand_on_absent_cell(origin: Origin, binder: Binder) -> Iterator[Lowered]:
+    """A sparse table's absent cells have no rows. One that is asked to be positive gets an empty row."""
+    rows, target, what = origin.rows, origin.constraint.target, f"the target of {origin.name}"
+    if rows.listed is None or not (target.values > 0).any():
+        return
+    if target.shape:
+        places, values = entries(arranged(target, rows.axes, what), rows.axes, what)
+    else:
+        places = np.arange(min(rows.count + 1, math.prod(rows.shape)))
+        values = np.broadcast_to(target.values, places.shape)
+    unmet = np.flatnonzero((values > 0) & ~np.isin(places, np.ravel_multi_index(rows.listed, rows.shape)))[:1]
+    if unmet.size:
+        empty = Operator.of(Matrix(sparse.csr_array((1, binder.layout.size))))
+        cell = Rows(rows.axes, np.unravel_index(places[unmet], rows.shape))
+        yield Block(empty, values[unmet], np.full(1, np.inf)), replace(origin, rows=cell)
+
+
+def _titles(constraints: Sequence[Constraint]) -> list[str]:
+    """A name for each constraint. Where unnamed ones would read alike, each gets its place in the list."""
+    titles = [constraint.name or constraint.text for constraint in constraints]
+    if len(set(titles)) == len(titles):
+        return titles
+    uses = Counter(titles)
+    return [
+        title if constraint.name or uses[title] == 1 else f"{title} [constraint {k + 1}]"
+        for k, (constraint, title) in enumerate(zip(constraints, titles, strict=True))
+    ]
+
+
+def _notes(part: Any) -> Iterator[str]:
+    """The reading notes of all the data within a constraint."""
+    if isinstance(part, Grid | Long):
+        yield from part.notes
+    elif isinstance(part, tuple | Constraint | ex.Expression | Grouping) and not isinstance(
+        part, ex.BlockSum | ex.Margin
+    ):
+        for item in part if isinstance(part, tuple) else vars(part).values():
+            yield from _notes(item)
+
+
+def _require_like_axes(axes: Sequence[Axis], program: Program, title: str) -> None:
+    first, second = axes[0], axes[axis_position(axes, 1, title)]
+    if first.labels != second.labels:
+        unshared = set(map(label_key, first.labels)) ^ set(map(label_key, second.labels))
+        raise ModelError(
+            f"{title} needs the same labels on the first two axes, but {first.name!r} has {len(first):,} and "
+            f"{second.name!r} has {len(second):,}, and only one has {listing(sorted(map(repr, unshared)))}."
+        )
+    if program.signs is not None:
+        mirror = program.layout.mirrored(program.signs, 0)
+        if (program.effective_prior.possible(program.layout.size) & (mirror != program.signs)).any():
+            raise ModelError(
+                f"{title} needs each cell of a signed prior to have the sign of its mirror cell."
+            )
+
+
+def _require_one_kind_of_sd(measurements: Sequence[tuple[str, Relation]]) -> None:
+    default = [title for title, relation in measurements if relation.second is None]
+    if 0 < len(default) < len(measurements):
+        raise ModelError(
+            f"Some near constraints have an sd, but {listing(default)} has none. Give an sd for all or for "
+            "none: the default sd only ranks the targets against each other, and is not in their unit."
+        )

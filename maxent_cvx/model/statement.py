@@ -1,0 +1,79 @@
+"""A program together with the user's names for its parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.layout import ListLayout
+from maxent_cvx.core.program import Program
+from maxent_cvx.model.align import cell_name
+from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.binding import Binder, Bound, Rows
+from maxent_cvx.model.constraints import Relation
+from maxent_cvx.model.data import Data, Grid, Long
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The constraint that a block came from. Row k of a block is entry k of `rows`.
+
+    A cell block's entry k is entry `picked[k]` of `rows` (k if None), which is `coefficients[k]` × the cell.
+    """
+
+    constraint: Relation
+    name: str  # the user's, or else the expression's text
+    order: int  # its place among the constraints as stated
+    rows: Rows
+    picked: Ints | None = None
+    coefficients: Floats | None = None
+
+    def entry(self, k: int) -> int:
+        return k if self.picked is None else int(self.picked[k])
+
+    def label(self, k: int) -> str:
+        """The labels of the block's entry k, or '' for a single number."""
+        return self.rows.name(self.entry(k))
+
+
+@dataclass(frozen=True, eq=False)
+class PriorFacts:
+    """What was seen of the prior when the problem was stated. A large prior is borrowed and may since differ."""
+
+    kind: str  # "none", "mask", "prior" or "log_prior"
+    total: float = np.nan  # Σ |q|
+    zeros: int = 0
+    absent: int = 0  # left out of a long or sparse prior
+    borrowed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    axes: tuple[Axis, ...]
+    program: Program
+    objective: str  # "entropy", "G", "relative_entropy" or "relative_shape"
+    origins: tuple[Origin, ...]  # one for each block
+    cell_origins: tuple[Origin, ...]  # one for each cell block
+    symmetry: str | None  # the name of the symmetry constraint
+    prior: PriorFacts
+    notes: tuple[str, ...]  # how files were read
+
+    def bind(self, expression: Any) -> Bound:
+        """An expression over the table as users see it, with its signs."""
+        program = self.program
+        binder = Binder(self.axes, program.layout, program.is_impossible)
+        return binder.bind(expression, getattr(expression, "text", ""))
+
+    def cell_name(self, position: int) -> str:
+        return cell_name(self.axes, [c[0] for c in self.program.layout.coords(np.array([position]))])
+
+    def labelled(self, cells: Any) -> Data:
+        """Values for the stored cells, with their labels."""
+        layout = self.program.layout
+        labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
+        if isinstance(layout, ListLayout):
+            return Long(cells, layout.stored, labels, names, sparse_shape=layout.shape)
+        return Grid(layout.view(cells), labels, names)

@@ -1,0 +1,148 @@
+"""The right-hand side of a relation, as a low and a high for each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.layout import Layout
+from maxent_cvx.core.operators import add
+from maxent_cvx.core.program import Block, CellBlock, Program
+from maxent_cvx.errors import ModelError, number
+from maxent_cvx.limits import MAX_FIGURE, require_in_range
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.binding import Bound, Rows, summed
+from maxent_cvx.model.constraints import Relation
+from maxent_cvx.model.data import Data
+from maxent_cvx.model.statement import Origin
+
+NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
+SUMMED_ROUNDINGS = 8  # how many a target may have gathered as a sum
+
+
+def interval(relation: Relation, rows: Rows, title: str, signed: bool) -> tuple[Floats, Floats]:
+    """(low, high), each 0-d where it is the same for all rows."""
+    low, high = NO_LOW, NO_HIGH
+    if relation.kind in ("equals", "near"):
+        low = high = rows.align(relation.target, f"the target of {title}", np.nan)
+        if not np.isfinite(low).all():
+            _refuse(
+                np.isinf(low), rows, lambda k: "The target is infinite", title, "For an unknown one, use NaN"
+            )
+            low, high = _known(low, NO_LOW), _known(high, NO_HIGH)
+    if relation.kind in ("at_least", "between"):
+        low = _known(rows.align(relation.target, f"the lower bound of {title}", np.nan), NO_LOW)
+        _refuse(low == np.inf, rows, lambda k: "The lower bound is +inf", title, "For no bound, use NaN")
+    if relation.kind in ("at_most", "between"):
+        data = relation.second or relation.target
+        high = _known(rows.align(data, f"the upper bound of {title}", np.nan), NO_HIGH)
+    if relation.kind == "between":
+        crossed = low > high
+
+        def ends(k: int) -> str:
+            return f"The lower bound {number(_at(low, k))} is above the upper bound {number(_at(high, k))}"
+
+        _refuse(crossed, rows, ends, title, "Write between(low, high)")
+    if high.min(initial=0) < 0:
+        _refuse(high == -np.inf, rows, lambda k: "The upper bound is −inf", title, "For no bound, use NaN")
+        if not signed and relation.kind != "near" and _only_adds(relation.expression):
+            remedy = "Cells are never negative, unless a prior has negative cells and signed=True"
+            _refuse(high < 0, rows, lambda k: f"The value {number(_at(high, k))} is negative", title, remedy)
+    return low, high
+
+
+def spread(relation: Relation, rows: Rows, title: str, target: Floats) -> Floats:
+    """The sd of each row of a measurement; 0 where there is no target."""
+    known = np.isfinite(target)
+    if relation.second is None:
+        return np.sqrt(np.abs(np.where(known, target, 0.0)))
+    sd = np.where(known, rows.align(relation.second, f"the sd of {title}", np.nan), 0.0)
+    remedy = "Give each measurement an sd of 0 or more"
+    _refuse(~(np.isfinite(sd) & (sd >= 0)), rows, lambda k: f"The sd is {_at(sd, k):g}", title, remedy)
+    return sd
+
+
+def against_shares(bound: Bound, shares: Data, layout: Layout, title: str) -> Bound:
+    """expression − shares × its own sum, which `proportional_to` holds at 0."""
+    rows = bound.rows
+    if not rows.axes:
+        raise ModelError(f"{title} is a single number, so it cannot be proportional_to anything.")
+    given = np.broadcast_to(rows.align(shares, f"the shares of {title}", None), rows.count)
+    remedy = "Each share must be a number, 0 or more"
+    _refuse(~(np.isfinite(given) & (given >= 0)), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
+    if not given.any():
+        raise ModelError(f"The shares of {title} are all 0. At least one must be positive.")
+    given = given / given.max()
+    whole, column = summed(bound, layout), -given / given.sum()
+    operator = add([bound.operator, whole.operator.mixed(sparse.csr_array(column[:, None]))])
+    if bound.offset is None or whole.offset is None:
+        return Bound(operator, rows)
+    return Bound(operator, rows, bound.offset + column * whole.offset)
+
+
+def with_agreeing_totals(
+    blocks: Sequence[Block], origins: Sequence[Origin]
+) -> tuple[tuple[Block, ...], list[str]]:
+    """Targets in single precision, rescaled where their own rounding sets the totals apart; and a note of each."""
+    if not any(origin.constraint.target.rounding for origin in origins):
+        return tuple(blocks), []
+    agreeing, notes = list(blocks), []
+    roundings = {
+        k: _rounding(origin.constraint.target)
+        for k, (block, origin) in enumerate(zip(blocks, origins, strict=True))
+        if block.sd is None and block.gives_total
+    }
+    totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
+    agreed = next(iter(totals.values()), 0.0)
+    for k, total in totals.items():
+        if 0 < abs(agreed - total) <= SUMMED_ROUNDINGS * roundings[k] * abs(total):
+            scaled = blocks[k].low * (agreed / total)
+            agreeing[k] = replace(blocks[k], low=scaled, high=scaled)
+            notes.append(
+                f"{origins[k].name} is in single precision, and was rescaled by {abs(agreed / total - 1):.0e} of "
+                "itself so that the totals agree."
+            )
+    return tuple(agreeing), notes
+
+
+def require_workable_unit(program: Program) -> None:
+    """The most that any constraint demands sets the size of the table. Failing that, the least that one allows."""
+    blocks: list[Block | CellBlock] = [*program.blocks, *program.cell_blocks]
+    size = max((block.low.max(initial=0) for block in blocks), default=0.0)
+    if not size and program.own_scale:
+        allowed = (block.high.max(initial=0, where=block.high < np.inf) for block in blocks)
+        size = min(filter(None, allowed), default=0.0)
+    require_in_range(size, MAX_FIGURE, "the targets")
+
+
+def _rounding(target: Data) -> float:
+    """Whole numbers are exact for as long as their type has the digits."""
+    sizes = np.abs(target.values)
+    return 0.0 if ((sizes % 1 == 0) & (sizes * target.rounding < 2)).all() else target.rounding
+
+
+def _known(values: Floats, unknown: Floats) -> Floats:
+    return np.where(np.isnan(values), unknown, values) if np.isnan(values.min(initial=0)) else values
+
+
+def _at(values: Floats, row: int) -> float:
+    return float(values[row] if values.ndim else values)
+
+
+def _refuse(wrong: Any, rows: Rows, cause: Callable[[int], str], title: str, remedy: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        where = f" at {rows.name(row)}" if wrong.ndim and rows.axes else ""
+        raise ModelError(f"{cause(row)} in {title}{where}. {remedy}.")
+
+
+def _only_adds(expression: ex.Expression) -> bool:
+    if isinstance(expression, ex.Grouped | ex.GroupedBy):
+        return _only_adds(expression.inner)
+    return isinstance(expression, ex.Margin | ex.Cells | ex.Diagonal | ex.BlockSum)

@@ -1,0 +1,75 @@
+"""Watching a solve: the clock, the progress bar, and the signs that it is getting nowhere."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TypeAlias, TypeVar
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.program import Multipliers, Program
+from maxent_cvx.progress import Progress
+from maxent_cvx.solvers.control import Clock
+
+CLOSE = 20  # times the tolerance
+
+
+@dataclass(frozen=True, eq=False)
+class Stall:
+    """The multipliers keep moving. In a conflict, or with forced zeros, they move along the proof of it.
+
+    `lasting` is False for a first pause, which a problem that is merely hard also has.
+    """
+
+    hints: tuple[Multipliers, ...]
+    lasting: bool
+    ray: Multipliers | None = None  # the engine's own attempt at a proof of forced zeros
+    came_close: bool = False  # to the tolerance, as it does when the data disagrees very slightly
+
+    @staticmethod
+    def between(
+        program: Program, earlier: Floats, now: Floats, *, lasting: bool, close: bool = False
+    ) -> Stall:
+        return Stall((program.split(now - earlier), program.split(now.copy())), lasting, came_close=close)
+
+
+class End(Enum):
+    STUCK = auto()
+    CONVERGED = auto()
+    DRIFTING = auto()  # converged, but the multipliers were still moving, as they do towards forced zeros
+
+
+Result = TypeVar("Result")
+Run: TypeAlias = Generator[Stall, None, Result]  # reports its stalls, and goes on if it is asked to
+
+
+@dataclass
+class Monitor:
+    clock: Clock
+    progress: Progress
+    tol: float
+    steps: int = 0
+
+    def step(self, error: float) -> None:
+        self.steps += 1
+        self.clock.check()
+        if error > 0 and self.progress.is_due():
+            self.progress.show(math.log(error) / math.log(self.tol), f"residual {error:.0e}")
+
+
+class Patience:
+    """Runs out when the error has not fallen tenfold within some steps."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps, self._waited, self._mark = steps, 0, math.inf
+
+    def has_run_out(self, error: float) -> bool:
+        self._waited += 1
+        if error < self._mark / 10:
+            self._waited, self._mark = 0, error
+        if self._waited < self.steps:
+            return False
+        self._waited = 0
+        return True

@@ -1,0 +1,108 @@
+"""Scaling: sweeps, extrapolated by Anderson's method for as long as that helps."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.solvers.dual.anderson import Anderson
+from maxent_cvx.solvers.dual.bounds import TINY
+from maxent_cvx.solvers.dual.monitor import CLOSE, End, Monitor, Patience, Run, Stall
+from maxent_cvx.solvers.dual.sweeps import Sweep, Sweeper
+
+SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
+DRIFT = 1e-3  # a converged solve whose last step was this long is running off towards forced zeros
+FIRST_PAUSE = 12  # sweeps without a tenfold gain
+
+
+def scale(
+    sweeper: Sweeper, start: Floats, cold: bool, tol: float, monitor: Monitor
+) -> Run[tuple[Floats, End]]:
+    """The best multipliers found, and how the search ended."""
+    program, mixer = sweeper.program, _Mixer(sweeper)
+    if cold and sweeper.has_box:  # cells at their bounds would hide how far off the prior's size is
+        rough = sweeper.sweep(start, boxed=False)
+        start = rough.multipliers if math.isfinite(rough.total) else start
+    # Wait about as long as the Newton steps that would take over.
+    rows, is_small = len(start), program.layout.size < SMALL
+    patience, pause = (
+        Patience(8 if is_small and rows <= 200 else 20 if rows <= 1000 else 150),
+        Patience(FIRST_PAUSE),
+    )
+    point = best = marked = start
+    last_error, is_mixing, flat = math.inf, not is_small, 0
+    while True:
+        swept = sweeper.sweep(point)
+        change = (swept.multipliers - point)[mixer.state]
+        error = float(np.abs(change).max(initial=0)) * max(len(program.blocks) - 1, 1)
+        if error <= tol and math.isfinite(swept.total):
+            monitor.step(error)
+            if point is not best and np.abs(point - best)[mixer.state].max() > DRIFT:
+                yield Stall.between(program, best, swept.multipliers, lasting=False)
+                return swept.multipliers, End.DRIFTING
+            return swept.multipliers, End.CONVERGED
+        if point is best and not math.isfinite(swept.total):
+            yield Stall.between(program, marked, best, lasting=False)
+            return best, End.STUCK
+        is_mixing = is_mixing or error > last_error / 3
+        if not is_mixing:
+            point = best = swept.multipliers
+        elif mixer.accepts(swept, change, was_extrapolated=point is not best):
+            best, point = swept.multipliers, mixer.next_point(swept, change)
+        else:
+            point, error = best, last_error
+        flat = flat + 1 if abs(error - last_error) <= 0.01 * error else 0
+        last_error = error
+        monitor.step(error)
+        # Sweeps leave a slight disagreement in one block. Newton steps share it out, and so may still pass.
+        if patience.has_run_out(error) or (flat >= FIRST_PAUSE and error < CLOSE * tol):
+            return best, End.STUCK
+        if pause.has_run_out(error):
+            yield Stall.between(program, marked, best, lasting=False)
+            marked, pause.steps = best, 2 * pause.steps
+
+
+class _Mixer:
+    """Anderson's method with its safeguard."""
+
+    def __init__(self, sweeper: Sweeper) -> None:
+        self._sweeper, first = sweeper, sweeper.stations[0].members
+        # A first block that is fitted exactly follows from the others, so it is not part of the state.
+        is_first = not sweeper.has_box and len(first) == 1 and first[0].rows.start == 0
+        self.state = slice(first[0].rows.stop if is_first else 0, None)
+        self._anderson, self._merit = Anderson(), math.inf
+        self._weights: Floats | None = None
+
+    def accepts(self, swept: Sweep, change: Floats, *, was_extrapolated: bool) -> bool:
+        """An extrapolation must not raise F. With cell bounds F would cost a pass, and the change serves."""
+        sweeper, multipliers = self._sweeper, swept.multipliers
+        if self._weights is None:
+            self._weights = np.sqrt(swept.sizes / max(swept.sizes.max(), TINY))[self.state]
+        if sweeper.has_box:
+            merit = float(np.square(change * self._weights).sum())
+            doubt = 0.75 * merit
+        else:
+            pressed = (
+                sweeper.bounds.low if sweeper.is_exact else sweeper.bounds.pressed(multipliers, swept.sizes)
+            )
+            merit = swept.total + float(multipliers @ pressed)
+            doubt = 1e-14 * (swept.total + float(np.abs(multipliers) @ swept.sizes))
+        if was_extrapolated and not (math.isfinite(swept.total) and merit - doubt <= self._merit):
+            self._anderson = Anderson()
+            return False
+        self._merit = merit
+        return True
+
+    def next_point(self, swept: Sweep, change: Floats) -> Floats:
+        assert self._weights is not None
+        result, bounds = swept.multipliers, self._sweeper.bounds
+        better = self._anderson.extrapolated(result[self.state], change * self._weights)
+        if better is None:
+            return result
+        point = result.copy()
+        point[self.state] = better
+        if not self._sweeper.is_exact:
+            point[(bounds.low != bounds.high) & (result * point <= 0)] = 0
+        return point
