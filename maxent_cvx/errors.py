@@ -1,15 +1,30 @@
-"""Every error that the library raises on purpose, and the wording that their messages share."""
+"""Every error that the library raises on purpose, and how all messages write numbers and lists."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, SupportsIndex
 
 
 class MaxEntError(Exception):
-    """The base of all the library's errors."""
+    """The base of all the library's errors. The fields say what is at fault, where one thing is.
+
+    `constraint` is its name as messages show it, `label` is a label or the name of an axis or variable, and
+    `option` is the name of a Python argument. Each is None where it does not apply.
+    """
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        constraint: str | None = None,
+        label: Any = None,
+        option: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.constraint, self.label, self.option = constraint, label, option
 
 
 class ModelError(MaxEntError):
@@ -19,8 +34,8 @@ class ModelError(MaxEntError):
 class InfeasibleError(MaxEntError):
     """It is proved that nothing satisfies the information. `conflict` holds the proof as data."""
 
-    def __init__(self, message: str, conflict: Any = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, conflict: Any = None, **fields: Any) -> None:
+        super().__init__(message, **fields)
         self.conflict = conflict
 
 
@@ -36,11 +51,31 @@ class CrossCheckError(MaxEntError):
     """A conic solver found a feasible table that is better than the answer."""
 
 
-def number(value: float) -> str:
-    """A number as a message shows it: whole where it is whole, otherwise to 10 digits."""
-    if abs(value) < 1e15 and value == round(value):
-        return f"{int(value):,}"
-    return f"{value:,.10g}"
+def number(value: float, digits: int = 10) -> str:
+    """A number to so many digits, though never with its whole part rounded. Messages use all ten."""
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:,.{digits}g}"  # adding 0.0 turns -0 into 0
+
+
+def amount(value: float) -> str:
+    """A number as a summary or a table shows it."""
+    return number(value, 6)
+
+
+def signed(value: float, digits: int = 4) -> str:
+    """A change, with its sign."""
+    return "+" * bool(value > 0) + number(value, digits)
+
+
+def error_size(value: float) -> str:
+    """A residual or a tolerance: 3.2e-11, 1e-09 or 0."""
+    return f"{value:.1e}".replace(".0e", "e") if value else "0"
+
+
+def counted(count: SupportsIndex, noun: str, plural: str = "") -> str:
+    """'1 cell' or '1,200 cells'."""
+    return f"{int(count):,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listing(items: Iterable[object], count: int | None = None, shown: int = 5) -> str:
