@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from inspect import isfunction
+from typing import TypeVar
+
 from maxent_cvx.errors import ModelError
 
 MAX_AXES = 24
@@ -29,3 +35,27 @@ def require_storable(count: int, what: str, remedy: str = "") -> None:
             f"{what} would hold {count:,} numbers ({8 * count / 1e9:,.1f} GB), and the limit is "
             f"{MAX_STORED_CELLS:,}. {remedy or 'Use a sparse prior, or fewer labels.'}"
         )
+
+
+@contextmanager
+def memory_refusal() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise ModelError(f"There is not enough memory for this problem. {error}".strip()) from error
+
+
+Class = TypeVar("Class", bound=type)
+
+
+def within_memory(cls: Class) -> Class:
+    """Make each method and property of a class raise ModelError where it would raise MemoryError."""
+    guarded = memory_refusal()
+    for name, member in vars(cls).items():
+        if isinstance(member, cached_property):
+            member.func = guarded(member.func)
+        elif isinstance(member, property) and member.fget:
+            setattr(cls, name, member.getter(guarded(member.fget)))
+        elif isfunction(member):
+            setattr(cls, name, guarded(member))
+    return cls

@@ -1,33 +1,196 @@
-"""How a problem is to be solved."""
+"""Each option, declared once. Python's keywords, the scenario schema and the flags are made from these."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from numbers import Real
+import functools
+import inspect
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
-from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.errors import ModelError, number, suggestion
 
 METHODS = ("auto", "analytic", "dual", "conic")
+OBJECTIVES = ("auto", "entropy", "G", "relative_entropy", "relative_shape")
+
+# `texts` is one text or a list. `data` is an array or the like, which the code that uses it checks.
+OptionKind = Literal["text", "texts", "number", "integer", "flag", "data"]
+_WANTED = {"number": "a number", "integer": "a whole number from 0", "flag": "true or false"}
 
 
-@dataclass(frozen=True)
-class Options:
-    method: str = "auto"
-    solver: str | None = None
-    tol: float = 1e-9
-    cross_check: bool | str = "auto"
-    time_limit: float | None = None
-    progress: bool | None = None
-    integer: bool = False
+def option(
+    kind: OptionKind,
+    help: str,
+    *choices: str,
+    default: Any = None,
+    within: tuple[float, float] | None = None,
+) -> Any:
+    """A field of an `OptionSet`. A flag may also be one of its choices. `within` is [low, high)."""
+    return field(default=default, metadata={"kind": kind, "help": help, "choices": choices, "within": within})
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionSet:
+    """Options that are checked and converted as they are given. None stands for the default."""
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise ModelError(f"There is no method {self.method!r}. {suggestion(self.method, METHODS)}")
-        if not (self.solver is None or isinstance(self.solver, str)):
-            raise ModelError(f"solver must be a name such as 'CLARABEL', not {self.solver!r}.")
-        if not (isinstance(self.tol, Real) and 1e-15 <= self.tol < 1):
-            raise ModelError(f"tol must be a number from 1e-15 to below 1, not {self.tol!r}.")
-        if self.cross_check not in (True, False, "auto"):
-            raise ModelError(f"cross_check must be True, False or 'auto', not {self.cross_check!r}.")
-        if not (self.time_limit is None or (isinstance(self.time_limit, Real) and self.time_limit >= 0)):
-            raise ModelError(f"time_limit must be a number of seconds, not {self.time_limit!r}.")
+        for declared in fields(self):
+            given = getattr(self, declared.name)
+            if given is not declared.default:
+                value = (
+                    declared.default if given is None else _checked(declared.name, given, declared.metadata)
+                )
+                object.__setattr__(self, declared.name, value)
+
+    @classmethod
+    def declared(cls) -> dict[str, Mapping[str, Any]]:
+        """The arguments of `option`, by name."""
+        return {declared.name: declared.metadata for declared in fields(cls)}
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        require_known(given, cls.declared())
+        return cls(**given)
+
+
+def require_known(given: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    for name in (name for name in given if name not in known):
+        raise ModelError(f"There is no option {name!r}. {suggestion(name, known)}", option=name)
+
+
+def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
+    kind, choices, within = about["kind"], about["choices"], about["within"]
+    if kind == "data" or (isinstance(value, str) and value in choices):
+        return value
+    if choices and kind == "text":
+        raise ModelError(
+            f"The option {setting(name)} cannot be {value!r:.60}. {suggestion(value, choices)}", option=name
+        )
+    with suppress(TypeError, ValueError, OverflowError):
+        if kind == "texts":
+            return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
+        if kind == "text" and isinstance(value, str | int):
+            return str(value)
+        if kind == "number" and (
+            not within or within[0] <= value < within[1] or value == within[1] == math.inf
+        ):
+            return float(value)
+        if kind == "integer" and int(value) >= 0:
+            return int(value)
+        if kind == "flag" and value in (True, False):
+            return bool(value)
+    wanted = ", or ".join([_WANTED.get(kind, "text"), *map(repr, choices)])
+    if within:
+        wanted += f" from {number(within[0])}" + f" to below {number(within[1])}" * (within[1] < math.inf)
+    raise ModelError(f"The option {setting(name)} must be {wanted}, not {value!r:.60}.", option=name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemOptions(OptionSet):
+    """What a problem has besides its constraints."""
+
+    axes: Any = option("data", "a shape, or the labels of each axis by name; by default, those of the data")
+    prior: Any = option(
+        "data", "an earlier or guessed table, in the answer's units; a 0 is an impossible cell"
+    )
+    log_prior: Any = option("data", "the logarithm of the prior")
+    objective: str = option("text", "what most likely means", *OBJECTIVES, default="auto")
+    signed: bool = option("flag", "let cells be negative, each with its sign in the prior", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(OptionSet):
+    """How to solve a problem."""
+
+    method: str = option(
+        "text", "the engine; auto takes the first that is certified", *METHODS, default="auto"
+    )
+    solver: str | None = option("text", "the conic solver, such as CLARABEL, ECOS or SCS")
+    tol: float = option("number", "what the certificate must reach", default=1e-9, within=(1e-15, 1))
+    cross_check: bool | str = option(
+        "flag",
+        "compare the answer with CVXPY's; by default, only a small closed form",
+        "auto",
+        default="auto",
+    )
+    time_limit: float | None = option("number", "give up after this many seconds", within=(0, math.inf))
+    start: Any = option("data", "an earlier solution of a similar problem, or multipliers by constraint")
+    progress: bool | None = option("flag", "show a progress bar; by default, for long work in a terminal")
+    integer: bool = option(
+        "flag", "find the table of whole numbers with the most realisations", default=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundingOptions(OptionSet):
+    """What a scenario or a command does after it has solved."""
+
+    rounded: bool = option("flag", "round the answer to whole numbers that keep its sums", default=False)
+    random_state: int = option("integer", "the seed of the rounding or the samples", default=0)
+
+
+Keywords = ParamSpec("Keywords")
+Owner, Chosen, Returned = TypeVar("Owner"), TypeVar("Chosen", bound=OptionSet), TypeVar("Returned")
+
+
+def keywords_of(
+    options: Callable[Keywords, Chosen],
+) -> Callable[[Callable[[Owner, Chosen], Returned]], Callable[Concatenate[Owner, Keywords], Returned]]:
+    """Turn a function's last argument, an `OptionSet`, into keywords: in calls, in `help` and for mypy."""
+    declared = cast(type[OptionSet], options)
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def with_keywords(*arguments: Any, **given: Any) -> Any:
+            named = {name: given.pop(name) for name in own.parameters.keys() & given.keys()}
+            return function(*arguments, **named, options=declared.of(given))
+
+        own = inspect.signature(function)
+        parameters = [*[*own.parameters.values()][:-1], *inspect.signature(options).parameters.values()]
+        cast(Any, with_keywords).__signature__ = own.replace(parameters=parameters)
+        lines = (f"{name}: {described(about)}." for name, about in declared.declared().items())
+        with_keywords.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
+        return with_keywords
+
+    return decorate
+
+
+def described(about: Mapping[str, Any]) -> str:
+    choices = f" ({', '.join(map(repr, about['choices']))})" * bool(
+        about["choices"] and about["kind"] == "text"
+    )
+    return f"{about['help']}{choices}"
+
+
+# How a message writes an option: as Python does, as "yaml" does, or as a flag with a prefix such as "--".
+_SYNTAX = ContextVar("syntax", default="python")
+
+
+@contextmanager
+def option_syntax(syntax: str) -> Iterator[None]:
+    token = _SYNTAX.set(syntax)
+    try:
+        yield
+    finally:
+        _SYNTAX.reset(token)
+
+
+def setting(name: str, value: Any = None) -> str:
+    """An option, with its value if one is given, as the user would have to write it."""
+    syntax, flag = _SYNTAX.get(), name.replace("_", "-")
+    if value is None:
+        return syntax + flag if syntax.startswith("-") else name
+    if syntax == "python":
+        return f"{name}={value!r}"
+    if isinstance(value, bool):
+        return (
+            f"'{name}: {str(value).lower()}'"
+            if syntax == "yaml"
+            else f"--{'no-' * (not value)}{syntax[2:]}{flag}"
+        )
+    # YAML and all shells take double quotes.
+    text = f'"{value}"' if isinstance(value, str) and not value.isidentifier() else value
+    return f"'{name}: {text}'" if syntax == "yaml" else f"{syntax}{flag} {text}"

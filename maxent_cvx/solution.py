@@ -14,6 +14,7 @@ from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
 from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
+from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
 from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from maxent_cvx.report import Account
 
 
+@within_memory
 class Solution:
     """A certified answer. It never changes; get one from `Problem.solve` or `solve`."""
 

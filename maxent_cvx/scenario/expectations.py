@@ -13,9 +13,9 @@ from maxent_cvx.model.data import Data, as_data
 from maxent_cvx.model.expressions import cell
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.figures import Figure, Tolerance, differences
-from maxent_cvx.scenario.format import EXPECT_JOINT
 from maxent_cvx.scenario.forms import Entries, Fields
 from maxent_cvx.scenario.jobs import Result
+from maxent_cvx.scenario.joint_format import EXPECT_JOINT
 from maxent_cvx.scenario.table_job import TableResult
 
 _ERRORS = {InfeasibleError: "infeasible", UnboundedError: "unbounded", ModelError: "invalid"}

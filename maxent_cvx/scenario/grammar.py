@@ -1,4 +1,4 @@
-"""The part of the scenario format that states arrays, expressions and constraints."""
+"""The parts of the scenario format: arrays, expressions, constraints, and the sections of every scenario."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any
 
-from maxent_cvx.files import ReadOptions
+from maxent_cvx.files import ReadOptions, WriteOptions
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.forms import (
     FLAG,
@@ -15,6 +15,7 @@ from maxent_cvx.scenario.forms import (
     NULL,
     NUMBER,
     TEXT,
+    Anything,
     Either,
     Form,
     ListOf,
@@ -24,6 +25,7 @@ from maxent_cvx.scenario.forms import (
     word,
 )
 
+VERSION = 1
 Keys = dict[str, tuple[Form, str]]
 
 TEXT_OR_NULL = Either("text", [NULL, TEXT])
@@ -188,3 +190,34 @@ CONSTRAINT.forms = [
     Record(_CONSTRAINT_KEYS, one_of=list(_CONSTRAINT_KEYS), advice=_MISPLACED),
     CONSTRAINTS,
 ]
+
+# What both kinds of scenario have
+
+HEADING: Keys = {
+    "version": (INTEGER, f"the version of the scenario format, which is {VERSION}"),
+    "name": (TEXT_OR_NULL, "the title of the summary and the report"),
+    "description": (TEXT_OR_NULL, "any text, for the reader"),
+    "define": (Anything(), "a place for values marked &name, to be used below as *name"),
+}
+_WRITE: Keys = {
+    "file": (TEXT, "the file to write, within the scenario's folder"),
+    **file_options(WriteOptions),
+}
+OUTPUT = Record(_WRITE | {"report": (TEXT, "the HTML page to write, within the scenario's folder")})
+EXPECT: Keys = {
+    "answers": (MapOf(ARRAY), "the answer to each question, by its name; {low: …, high: …} for a range"),
+    "method": (TEXT, "the route taken"),
+    "error": (word("infeasible", "unbounded", "invalid"), "the error that solving must end in"),
+    "message": (TEXTS, "text that the error's message, or else the summary, must hold"),
+    "rtol": (NUMBER, "the relative tolerance of each number; 1e-6 unless given"),
+    "atol": (NUMBER, "an absolute tolerance, added to the relative one"),
+}
+
+
+def questions(kinds: Keys) -> tuple[Form, str]:
+    question = Record(
+        kinds | {"output": (Record(_WRITE, ["file"]), "where to write the answer")}, one_of=list(kinds)
+    )
+    return MapOf(
+        question, "a mapping from names to questions"
+    ), "what else to work out, under names of your own"

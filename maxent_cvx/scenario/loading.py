@@ -11,8 +11,9 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.format import SCENARIO, VERSION
+from maxent_cvx.scenario.format import SCENARIO
 from maxent_cvx.scenario.forms import INTEGER, Fields
+from maxent_cvx.scenario.grammar import VERSION
 from maxent_cvx.scenario.jobs import Destination, Job, Question
 from maxent_cvx.scenario.scenario import Scenario
 from maxent_cvx.scenario.table_reader import read_table_job

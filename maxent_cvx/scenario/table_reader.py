@@ -81,7 +81,7 @@ def _renamed(prior: Data, names: list[str], node: Node) -> Data:
 
 def _solve_options(given: Fields, arrays: Arrays) -> dict[str, Any]:
     options = dict(given.get("solve", {}))
-    for key in options.keys() & vars(Options()).keys():
+    for key in options.keys() & Options.declared().keys():
         with given["solve"].at(key).blamed():
             Options(**{key: options[key]})
     if "start" in options:
