@@ -168,7 +168,7 @@ class Solution:
         """A matplotlib figure of the answer, and of its change from the prior."""
         from maxent_cvx import report
 
-        return report.figure(self._account)
+        return report.solution_figure(self._account)
 
     def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one self-contained HTML page about the answer."""
@@ -218,4 +218,4 @@ class Solution:
     def _account(self) -> Account:
         from maxent_cvx import report
 
-        return report.account(self._statement, self._outcome)
+        return report.Account(self._statement, self._outcome)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maxent_cvx.report.text import WIDTH, aligned
-from maxent_cvx.report.wording import amount, printable
+from maxent_cvx.errors import amount
+from maxent_cvx.report.text import WIDTH, aligned, printable
 from maxent_cvx.scenario.figures import BOUND, Figure
 from maxent_cvx.scenario.jobs import Result
 from maxent_cvx.scenario.table_job import TableResult

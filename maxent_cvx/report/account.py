@@ -1,128 +1,176 @@
-"""The account of a solution: plain labelled data, which the summary, the page and the plot all draw on."""
+"""The account of a solution, which the summary, the page, the plot and the JSON all draw on."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.core.certificate import Certificate
-from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
-from maxent_cvx.model.statement import PriorFacts, Statement
-from maxent_cvx.report.constraints import Entry, Known, Ledger
-from maxent_cvx.report.free_total import is_total_free
-from maxent_cvx.report.readings import readings
-from maxent_cvx.report.views import Picture, picture
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model import multipliers
+from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.model.statement import Statement
+from maxent_cvx.report.readings import READ_UP_TO, Reading, left_side, readings
 
 FORCED_NAMED = 200
+MISS = ("constraint", "labels", "target", "value")
+ENTRIES_EACH, ENTRIES_IN_ALL, ENTRIES_AT_LEAST = 250, 2_000, 5
+PROJECTED_UP_TO = 1_000_000  # cells; past this, it takes too long to tell whether the total is free
+NEGLIGIBLE = 1e-9  # of d ln(total) / d ln(prior's size), which lies between 0 and 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One number of a constraint. A missing bound is infinite, and so is a λ that empties cells."""
+
+    label: str
+    low: float
+    high: float
+    achieved: float
+    slack: float  # the distance to the nearer bound; 0 for an equality
+    binds: bool
+    multiplier: float | None  # a table of whole numbers has none
 
 
 @dataclass(frozen=True, eq=False)
 class Account:
-    axes: dict[str, int]  # the number of labels on each
-    total: float
-    objective: str
-    prior: PriorFacts
-    signed: bool
-    scale_matters: bool  # the answer depends on the prior's size or, under plain entropy, on the unit
-    constraints: tuple[Known, ...]
-    symmetry: str | None
-    custom: int
-    moved: tuple[Move, ...]
-    forced_count: int
-    forced: tuple[str, ...]  # the first few
-    notes: tuple[str, ...]
-    method: str
-    rule: str | None
-    solver: str | None
-    steps: int
-    seconds: float
-    certificate: Certificate
-    cross_check: CrossCheck | None
-    _ledger: Ledger = field(repr=False)
+    """If the answer was then rounded with `seed`, `missed` has that table's violations."""
+
+    statement: Statement
+    outcome: Outcome
+    missed: Sequence[Any] | None = None
+    seed: int | None = None
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return readings(self.statement, self.outcome)
+
+    @cached_property
+    def total(self) -> float:
+        table = self.outcome.answer.table
+        return table.total if self.statement.program.signs is None else float(self.value(ex.total())[0])
+
+    def value(self, expression: ex.Expression) -> Floats:
+        """The expression's entries at the answer, in one vector."""
+        bound = self.statement.bind(expression)
+        operator = with_signs(bound.operator, self.statement.program.signs)
+        values = self.outcome.answer.table.read(operator, remember=False)
+        return values if bound.offset is None else values + bound.offset
+
+    @cached_property
+    def scale_matters(self) -> bool | None:
+        """Whether the constraints that bind leave the total free, or None if that cannot be told quickly."""
+        program, answer = self.outcome.program, self.outcome.answer
+        sums = [reading for reading in self.readings if not reading.on_cells]
+        if program.own_scale or any(
+            block.operator.is_partition and (reading.binds | reading.exact)[reading.value != 0].all()
+            for block, reading in zip(program.blocks, sums, strict=True)
+        ):
+            return False
+        if program.layout.size <= PROJECTED_UP_TO and not program.custom:
+            from maxent_cvx.analysis.spread import standard_deviation
+
+            with suppress(ConvergenceError):  # d ln(total) / d ln(prior's size) = var(total) / total
+                (spread,) = standard_deviation(program, answer, self.statement.bind(ex.total()).operator)
+                return bool(spread**2 > NEGLIGIBLE * answer.table.total)
+        return None
+
+    def entries(self, reading: Reading, *, quick: bool = False) -> list[Entry]:
+        """All of a few entries, or those of many that press hardest. If `quick`, a cell's λ is left out."""
+        if self.outcome.method == "integer" or (reading.on_cells and (quick or self._is_large)):
+            pressure = None
+        else:
+            pressure = (self._on_cells if reading.on_cells else self._on_sums)[reading.origin.order]
+            pressure = pressure if reading.origin.picked is None else pressure[reading.origin.picked]
+        rows = reading.chosen(pressure, self._entries_each)
+        value, low, high = self._as_stated(reading, rows)
+        binds = reading.binds[rows]
+        slack = np.where(binds | reading.exact[rows], 0.0, np.minimum(value - low, high - value))
+        pressing = np.full(len(rows), None) if pressure is None else pressure[rows] + 0.0
+        columns = (column.tolist() for column in (low, high, value, slack, binds, pressing))
+        return list(map(Entry, map(reading.label, rows.tolist()), *columns))
+
+    def _as_stated(self, reading: Reading, rows: Ints) -> tuple[Floats, ...]:
+        """(value, low, high) of some rows in the user's terms, with nothing moved across the relation."""
+        origin, value, low, high = reading.origin, reading.value[rows], reading.low[rows], reading.high[rows]
+        if origin.coefficients is not None:
+            factor = origin.coefficients[rows]
+            value, low, high = value * factor, *np.sort([low * factor, high * factor], axis=0)
+        left = left_side(origin) if reading.sample is None else None
+        labels = [axis.labels for axis in origin.rows.axes]
+        if left is None or [axis.labels for axis in self.statement.bind(left).rows.axes] != labels:
+            return value, low, high
+        stated = self.value(left)[rows if origin.picked is None else origin.picked[rows]]
+        return stated, low + (stated - value), high + (stated - value)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.axes.values())
+    def _is_large(self) -> bool:
+        return self.statement.program.layout.size > READ_UP_TO
 
     @cached_property
-    def entries(self) -> tuple[tuple[Entry, ...], ...]:
-        """For each of `constraints`, its entries: all of a few, or those of many that press hardest."""
-        return self._ledger.entries()
+    def _entries_each(self) -> int:
+        several = sum(len(reading.value) > 1 for reading in self.readings)
+        return min(ENTRIES_EACH, max(ENTRIES_IN_ALL // max(several, 1), ENTRIES_AT_LEAST))
 
     @cached_property
-    def picture(self) -> Picture:
-        return picture(self._ledger.statement, self._ledger.outcome)
+    def _on_sums(self) -> dict[int, Floats]:
+        return multipliers.stated_multipliers(self.statement, self.outcome.program, self.outcome.answer)
+
+    @cached_property
+    def _on_cells(self) -> dict[int, Floats]:
+        return multipliers.cell_multipliers(self.statement, self.outcome.program, self.outcome.answer)
+
+    @property
+    def forced(self) -> list[str]:
+        """The names of the first few cells that are forced to 0."""
+        return list(map(self.statement.cell_name, self.outcome.forced[:FORCED_NAMED].tolist()))
 
     def to_dict(self) -> dict[str, Any]:
         """The account in the types of strict JSON. A missing bound is None, an infinite λ "inf" or "-inf"."""
-        prior, certificate = self.prior, self.certificate
+        statement, outcome, prior = self.statement, self.outcome, self.statement.prior
         figures = ("residual", "stationarity", "gap", "tol", "note", "proved_optimal")
         data = {
-            "axes": list(self.axes),
-            "shape": self.shape,
+            "axes": [axis.name for axis in statement.axes],
+            "shape": statement.program.layout.shape,
             "total": self.total,
-            "signed": self.signed,
-            "objective": self.objective,
+            "signed": statement.program.signs is not None,
+            "objective": statement.objective,
             "prior": {
                 "kind": prior.kind,
                 "total": prior.total if prior.kind in ("prior", "log_prior") else None,
                 "zeros": prior.zeros,
                 "absent": prior.absent,
-                "size_matters": self.scale_matters and self.objective == "relative_entropy",
+                "size_matters": statement.objective == "relative_entropy" and self.scale_matters,
             },
-            "constraints": list(map(_constraint_dict, self.constraints, self.entries)),
-            "symmetric": self.symmetry is not None,
-            "moved": [vars(move) for move in self.moved],
-            "forced": {"count": self.forced_count, "cells": self.forced},
-            "notes": self.notes,
-            **{name: getattr(self, name) for name in ("method", "rule", "solver", "steps", "seconds")},
-            "certificate": {name: getattr(certificate, name) for name in figures},
-            "cross_check": self.cross_check and asdict(self.cross_check),
+            "constraints": [_constraint_dict(reading, self.entries(reading)) for reading in self.readings],
+            "symmetric": statement.symmetry is not None,
+            "moved": [vars(move) for move in outcome.moved],
+            "forced": {"count": len(outcome.forced), "cells": self.forced},
+            "notes": statement.notes,
+            "method": outcome.method,
+            **{name: getattr(outcome.answer, name) for name in ("rule", "solver", "steps")},
+            "missed": self.missed and [{key: getattr(miss, key) for key in MISS} for miss in self.missed],
+            "certificate": {name: getattr(outcome.certificate, name) for name in figures},
+            "cross_check": outcome.cross_check and asdict(outcome.cross_check),
         }
         return {key: _plain(value) for key, value in data.items()}
 
 
-def account(statement: Statement, outcome: Outcome) -> Account:
-    """Quick at any size: entries and charts are left until they are asked for."""
-    program, answer = statement.program, outcome.answer
-    ledger = Ledger(statement, outcome, readings(statement, outcome))
-    signs = program.signs
-    return Account(
-        axes={axis.name: len(axis) for axis in statement.axes},
-        total=answer.table.total if signs is None else float(answer.table.cells @ signs),
-        objective=statement.objective,
-        prior=statement.prior,
-        signed=signs is not None,
-        scale_matters=not program.own_scale and is_total_free(outcome, ledger.readings),
-        constraints=tuple(map(ledger.known, ledger.readings)),
-        symmetry=statement.symmetry,
-        custom=len(program.custom),
-        moved=outcome.moved,
-        forced_count=len(outcome.forced),
-        forced=tuple(map(statement.cell_name, outcome.forced[:FORCED_NAMED].tolist())),
-        notes=statement.notes,
-        method=outcome.method,
-        rule=answer.rule,
-        solver=answer.solver,
-        steps=answer.steps,
-        seconds=outcome.seconds,
-        certificate=outcome.certificate,
-        cross_check=outcome.cross_check,
-        _ledger=ledger,
-    )
-
-
-def _constraint_dict(known: Known, entries: tuple[Entry, ...]) -> dict[str, Any]:
+def _constraint_dict(reading: Reading, entries: list[Entry]) -> dict[str, Any]:
     listed = [
         vars(entry) | {side: None for side in ("low", "high") if math.isinf(getattr(entry, side))}
         for entry in entries
     ]
-    counts = {"stated": known.stated, "binding": known.binding}
-    return {"name": known.name, "kind": known.kind, **counts, "entries": listed}
+    counts = {"stated": reading.count(reading.known), "binding": reading.count(reading.binds)}
+    return {"name": reading.origin.name, "kind": reading.origin.constraint.kind, **counts, "entries": listed}
 
 
 def _plain(value: Any) -> Any:

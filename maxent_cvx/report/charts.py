@@ -1,101 +1,145 @@
-"""Charts, complete but for the drawing: the page draws them in SVG, and the plot with matplotlib."""
+"""Charts, drawn by matplotlib alone: into a figure for `plot()`, and as SVG for pages and notebooks."""
 
 from __future__ import annotations
 
+import io
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import listing
-from maxent_cvx.report import scales
-from maxent_cvx.report.account import Account
-from maxent_cvx.report.scales import Scale
-from maxent_cvx.report.views import Side, View
-from maxent_cvx.report.wording import counted, printable
+from maxent_cvx.report.document import Chart
+from maxent_cvx.report.scales import RISING, Scale
+from maxent_cvx.report.text import printable
 
-MOST_TICKS, FEW_TICKS = 26, 11
-TICK_LETTERS = 18
-NUMBERED_COLUMNS = 9
+INCHES = 5.2, 4.4
+MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS = 26, 11, 9
+LITERAL = {"parse_math": False, "usetex": False}  # a label with two $ signs is no formula
+INK, RULE, MARK = "#4a5568", "#8893a5", RISING[3]
+PAGE_STYLE = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), RULE),
+    "font.size": 9,
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "",  # the same chart gives the same bytes
+}
 
-
-@dataclass(frozen=True, eq=False)
-class Chart:
-    """Bars along one side, or a heat map over two. NaN is an empty cell."""
-
-    title: str
-    sides: tuple[Side, ...]
-    values: Floats
-    scale: Scale
-    caption: str = ""
-    empty: str = ""  # what an empty cell means
-
-    @property
-    def is_numbered(self) -> bool:
-        """Whether there is room to write each value."""
-        return len(self.values) <= MOST_TICKS and self.values[0].size <= NUMBERED_COLUMNS
-
-    def number(self, value: float) -> str:
-        return "" if math.isnan(value) else self.scale.write(value)
-
-    def inks(self) -> list[list[str]]:
-        """For each cell of a heat map, a colour that can be read on it."""
-        lightness = self.scale.palette()[self.scale.levels(self.values)] @ [0.30, 0.59, 0.11]
-        return [["#fff" if cell < 135 else "#17202e" for cell in row] for row in lightness]
+Labelled = tuple[str, Sequence[str]]  # the name of an axis, and its labels
 
 
-def ticks(side: Side) -> list[tuple[int, str]]:
-    """The blocks that are labelled, and their labels cut to fit."""
-    count = len(side.labels)
-    every = 1 if count <= MOST_TICKS else math.ceil(count / FEW_TICKS)
-    return [(k, shortened(side.labels[k])) for k in range(0, count, every)]
+def as_svg(chart: Chart) -> str:
+    """An svg element, from its last attribute on."""
+    from matplotlib import figure, style
+
+    written = io.StringIO()
+    with style.context(["default", PAGE_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the letters
+        drawing = figure.Figure(INCHES, layout="constrained")
+        chart.draw(drawing)
+        drawing.savefig(written, format="svg", transparent=True)
+    marks = written.getvalue().partition("</defs>")[2]  # after the prolog and a style for the whole page
+    return f'viewBox="0 0 {72 * INCHES[0]:g} {72 * INCHES[1]:g}">{marks}'
 
 
-def shortened(text: str, letters: int = TICK_LETTERS) -> str:
+def new_figure(width: float, height: float) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def as_figure(rows: Sequence[Sequence[Chart]]) -> Any:
+    columns = max(map(len, rows))
+    drawing = new_figure(1.1 * INCHES[0] * columns, 1.2 * INCHES[1] * len(rows))
+    for panels, charts in zip(drawing.subfigures(len(rows), columns, squeeze=False), rows, strict=True):
+        for panel, chart in zip(panels, charts, strict=False):
+            chart.draw(panel)
+            panel.suptitle(_shortened(chart.title, 55), **LITERAL)
+            panel.supxlabel(textwrap.fill(printable(chart.caption), 70), size="small", **LITERAL)
+    return drawing
+
+
+def heat_map(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scale) -> None:
+    """NaN is an empty cell."""
+    panel, colours, shown = figure.subplots(), scale.mappable(), np.clip(values, scale.low, scale.high)
+    panel.imshow(shown, colours.cmap, colours.norm, aspect="auto", interpolation="none")
+    legend = figure.colorbar(colours, ax=panel, shrink=0.8, aspect=30, pad=0.03)
+    _mark_scale(legend.ax.yaxis, scale)
+    legend.outline.set_visible(False)
+    _label(panel.yaxis, *sides[0])
+    _label(panel.xaxis, *sides[1], rotation=45, ha="right", rotation_mode="anchor")
+    panel.spines[:].set_visible(False)
+    if len(values) <= MOST_TICKS and values.shape[1] <= NUMBERED_COLUMNS:
+        is_dark = colours.to_rgba(shown)[..., :3] @ [0.30, 0.59, 0.11] < 0.53
+        size = min(10, 60 / values.shape[1], 220 / len(values))
+        for i, j in np.argwhere(~np.isnan(values)):
+            ink = "#fff" if is_dark[i, j] else "#17202e"
+            panel.text(j, i, scale.write(values[i, j]), color=ink, size=size, ha="center", va="center")
+
+
+def bars(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scale) -> None:
+    """Amounts from 0, or ratios from 1."""
+    panel, few, origin = figure.subplots(), len(values) <= MOST_TICKS, float(scale.spacing == "log")
+    shown = np.clip(np.nan_to_num(values, nan=origin), scale.low, scale.high)
+    colours = scale.mappable().to_rgba(shown) if origin else MARK
+    drawn = panel.barh(range(len(values)), shown - origin, 0.8 if few else 1, origin, color=colours)
+    if few:
+        panel.bar_label(drawn, ["" if np.isnan(x) else scale.write(x) for x in values], padding=3)
+    panel.set(xscale=scale.spacing, ylim=(len(values) - 0.5, -0.5), xmargin=0.2)
+    _mark_scale(panel.xaxis, scale)
+    _label(panel.yaxis, *sides[0])
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def corner(
+    figure: Any,
+    names: Sequence[str],
+    marginals: Sequence[tuple[Floats, Floats, bool]],
+    density: Callable[[int, int], tuple[Floats, Floats, Floats]],
+) -> None:
+    """Each pair's density below the diagonal, and on it the marginals, of which the last is on its side."""
+    count = len(names)
+    shares = [4, 1] if count == 2 else [1] * count
+    panels = figure.subplots(count, count, sharex="col", width_ratios=shares, height_ratios=shares[::-1])
+    for a, b in combinations(range(count), 2):
+        x, y, values = density(a, b)
+        top = values.max() if values.size < 1000 else np.quantile(values, 0.998)  # a pole would hide the rest
+        ramp = Scale(0, 1, ("#fff", *RISING[1:])).mappable().cmap
+        panels[b, a].pcolormesh(x, y, values.T, cmap=ramp, vmin=0, vmax=top, rasterized=True)
+        panels[b, a].tick_params(labelleft=a == 0)
+        panels[b, 0].set_ylabel(_shortened(names[b], 40), **LITERAL)
+        panels[-1, a].set_xlabel(_shortened(names[a], 40), **LITERAL)
+        panels[a, b].set_visible(False)
+    for panel, (x, height, is_mass) in zip(panels.diagonal(), marginals, strict=True):
+        sideways = panel is panels[-1, -1]
+        if is_mass:
+            width = 0.8 * min(np.diff(x), default=1.0)
+            (panel.barh if sideways else panel.bar)(x, height, width, color=MARK)
+        else:
+            (panel.fill_betweenx if sideways else panel.fill_between)(x, height, color=MARK)
+        panel.set_axis_off()
+    panels[-1, -1].set_ylim(panels[-1, 0].get_ylim())
+
+
+def _mark_scale(axis: Any, scale: Scale) -> None:
+    if scale.spacing != "linear":
+        axis.set_ticks(scale.mappable().norm.inverse(np.array([0, 0.5, 1])))
+        axis.set_ticks([], minor=True)
+    axis.set_major_formatter(lambda value, _: scale.write(value))
+
+
+def _label(axis: Any, name: str, labels: Sequence[str], **style: Any) -> None:
+    places = range(0, len(labels), 1 if len(labels) <= MOST_TICKS else math.ceil(len(labels) / FEW_TICKS))
+    axis.set_ticks(places, [_shortened(labels[k], 18) for k in places], **style, **LITERAL)
+    axis.set_label_text(_shortened(name, 40), weight="bold", **LITERAL)
+    axis.set_tick_params(length=0)
+
+
+def _shortened(text: str, letters: int) -> str:
     """Text cut in the middle, since long labels often differ only at the end."""
     text = printable(text)
     return text if len(text) <= letters else f"{text[: letters - 6]}…{text[-5:]}"
-
-
-def solution_charts(account: Account) -> list[list[Chart]]:
-    """For each view, the answer and, if there is a prior, the change from it."""
-    return [list(_of_view(view, account)) for view in account.picture.views]
-
-
-def _of_view(view: View, account: Account) -> Iterator[Chart]:
-    is_map = len(view.sides) == 2
-    by = f" by {' and '.join(side.name for side in view.sides)}" * (len(account.axes) > 2)
-    values = np.where(view.answer == 0, np.nan, view.answer) if is_map else view.answer
-    scale = scales.for_amounts(values, plain=not is_map)
-    caption = [
-        *_reduction(view, account),
-        *["The scale is logarithmic."] * bool(scale.logarithmic or scale.knee),
-    ]
-    yield Chart(f"Answer{by}", view.sides, values, scale, " ".join(caption), "zero")
-    if view.ratio is not None:
-        scale, caption = scales.for_ratios(view.ratio), list(_comparison(account))
-        yield Chart(f"Change from the prior{by}", view.sides, view.ratio, scale, " ".join(caption), "zero")
-
-
-def _reduction(view: View, account: Account) -> Iterator[str]:
-    if summed := [name for name in account.axes if name not in [side.name for side in view.sides]]:
-        yield f"Summed over {listing(summed)}."
-    if any(side.step > 1 for side in view.sides):
-        block = " × ".join(f"{side.step:,}" for side in view.sides)
-        yield f"Each {'patch' if len(view.sides) == 2 else 'bar'} is the mean of {block} cells."
-    if view.ratio is None and account.objective.startswith("relative"):
-        yield "The change from the prior is not drawn: a prior this large is not kept with the answer."
-
-
-def _comparison(account: Account) -> Iterator[str]:
-    picture = account.picture
-    if picture.rescaled:
-        yield "The prior is first scaled to the answer's total."
-    if picture.mirrored:
-        yield "Each cell of the prior is taken as the geometric mean of itself and its mirror cell."
-    if account.signed:
-        yield "Sizes are compared, as each cell keeps its sign."
-    if picture.lost:
-        yield f"It leaves out {counted(picture.lost, 'cell')} that the answer empties."

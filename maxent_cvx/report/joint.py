@@ -1,94 +1,75 @@
-"""The page for a joint distribution."""
+"""The page and the figure of a joint distribution. That is a layer above, so its type is not named."""
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import listing
-from maxent_cvx.report import scales, wording
-from maxent_cvx.report.charts import Chart
-from maxent_cvx.report.markup import badge, document, paragraphs, section, table, tag
-from maxent_cvx.report.svg import charts_html
-from maxent_cvx.report.views import Side
+from maxent_cvx.errors import amount, counted, listing
+from maxent_cvx.report import charts
+from maxent_cvx.report.document import Chart, Listing, Section
+from maxent_cvx.report.markup import as_html
+from maxent_cvx.report.scales import Scale
 
 PAIRS_DRAWN, PAIRS_LISTED = 6, 200
-DENSITY_POINTS = 80  # along each side
+DENSITY_POINTS = 100  # along each side
 
 
-class Joint(Protocol):
-    """What the page asks of a distribution."""
-
-    @property
-    def names(self) -> Sequence[Any]: ...
-
-    @property
-    def multipliers(self) -> Floats: ...
-
-    def summary(self) -> str: ...
-
-    def corr(self) -> Floats: ...
-
-    def pair_density(self, i: int, j: int, size: int) -> tuple[Floats, Floats, Floats]:
-        """Points x of variable i and y of variable j, and the density with a row for each x."""
-
-
-def joint_page(joint: Joint, title: str | None = None) -> str:
-    """One self-contained page."""
-    names, correlations, multipliers = tuple(map(_name, joint.names)), joint.corr(), joint.multipliers
-    strength = np.nan_to_num(np.abs(correlations))
-    pairs = list(combinations(range(len(names)), 2))
+def joint_page(joint: Any, title: str | None = None) -> str:
+    names, correlations = _names(joint), joint.corr()
+    columns = {
+        "Correlation": correlations,
+        "Rank correlation": joint.rank_corr(),
+        "Multiplier": joint.multipliers,
+    }
+    pairs, strength = list(combinations(range(len(names)), 2)), np.nan_to_num(np.abs(correlations))
     strongest = heapq.nlargest(PAIRS_LISTED, pairs, key=lambda pair: strength[pair])
+    densities = [
+        Chart(f"Density of {names[i]} and {names[j]}", partial(_draw, joint=joint, shown=(i, j)))
+        for i, j in sorted(strongest[:PAIRS_DRAWN])
+    ]
+    scale = Scale(-1.0, 1.0, write=lambda value: amount(round(value, 2)))
+    matrix = Chart(
+        "Correlations", partial(charts.heat_map, sides=[("", names)] * 2, values=correlations, scale=scale)
+    )
     rows = [
-        (names[i], names[j], _figure(correlations[i, j]), _figure(multipliers[i, j]))
+        (names[i], names[j], *("–" if np.isnan(x[i, j]) else amount(x[i, j]) for x in columns.values()))
         for i, j in sorted(strongest)
     ]
-    return document(
-        title or "The most likely joint distribution",
-        badge("Solved", "good"),
-        f"{wording.counted(len(names), 'variable')}: {listing(names, shown=12)}",
-        section(
-            "The answer",
-            charts_html([_density(joint, names, *pair) for pair in sorted(strongest[:PAIRS_DRAWN])]),
-            paragraphs(_left_out(len(pairs), PAIRS_DRAWN), kind="aside"),
-        ),
-        section(
-            "Dependence",
-            charts_html([_correlations(names, correlations)] if len(names) > 2 else []),
-            table(("Variable", "With", "Correlation", "Multiplier"), rows, numbers=(2, 3)),
-            paragraphs(_left_out(len(pairs), PAIRS_LISTED), kind="aside"),
-        ),
-        section("What was known, and how it was solved", tag("pre", joint.summary())),
+    table = Listing(("Variable", "With", *columns), rows, len(columns))
+    sections = [
+        Section("The answer", densities, _left_out(len(pairs), PAIRS_DRAWN)),
+        Section("Dependence", [matrix] * (len(names) > 2), table, _left_out(len(pairs), PAIRS_LISTED)),
+        Section("What was known, and how it was solved", joint.summary()),
+    ]
+    lead = f"{counted(len(names), 'variable')}: {listing(names, shown=12)}"
+    return as_html(sections, title=title or "The most likely joint distribution", verdict="Solved", lead=lead)
+
+
+def joint_figure(joint: Any, shown: Sequence[int]) -> Any:
+    figure = charts.new_figure(*[max(6.0, 2.2 * len(shown))] * 2)
+    _draw(figure, joint, shown)
+    return figure
+
+
+def _draw(figure: Any, joint: Any, shown: Sequence[int]) -> None:
+    strips = [joint._strip(k, DENSITY_POINTS) for k in shown]
+    charts.corner(
+        figure,
+        [_names(joint)[k] for k in shown],
+        [(strip.centres, strip.density, strip.is_mass) for strip in strips],
+        lambda a, b: joint.pair_density(joint.names[shown[a]], joint.names[shown[b]], DENSITY_POINTS),
     )
 
 
-def _name(name: Any) -> str:
-    return f"variable {name}" if isinstance(name, int) else str(name)
-
-
-def _figure(value: float) -> str:
-    return "–" if np.isnan(value) else wording.amount(value)
+def _names(joint: Any) -> list[str]:
+    return [f"variable {name}" if isinstance(name, int) else str(name) for name in joint.names]
 
 
 def _left_out(count: int, shown: int) -> str:
     return f"These are the {shown} most correlated of {count:,} pairs." if count > shown else ""
-
-
-def _correlations(names: tuple[str, ...], correlations: Floats) -> Chart:
-    scale = scales.Scale(-1.0, 1.0, scales.TWO_WAY, write=lambda value: f"{round(value, 2) + 0.0:g}")
-    return Chart("Correlations", (Side("", names),) * 2, correlations, scale, empty="undefined")
-
-
-def _density(joint: Joint, names: tuple[str, ...], i: int, j: int) -> Chart:
-    """The first variable runs to the right, and the second upwards."""
-    x, y, density = joint.pair_density(i, j, DENSITY_POINTS)
-    sides = Side(names[j], tuple(map(scales.brief, y[::-1]))), Side(names[i], tuple(map(scales.brief, x)))
-    values = density.T[::-1]
-    return Chart(
-        f"Density of {names[i]} and {names[j]}", sides, values, scales.for_amounts(values, plain=True)
-    )

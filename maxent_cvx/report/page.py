@@ -1,147 +1,102 @@
-"""A solution as an HTML page, and as the shorter display of a notebook."""
+"""A solution as an HTML page, as the shorter display of a notebook, and as a figure."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from maxent_cvx.report import wording
-from maxent_cvx.report.account import FORCED_NAMED, Account
-from maxent_cvx.report.charts import solution_charts
-from maxent_cvx.report.constraints import Entry, Known
-from maxent_cvx.report.markup import (
-    Markup,
-    badge,
-    cards,
-    document,
-    joined,
-    paragraphs,
-    section,
-    styled,
-    table,
-    tag,
-)
-from maxent_cvx.report.svg import charts_html
+from maxent_cvx.errors import amount, counted, error_size
+from maxent_cvx.report import summary
+from maxent_cvx.report.account import Account
+from maxent_cvx.report.charts import as_figure
+from maxent_cvx.report.document import Listing, Section
+from maxent_cvx.report.markup import as_html
+from maxent_cvx.report.views import views
 
 ON_PAGE, IN_NOTEBOOK = 200, 12  # rows of any one list
-OPEN_UP_TO = 30  # entries; longer lists start folded
 ENTRY_COLUMNS = ("Target", "Achieved", "Slack", "Multiplier")
 MEANINGS = {
     "residual": "The worst violation of a constraint, over that constraint's size",
     "stationarity": "The worst cell or multiplier against the conditions for a maximum",
-    "gap": "The duality gap, over the total",
+    "gap": "How much better any table could be, over the total",
 }
 
 
 def solution_page(account: Account, title: str | None = None) -> str:
-    """One self-contained page."""
-    return document(
-        title or "The most likely table",
-        badge("Certified", "good"),
-        wording.headline(account),
-        cards(_key_figures(account)),
-        paragraphs(wording.caution(account), kind="caution"),
-        section("The answer", *map(charts_html, solution_charts(account))),
-        section("What was known", _known(account, ON_PAGE), *_entries(account)),
-        section("What moved", _moved(account, ON_PAGE)),
-        section("What was forced", _forced(account, FORCED_NAMED)),
-        section("The prior and the files" if account.notes else "The prior", _inputs(account, ON_PAGE)),
-        section("How it was solved and checked", _checks(account)),
-    )
+    sections = [
+        summary.rounding(account, ON_PAGE),
+        Section("The answer", *views(account)),
+        summary.known(account, ON_PAGE, *_entries(account)),
+    ]
+    return _html(account, sections, ON_PAGE, title or "The most likely table", list(_key_figures(account)))
 
 
 def notebook_html(account: Account) -> str:
-    """The gist of the page, as a fragment that takes its colours from the notebook."""
-    return str(
-        styled(
-            tag("p", badge("Certified", "good"), " ", wording.headline(account)),
-            paragraphs(wording.caution(account), kind="caution"),
-            charts_html(solution_charts(account)[0]),
-            _known(account, IN_NOTEBOOK),
-            _moved(account, IN_NOTEBOOK),
-            _forced(account, IN_NOTEBOOK),
-            _inputs(account, IN_NOTEBOOK),
-            tag("details", tag("summary", f"Method: {wording.route(account)}"), _checks(account)),
-        )
+    sections = [Section("The answer", next(views(account))), summary.known(account, IN_NOTEBOOK)]
+    return _html(account, sections, IN_NOTEBOOK, None, [])
+
+
+def solution_figure(account: Account) -> Any:
+    return as_figure(list(views(account)))
+
+
+def _html(account: Account, first: list[Section], limit: int, title: str | None, cards: Any) -> str:
+    return as_html(
+        [*first, *summary.consequences(account, limit), *summary.inputs(account, limit), _checks(account)],
+        title=title,
+        verdict=summary.verdict(account) + " before rounding" * (account.missed is not None),
+        lead=summary.headline(account),
+        cards=cards,
+        cautions=summary.cautions(account),
     )
 
 
 def _key_figures(account: Account) -> Iterator[tuple[str, str]]:
-    yield "Total", wording.amount(account.total)
-    yield "Numbers known", f"{sum(known.stated for known in account.constraints):,}"
-    if any(known.stated > known.exact for known in account.constraints):
-        yield "Bounds that bind", f"{sum(known.binding for known in account.constraints):,}"
-    yield "Method", account.method
-    yield "Residual", wording.error_size(account.certificate.residual)
-    if account.cross_check:
-        yield "Cross-check", account.cross_check.status
+    outcome, readings = account.outcome, account.readings
+    yield "Total", amount(account.total)
+    yield "Numbers known", amount(sum(each.count(each.known) for each in readings))
+    if any((each.known & ~each.exact).any() for each in readings):
+        about = "about " * any(each.sample is not None for each in readings)
+        yield "Bounds that bind", about + amount(sum(each.count(each.binds) for each in readings))
+    yield "Method", outcome.method
+    yield "Residual", error_size(outcome.certificate.residual)
+    if outcome.cross_check:
+        yield "Cross-check", outcome.cross_check.status
 
 
-def _known(account: Account, limit: int) -> Markup:
-    rows, hidden = wording.constraint_rows(account, limit)
-    listed = table(("Constraint", "Known", "Result"), rows)
-    return joined([listed, paragraphs(wording.more(hidden, "constraint"), kind="aside")])
-
-
-def _entries(account: Account) -> Iterator[Markup]:
+def _entries(account: Account) -> Iterator[Listing]:
     """A table for each constraint of several numbers, and one for all those of a single number."""
     singles = []
-    for k in wording.foremost(account.constraints, ON_PAGE):
-        known, entries = account.constraints[k], account.entries[k]
-        if known.only:
-            singles += [_entry_row(known.name, entry, known) for entry in entries]
-        elif entries:
-            rows = [_entry_row(entry.label, entry, known) for entry in entries]
-            yield _folded(known.name, _extent(known, len(rows)), "Entry", rows)
-    if singles:
-        yield _folded("Single numbers", wording.counted(len(singles), "constraint"), "Constraint", singles)
-
-
-def _extent(known: Known, shown: int) -> str:
-    whole = wording.counted(known.stated, wording.NOUNS[known.kind])
-    return whole if shown == known.stated else f"{shown:,} of {whole}, chosen by how hard they press"
-
-
-def _folded(name: str, extent: str, heading: str, rows: list[tuple[str, ...]]) -> Markup:
-    summary = tag("summary", name, tag("span", extent, kind="aside"))
-    listed = table((heading, *ENTRY_COLUMNS), rows, numbers=range(1, 5))
-    return tag("details", summary, listed, open="open" * (len(rows) <= OPEN_UP_TO))
-
-
-def _entry_row(name: str, entry: Entry, known: Known) -> tuple[str, ...]:
-    slack = joined([badge("binds", "plain"), " 0"]) if entry.binds else wording.amount(entry.slack)
-    multiplier = "–" if entry.multiplier is None else wording.amount(entry.multiplier)
-    target = "near " * (known.kind == "near") + wording.target(entry)
-    return name, target, wording.amount(entry.achieved), slack, multiplier
-
-
-def _moved(account: Account, limit: int) -> Markup:
-    if not account.moved:
-        return Markup()
-    moves = table(wording.MOVE_COLUMNS, wording.largest_moves(account, limit), numbers=range(2, 6))
-    return joined([paragraphs(wording.moved(account, limit)), moves])
-
-
-def _forced(account: Account, limit: int) -> Markup:
-    return paragraphs(wording.forced(account, limit)) if account.forced_count else Markup()
-
-
-def _inputs(account: Account, limit: int) -> Markup:
-    prior, notes = " ".join(wording.prior(account)), filter(None, wording.notes(account, limit))
-    parts = [tag("p", tag("b", "Prior. "), prior)] * bool(prior)
-    return joined(parts + [tag("ul", *(tag("li", note) for note in notes))] * bool(account.notes))
-
-
-def _checks(account: Account) -> Markup:
-    certificate = account.certificate
-    rows = [
-        (name.capitalize(), MEANINGS[name], wording.error_size(figure), wording.error_size(certificate.tol))
-        for name, figure in wording.certificate_figures(account).items()
-    ]
-    how = f"Objective: {wording.OBJECTIVES[account.objective]}. Method: {wording.route(account)}."
-    return joined(
-        [
-            paragraphs(how),
-            table(("Certificate", "What it measures", "Found", "Tolerance"), rows, numbers=(2, 3)),
-            paragraphs(wording.sentence(certificate.note), wording.cross_check(account)),
+    for reading in summary.foremost(account.readings, ON_PAGE):
+        origin, kind, stated = reading.origin, reading.origin.constraint.kind, reading.count(reading.known)
+        rows = [
+            (
+                entry.label if origin.rows.axes else origin.name,
+                "near " * (kind == "near") + summary.target(entry),
+                amount(entry.achieved),
+                "binds" if entry.binds else amount(entry.slack),
+                "–" if entry.multiplier is None else amount(entry.multiplier),
+            )
+            for entry in account.entries(reading)
         ]
+        extent = counted(stated, summary.NOUNS[kind])
+        extent = (
+            extent if len(rows) == stated else f"{len(rows):,} of {extent}, chosen by how hard they press"
+        )
+        if origin.rows.axes:
+            yield Listing(("Entry", *ENTRY_COLUMNS), rows, 4, origin.name, extent)
+        else:
+            singles += rows
+    yield Listing(("Constraint", *ENTRY_COLUMNS), singles, 4, "Single numbers")
+
+
+def _checks(account: Account) -> Section:
+    tol = error_size(account.outcome.certificate.tol)
+    figures = summary.certificate_figures(account).items()
+    rows = [(name.capitalize(), MEANINGS[name], error_size(figure), tol) for name, figure in figures]
+    return Section(
+        "How it was solved and checked",
+        f"Objective: {summary.OBJECTIVES[account.statement.objective]}. Method: {summary.route(account)}.",
+        Listing(("Certificate", "What it measures", "Found", "Tolerance"), rows, 2),
+        *summary.remarks(account),
     )

@@ -2,145 +2,96 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.outcome import Outcome
-from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import Block, CellBlock
-from maxent_cvx.core.tables import ProductTable, Table
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model.lowering import with_signs
 from maxent_cvx.model.statement import Origin, Statement
 
-LISTED_UP_TO = 1_000_000  # cells; a larger product is read from its factors alone
+READ_UP_TO, SAMPLE = 10_000_000, 200_000  # cells; a larger table is read through sums and a sample
 LEAST_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """low ≤ value ≤ high for the rows of one block. A side may be 0-d, and is infinite where not known."""
+    """low ≤ value ≤ high for the rows of one block. A side is infinite where it is not known."""
 
     origin: Origin
     value: Floats
     low: Floats
     high: Floats
-    tolerance: float
-    magnitude: Floats | None = None  # |A| x; None for bounds on cells
-    samples: Ints | None = None  # if set, the values are only those of these rows...
-    repeats: Ints | None = None  # ...and each stands for so many equal ones
+    reach: Floats  # how near to a bound counts as on it
+    on_cells: bool = False
+    sample: Ints | None = None  # if set, the values are only those of these rows
 
     @cached_property
     def exact(self) -> Bools:
-        return np.broadcast_to(self.low == self.high, self.value.shape)
+        return np.asarray(self.low == self.high)
 
     @cached_property
     def known(self) -> Bools:
-        return np.broadcast_to(np.isfinite(self.low) | np.isfinite(self.high), self.value.shape)
+        return np.isfinite(self.low) | np.isfinite(self.high)
 
     @cached_property
     def binds(self) -> Bools:
-        """The rows that lie on a bound, leaving out equalities."""
-        binds = np.zeros(len(self.value), dtype=bool)
-
-        def mark(slab: slice) -> None:
-            value = self.value[slab]
-            reach = self.tolerance * (value if self.magnitude is None else self.magnitude[slab])
-            low, high = (side[slab] if side.ndim else side for side in (self.low, self.high))
-            on_low = value - low <= reach
-            if self.magnitude is None:
-                on_low &= low > 0  # a cell that is 0 is not held up by being at least 0
-            binds[slab] = (on_low | (high - value <= reach)) & (low != high)
-
-        in_slabs(mark, binds.shape)
-        return binds
+        """The rows that lie on a bound, leaving out equalities and cells that are only at least 0."""
+        on_low = (self.value - self.low <= self.reach) & (not self.on_cells or self.low > 0)
+        return (on_low | (self.high - self.value <= self.reach)) & ~self.exact
 
     def count(self, rows: Bools) -> int:
-        return int(np.count_nonzero(rows) if self.repeats is None else self.repeats[rows].sum())
+        """How many entries these rows are, or stand for in a sample."""
+        return (
+            int(np.count_nonzero(rows))
+            if self.sample is None
+            else round(rows.mean() * self.origin.rows.count)
+        )
 
-    def row(self, k: int) -> int:
-        """The block's row whose value is value[k]."""
-        return k if self.samples is None else int(self.samples[k])
+    def label(self, k: int) -> str:
+        return self.origin.label(k if self.sample is None else int(self.sample[k]))
+
+    def chosen(self, pressure: Floats | None, limit: int) -> Ints:
+        """Up to `limit` stated rows: those that hold the answer, by the size of λ, and then the first others."""
+        holding = self.binds | self.exact
+        rows = np.flatnonzero(holding)
+        if len(rows) > limit and pressure is not None:
+            rows = rows[np.argpartition(-np.abs(pressure[rows]), limit)]
+        return np.sort(np.concatenate([rows[:limit], np.flatnonzero(self.known & ~holding)[:limit]])[:limit])
 
 
 def readings(statement: Statement, outcome: Outcome) -> list[Reading]:
     """A reading for each relation, in the order stated. A `near` keeps the target that it was given."""
     program, table = statement.program, outcome.answer.table
-    tolerance = max(outcome.certificate.tol, LEAST_TOLERANCE)
-    found = [
-        _of_sums(origin, block, table, tolerance)
-        for origin, block in zip(statement.origins, program.blocks, strict=True)
-    ]
-    found += [
-        _of_cells(origin, block, table, tolerance)
-        for origin, block in zip(statement.cell_origins, program.cell_blocks, strict=True)
-    ]
+    tolerance, found = max(outcome.certificate.tol, LEAST_TOLERANCE), []
+    for origin, block in zip(statement.origins, program.blocks, strict=True):
+        reach = tolerance * table.magnitude(block.operator)
+        found.append(Reading(origin, table.read(block.operator), block.low, block.high, reach))
+    for origin, bounds in zip(statement.cell_origins, program.cell_blocks, strict=True):
+        sample = sample_of(program.layout.size) if bounds.positions is None else None
+        positions = bounds.positions if sample is None else sample
+        value = table.cells if positions is None else table.at(positions)
+        sides = (
+            side[sample] if side.ndim and sample is not None else side for side in (bounds.low, bounds.high)
+        )
+        low, high = (np.broadcast_to(side, value.shape) for side in sides)
+        found.append(Reading(origin, value, low, high, tolerance * value, True, sample))
     return sorted(found, key=lambda reading: reading.origin.order)
 
 
-def is_unlisted(table: Table) -> bool:
-    """Whether the table is a product whose cells a report must not build."""
-    return isinstance(table, ProductTable) and table.layout.size > LISTED_UP_TO
+def sample_of(size: int) -> Ints | None:
+    """The cells that stand for a table, or None if it is small enough to read whole."""
+    return np.unique(np.random.default_rng(0).integers(size, size=SAMPLE)) if size > READ_UP_TO else None
 
 
-def as_stated(reading: Reading, rows: Ints, statement: Statement, table: Table) -> tuple[Floats, ...]:
-    """(value, low, high) of some rows in the user's terms, with nothing moved across the relation."""
-    origin = reading.origin
-    value, low, high = (
-        np.broadcast_to(numbers, reading.value.shape)[rows]
-        for numbers in (reading.value, reading.low, reading.high)
-    )
-    if origin.coefficients is not None:
-        factor = origin.coefficients[rows]
-        value, low, high = value * factor, *np.sort([low * factor, high * factor], axis=0)
-    left = _left_side(origin)
-    if left is None:
-        return value, low, high
-    bound = statement.bind(left)
-    if [axis.labels for axis in bound.rows.axes] != [axis.labels for axis in origin.rows.axes]:
-        return value, low, high
-    stated = table.read(with_signs(bound.operator, statement.program.signs), remember=False)
-    stated = (stated if bound.offset is None else stated + bound.offset)[[origin.entry(k) for k in rows]]
-    return stated, low + (stated - value), high + (stated - value)
-
-
-def _left_side(origin: Origin) -> ex.Expression | None:
-    """The expression that the user constrained, where the block may hold something else."""
+def left_side(origin: Origin) -> ex.Expression | None:
+    """The expression that the user constrained, if the block holds something else."""
     relation, expression = origin.constraint, origin.constraint.expression
     if relation.wording and isinstance(expression, ex.Sum):
         return replace(expression, terms=expression.terms[:-1])
-    return expression if relation.kind == "proportional_to" or _may_have_offset(expression) else None
-
-
-def _may_have_offset(expression: ex.Expression) -> bool:
-    if isinstance(expression, ex.Scaled | ex.Grouped | ex.GroupedBy):
-        return _may_have_offset(expression.inner)
-    return isinstance(expression, ex.Sum)
-
-
-def _of_sums(origin: Origin, block: Block, table: Table, tolerance: float) -> Reading:
-    value, magnitude = table.read(block.operator), table.magnitude(block.operator)
-    return Reading(origin, value, block.low, block.high, tolerance, magnitude)
-
-
-def _of_cells(origin: Origin, block: CellBlock, table: Table, tolerance: float) -> Reading:
-    if block.positions is not None:
-        return Reading(origin, table.at(block.positions), block.low, block.high, tolerance)
-    if not (isinstance(table, ProductTable) and is_unlisted(table)) or block.low.ndim or block.high.ndim:
-        return Reading(origin, table.cells, block.low, block.high, tolerance)
-    # Only the largest and the smallest cells of a product can lie on a bound that all cells share.
-    extremes = dict(_extreme(table, pick, tolerance) for pick in (np.argmax, np.argmin))
-    samples, repeats = np.array(list(extremes)), np.array(list(extremes.values()))
-    return Reading(origin, table.at(samples), block.low, block.high, tolerance, None, samples, repeats)
-
-
-def _extreme(table: ProductTable, pick: Any, tolerance: float) -> tuple[int, int]:
-    """The position of a largest or smallest cell of a product, and how many cells equal it."""
-    place = [pick(vector) for vector in table.vectors]
-    ties = (np.abs(v - v[k]) <= tolerance * v[k] for v, k in zip(table.vectors, place, strict=True))
-    return int(table.layout.locate(tuple(place))), math.prod(int(tied.sum()) for tied in ties)
+    inner = expression
+    while isinstance(inner, ex.Derived):
+        inner = inner.inner
+    return expression if relation.kind == "proportional_to" or isinstance(inner, ex.Sum) else None

@@ -1,61 +1,51 @@
-"""The summary as plain text: a heading in the margin, and a few lines beside it."""
+"""Sections as plain text: a heading in the margin, and a few lines beside it."""
 
 from __future__ import annotations
 
+import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from maxent_cvx.report import wording
-from maxent_cvx.report.account import Account
+from maxent_cvx.errors import counted
+from maxent_cvx.report.document import Listing, Part, Section
 
 WIDTH, MARGIN = 100, 11
-CONSTRAINTS_SHOWN, MOVES_SHOWN, FORCED_SHOWN, NOTES_SHOWN = 15, 10, 8, 20
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def summary_text(account: Account) -> str:
-    lines = []
-    for heading, body in _sections(account):
-        for k, line in enumerate(body):
-            lines.append(f"{'' if k else heading:{MARGIN}}{line}".rstrip())
-    return "\n".join(lines)
+def as_text(sections: Iterable[Section]) -> str:
+    return "\n".join(
+        f"{'' if k else section.heading:{MARGIN}}{line}".rstrip()
+        for section in sections
+        for k, line in enumerate(line for part in section.parts for line in _lines(part))
+    )
 
 
-def _sections(account: Account) -> Iterator[tuple[str, list[str]]]:
-    yield "Table", _wrapped([wording.headline(account)])
-    yield "Prior", _wrapped([" ".join(wording.prior(account))])
-    yield "Files", _wrapped(wording.notes(account, NOTES_SHOWN))
-    rows, hidden = wording.constraint_rows(account, CONSTRAINTS_SHOWN)
-    yield "Known", [*aligned(rows), *_wrapped([wording.more(hidden, "constraint")])]
-    if account.moved:
-        moves = aligned([wording.MOVE_COLUMNS, *wording.largest_moves(account, MOVES_SHOWN)], numbers_from=2)
-        yield "Moved", [*_wrapped([wording.moved(account, MOVES_SHOWN)]), *moves]
-    if account.forced_count:
-        yield "Forced", _wrapped([wording.forced(account, FORCED_SHOWN)])
-    yield "Caution", _wrapped([wording.caution(account)])
-    yield "Objective", [wording.OBJECTIVES[account.objective]]
-    yield "Method", _wrapped([wording.route(account)])
-    certificate = account.certificate
-    figures = [f"{name} {wording.error_size(x)}" for name, x in wording.certificate_figures(account).items()]
-    verdict = f"{', '.join(figures)} (tolerance {wording.error_size(certificate.tol)})"
-    yield "Certified", _wrapped([verdict, wording.sentence(certificate.note), wording.cross_check(account)])
+def printable(text: str) -> str:
+    """Text in which a label's line break or terminal code shows as an escape."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def _wrapped(paragraphs: Iterable[str]) -> list[str]:
-    wrapper = textwrap.TextWrapper(WIDTH - MARGIN, break_long_words=False, break_on_hyphens=False)
-    return [line for paragraph in paragraphs for line in wrapper.wrap(wording.printable(paragraph))]
+def more(count: int, noun: str) -> str:
+    return f"and {counted(count, f'more {noun}')}" if count > 0 else ""
 
 
-def aligned(rows: Sequence[Sequence[str]], numbers_from: int | None = None) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], numbers_from: int) -> list[str]:
     """Rows in columns. Those from `numbers_from` on are set to the right."""
     columns = []
     for k, column in enumerate(zip(*rows, strict=True)):
-        texts = list(map(wording.printable, column))
-        width = max(map(_width, texts))
-        right = numbers_from is not None and k >= numbers_from
-        gaps = [" " * (width - _width(text)) for text in texts]
-        columns.append([gap + text if right else text + gap for text, gap in zip(texts, gaps, strict=True)])
+        texts = list(map(printable, column))
+        width, pad = max(map(_width, texts)), str.rjust if k >= numbers_from else str.ljust
+        columns.append([pad(text, width - _width(text) + len(text)) for text in texts])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
+
+
+def _lines(part: Part) -> list[str]:
+    if isinstance(part, Listing):  # words need no column headings
+        return aligned([part.columns] * bool(part.numbers) + [*part.rows], len(part.columns) - part.numbers)
+    text = printable(part) if isinstance(part, str) else ""
+    return textwrap.wrap(text, WIDTH - MARGIN, break_long_words=False, break_on_hyphens=False)
 
 
 def _width(text: str) -> int:

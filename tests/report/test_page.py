@@ -26,10 +26,10 @@ def drawn(solution):
 
 
 def assert_inert(page):
-    assert not page.tags & {"script", "img", "link", "iframe", "a"}
+    assert not page.tags & {"script", "img", "link", "iframe", "a"} and "http:" not in page.source
     for _, attributes in page.elements:
         assert not any(name.startswith("on") or name == "src" for name in attributes)
-        assert attributes.get("href", "data:").startswith("data:")
+        assert attributes.get("xlink:href", "#").startswith(("data:", "#"))
 
 
 def test_each_entry_has_its_target_value_slack_and_multiplier(page_of):
@@ -39,12 +39,12 @@ def test_each_entry_has_its_target_value_slack_and_multiplier(page_of):
     page = page_of(mx.solve([mx.row_sum() == 50, mx.col_sum() == 50, costs, caps], axes=axes))
     assert ["cost", "300", "300", "0", "0.274653"] in page.rows
     assert ["a", "at most 40", "37.5", "2.5", "0"] in page.rows
-    assert {"a, a: 37.5", "a, b: 12.5"} <= set(page.texts)
+    assert {"37.5", "12.5"} <= set(page.texts)
 
 
 def test_the_change_is_from_the_prior(page_of):
     solution = mx.solve([mx.row_sum() == [6, 3.5]], prior=[[1, 3], [0, 7]])
-    assert {"0, 0: +50%", "1, 1: -50%", "1, 0: zero"} <= set(page_of(solution).texts)
+    assert {"+50%", "-50%"} <= set(page_of(solution).texts)
     assert drawn(solution)[0] == pytest.approx(np.array([[1.5, 4.5], [np.nan, 3.5]]), nan_ok=True)
 
 
@@ -53,7 +53,7 @@ def test_the_change_is_from_the_prior(page_of):
 )
 def test_a_prior_of_another_size_is_scaled_first(given, page_of):
     page = page_of(mx.solve([mx.row_sum() == [6, 2]], **given))
-    assert {"0, 0: +50%", "1, 1: -50%"} <= set(page.texts) and "scaled to the answer's total" in page.text
+    assert page.texts.count("+50%") == 2 and "scaled to the answer's total" in page.text
 
 
 def test_users_text_stays_text(page_of, parsed):
@@ -75,30 +75,31 @@ def test_three_axes_are_shown_in_pairs():
 
 def test_one_axis_is_shown_as_bars(page_of):
     solution = mx.solve([mx.total() == 8], prior={"x": 1, "y": 4, "z": 0})
-    assert {"x: 1.6", "y: 6.4", "y: +60%"} <= set(page_of(solution).texts)
+    assert {"1.6", "6.4", "+60%"} <= set(page_of(solution).texts)
     figure = solution.plot()
-    assert [bar.get_width() for bar in figure.axes[0].patches] == pytest.approx([0.25, 1, 0])
+    assert [bar.get_width() for bar in figure.axes[0].patches] == pytest.approx([1.6, 6.4, 0])
     pyplot.close(figure)
 
 
 def test_a_signed_table_keeps_its_signs(page_of):
     margins = [mx.row_sum() == [7.5, 14], mx.col_sum() == [10, 11.5]]
     page = page_of(mx.solve(margins, prior=[[4, -2], [2, 6]], signed=True))
-    assert {"0, 1: -0.5", "0, 1: -75%", "0, 0: +100%"} <= set(page.texts)
+    assert {"-0.5", "-75%", "+100%"} <= set(page.texts)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_few_large_cells_do_not_hide_the_rest(sign, page_of):
     prior = np.array([[1e6, 1, 10], [100, 1000, sign * 10]])
     solution = mx.solve([mx.total() == prior.sum()], prior=prior, signed=True)
-    page = page_of(solution)
-    colours = [attributes["fill"] for tag, attributes in page.elements if tag == "rect"]
-    assert len(set(colours[:5])) == 5 and "logarithmic" in page.text
+    image = solution.plot().axes[0].images[0]
+    pyplot.close("all")
+    assert np.diff(image.norm(np.array([10, 100, 1000, 1e6]))).min() > 0.05
+    assert "logarithmic" in page_of(solution).text
     assert drawn(solution)[0][1] == pytest.approx(prior[1])
 
 
 def test_a_table_of_zeros(page_of):
-    assert "0, 1: -100%" in page_of(mx.solve([mx.total() == 0], prior=np.ones((2, 2)))).texts
+    assert "-100%" in page_of(mx.solve([mx.total() == 0], prior=np.ones((2, 2)))).texts
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "factored"])
@@ -116,8 +117,8 @@ def test_the_page_is_small_at_3000_zones(page_of):
     random = np.random.default_rng(0)
     prior = random.random((3000, 3000))
     page = page_of(mx.solve([mx.row_sum() == random.uniform(1000, 2000, 3000)], prior=prior))
-    assert len(page.source) < 250_000 and "250 of 3,000 targets" in page.text
-    first = next(attributes["href"] for tag, attributes in page.elements if tag == "image")
+    assert len(page.source) < 500_000 and "250 of 3,000 targets" in page.text
+    first = next(attributes["xlink:href"] for tag, attributes in page.elements if tag == "image")
     assert pyplot.imread(io.BytesIO(base64.b64decode(first.partition(",")[2]))).shape[:2] == (200, 200)
     assert_inert(page)
 
@@ -162,14 +163,29 @@ def test_a_joint_distribution(parsed):
     joint = mx.joint_distribution({NASTY[0]: stats.norm(), "rain": stats.norm()}, correlation=0.6)
     page = parsed(report.joint_page(joint, "Weather"))
     assert_inert(page)
-    assert [NASTY[0], "rain", "0.6", "-0.9375"] in page.rows  # λ = −ρ / (1 − ρ²)
+    # The rank correlation is (6 / π) asin(ρ / 2), and λ = −ρ / (1 − ρ²).
+    assert [NASTY[0], "rain", "0.6", "0.58192", "-0.9375"] in page.rows
 
 
-def test_a_page_needs_no_matplotlib(tmp_path):
+def test_a_continuous_variable_has_a_real_axis_and_its_marginal(parsed):
+    joint = mx.joint_distribution(
+        {"loss": stats.gamma(9, scale=10), "n": stats.binom(4, 0.5)}, correlation=0.3
+    )
+    assert {"50", "100", "150"} <= set(parsed(report.joint_page(joint)).texts)
+    loss, _, _, count = report.joint_figure(joint, (0, 1)).axes
+    pyplot.close("all")
+    outline = loss.collections[0].get_paths()[0].vertices
+    assert outline[outline[:, 1].argmax()] == pytest.approx([80, stats.gamma(9, scale=10).pdf(80)], rel=0.02)
+    assert [bar.get_width() for bar in count.patches] == pytest.approx(np.array([1, 4, 6, 4, 1]) / 16)
+
+
+def test_a_summary_imports_nothing_heavy(tmp_path):
     script = """
 import sys, maxent_cvx as mx
 solution = mx.solve([mx.row_sum() == [1, 2]], prior=[[1, 2], [3, 4]], cross_check=False)
+solution.summary()
+assert not {"jinja2", "matplotlib", "pandas"} & set(sys.modules)
 solution.report("page.html"), solution._repr_html_()
-assert not {"matplotlib", "pandas"} & set(sys.modules)
+assert not {"matplotlib.pyplot", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -1,0 +1,212 @@
+"""What a report says of a solution, topic by topic. The text summary is these sections, cut short."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.errors import amount, counted, error_size, listing, signed
+from maxent_cvx.model.axes import shape_text
+from maxent_cvx.options import setting
+from maxent_cvx.report.account import Account, Entry
+from maxent_cvx.report.document import Listing, Part, Section
+from maxent_cvx.report.readings import Reading
+from maxent_cvx.report.text import as_text, more
+
+OBJECTIVES = {
+    "G": "G, the table with the most realisations",
+    "entropy": "entropy",
+    "relative_entropy": "relative entropy, the table nearest the prior",
+    "relative_shape": "relative shape, the table nearest the prior's proportions",
+}
+NOUNS = {
+    "equals": "target",
+    "at_most": "upper bound",
+    "at_least": "lower bound",
+    "between": "interval",
+    "proportional_to": "share",
+    "near": "measurement",
+}
+
+
+def summary_text(account: Account) -> str:
+    tol = error_size(account.outcome.certificate.tol)
+    figures = ", ".join(f"{name} {error_size(x)}" for name, x in certificate_figures(account).items())
+    return as_text(
+        [
+            Section("Table", headline(account)),
+            *inputs(account, 20),
+            known(account, 15),
+            *consequences(account, 10),
+            Section("Caution", *cautions(account)),
+            Section("Objective", OBJECTIVES[account.statement.objective]),
+            Section("Method", route(account)),
+            Section(verdict(account), f"{figures} (tolerance {tol})", *remarks(account)),
+            rounding(account, 10),
+        ]
+    )
+
+
+def verdict(account: Account) -> str:
+    return "Not proved" if account.outcome.certificate.proved_optimal is False else "Certified"
+
+
+def headline(account: Account) -> str:
+    axes, program = account.statement.axes, account.statement.program
+    size = shape_text(program.layout.shape) if len(axes) > 1 else counted(len(axes[0]), "cell")
+    traits = [f"{size} ({' × '.join(axis.name for axis in axes)})", f"total {amount(account.total)}"]
+    traits += ["whole numbers"] * (account.outcome.method == "integer")
+    return ", ".join(traits + ["signed"] * (program.signs is not None))
+
+
+def inputs(account: Account, limit: int) -> Iterator[Section]:
+    facts, notes = account.statement.prior, account.statement.notes
+    total = (
+        f"Total {amount(facts.total)}{', ignoring signs' * (account.statement.program.signs is not None)}."
+    )
+    forms = {"mask": "A mask of the possible cells.", "log_prior": "Given as logarithms.", "prior": total}
+    words, zero = forms.get(facts.kind, ""), {"mask": "outside the mask", "log_prior": "at -inf"}
+    causes = {zero.get(facts.kind, "zero"): facts.zeros, "absent": facts.absent}
+    if count := sum(causes.values()):
+        why = ", ".join(f"{n:,} {cause}" for cause, n in causes.items() if n)
+        words += f" {counted(count, 'cell is', 'cells are')} impossible ({why})."
+    yield Section("Prior", words, title="The prior")
+    yield Section("Files", *notes[:limit], more(len(notes) - limit, "note"), title="How the files were read")
+
+
+def known(account: Account, limit: int, *details: Part) -> Section:
+    statement, moves = account.statement, Counter(move.constraint for move in account.outcome.moved)
+    rows = [
+        (reading.origin.name, *_known(account, reading, moves[reading.origin.name]))
+        for reading in foremost(account.readings, limit)
+    ]
+    if statement.symmetry:
+        rows.append((statement.symmetry, "equals its transpose", "met"))
+    if statement.program.custom:
+        rows.append(("custom()", counted(len(statement.program.custom), "CVXPY function"), "met"))
+    table, hidden = Listing(("Constraint", "Known", "Result"), rows), len(account.readings) - limit
+    return Section("Known", table, more(hidden, "constraint"), *details, title="What was known")
+
+
+def foremost(readings: Sequence[Reading], limit: int) -> list[Reading]:
+    """Up to `limit` constraints, in order: the large ones first, then those that bind."""
+    chosen = heapq.nlargest(limit, readings, key=lambda r: (r.count(r.known), r.count(r.binds | r.exact)))
+    return sorted(chosen, key=lambda reading: reading.origin.order)
+
+
+def target(entry: Entry) -> str:
+    low, high = amount(entry.low), amount(entry.high)
+    if entry.low == entry.high:
+        return low
+    if math.isinf(entry.low) or math.isinf(entry.high):
+        return f"at most {high}" if math.isinf(entry.low) else f"at least {low}"
+    return f"{low} to {high}"
+
+
+def _known(account: Account, reading: Reading, moves: int) -> tuple[str, str]:
+    """What a constraint said, and what came of it."""
+    kind, rows = reading.origin.constraint.kind, reading.origin.rows
+    stated, binding = reading.count(reading.known), reading.count(reading.binds)
+    if not stated:
+        return "nothing", ""
+    if not rows.axes:
+        (entry,) = account.entries(reading, quick=True)
+        said, achieved = target(entry), amount(entry.achieved)
+        if kind == "near":
+            return f"near {said}", f"moved to {achieved}" if moves and achieved != said else "met"
+        result = f"does not bind: {achieved}" if entry.slack else f"binds at {achieved}" if binding else "met"
+        result += f", multiplier {amount(entry.multiplier)}" if entry.multiplier else ""
+        return "exactly " * (kind == "equals") + said, result
+    said = counted(stated, NOUNS[kind]) + f" on {rows.count:,} entries" * (stated < rows.count)
+    if reading.sample is not None:
+        return said, f"met; about {binding:,} bind, to judge by a sample" if binding else "met"
+    if stated == reading.count(reading.exact):
+        return said, f"{min(moves, stated):,} moved" if moves and kind == "near" else "met"
+    if not binding or binding == stated > 1:
+        return said, "all bind" if binding else "none binds"
+    first = map(reading.label, np.flatnonzero(reading.binds))
+    return said, f"{counted(binding, 'binds', 'bind')}: {listing(first, binding, 3)}"
+
+
+def consequences(account: Account, limit: int) -> Iterator[Section]:
+    if moves := account.outcome.moved:
+        words = f"{counted(len(moves), 'target')} moved, as little as makes the information consistent."
+        if len(moves) > limit:
+            moves = tuple(heapq.nlargest(limit, moves, key=lambda move: abs(move.in_sd)))
+            words += f" The {limit:,} that moved by most sd:"
+        rows = [(*_miss(move), signed(move.in_sd, 3)) for move in moves]
+        columns = ("Constraint", "Entry", "Stated", "Moved to", "Change", "In sd")
+        yield Section("Moved", words, Listing(columns, rows, 4), title="What moved")
+    if count := len(account.outcome.forced):
+        words = f"{counted(count, 'cell is', 'cells are')} forced to 0 by the constraints"
+        yield Section("Forced", f"{words}: {listing(account.forced, count, limit)}.", title="What was forced")
+
+
+def rounding(account: Account, limit: int) -> Section:
+    missed = account.missed
+    if missed is None:
+        return Section("Rounded")
+    words = f"The table was then rounded to whole numbers, with the seed {account.seed}. The rounded table "
+    words += f"misses {counted(len(missed), 'entry', 'entries')}" if missed else "meets every constraint"
+    words += f". The {limit:,} largest misses:" if len(missed) > limit else "."
+    worst = heapq.nlargest(
+        limit, missed, key=lambda miss: (miss.kind != "near", abs(miss.value - miss.target))
+    )
+    table = Listing(("Constraint", "Entry", "Stated", "Rounded", "Miss"), list(map(_miss, worst)), 3)
+    return Section("Rounded", words, table, title="What rounding changed")
+
+
+def _miss(miss: Any) -> tuple[str, ...]:
+    figures = amount(miss.target), amount(miss.value), signed(miss.value - miss.target)
+    return miss.constraint, ", ".join(map(str, miss.labels)), *figures
+
+
+def cautions(account: Account) -> Iterator[str]:
+    """What is not proved of the answer, and what it depends on besides the constraints."""
+    if account.outcome.certificate.proved_optimal is False:
+        yield "This table meets the constraints, but it is not proved optimal: a likelier one may exist."
+    if account.scale_matters is False:
+        return
+    do, affected = ("do", "affected") if account.scale_matters else ("may", "may have affected")
+    free = f"The constraints that bind {do} not fix the total"
+    if account.statement.objective == "entropy":
+        yield f"{free}, so the unit {affected} the answer. With {setting('objective', 'G')} it does not."
+    elif account.statement.program.signs is not None:
+        yield f"The prior's size {affected} the answer, as the sums of signed cells do not fix their sizes."
+    else:
+        remedy = f"If only its proportions mean something, use {setting('objective', 'relative_shape')}."
+        yield f"{free}, so the prior's size {affected} the answer. {remedy}"
+
+
+def route(account: Account) -> str:
+    method, answer = account.outcome.method, account.outcome.answer
+    if method == "analytic":
+        return f"analytic, by the closed form {answer.rule!r}" if answer.rule else "analytic"
+    if method == "conic":
+        return f"conic, by CVXPY with {answer.solver}" if answer.solver else "conic, by CVXPY"
+    return f"{method}, in {counted(answer.steps, 'step')}" if answer.steps else method
+
+
+def certificate_figures(account: Account) -> dict[str, float]:
+    """The figures that were measured."""
+    figures = {
+        name: getattr(account.outcome.certificate, name) for name in ("residual", "stationarity", "gap")
+    }
+    return {
+        name: figure
+        for name, figure in figures.items()
+        if name == "residual" or account.outcome.method != "integer"
+    }
+
+
+def remarks(account: Account) -> Iterator[str]:
+    if note := account.outcome.certificate.note:
+        yield note[0].upper() + note[1:] + "." * (note[-1] not in ".?:")
+    if check := account.outcome.cross_check:
+        difference = f" (difference {error_size(check.difference)})" * math.isfinite(check.difference)
+        yield f"Cross-check with {check.solver}: {check.status}{difference}."
