@@ -28,7 +28,7 @@ def align(
     """
     if not data.shape:
         return data.values
-    data = arranged(data, axes, what)
+    data = arranged(data, axes, what, absent)
     if isinstance(data, Grid):
         return _align_grid(data, axes, what, absent, at)
     shape = tuple(map(len, axes))
@@ -81,19 +81,33 @@ def cell_name(axes: Sequence[Axis], cell: Sequence[Any]) -> str:
     return words[0] if len(words) == 1 else f"({', '.join(words)})"
 
 
-def arranged(data: Data, axes: Sequence[Axis], what: str) -> Data:
+def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None = None) -> Data:
     """The data with one dimension for each axis, in their order. Names settle the order where they can."""
-    names = [axis.name for axis in axes]
-    data = long_if_keyed(data, names)
-    data = _with_tuple_labels(as_vector(data) if len(axes) == 1 else data, axes)
-    rank = len(data.shape)
-    named = {name: d for d, name in enumerate(data.names) if name in names and data.names.count(name) == 1}
-    if rank == 1 < len(axes) and named:
-        return _spread_by_name(data, axes, what)
+    data = _with_tuple_labels(long_if_keyed(data, axes), axes)
+    data = as_vector(data, axes[0]) if len(axes) == 1 else data
+    rank, named = len(data.shape), named_dimensions(data, axes)
+    if len(named) == rank < len(axes):  # it holds along the axes that it lacks
+        values = align(data, [axes[k] for k in named], what, absent=absent)
+        shape = [len(axis) if k in named else 1 for k, axis in enumerate(axes)]
+        labels = tuple(axis.labels if k in named else None for k, axis in enumerate(axes))
+        return Grid(values.reshape(shape), labels, (None,) * len(axes), data.source)
     if rank != len(axes):
-        raise ModelError(_shape_message(data, axes, what))
+        over = f" ({listing(axis.name for axis in axes)})" if axes else ""
+        raise ModelError(
+            f"The shape of {sourced(what, data)} is {shape_text(data.shape)}, "
+            f"but it must be {shape_text([len(axis) for axis in axes])}{over}."
+        )
     others = iter(d for d in range(rank) if d not in named.values())
-    order = [named[name] if name in named else next(others) for name in names]
+    order = [named[k] if k in named else next(others) for k in range(rank)]
+    for axis, name in zip(axes, [data.names[d] for d in order], strict=True):
+        for rival in () if axis.answers_to(name) else (a for a in axis.rivals if a.answers_to(name)):
+            raise ModelError(
+                f"In {sourced(what, data)}, the data is by {name!r}, which is the axis {rival.name!r}, but it is "
+                f"given for the axis {axis.name!r}. Give it for {rival.name!r}, or transpose the prior, or "
+                "correct the data's heading.",
+                label=name,
+                option="transpose",
+            )
     if order == sorted(order):
         return data
     labels, given = tuple(data.labels[d] for d in order), tuple(data.names[d] for d in order)
@@ -102,12 +116,38 @@ def arranged(data: Data, axes: Sequence[Axis], what: str) -> Data:
     return replace(data, codes=tuple(data.codes[d] for d in order), labels=labels, names=given)
 
 
-def as_vector(data: Data) -> Data:
-    """One column, or one row such as SciPy's sum(axis=0) gives, as data on a single axis."""
-    if not (isinstance(data, Grid) and len(data.shape) == 2 and 1 in data.shape):
+def named_dimensions(data: Data, axes: Sequence[Axis]) -> dict[int, int]:
+    """For each axis that just one of the data's dimensions names, and that one no other axis, the dimension."""
+    pairs: list[tuple[int, int]] = []
+    for is_called in (lambda axis, name: axis.name == name, Axis.answers_to) if any(data.names) else ():
+        pairs += [
+            (k, d)
+            for k, axis in enumerate(axes)
+            for d, name in enumerate(data.names)
+            if is_called(axis, name) and not any(k == j or d == e for j, e in pairs)
+        ]
+    return {k: d for k, d in sorted(pairs) if sum(k == j or d == e for j, e in pairs) == 1}
+
+
+def as_vector(data: Data, axis: Axis | None = None) -> Data:
+    """One column or row, or values with several keys such as a code and a name, as data on a single axis."""
+    if isinstance(data, Grid) and len(data.shape) == 2 and 1 in data.shape:
+        d = int(data.shape[1] != 1)
+        return replace(data, values=data.values.ravel(), labels=(data.labels[d],), names=(data.names[d],))
+    keys = [d for d, labels in enumerate(data.labels) if labels and len(labels) == data.values.size]
+    if isinstance(data, Grid) or len(data.shape) < 2 or not keys:
         return data
-    d = int(data.shape[1] != 1)
-    return replace(data, values=data.values.ravel(), labels=(data.labels[d],), names=(data.names[d],))
+    if axis is not None:
+        places = {d: axis.find(data.labels[d] or ())[data.codes[d]] for d in keys}
+        fit = {d: (np.count_nonzero(places[d] >= 0), axis.answers_to(data.names[d])) for d in keys}
+        keys = [d for d in keys if fit[d] == max(fit.values())]
+        if fit[keys[0]][0] and not np.array_equal(places[keys[0]], places[keys[-1]]):
+            raise ModelError(
+                f"In {sourced('the data', data)}, the keys {listing(repr(data.names[d]) for d in keys)} both have "
+                f"labels of the axis {axis.name!r}, and they disagree. Give only one of them."
+            )
+    d = keys[0]
+    return replace(data, codes=(data.codes[d],), labels=(data.labels[d],), names=(data.names[d],))
 
 
 def _with_tuple_labels(data: Data, axes: Sequence[Axis]) -> Data:
@@ -129,12 +169,15 @@ def _with_tuple_labels(data: Data, axes: Sequence[Axis]) -> Data:
     return replace(data, codes=long.codes, labels=long.labels, names=long.names)
 
 
-def long_if_keyed(data: Data, names: Sequence[str]) -> Data:
+def long_if_keyed(data: Data, axes: Sequence[Axis]) -> Data:
     """An all-numeric frame with a column for each axis is long data, not a wide table."""
     columns = data.labels[1] if isinstance(data, Grid) and len(data.shape) == 2 else None
-    if not names or columns is None or len(columns) > len(names) + 2 or not set(names) < set(columns):
+    if columns is None or not 0 < len(axes) < len(columns) <= len(axes) + 2:
         return data
-    value_column = max(k for k, column in enumerate(columns) if column not in names)
+    named = named_dimensions(replace(data, names=tuple(map(str, columns))), axes)
+    if len(named) < len(axes):
+        return data
+    value_column = max(set(range(len(columns))) - set(named.values()))
     keys = [k for k in range(len(columns)) if k != value_column]
     key_columns = [[int(v) if v.is_integer() else v for v in data.values[:, k].tolist()] for k in keys]
     long = long_from_columns(key_columns, [columns[k] for k in keys], data.values[:, value_column])
@@ -148,12 +191,21 @@ def require_every_label(data: Data, axes: Sequence[Axis], what: str) -> None:
             missing = np.setdiff1d(np.arange(len(axis)), positions)
             labels = listing((repr(axis.labels[k]) for k in missing), missing.size)
             raise ModelError(
-                f"In {_sourced(what, data)}, nothing is given for {labels} on the axis {axis.name!r}. "
+                f"In {sourced(what, data)}, nothing is given for {labels} on the axis {axis.name!r}. "
                 "Every label needs a value."
             )
 
 
-def _sourced(what: str, data: Data) -> str:
+def require_ordered(axes: Sequence[Axis], what: str) -> None:
+    """Refuse data that goes by position on an axis whose order is not the one that the user gave."""
+    for axis in (axis for axis in axes if axis.reordered):
+        raise ModelError(
+            f"There are no labels on {what}, and positions on the axis {axis.name!r} are ambiguous: it has "
+            "an earlier axis's labels in another order. Label the data, or give both axes in one order."
+        )
+
+
+def sourced(what: str, data: Data) -> str:
     return f"{what} ({data.source})" if data.source else what
 
 
@@ -163,37 +215,16 @@ def _positions(data: Data, d: int, axis: Axis, what: str) -> Ints | None:
     if labels is None:
         if data.shape[d] != len(axis):
             raise ModelError(
-                f"The shape of {_sourced(what, data)} is {shape_text(data.shape)}, but the axis "
+                f"The shape of {sourced(what, data)} is {shape_text(data.shape)}, but the axis "
                 f"{axis.name!r} has {len(axis):,} labels. Give a value for each, with NaN for an unknown "
                 "target, or give labelled data."
             )
-        if axis.reordered:
-            raise ModelError(
-                f"There are no labels on {what}, and positions on the axis {axis.name!r} are ambiguous: it has "
-                "an earlier axis's labels in another order. Label the data, or give both axes in one order."
-            )
+        require_ordered([axis], what)
         return None
     if labels == axis.labels:
         return None
-    require_distinct(labels, _sourced(what, data))
-    return axis.positions(labels, _sourced(what, data))
-
-
-def _shape_message(data: Data, axes: Sequence[Axis], what: str) -> str:
-    over = f" ({listing(axis.name for axis in axes)})" if axes else ""
-    return (
-        f"The shape of {_sourced(what, data)} is {shape_text(data.shape)}, "
-        f"but it must be {shape_text([len(axis) for axis in axes])}{over}."
-    )
-
-
-def _spread_by_name(data: Data, axes: Sequence[Axis], what: str) -> Grid:
-    """A vector that names one axis holds along all the others."""
-    along = next(axis for axis in axes if axis.name == data.names[0])
-    values = align(data, [along], what, absent=None)
-    shape = [len(axis) if axis is along else 1 for axis in axes]
-    labels = tuple(axis.labels if axis is along else None for axis in axes)
-    return Grid(values.reshape(shape), labels, (None,) * len(axes), data.source)
+    require_distinct(labels, sourced(what, data))
+    return axis.positions(labels, sourced(what, data))
 
 
 def _align_grid(data: Grid, axes: Sequence[Axis], what: str, absent: float | None, at: Coords | None) -> Any:

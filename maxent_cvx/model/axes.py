@@ -1,38 +1,30 @@
-"""Axes, and how a label finds its place on one."""
+"""Axes, and how a name finds its axis and a label its place."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.data import Labels, as_labels
+from maxent_cvx.model.data import Labels
+from maxent_cvx.model.data import label_key as label_key
+
+_OF_ZONE = r"(?:[ _.]?(?:zone|taz|id|node|code))?"
+ORIGIN = re.compile(rf"(?:orig(?:in)?|from|source|src|lender|[oi]){_OF_ZONE}", re.IGNORECASE)
+DESTINATION = re.compile(rf"(?:dest(?:ination)?|to|target|dst|borrower|[dj]){_OF_ZONE}", re.IGNORECASE)
+DIRECTIONS = ("origin", "destination")
 
 
-def label_key(label: Any) -> Hashable:
-    """What labels are compared by: a whole number or a day is the same label as its plain text."""
-    if isinstance(label, str):
-        return label
-    if type(label) is int:
-        return str(label)
-    if isinstance(label, tuple):
-        return tuple(map(label_key, label))
-    if isinstance(label, np.generic):
-        (label,) = as_labels(np.array([label]))
-    if isinstance(label, date):
-        day, _, time = label.isoformat().partition("T")
-        return day if time in ("", "00:00:00") else label
-    whole = type(label) is int or (type(label) is float and label.is_integer())
-    if not isinstance(label, Hashable):
-        raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")
-    return str(int(label)) if whole else label  # type: ignore[call-overload]
+def name_key(name: str | None) -> str:
+    """What the names of axes are compared by: case does not count, and `from` is `origin`."""
+    text = str(label_key(name or "")).casefold()
+    return DIRECTIONS[0] if ORIGIN.fullmatch(text) else DIRECTIONS[1] if DESTINATION.fullmatch(text) else text
 
 
 def default_name(position: int) -> str:
@@ -53,6 +45,10 @@ class Axis:
     name: str
     labels: Labels
     reordered: bool = False  # given in another order, so a position on it is ambiguous
+    role: str = ""  # the `name_key` of what it stands for, such as "origin" for the rows of an unnamed matrix
+    rivals: tuple[Axis, ...] = ()  # the table's axes whose data must not be taken for this one's
+    side: int | None = None  # 0 or 1 for a level of the rows or of the columns of a frame that has several
+    observed: bool = False  # its labels are the classes that occur, so any other class is empty
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -60,6 +56,9 @@ class Axis:
     @cached_property
     def _position_of(self) -> dict[Hashable, int]:
         return {label_key(label): position for position, label in enumerate(self.labels)}
+
+    def answers_to(self, name: str | None) -> bool:
+        return bool(name) and (name == self.name or name_key(name) in (self.role, name_key(self.name)))
 
     def find(self, labels: Labels) -> Ints:
         """The position of each label, or −1."""
@@ -77,7 +76,8 @@ class Axis:
             if self.labels == range(len(self)):
                 hint = f"Its labels are 0 to {len(self) - 1}; to use your own, give axes={{name: labels}}."
             raise ModelError(
-                f"In {where}, the axis {self.name!r} has no label {listing(map(repr, unknown))}. {hint}"
+                f"In {where}, the axis {self.name!r} has no label {listing(map(repr, unknown))}. {hint}",
+                label=unknown[0],
             )
         return positions
 
@@ -88,16 +88,28 @@ class Axis:
         return labels == self.labels or set(map(label_key, labels)) == self._position_of.keys()
 
 
+def unshared(first: Labels, second: Labels) -> str:
+    """The labels that only one of the two has, for a message."""
+    return listing(sorted(map(repr, set(map(label_key, first)) ^ set(map(label_key, second)))))
+
+
 def axis_position(axes: Sequence[Axis], which: str | int, where: str) -> int:
     """The place among `axes` of the one with this name or position."""
     names = [axis.name for axis in axes]
     if isinstance(which, str):
         if which in names:
             return names.index(which)
-        raise ModelError(f"In {where}, there is no axis {which!r}. {suggestion(which, names)}")
+        raise ModelError(f"In {where}, there is no axis {which!r}. {suggestion(which, names)}", label=which)
     if -len(axes) <= which < len(axes):
         return which % len(axes)
     raise ModelError(f"{where} needs an axis at position {which}, but the axes are only {listing(names)}.")
+
+
+def axis_positions(axes: Sequence[Axis], several: Sequence[str | int], where: str) -> list[int]:
+    positions = [axis_position(axes, which, where) for which in several]
+    if len(set(positions)) < len(positions):
+        raise ModelError(f"In {where}, an axis is repeated. Give each once.")
+    return positions
 
 
 def shape_text(shape: Sequence[int]) -> str:

@@ -17,13 +17,22 @@ from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, add, ind
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model.align import Coords, align, arranged, cell_name, entries, long_if_keyed
+from maxent_cvx.model.align import (
+    Coords,
+    align,
+    arranged,
+    cell_name,
+    entries,
+    long_if_keyed,
+    named_dimensions,
+    require_ordered,
+)
 from maxent_cvx.model.axes import Axis, axis_position, require_distinct, shape_text
 from maxent_cvx.model.data import Data, Grid, Long
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowLabels:
     """The labels of an expression's entries: all of `axes` in C order, or only the `listed` ones."""
 
     axes: tuple[Axis, ...] = ()
@@ -66,12 +75,18 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class AffineMap:
     """operator(cells) + offset."""
 
     operator: Operator
-    rows: Rows = Rows()
+    rows: RowLabels = RowLabels()
     offset: Floats | None = None
+
+    def __call__(self, cells: Floats) -> Floats:
+        return self.operator.apply(cells) + (0.0 if self.offset is None else self.offset)
+
+
+Bound, Rows = AffineMap, RowLabels
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,29 +98,27 @@ class Binder:
     impossible: Callable[[Ints], Bools]
 
     @singledispatchmethod
-    def bind(self, expression: object, title: str) -> Bound:
+    def bind(self, expression: object, title: str) -> AffineMap:
         """`title` is what messages call the expression or its constraint."""
         raise ModelError(f"{expression!r:.60} is not an expression, such as row_sum() or cell(...).")
 
     @bind.register
-    def _margin(self, expression: ex.Margin, title: str) -> Bound:
-        kept = [axis_position(self.axes, axis, title) for axis in expression.axes]
-        if len(set(kept)) < len(kept):
-            raise ModelError(f"In {title}, an axis is repeated. Give each once.")
+    def _margin(self, expression: ex.MarginSum, title: str) -> AffineMap:
+        kept = expression.kept(self.axes, title)
         source, axes = Margin(self.layout, tuple(sorted(kept))), tuple(self.axes[k] for k in kept)
         require_storable(source.count, title, "Ask for a margin or for single cells.")
         if source.is_cells and isinstance(self.layout, ListLayout):
-            return Bound(Operator.of(source), Rows(axes, tuple(self.layout.stored[k] for k in kept)))
+            return AffineMap(Operator.of(source), RowLabels(axes, tuple(self.layout.stored[k] for k in kept)))
         if kept == sorted(kept):
-            return Bound(Operator.of(source), Rows(axes))
+            return AffineMap(Operator.of(source), RowLabels(axes))
         order = np.arange(source.count).reshape([self.layout.shape[k] for k in source.axes])
         order = order.transpose([source.axes.index(k) for k in kept]).ravel()
-        return Bound(Operator.of(source).mixed(selection(order, source.count)), Rows(axes))
+        return AffineMap(Operator.of(source).mixed(selection(order, source.count)), RowLabels(axes))
 
     @bind.register
-    def _cells(self, expression: ex.Cells, title: str) -> Bound:
+    def _cells(self, expression: ex.Cells, title: str) -> AffineMap:
         if expression.where is None:
-            return self._margin(ex.Margin(title, self.layout.all_axes), title)
+            return self._margin(ex.MarginSum(title, self.layout.all_axes), title)
         what = f"the mask of {title}"
         mask = arranged(expression.where, self.axes, what)
         if isinstance(mask, Grid):
@@ -114,10 +127,10 @@ class Binder:
             places, chosen = entries(mask, self.axes, what)
             places = places[chosen != 0]
         coords = np.unravel_index(places, self.layout.shape)
-        return Bound(self._pick(coords), Rows(self.axes, coords, masked=True))
+        return AffineMap(self._pick(coords), RowLabels(self.axes, coords, masked=True))
 
     @bind.register
-    def _diagonal(self, expression: ex.Diagonal, title: str) -> Bound:
+    def _diagonal(self, expression: ex.Diagonal, title: str) -> AffineMap:
         first, second = self.axes[0], self.axes[axis_position(self.axes, 1, title)]
         partner = np.arange(len(first)) if first.labels == second.labels else second.find(first.labels)
         shared = np.flatnonzero(partner >= 0)
@@ -125,18 +138,17 @@ class Binder:
             raise ModelError(
                 f"{title} has no cells: the axes {first.name!r} and {second.name!r} share no label."
             )
-        along = (
-            first
-            if shared.size == len(first)
-            else Axis(first.name, tuple(first.labels[k] for k in shared.tolist()))
+        labels = (
+            first.labels if shared.size == len(first) else tuple(first.labels[k] for k in shared.tolist())
         )
-        rows = Rows((along, *self.axes[2:]))
+        along = replace(first, labels=labels, rivals=())
+        rows = RowLabels((along, *self.axes[2:]))
         require_storable(rows.count, title)
         step, *others = rows.coords(np.arange(rows.count))
-        return Bound(self._pick((shared[step], partner[shared[step]], *others)), rows)
+        return AffineMap(self._pick((shared[step], partner[shared[step]], *others)), rows)
 
     @bind.register
-    def _block_sum(self, expression: ex.BlockSum, title: str) -> Bound:
+    def _block_sum(self, expression: ex.BlockSum, title: str) -> AffineMap:
         if len(expression.labels) != len(self.axes):
             raise ModelError(
                 f"{title} needs labels for each of the {len(self.axes)} axes "
@@ -158,25 +170,29 @@ class Binder:
             shape = [self.layout.shape[k] for k in chosen]
             places = np.sort(np.ravel_multi_index(np.ix_(*chosen.values()), shape), axis=None)
         row = sparse.csr_array((np.ones(places.size), places, [0, places.size]), shape=(1, source.count))
-        return Bound(Operator.of(source).mixed(row))
+        return AffineMap(Operator.of(source).mixed(row))
 
     @bind.register
-    def _dot(self, expression: ex.Dot, title: str) -> Bound:
+    def _dot(self, expression: ex.Dot, title: str) -> AffineMap:
         weights = expression.weights
         if not weights.shape and np.isfinite(weights.values):
-            return Bound(Operator.of(Margin(self.layout, ())).scaled(weights.values))
+            return AffineMap(Operator.of(Margin(self.layout, ())).scaled(weights.values))
         self.layout.require_storable()
         at = self.layout.stored if isinstance(self.layout, ListLayout) else None
         values = align(weights, self.axes, f"the weights of {title}", absent=0, at=at)
-        return Bound(self._weighted(np.broadcast_to(values, (1, self.layout.size)), title))
+        return AffineMap(self._weighted(np.broadcast_to(values, (1, self.layout.size)), title))
 
     @bind.register
-    def _linear(self, expression: ex.Linear, title: str) -> Bound:
-        what, names = f"the matrix of {title}", [axis.name for axis in self.axes]
-        data = long_if_keyed(expression.matrix, names)
-        first = next((d for d, name in enumerate(data.names) if name not in names), 0)
-        labels = data.labels[first]
-        out = Axis(data.names[first] or "sum", range(data.shape[first]) if labels is None else labels)
+    def _linear(self, expression: ex.Linear, title: str) -> AffineMap:
+        what = f"the matrix of {title}"
+        data = long_if_keyed(expression.matrix, self.axes)
+        # The sums are on the dimension that is no axis of the table, by its name or else by its labels.
+        named = named_dimensions(data, self.axes).values()
+        fits = [bool(x) and any((axis.find(x[:100]) >= 0).all() for axis in self.axes) for x in data.labels]
+        by_label = isinstance(data, Long) and None not in data.labels
+        first = min(range(len(data.shape)), key=lambda d: (d in named, by_label and fits[d]))
+        labels = range(data.shape[first]) if data.labels[first] is None else data.labels[first]
+        out = Axis(data.names[first] or "sum", labels or (), observed=data.labels[first] is not None)
         require_distinct(out.labels, what)
         full_size = math.prod(self.layout.shape)
         columns = data.labels[-1]
@@ -186,12 +202,14 @@ class Binder:
                     f"The matrix of {title} has {data.shape[1]:,} columns, but it needs one for each of the "
                     f"{full_size:,} cells of a {shape_text(self.layout.shape)} table, in C order."
                 )
+            require_ordered(self.axes, what)
             if isinstance(data, Grid):
                 stored = self.layout.places if isinstance(self.layout, ListLayout) else slice(None)
-                return Bound(self._weighted(data.values[:, stored], title), Rows((out,)))
+                return AffineMap(self._weighted(data.values[:, stored], title), RowLabels((out,)))
             rows, places, values = data.codes[0], data.codes[1], data.values
         else:
-            both = (out, *self.axes)
+            both = (replace(out, name=what), *self.axes)  # a name that no other dimension has
+            data = replace(data, names=(*data.names[:first], what, *data.names[first + 1 :]))
             flat, values = entries(arranged(data, both, what), both, what)
             rows, places = np.divmod(flat, full_size)
         if isinstance(self.layout, ListLayout):
@@ -200,10 +218,10 @@ class Binder:
         starts = np.searchsorted(rows, np.arange(len(out) + 1)).astype(places.dtype)
         matrix = sparse.csr_array((values, places, starts), shape=(len(out), self.layout.size), copy=True)
         matrix.eliminate_zeros()
-        return Bound(self._weighted(matrix, title), Rows((out,)))
+        return AffineMap(self._weighted(matrix, title), RowLabels((out,)))
 
     @bind.register
-    def _grouped(self, expression: ex.Grouped, title: str) -> Bound:
+    def _grouped(self, expression: ex.Grouped, title: str) -> AffineMap:
         inner = self.bind(expression.inner, title)
         given = {
             axis_position(inner.rows.axes, name, title): several for name, several in expression.groupings
@@ -214,7 +232,11 @@ class Binder:
             parts = [(axis, np.arange(len(axis)))] if k not in given else []
             for grouping in given.get(k, ()):
                 what = f"the grouping of {axis.name!r} in {title}"
-                parts.append((grouping.groups, align(grouping.codes, [axis], what, absent=None)))
+                members = (
+                    replace(axis, rivals=()) if len(given) > 1 else axis
+                )  # one mapping may serve both ends
+                groups = replace(grouping.groups, role=axis.role, rivals=axis.rivals)
+                parts.append((groups, align(grouping.codes, [members], what, absent=None)))
             for groups, own in parts:
                 if inner.rows.listed is None:
                     own = FullLayout(inner.rows.shape).spread(own, (k,))
@@ -223,16 +245,16 @@ class Binder:
                 axes.append(groups)
                 require_storable(math.prod(map(len, axes)), title, "Use fewer groups.")
                 codes = own if codes is None else codes * len(groups) + own
-        return _regrouped(inner, codes.ravel(), Rows(tuple(axes)))
+        return _regrouped(inner, codes.ravel(), RowLabels(tuple(axes)))
 
     @bind.register
-    def _grouped_by(self, expression: ex.GroupedBy, title: str) -> Bound:
+    def _grouped_by(self, expression: ex.GroupedBy, title: str) -> AffineMap:
         inner, grouping = self.bind(expression.inner, title), expression.grouping
         codes = inner.rows.align(grouping.codes, f"the grouping in {title}", None)
-        return _regrouped(inner, codes, Rows((grouping.groups,)))
+        return _regrouped(inner, codes, RowLabels((grouping.groups,)))
 
     @bind.register
-    def _scaled(self, expression: ex.Scaled, title: str, like: Rows | None = None) -> Bound:
+    def _scaled(self, expression: ex.Scaled, title: str, like: RowLabels | None = None) -> AffineMap:
         if isinstance(expression.inner, ex.Scaled):
             inner = self._scaled(expression.inner, title, like)
         else:
@@ -245,26 +267,29 @@ class Binder:
             raise ModelError(f"A factor in {title} is missing or infinite. Every factor must be a number.")
         require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the factors in {title}")
         offset = None if inner.offset is None else inner.offset * values
-        return Bound(inner.operator.scaled(values), inner.rows, offset)
+        return AffineMap(inner.operator.scaled(values), inner.rows, offset)
 
     @bind.register
-    def _sum(self, expression: ex.Sum, title: str) -> Bound:
+    def _sum(self, expression: ex.Sum, title: str) -> AffineMap:
         # A number-valued expression times an array, as in total() * shares, takes the other terms' labels.
-        parts: list[Bound] = []
-        rows: Rows | None = None
+        parts: list[AffineMap] = []
+        rows: RowLabels | None = None
         for term in sorted(expression.terms, key=lambda term: isinstance(term, ex.Scaled)):
             parts.append(
                 self._scaled(term, title, rows) if isinstance(term, ex.Scaled) else self.bind(term, title)
             )
             rows = rows or (parts[-1].rows if parts[-1].rows.axes else None)
-        rows = rows or Rows()
+        rows = rows or RowLabels()
+        if len({tuple(axis.role for axis in part.rows.axes) for part in parts if part.rows.axes}) > 1:
+            # Such as row_sum() − col_sum(), whose entries are origins and destinations alike.
+            rows = replace(rows, axes=tuple(replace(axis, rivals=()) for axis in rows.axes))
         parts = [_matched(part, rows, title) for part in parts]
         offsets = [part.offset for part in parts if part.offset is not None]
         offsets += [rows.align(data, f"the numbers added in {title}", None) for data in expression.constants]
         offset = sum(offsets, np.zeros(rows.count)) if offsets else None
         if offset is not None and not np.isfinite(offset).all():
             raise ModelError(f"A number added in {title} is missing or infinite.")
-        return Bound(add([part.operator for part in parts]), rows, offset)
+        return AffineMap(add([part.operator for part in parts]), rows, offset)
 
     def _pick(self, coords: Coords) -> Operator:
         return Operator.of(Matrix(selection(self.layout.locate(coords), self.layout.size)))
@@ -293,32 +318,34 @@ class Binder:
         return Operator.of(Matrix(matrix))
 
 
-def _own_rows(data: Data) -> Rows:
+def _own_rows(data: Data) -> RowLabels:
     sides = zip(data.names, data.labels, data.shape, strict=True)
-    return Rows(tuple(Axis(name or "entry", range(n) if own is None else own) for name, own, n in sides))
+    return RowLabels(tuple(Axis(name or "entry", range(n) if own is None else own) for name, own, n in sides))
 
 
-def _mixed(bound: Bound, mix: Any, rows: Rows) -> Bound:
-    return Bound(bound.operator.mixed(mix), rows, None if bound.offset is None else mix @ bound.offset)
+def _mixed(bound: AffineMap, mix: Any, rows: RowLabels) -> AffineMap:
+    return AffineMap(bound.operator.mixed(mix), rows, None if bound.offset is None else mix @ bound.offset)
 
 
-def _regrouped(inner: Bound, codes: Ints, rows: Rows) -> Bound:
+def _regrouped(inner: AffineMap, codes: Ints, rows: RowLabels) -> AffineMap:
     source = inner.operator.plain
     if isinstance(source, Margin) and source.is_cells and inner.offset is None:
-        return Bound(Operator.of(Groups(codes, rows.count)), rows)
+        return AffineMap(Operator.of(Groups(codes, rows.count)), rows)
     return _mixed(inner, indicator(codes, rows.count), rows)
 
 
-def summed(bound: Bound, layout: Layout) -> Bound:
+def summed(bound: AffineMap, layout: Layout) -> AffineMap:
     """The sum of all entries, read from the cells in one row."""
     offset = None if bound.offset is None else bound.offset.sum()[None]
     if bound.operator.is_partition:
-        return Bound(Operator.of(Margin(layout, ())), offset=offset)
+        return AffineMap(Operator.of(Margin(layout, ())), offset=offset)
     layout.require_storable()
-    return Bound(Operator.of(Matrix(bound.operator.adjoint(np.ones(bound.rows.count))[None])), offset=offset)
+    return AffineMap(
+        Operator.of(Matrix(bound.operator.adjoint(np.ones(bound.rows.count))[None])), offset=offset
+    )
 
 
-def _matched(bound: Bound, rows: Rows, title: str) -> Bound:
+def _matched(bound: AffineMap, rows: RowLabels, title: str) -> AffineMap:
     """The bound expression with its entries in the order of `rows`, matched by label."""
     own = bound.rows
     if own is rows or not rows.axes:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -24,11 +25,7 @@ class Constraint:
     name: str | None = None
     # The same after naming or pickling, so that a solution can find the constraint's multiplier.
     identity: bytes = field(default_factory=lambda: os.urandom(12))
-
-    @property
-    def text(self) -> str:
-        """What messages call the constraint when it has no name."""
-        raise NotImplementedError
+    text: str  # what messages call the constraint when it has no name
 
     def named(self, name: str) -> Self:
         """The same constraint, called `name` in every message and report."""
@@ -37,10 +34,10 @@ class Constraint:
         return replace(self, name=name)
 
     def __and__(self, other: object) -> Constraint:
-        return AllOf(tuple(flatten([self, other])))
+        return _all_of(self, other)
 
     def __rand__(self, other: object) -> Constraint:
-        return AllOf(tuple(flatten([other, self])))
+        return _all_of(other, self)
 
     def __bool__(self) -> NoReturn:
         raise ModelError(
@@ -62,46 +59,36 @@ class Relation(Constraint):
     second: Data | None = None
     wording: str | None = None  # for two expressions, whose difference is held against 0
 
-    @property
-    def text(self) -> str:
-        return self.wording or self.expression.text
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Symmetric(Constraint):
-    @property
-    def text(self) -> str:
-        return "symmetric()"
+    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Custom(Constraint):
     build: Callable[[Any], Any]
 
-    @property
-    def text(self) -> str:
-        return "custom()"
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AllOf(Constraint):
     parts: tuple[Constraint, ...]
 
-    @property
-    def text(self) -> str:
-        return " & ".join(part.name or part.text for part in self.parts)
+
+def _all_of(*constraints: object) -> Constraint:
+    parts = tuple(flatten(constraints))
+    return AllOf(parts, text=" & ".join(part.name or part.text for part in parts))
 
 
 def symmetric() -> Constraint:
     """The table equals its transpose in the first two axes, which must have the same labels."""
-    return Symmetric()
+    return Symmetric(text="symmetric()")
 
 
 def custom(build: Callable[[Any], Any]) -> Constraint:
     """Any convex CVXPY constraints: `build` takes the table, in your units, and returns a list of them."""
     if not callable(build):
         raise ModelError("custom() takes a function from the table to a list of CVXPY constraints.")
-    return Custom(build)
+    return Custom(build, text="custom()")
 
 
 def flatten(constraints: object, depth: int = 0) -> Iterator[Constraint]:
@@ -121,3 +108,12 @@ def flatten(constraints: object, depth: int = 0) -> Iterator[Constraint]:
             f"{constraints!r:.60} is not a constraint. A constraint relates an expression to a value, "
             "as in `row_sum() == [10, 20]`."
         )
+
+
+def titles(constraints: Sequence[Constraint]) -> list[str]:
+    """A name for each constraint. Where unnamed ones would read alike, each gets its place in the list."""
+    uses = Counter(constraint.name or constraint.text for constraint in constraints)
+    return [
+        c.name or (c.text if uses[c.text] == 1 else f"{c.text} [constraint {k + 1}]")
+        for k, c in enumerate(constraints)
+    ]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+import unicodedata
 from collections.abc import Hashable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +46,7 @@ class Long:
     notes: tuple[str, ...] = ()
     sparse_shape: tuple[int, ...] | None = None  # set for a sparse array, whose entries are in C order
     rounding: float = 0.0
+    row_levels: int = 0  # for a wide frame with several levels of labels, how many dimensions are its rows
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,6 +54,25 @@ class Long:
 
 
 Data: TypeAlias = Grid | Long
+
+
+def label_key(label: Any) -> Hashable:
+    """What labels are compared by: a whole number or a day is its plain text, and å has one encoding."""
+    if isinstance(label, str):
+        return label if label.isascii() else unicodedata.normalize("NFC", label)
+    if type(label) is int:
+        return str(label)
+    if isinstance(label, tuple):
+        return tuple(map(label_key, label))
+    if isinstance(label, np.generic):
+        (label,) = as_labels(np.array([label]))
+    if isinstance(label, date):
+        day, _, time = label.isoformat().partition("T")
+        return day if time in ("", "00:00:00") else label
+    whole = type(label) is int or (type(label) is float and label.is_integer())
+    if not isinstance(label, Hashable):
+        raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")
+    return str(int(label)) if whole else label  # type: ignore[call-overload]
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -103,7 +125,27 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data
     borrow = borrow_from is not None and values.size >= borrow_from
     values = np.array(values, dtype=float, order="C", copy=None if borrow else True).view()
     values.flags.writeable = False
-    return replace(data, values=values)
+    data = replace(data, values=values)
+    for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
+        if isinstance(data, Long) and any(isinstance(x, str) and not x.isascii() for x in labels or ()):
+            same, _ = factorize(
+                [label_key(label) for label in labels or ()]
+            )  # one label, encoded in two ways
+            data = relabelled(data, d, same)
+    return data
+
+
+def relabelled(data: Data, d: int, places: Ints) -> Data:
+    """The data with label k of dimension d moved to `places[k]`, which rise from 0. A −1 drops it."""
+    numbers, first = np.unique(places, return_index=True)
+    kept = tuple((data.labels[d] or ())[k] for k in first[numbers >= 0].tolist())
+    labels = (*data.labels[:d], kept, *data.labels[d + 1 :])
+    if isinstance(data, Grid):
+        return replace(data, values=data.values.compress(places >= 0, axis=d), labels=labels)
+    codes = (*data.codes[:d], places[data.codes[d]], *data.codes[d + 1 :])
+    stay, shape = codes[d] >= 0, data.sparse_shape and (*data.shape[:d], len(kept), *data.shape[d + 1 :])
+    codes = tuple(code[stay] for code in codes)
+    return replace(data, values=data.values[stay], codes=codes, labels=labels, sparse_shape=shape)
 
 
 def entry_name(data: Data, index: int) -> str:
@@ -196,7 +238,8 @@ def _from_frame(frame: Any) -> Data:
     if index.nlevels > 1 or columns.nlevels > 1:
         keys = [level.repeat(len(columns)) for level in _levels(index)]
         keys += [level[np.tile(np.arange(len(columns)), len(index))] for level in _levels(columns)]
-        return long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
+        long = long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
+        return replace(long, row_levels=index.nlevels)
     if index.name is None and index.dtype.kind == "i" and len(columns) > 1:
         value_column = _value_column(frame)
         if value_column is not None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
+from maxent_cvx.model.axes import Axis, axis_positions
 from maxent_cvx.model.constraints import Constraint, Kind, Relation
 from maxent_cvx.model.data import Data, Grid, Labels, as_data, as_labels, as_numbers
 from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
@@ -22,14 +23,15 @@ class Expression:
     """A linear function of the cells, with labels. Compare it with data to make a constraint."""
 
     text: str
+    depth: int = field(default=0, kw_only=True)  # of nested operations
 
     # An array or a Series on the left of an operator hands the operation over to the expression.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
-    @property
-    def depth(self) -> int:
-        return 0
+    def __post_init__(self) -> None:
+        if self.depth > MAX_NESTING:
+            raise ModelError(f"An expression is nested deeper than the limit of {MAX_NESTING} operations.")
 
     def __eq__(self, target: object) -> Constraint:  # type: ignore[override]
         return self._related("equals", target)
@@ -51,16 +53,18 @@ class Expression:
         if isinstance(low, Expression) or isinstance(high, Expression):
             return (self >= low) & (self <= high)
         ends = (as_numbers(end, f"the bounds on {self.text}") for end in (low, high))
-        return Relation(self, "between", *ends)  # type: ignore[arg-type]
+        return Relation(self, "between", *ends, text=self.text)  # type: ignore[arg-type]
 
     def proportional_to(self, shares: object) -> Constraint:
         """The entries stand in these proportions, whatever their sum."""
         if isinstance(shares, Expression):
             raise ModelError(f"The shares of {self.text} must be numbers: {shares.text} would not be linear.")
-        return Relation(self, "proportional_to", as_numbers(shares, f"the shares of {self.text}"))
+        return Relation(
+            self, "proportional_to", as_numbers(shares, f"the shares of {self.text}"), text=self.text
+        )
 
     def near(self, target: object, sd: object = None) -> Constraint:
-        """A measurement, which moves as little as it must to agree with the rest. The default sd is √|target|."""
+        """A measurement, which moves as little as it must to agree with the rest."""
         if isinstance(target, Expression) and sd is None:
             raise ModelError(
                 f"{self.text} near {target.text} needs an sd, as there is no number to take one from."
@@ -73,10 +77,11 @@ class Expression:
         if (by is None) == (not mappings):
             raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
         if by is not None:
-            return _nested(GroupedBy(f"{self.text}.grouped(by)", self, as_grouping(by, "group")))
+            text = f"{self.text}.grouped({_called(by, 'by')})"
+            return GroupedBy(text, self, as_grouping(by, "group"), depth=self.depth + 1)
         groupings = tuple((name, as_groupings(mapping, name)) for name, mapping in mappings.items())
         names = ", ".join(grouping.groups.name for _, several in groupings for grouping in several)
-        return _nested(Grouped(f"{self.text}.grouped({names})", self, groupings))
+        return Grouped(f"{self.text}.grouped({names})", self, groupings, depth=self.depth + 1)
 
     def __add__(self, other: object) -> Expression:
         return _sum(self, other, "+")
@@ -95,8 +100,8 @@ class Expression:
 
     def __mul__(self, factor: object) -> Expression:
         data = self._factor(factor)
-        shown = "array" if data.shape else f"{float(data.values):g}"
-        return _nested(Scaled(f"{shown} * {self._factor_text}", self, data))
+        shown = _called(factor, "array") if data.shape else f"{float(data.values):g}"
+        return Scaled(f"{shown} * {self._factor_text}", self, data, depth=self.depth + 1)
 
     __rmul__ = __mul__
 
@@ -109,6 +114,25 @@ class Expression:
 
     def __repr__(self) -> str:
         return self.text
+
+    def rank(self, table_ndim: int | None) -> int | None:
+        """The number of axes of its entries, if it can be told before it meets a table."""
+        match self:
+            case MarginSum():
+                return len(self.axes)
+            case BlockSum() | Dot() | Linear() | GroupedBy():
+                return int(isinstance(self, Linear | GroupedBy))
+            case Diagonal():
+                return (table_ndim or 2) - 1
+            case Grouped():
+                inner = self.inner.rank(table_ndim)
+                return inner and inner + sum(len(several) - 1 for _, several in self.groupings)
+            case Scaled():
+                return len(self.factor.shape) or self.inner.rank(table_ndim)
+            case Sum():
+                ranks = [term.rank(table_ndim) for term in self.terms]
+                return None if None in ranks else max(filter(None, ranks), default=0)
+        return table_ndim
 
     @property
     def _factor_text(self) -> str:
@@ -125,13 +149,22 @@ class Expression:
     def _related(self, kind: Kind, target: object) -> Relation:
         if isinstance(target, Expression):
             wording = f"{self.text} {_SIGNS[kind]} {target.text}"
-            return Relation(self - target, kind, as_data(0.0), wording=wording)
-        return Relation(self, kind, as_numbers(target, f"the target of {self.text}"))
+            return Relation(self - target, kind, as_data(0.0), wording=wording, text=wording)
+        return Relation(self, kind, as_numbers(target, f"the target of {self.text}"), text=self.text)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Margin(Expression):
+class MarginSum(Expression):
     axes: tuple[str | int, ...]
+    side: int | None = None  # 0 for row_sum() and 1 for col_sum(), which take every level of that side
+
+    def kept(self, axes: Sequence[Axis], title: str) -> list[int]:
+        """The positions of its axes among a table's."""
+        levels = [k for k, axis in enumerate(axes) if self.side is not None and axis.side == self.side]
+        return levels or axis_positions(axes, self.axes, title)
+
+
+Margin = MarginSum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,7 +172,6 @@ class Cells(Expression):
     where: Data | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Diagonal(Expression):
     pass
 
@@ -165,10 +197,6 @@ class Linear(Expression):
 class Derived(Expression):
     inner: Expression
 
-    @property
-    def depth(self) -> int:
-        return self.inner.depth + 1
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouped(Derived):
@@ -189,17 +217,12 @@ class Scaled(Derived):
 class Sum(Expression):
     terms: tuple[Expression, ...]
     constants: tuple[Data, ...]
-    levels: int
-
-    @property
-    def depth(self) -> int:
-        return self.levels
 
 
-def _nested(expression: Expression) -> Expression:
-    if expression.depth > MAX_NESTING:
-        raise ModelError(f"An expression is nested deeper than the limit of {MAX_NESTING} operations.")
-    return expression
+def _called(data: object, otherwise: str) -> str:
+    """The name of a Series or a DataArray."""
+    name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
+    return name if isinstance(name, str) and name else otherwise
 
 
 def _sum(left: Expression, right: object, sign: str) -> Expression:
@@ -213,22 +236,22 @@ def _sum(left: Expression, right: object, sign: str) -> Expression:
         constants = (*constants, data if sign == "+" else replace(data, values=np.asarray(-data.values)))
         shown = "array" if data.shape else f"{float(data.values):g}"
     text = f"{left.text} {sign} {shown}" if len(left.text) < 80 else left.text.removesuffix(" + …") + " + …"
-    return _nested(Sum(text, terms, constants, levels))
+    return Sum(text, terms, constants, depth=levels)
 
 
 def total() -> Expression:
     """The sum of all cells."""
-    return Margin("total()", ())
+    return MarginSum("total()", ())
 
 
 def row_sum() -> Expression:
-    """The margin on the first axis."""
-    return Margin("row_sum()", (0,))
+    """The sum of each row: the margin on the first axis, or on all levels of a frame's index."""
+    return MarginSum("row_sum()", (0,), side=0)
 
 
 def col_sum() -> Expression:
-    """The margin on the second axis."""
-    return Margin("col_sum()", (1,))
+    """The sum of each column: the margin on the second axis, or on all levels of a frame's columns."""
+    return MarginSum("col_sum()", (1,), side=1)
 
 
 def margin(*axes: str | int) -> Expression:
@@ -236,7 +259,7 @@ def margin(*axes: str | int) -> Expression:
     if not all(isinstance(axis, str | int | np.integer) for axis in axes):
         raise ModelError(f"margin() takes the names or positions of axes, one by one, not {axes!r:.60}.")
     kept = tuple(str(axis) if isinstance(axis, str) else int(axis) for axis in axes)
-    return Margin(f"margin({', '.join(map(str, kept))})", kept)
+    return MarginSum(f"margin({', '.join(map(str, kept))})", kept)
 
 
 def cells(where: object = None) -> Expression:
@@ -270,7 +293,7 @@ def block_sum(*labels: Any) -> Expression:
 
 def dot(weights: object) -> Expression:
     """Σ weight × cell, such as total trip cost."""
-    return Dot("dot(weights)", as_numbers(weights, "the weights of dot()"))
+    return Dot(f"dot({_called(weights, 'weights')})", as_numbers(weights, "the weights of dot()"))
 
 
 def linear(matrix: object) -> Expression:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -13,10 +13,18 @@ import numpy as np
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_AXES, MAX_LABELS, MAX_TABLE_CELLS
 from maxent_cvx.model.align import as_vector, long_if_keyed
-from maxent_cvx.model.axes import Axis, default_name, label_key, require_distinct, shape_text
-from maxent_cvx.model.constraints import Constraint, Relation, Symmetric
-from maxent_cvx.model.data import Data, Labels, as_labels
-from maxent_cvx.model.expressions import Cells, Dot, Margin
+from maxent_cvx.model.axes import (
+    DIRECTIONS,
+    Axis,
+    default_name,
+    name_key,
+    require_distinct,
+    shape_text,
+    unshared,
+)
+from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
+from maxent_cvx.model.data import Data, Labels, Long, as_labels
+from maxent_cvx.model.expressions import Cells, Dot, MarginSum
 
 _GIVE_AXES = "Give axes=(rows, columns) or axes={name: labels, ...}."
 
@@ -25,22 +33,59 @@ def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]
     if isinstance(given, tuple) and given and isinstance(given[0], Axis):
         return given
     if given is not None:
-        names, labels = _given(given)
-    elif prior is not None:
-        prior = _long_if_named(prior, constraints)
-        names = _usable_names(prior.names)
-        labels = [range(n) if own is None else own for own, n in zip(prior.labels, prior.shape, strict=True)]
-    else:
-        names, labels = _from_constraints(constraints)
+        return _related(*_given(given))
+    if prior is None:
+        return _related(*_from_constraints(constraints))
+    is_named = all(prior.names) and None not in prior.labels
+    sightings = [] if is_named else list(_sightings(constraints))
+    # A frame of numbers alone is long if the constraints name all its columns but one as axes.
+    keys = {s.axis if isinstance(s.axis, str) else s.name for s in sightings}
+    if (
+        len(prior.shape) == 2
+        and len(columns := keys.intersection(prior.labels[1] or ())) == prior.shape[1] - 1
+    ):
+        prior = long_if_keyed(prior, [Axis(str(name), ()) for name in columns])
+    labels, roles = [], []
+    for k, (own, size) in enumerate(zip(prior.labels, prior.shape, strict=True)):
+        seen = [s for s in sightings if s.axis in (k, default_name(k))]
+        roles.append(next((name_key(s.name) for s in seen if s.name), ""))
+        if own is None and prior.source:  # a file that cannot hold labels is in the order of the totals
+            full = (s.labels for s in seen if s.labels and s.size == size)
+            own = next((x for x in full if not Axis("", range(size)).has_labels(x)), None)
+        labels.append(range(size) if own is None else own)
+    return _related(prior.names, labels, roles, prior.row_levels if isinstance(prior, Long) else 0)
+
+
+def _related(
+    given: Sequence[str | None], labels: Sequence[Labels], hints: Sequence[str] = (), row_levels: int = 0
+) -> tuple[Axis, ...]:
+    """The axes, each knowing its role and its rivals. `hints` are what the margins call them."""
+    names = [name if name and given.count(name) == 1 else default_name(k) for k, name in enumerate(given)]
+    names = names if len(set(names)) == len(names) else list(map(default_name, range(len(names))))
     _require_within_limits(names, labels)
+    unnamed = [name == default_name(k) for k, name in enumerate(names)]
+    roles = [name_key(name) if name and name != default_name(k) else "" for k, name in enumerate(given)]
+    for k, hint in enumerate(hints):
+        roles[k] = roles[k] or hint * (hints.count(hint) == 1 and hint not in (*roles, *DIRECTIONS))
+    if len(names) == 2:  # the rows of a matrix are its origins, unless it says otherwise
+        ways = DIRECTIONS[::-1] if roles[0] == DIRECTIONS[1] or roles[1] == DIRECTIONS[0] else DIRECTIONS
+        roles = [role or way for role, way in zip(roles, ways, strict=True)]
     axes: list[Axis] = []
-    for name, own in zip(names, labels, strict=True):
+    for k, (name, own) in enumerate(zip(names, labels, strict=True)):
         own = own if isinstance(own, range) else tuple(own)
         require_distinct(own, f"the axis {name!r}")
-        twin = next((axis.labels for axis in axes if axis.has_labels(own)), own)
-        reordered = twin != own and list(map(label_key, twin)) != list(map(label_key, own))
-        axes.append(Axis(name, twin, reordered))
-    return tuple(axes)
+        twin = next((axis for axis in axes if axis.has_labels(own)), Axis(name, own))
+        reordered = twin.labels != own and bool((np.diff(twin.find(own)) < 0).any())
+        side = int(k >= row_levels) if row_levels else None
+        axes.append(Axis(name, twin.labels, reordered, roles[k], side=side))
+
+    def are_rivals(j: int, k: int) -> bool:
+        # A heading such as `zone` in a matrix's corner may stand for both of its axes.
+        has_way = roles[j] in DIRECTIONS and axes[j].labels is axes[k].labels
+        return j != k and (has_way or not (unnamed[j] or unnamed[k]))
+
+    rivals = [tuple(other for j, other in enumerate(axes) if are_rivals(j, k)) for k in range(len(axes))]
+    return tuple(replace(axis, rivals=others) for axis, others in zip(axes, rivals, strict=True))
 
 
 def _given(given: Any) -> tuple[list[str], list[Labels]]:
@@ -62,11 +107,6 @@ def _labels(name: str, labels: Any) -> Labels:
     if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
         raise ModelError(f"The axis {name!r} needs a list of labels, or their number, not {labels!r:.60}.")
     return as_labels(labels)
-
-
-def _usable_names(names: Sequence[str | None]) -> list[str]:
-    chosen = [name if name and names.count(name) == 1 else default_name(k) for k, name in enumerate(names)]
-    return chosen if len(set(chosen)) == len(chosen) else list(map(default_name, range(len(names))))
 
 
 def _require_within_limits(names: Sequence[str], labels: Sequence[Labels]) -> None:
@@ -94,7 +134,7 @@ class _Sighting:
 
 
 def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
-    for constraint in constraints:
+    for constraint, title in zip(constraints, titles(constraints), strict=True):
         if not isinstance(constraint, Relation):
             continue
         expression = constraint.expression
@@ -105,26 +145,16 @@ def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
             whole = isinstance(expression, Dot) or (
                 isinstance(expression, Cells) and expression.where is None
             )
-            kept = expression.axes if isinstance(expression, Margin) else range(len(data.shape) * whole)
+            kept = expression.axes if isinstance(expression, MarginSum) else range(len(data.shape) * whole)
             data = as_vector(data) if len(kept) == 1 else data
             if len(kept) != len(data.shape):
                 continue
             by_name = set(kept) == set(data.names)
             for d, axis in enumerate(data.names if by_name else kept):
-                title = constraint.name or constraint.text
                 yield _Sighting(axis or 0, data.names[d], data.labels[d], data.shape[d], title)
 
 
-def _long_if_named(prior: Data, constraints: Sequence[Constraint]) -> Data:
-    """A frame of numbers alone is long if the constraints name all its columns but one as axes."""
-    if len(prior.shape) != 2 or prior.labels[1] is None:
-        return prior
-    names = {s.axis if isinstance(s.axis, str) else s.name for s in _sightings(constraints)}
-    keys = [name for name in names if name and name in prior.labels[1]]
-    return long_if_keyed(prior, keys) if len(keys) == prior.shape[1] - 1 else prior
-
-
-def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str], list[Labels]]:
+def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str | None], list[Labels]]:
     sightings = list(_sightings(constraints))
     position_of: dict[str | int, int] = {default_name(k): k for k in range(MAX_AXES)}
     position_of |= {s.name: s.axis for s in sightings if s.name and isinstance(s.axis, int)}
@@ -147,7 +177,7 @@ def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str], lis
             raise ModelError(f"The constraints do not show the labels of axis {position}. {_GIVE_AXES}")
     groups = [seen[position] for position in range(len(seen))]
     names = [next((s.axis for s in group if isinstance(s.axis, str)), group[0].name) for group in groups]
-    return _usable_names(names), [_agreed_labels(group) for group in groups]
+    return names, [_agreed_labels(group) for group in groups]
 
 
 def _agreed_labels(sightings: list[_Sighting]) -> Labels:
@@ -158,11 +188,10 @@ def _agreed_labels(sightings: list[_Sighting]) -> Labels:
             other.size == len(axis) if other.labels is None else axis.has_labels(other.labels)
         ):
             continue
-        detail = f"{first.size:,} labels against {other.size:,}"
-        if other.labels is not None:
-            unshared = set(map(label_key, axis.labels)) ^ set(map(label_key, other.labels))
-            detail = f"only one has {listing(sorted(map(repr, unshared)))}" if unshared else detail
+        only = unshared(axis.labels, other.labels or axis.labels)
+        detail = f"only one has {only}" if only else f"{first.size:,} labels against {other.size:,}"
         raise ModelError(
-            f"{first.constraint} and {other.constraint} disagree on an axis: {detail}. {_GIVE_AXES}"
+            f"{first.constraint} and {other.constraint} disagree on an axis: {detail}. {_GIVE_AXES}",
+            constraint=other.constraint,
         )
     return axis.labels

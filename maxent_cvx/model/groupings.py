@@ -78,7 +78,7 @@ def _checked(codes: Data, labels: Labels, name: str, *, ordered: bool = False) -
     if not ordered:
         with suppress(TypeError):
             distinct = sorted(distinct)
-    groups = Axis(name, tuple(distinct))
+    groups = Axis(name, tuple(distinct), observed=True)
     if distinct != list(labels):
         codes = replace(codes, values=groups.find(labels)[codes.values])
     return Grouping(codes, groups)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +15,13 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, Signed, Source, Term
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model import targets
+from maxent_cvx.model import mismatches, targets
 from maxent_cvx.model.align import arranged, entries
-from maxent_cvx.model.axes import Axis, axis_position, label_key
-from maxent_cvx.model.binding import Binder, Rows
-from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric
+from maxent_cvx.model.axes import Axis, axis_position, unshared
+from maxent_cvx.model.binding import AffineMap, Binder, RowLabels
+from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, titles
 from maxent_cvx.model.data import Grid, Long
 from maxent_cvx.model.frame import table_axes
 from maxent_cvx.model.groupings import Grouping
@@ -33,17 +34,28 @@ Lowered = tuple[Block | CellBlock, Origin]
 def lower(
     constraints: Sequence[Constraint], given_axes: Any, given: GivenPrior | None, objective: str, signed: bool
 ) -> Statement:
-    axes = table_axes(given_axes, given.data if given and given.data.shape else None, constraints)
-    layout, prior, signs, facts = lower_prior(given, axes, signed)
-    objective, prior, own_scale = choose_objective(objective, prior, facts)
-    titles = _titles(constraints)
-    symmetry = next((t for c, t in zip(constraints, titles, strict=True) if isinstance(c, Symmetric)), None)
+    names, data = titles(constraints), given.data if given and given.data.shape else None
+    with _blamed(option="axes" if given_axes is not None else given and given.kind.replace("mask", "prior")):
+        axes = table_axes(given_axes, data, constraints)
+    with _blamed(option=given.kind.replace("mask", "prior") if given else "signed"):
+        layout, prior, signs, facts = lower_prior(given, axes, signed)
+    with _blamed(option="objective"):
+        objective, prior, own_scale = choose_objective(objective, prior, facts)
+    symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
     custom = tuple(c.build for c in constraints if isinstance(c, Custom))
     program = Program(layout, prior, (), (), symmetry is not None, own_scale, signs, custom)
     if symmetry is not None:
-        _require_like_axes(axes, program, symmetry)
+        with _blamed(symmetry):
+            _require_like_axes(axes, program, symmetry)
     relations = [(k, c) for k, c in enumerate(constraints) if isinstance(c, Relation)]
-    _require_one_kind_of_sd([(titles[k], c) for k, c in relations if c.kind == "near"])
+    _require_one_kind_of_sd([(names[k], c) for k, c in relations if c.kind == "near"])
+    coverage = mismatches.Coverage(axes, data if given_axes is None else None)
+    for k, relation in relations:
+        with _blamed(names[k]):
+            coverage.add(relation, names[k])
+    notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
+    with _blamed(option=given and given.kind.replace("mask", "prior")):
+        notes += coverage.notes(adds_up=given is None or given.kind == "prior")
 
     # Cells come first, as one that they fix at 0 needs no weight in the sums.
     lowered: list[Lowered] = []
@@ -51,7 +63,8 @@ def lower(
         binder = Binder(axes, layout, program.is_impossible)
         for k, relation in relations:
             if isinstance(relation.expression, ex.Cells | ex.Diagonal | ex.BlockSum) == on_cells:
-                lowered += _lower_relation(relation, titles[k], k, binder, signs, signed)
+                with _blamed(names[k]):
+                    lowered += _lower_relation(relation, names[k], k, binder, signs, signed)
         lowered.sort(key=lambda pair: pair[1].order)
         program = replace(
             program,
@@ -65,7 +78,6 @@ def lower(
             replace(program, prior=replace(prior, values=prior.values.copy())),
             replace(facts, borrowed=False),
         )
-    notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
     origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
     blocks, rescaled = targets.with_agreeing_totals(program.blocks, origins)
     return Statement(
@@ -78,6 +90,16 @@ def lower(
         prior=facts,
         notes=tuple(dict.fromkeys(notes + rescaled)),
     )
+
+
+@contextmanager
+def _blamed(constraint: str | None = None, option: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        error.constraint = error.constraint or constraint
+        error.option = error.option or (None if error.constraint else option)
+        raise
 
 
 def with_signs(operator: Operator, signs: Floats | None) -> Operator:
@@ -100,20 +122,35 @@ def _lower_relation(
 ) -> Iterator[Lowered]:
     bound = binder.bind(relation.expression, title)
     rows, sd = bound.rows, None
+    relation = mismatches.without_empty_classes(relation, rows.axes, title)
+    origin = Origin(relation, title, order, rows)
     if relation.kind == "proportional_to":
-        bound = targets.against_shares(bound, relation.target, binder.layout, title)
+        shares = targets.shares(relation, rows, title)
+        bound, origin = (
+            targets.against_shares(bound, shares, binder.layout),
+            _with_shares(origin, shares, bound, binder),
+        )
         low = high = np.zeros(())
     else:
         low, high = targets.interval(relation, rows, title, signed)
     if relation.kind == "near":
-        sd = np.broadcast_to(targets.spread(relation, rows, title, low), rows.count)
+        sd = np.broadcast_to(targets.spread(relation, bound, title, low), rows.count)
     if bound.offset is not None:
         low, high = low - bound.offset, high - bound.offset
-    operator, origin = with_signs(bound.operator, signs), Origin(relation, title, order, rows)
+    operator = with_signs(bound.operator, signs)
     if rows.listed is not None and not rows.masked and relation.kind in ("equals", "at_least", "between"):
         yield from _demand_on_absent_cell(origin, binder)
     as_cells = _as_cell_block(operator, low, high, origin) if sd is None else None
     yield as_cells or (Block(operator, _full(low, rows.count), _full(high, rows.count), sd), origin)
+
+
+def _with_shares(origin: Origin, shares: Floats, bound: AffineMap, binder: Binder) -> Origin:
+    """A positive share of an entry that can hold nothing would be met only by emptying all the others."""
+    if bound.offset is not None or binder.layout.size > MAX_STORED_CELLS:
+        return replace(origin, shares=shares)
+    possible = ~binder.impossible(np.arange(binder.layout.size))
+    is_empty = bound.operator.absolute().apply(possible.astype(float)) == 0
+    return replace(origin, shares=shares, empty=np.flatnonzero(is_empty & (shares > 0)))
 
 
 def _full(side: Floats, count: int) -> Floats:
@@ -121,7 +158,7 @@ def _full(side: Floats, count: int) -> Floats:
 
 
 def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> Lowered | None:
-    """Rows that each hold one cell are bounds on cells, however they were spelt."""
+    """RowLabels that each hold one cell are bounds on cells, however they were spelt."""
     source = operator.terms[0].source
     if isinstance(source, Margin) and source.is_cells and operator.plain:
         return CellBlock(None, low, high), origin
@@ -158,20 +195,8 @@ def _demand_on_absent_cell(origin: Origin, binder: Binder) -> Iterator[Lowered]:
     unmet = np.flatnonzero((values > 0) & ~np.isin(places, np.ravel_multi_index(rows.listed, rows.shape)))[:1]
     if unmet.size:
         empty = Operator.of(Matrix(sparse.csr_array((1, binder.layout.size))))
-        cell = Rows(rows.axes, np.unravel_index(places[unmet], rows.shape))
+        cell = RowLabels(rows.axes, np.unravel_index(places[unmet], rows.shape))
         yield Block(empty, values[unmet], np.full(1, np.inf)), replace(origin, rows=cell)
-
-
-def _titles(constraints: Sequence[Constraint]) -> list[str]:
-    """A name for each constraint. Where unnamed ones would read alike, each gets its place in the list."""
-    titles = [constraint.name or constraint.text for constraint in constraints]
-    if len(set(titles)) == len(titles):
-        return titles
-    uses = Counter(titles)
-    return [
-        title if constraint.name or uses[title] == 1 else f"{title} [constraint {k + 1}]"
-        for k, (constraint, title) in enumerate(zip(constraints, titles, strict=True))
-    ]
 
 
 def _notes(part: Any) -> Iterator[str]:
@@ -179,7 +204,7 @@ def _notes(part: Any) -> Iterator[str]:
     if isinstance(part, Grid | Long):
         yield from part.notes
     elif isinstance(part, tuple | Constraint | ex.Expression | Grouping) and not isinstance(
-        part, ex.BlockSum | ex.Margin
+        part, ex.BlockSum | ex.MarginSum
     ):
         for item in part if isinstance(part, tuple) else vars(part).values():
             yield from _notes(item)
@@ -188,10 +213,9 @@ def _notes(part: Any) -> Iterator[str]:
 def _require_like_axes(axes: Sequence[Axis], program: Program, title: str) -> None:
     first, second = axes[0], axes[axis_position(axes, 1, title)]
     if first.labels != second.labels:
-        unshared = set(map(label_key, first.labels)) ^ set(map(label_key, second.labels))
         raise ModelError(
             f"{title} needs the same labels on the first two axes, but {first.name!r} has {len(first):,} and "
-            f"{second.name!r} has {len(second):,}, and only one has {listing(sorted(map(repr, unshared)))}."
+            f"{second.name!r} has {len(second):,}, and only one has {unshared(first.labels, second.labels)}."
         )
     if program.signs is not None:
         mirror = program.layout.mirrored(program.signs, 0)
@@ -206,5 +230,6 @@ def _require_one_kind_of_sd(measurements: Sequence[tuple[str, Relation]]) -> Non
     if 0 < len(default) < len(measurements):
         raise ModelError(
             f"Some near constraints have an sd, but {listing(default)} has none. Give an sd for all or for "
-            "none: the default sd only ranks the targets against each other, and is not in their unit."
+            "none: the default sd only ranks the targets against each other, and is not in their unit.",
+            constraint=default[0],
         )

@@ -12,7 +12,7 @@ from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.program import Program
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import Binder, Bound, Rows
+from maxent_cvx.model.binding import AffineMap, Binder, RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, Long
 
@@ -27,9 +27,11 @@ class Origin:
     constraint: Relation
     name: str  # the user's, or else the expression's text
     order: int  # its place among the constraints as stated
-    rows: Rows
+    rows: RowLabels
     picked: Ints | None = None
     coefficients: Floats | None = None
+    shares: Floats | None = None  # of each entry, for proportional_to
+    empty: Ints | None = None  # the entries that have a positive share and no possible cell
 
     def entry(self, k: int) -> int:
         return k if self.picked is None else int(self.picked[k])
@@ -61,7 +63,7 @@ class Statement:
     prior: PriorFacts
     notes: tuple[str, ...]  # how files were read
 
-    def bind(self, expression: Any) -> Bound:
+    def bind(self, expression: Any) -> AffineMap:
         """An expression over the table as users see it, with its signs."""
         program = self.program
         binder = Binder(self.axes, program.layout, program.is_impossible)

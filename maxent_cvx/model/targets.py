@@ -17,16 +17,16 @@ from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model.binding import Bound, Rows, summed
+from maxent_cvx.model.binding import AffineMap, RowLabels, summed
 from maxent_cvx.model.constraints import Relation
-from maxent_cvx.model.data import Data
 from maxent_cvx.model.statement import Origin
+from maxent_cvx.options import setting
 
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
 SUMMED_ROUNDINGS = 8  # how many a target may have gathered as a sum
 
 
-def interval(relation: Relation, rows: Rows, title: str, signed: bool) -> tuple[Floats, Floats]:
+def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> tuple[Floats, Floats]:
     """(low, high), each 0-d where it is the same for all rows."""
     low, high = NO_LOW, NO_HIGH
     if relation.kind in ("equals", "near"):
@@ -52,38 +52,46 @@ def interval(relation: Relation, rows: Rows, title: str, signed: bool) -> tuple[
     if high.min(initial=0) < 0:
         _refuse(high == -np.inf, rows, lambda k: "The upper bound is −inf", title, "For no bound, use NaN")
         if not signed and relation.kind != "near" and _only_adds(relation.expression):
-            remedy = "Cells are never negative, unless a prior has negative cells and signed=True"
+            remedy = (
+                f"Cells are never negative, unless a prior has negative cells and {setting('signed', True)}"
+            )
             _refuse(high < 0, rows, lambda k: f"The value {number(_at(high, k))} is negative", title, remedy)
     return low, high
 
 
-def spread(relation: Relation, rows: Rows, title: str, target: Floats) -> Floats:
+def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> Floats:
     """The sd of each row of a measurement; 0 where there is no target."""
-    known = np.isfinite(target)
+    known, rows, operator = np.isfinite(target), bound.rows, bound.operator
     if relation.second is None:
-        return np.sqrt(np.abs(np.where(known, target, 0.0)))
+        # The row's largest weight makes the sd scale with the weights' unit, as the target does.
+        largest = 1.0 if operator.is_partition else abs(operator.matrix()).max(axis=1).toarray().ravel()
+        return np.sqrt(np.abs(np.where(known, target, 0.0))) * np.sqrt(np.where(largest > 0, largest, 1.0))
     sd = np.where(known, rows.align(relation.second, f"the sd of {title}", np.nan), 0.0)
     remedy = "Give each measurement an sd of 0 or more"
     _refuse(~(np.isfinite(sd) & (sd >= 0)), rows, lambda k: f"The sd is {_at(sd, k):g}", title, remedy)
     return sd
 
 
-def against_shares(bound: Bound, shares: Data, layout: Layout, title: str) -> Bound:
-    """expression − shares × its own sum, which `proportional_to` holds at 0."""
-    rows = bound.rows
+def shares(relation: Relation, rows: RowLabels, title: str) -> Floats:
+    """The shares of `proportional_to`, scaled to add up to 1."""
     if not rows.axes:
         raise ModelError(f"{title} is a single number, so it cannot be proportional_to anything.")
-    given = np.broadcast_to(rows.align(shares, f"the shares of {title}", None), rows.count)
+    given = np.broadcast_to(rows.align(relation.target, f"the shares of {title}", None), rows.count)
     remedy = "Each share must be a number, 0 or more"
     _refuse(~(np.isfinite(given) & (given >= 0)), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
     if not given.any():
         raise ModelError(f"The shares of {title} are all 0. At least one must be positive.")
     given = given / given.max()
-    whole, column = summed(bound, layout), -given / given.sum()
+    return np.asarray(given / given.sum())
+
+
+def against_shares(bound: AffineMap, given: Floats, layout: Layout) -> AffineMap:
+    """expression − shares × its own sum, which `proportional_to` holds at 0."""
+    whole, column, rows = summed(bound, layout), -given, bound.rows
     operator = add([bound.operator, whole.operator.mixed(sparse.csr_array(column[:, None]))])
     if bound.offset is None or whole.offset is None:
-        return Bound(operator, rows)
-    return Bound(operator, rows, bound.offset + column * whole.offset)
+        return AffineMap(operator, rows)
+    return AffineMap(operator, rows, bound.offset + column * whole.offset)
 
 
 def with_agreeing_totals(
@@ -94,14 +102,14 @@ def with_agreeing_totals(
         return tuple(blocks), []
     agreeing, notes = list(blocks), []
     roundings = {
-        k: _rounding(origin.constraint.target)
+        k: precision(origin.constraint)
         for k, (block, origin) in enumerate(zip(blocks, origins, strict=True))
         if block.sd is None and block.gives_total
     }
     totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
     agreed = next(iter(totals.values()), 0.0)
     for k, total in totals.items():
-        if 0 < abs(agreed - total) <= SUMMED_ROUNDINGS * roundings[k] * abs(total):
+        if 0 < abs(agreed - total) <= roundings[k] * abs(total):
             scaled = blocks[k].low * (agreed / total)
             agreeing[k] = replace(blocks[k], low=scaled, high=scaled)
             notes.append(
@@ -121,10 +129,11 @@ def require_workable_unit(program: Program) -> None:
     require_in_range(size, MAX_FIGURE, "the targets")
 
 
-def _rounding(target: Data) -> float:
-    """Whole numbers are exact for as long as their type has the digits."""
-    sizes = np.abs(target.values)
-    return 0.0 if ((sizes % 1 == 0) & (sizes * target.rounding < 2)).all() else target.rounding
+def precision(relation: Relation) -> float:
+    """The relative round-off of a target in single precision. Whole numbers are exact while it has the digits."""
+    sizes, rounding = np.abs(relation.target.values), relation.target.rounding
+    exact = not rounding or ((sizes % 1 == 0) & (sizes * rounding < 2)).all()
+    return 0.0 if exact else SUMMED_ROUNDINGS * rounding
 
 
 def _known(values: Floats, unknown: Floats) -> Floats:
@@ -135,7 +144,7 @@ def _at(values: Floats, row: int) -> float:
     return float(values[row] if values.ndim else values)
 
 
-def _refuse(wrong: Any, rows: Rows, cause: Callable[[int], str], title: str, remedy: str) -> None:
+def _refuse(wrong: Any, rows: RowLabels, cause: Callable[[int], str], title: str, remedy: str) -> None:
     if wrong.any():
         row = int(wrong.argmax())
         where = f" at {rows.name(row)}" if wrong.ndim and rows.axes else ""
@@ -145,4 +154,4 @@ def _refuse(wrong: Any, rows: Rows, cause: Callable[[int], str], title: str, rem
 def _only_adds(expression: ex.Expression) -> bool:
     if isinstance(expression, ex.Grouped | ex.GroupedBy):
         return _only_adds(expression.inner)
-    return isinstance(expression, ex.Margin | ex.Cells | ex.Diagonal | ex.BlockSum)
+    return isinstance(expression, ex.MarginSum | ex.Cells | ex.Diagonal | ex.BlockSum)

@@ -76,3 +76,21 @@ def test_given_makes_a_new_problem():
     problem = mx.Problem([mx.row_sum() == [6, 6]], axes=(2, 2))
     assert_allclose(problem.given(mx.cell(0, 0) == 1).solve().values, [[1, 5], [3, 3]])
     assert_allclose(problem.solve().values, 3)
+
+
+def test_the_default_sd_does_not_depend_on_the_unit_of_the_weights():
+    def solved(unit):
+        cost = mx.dot(unit * np.array([[1, 4], [5, 2]])).near(500 * unit)
+        return mx.solve([mx.row_sum().near([50, 50]), mx.col_sum().near([50, 50]), cost]).values
+
+    stated = [mx.row_sum().near([50, 50], sd=50**0.5), mx.col_sum().near([50, 50], sd=50**0.5)]
+    expected = mx.solve([*stated, mx.dot([[1, 4], [5, 2]]).near(500, sd=(500 * 5) ** 0.5)]).values
+    for unit in (0.001, 1, 1000):
+        assert_allclose(solved(unit), expected, rtol=1e-6, atol=1e-6)
+
+
+def test_a_named_series_names_its_expression():
+    people = pd.DataFrame({"bmi": [20.0, 30], "sex": ["f", "m"]})
+    known = [mx.dot(people.bmi) == 70, mx.cells().grouped(by=people.sex) == {"f": 2}]
+    summary = mx.solve(known, prior=np.ones(2)).summary()
+    assert "dot(bmi)" in summary and "grouped(sex)" in summary
