@@ -8,11 +8,12 @@ from maxent_cvx import pipeline
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint, flatten
-from maxent_cvx.model.data import Labels
+from maxent_cvx.model.data import Labels, as_numbers
 from maxent_cvx.model.expressions import Expression
 from maxent_cvx.model.lowering import lower
 from maxent_cvx.model.multipliers import starting_multipliers
 from maxent_cvx.model.priors import given_prior
+from maxent_cvx.model.violations import violations
 from maxent_cvx.options import Options, ProblemOptions, keywords_of, require_known
 from maxent_cvx.solution import Solution
 
@@ -63,6 +64,13 @@ class Problem:
     def range(self, expression: Expression, *, progress: bool | None = None) -> tuple[Any, Any]:
         """(low, high): the least and greatest value of each entry that the information allows."""
         return pipeline.value_range(self._statement, expression, progress)
+
+    def violations(self, table: Any) -> Any:
+        """A frame of the entries that any table misses, with the columns constraint, labels, target and value."""
+        import pandas as pd
+
+        missed = violations(self._statement, as_numbers(table, "the table", borrow_from=0))
+        return pd.DataFrame([row[:4] for row in missed], columns=["constraint", "labels", "target", "value"])
 
     def to_cvxpy(self) -> tuple[Any, Any]:
         """The `cvxpy.Problem`, and the table as a CVXPY expression in your units."""

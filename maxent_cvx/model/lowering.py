@@ -49,7 +49,7 @@ def lower(
             _require_like_axes(axes, program, symmetry)
     relations = [(k, c) for k, c in enumerate(constraints) if isinstance(c, Relation)]
     _require_one_kind_of_sd([(names[k], c) for k, c in relations if c.kind == "near"])
-    coverage = mismatches.Coverage(axes, data if given_axes is None else None)
+    coverage = mismatches.Coverage(axes, data)
     for k, relation in relations:
         with _blamed(names[k]):
             coverage.add(relation, names[k])

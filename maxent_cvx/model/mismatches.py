@@ -21,7 +21,7 @@ _TOTAL = re.compile(r"all|(?:grand )?totals?|sum|overall|totaal|summe|gesamt|ins
 
 
 class Coverage:
-    """Which labels the margins have targets for. `prior` is given if the axes were taken from it."""
+    """Which labels the margins have targets for."""
 
     def __init__(self, axes: Sequence[Axis], prior: Data | None) -> None:
         self.axes, self.prior = axes, prior
