@@ -40,11 +40,16 @@ class Certificate:
 
     @property
     def passed(self) -> bool:
-        return self.residual <= self.tol and self.stationarity <= self.tol and self.gap <= self.tol
+        is_optimal = self.proved_optimal is not None or (
+            self.stationarity <= self.tol and self.gap <= self.tol
+        )
+        return self.residual <= self.tol and is_optimal
 
 
 def certify(program: Program, answer: Answer, tol: float) -> Certificate:
     table, multipliers = answer.table, answer.multipliers
+    if answer.zero_rows:
+        multipliers = tuple(m + EMPTYING * z for m, z in zip(multipliers, answer.zero_rows, strict=True))
     with np.errstate(all="ignore"):
         rows = _Rows(program.blocks, table)
         residual, worst_row = _residual(program, table, rows)
@@ -120,7 +125,7 @@ def _residual(program: Program, table: Table, rows: _Rows) -> tuple[float, tuple
 
 
 def _cell_violations(program: Program, table: Table) -> Iterable[float]:
-    if table.factors is not None and table.prior_values is program.prior.values:
+    if table.factors is not None and table.prior.shares_cells_with(program.prior):
         yield float(not all(factor.min(initial=0) >= 0 for factor in table.factors.values()))
     else:
         cells = table.cells
@@ -151,7 +156,7 @@ def _outside(values: Floats, low: Floats, high: Floats) -> float:
 
 def _factor_error(program: Program, table: Table, multipliers: Multipliers, log_scale: float) -> float:
     """How far the factors of a table are from exp(−Aᵀλ). Infinite if the factors alone cannot show it."""
-    if table.factors is None or table.prior_values is not program.prior.values or program.prior.is_log:
+    if table.factors is None or not table.prior.shares_cells_with(program.prior) or program.prior.is_log:
         return math.inf
     potentials: dict[Axes, Any] = {}
     for block, rows in zip(program.blocks, multipliers, strict=True):

@@ -76,6 +76,12 @@ class Layout(ABC):
         self.view(cells)[...] = self.spread(margin, axes)
         return cells
 
+    def mirror_positions(self) -> Ints:
+        """Each cell's mirror. One that has none is impossible, and stands for itself."""
+        own = np.arange(self.size)
+        mirror = self.mirrored(own, -1)
+        return np.where(mirror < 0, own, mirror)
+
     def codes(self, axes: Axes) -> Ints:
         """The entry of a margin that each cell adds to."""
         codes: Ints = self.expand(np.arange(self.margin_size(axes)), axes)

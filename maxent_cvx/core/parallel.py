@@ -1,53 +1,71 @@
-"""Work on a large array a slab at a time, on several threads. NumPy releases the interpreter meanwhile."""
+"""Work on parts of a large array, on several threads. NumPy releases the interpreter meanwhile."""
 
 from __future__ import annotations
 
 import math
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CHUNK = 1 << 18  # numbers at a time: they stay in cache, and threads seldom wait for the interpreter
-THREADED_FROM = 1 << 20  # cells; below this, waking a thread costs more than it saves
+CHUNK = 1 << 18  # numbers at a time: they stay in cache, and BLAS starts no threads of its own for so few
+THREADED_FROM = 4  # chunks; for fewer, waking a thread costs more than it saves
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
 
 
 def thread_count() -> int:
-    """The number of processors, or OMP_NUM_THREADS where that is set, as it is for BLAS."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(asked)) if asked.isdigit() else min(os.cpu_count() or 1, MOST_THREADS)
+    """The number of processors that this process may use, or OMP_NUM_THREADS where that is set, as for BLAS."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    if asked.isdigit():
+        return max(1, int(asked))
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, _container_quota(), MOST_THREADS)
 
 
-def in_slabs(work: Callable[[slice], Result], shape: tuple[int, ...], chunk: int = CHUNK) -> list[Result]:
-    """Call `work` on slices of the first axis of an array of this shape, and return the results in order."""
-    size = math.prod(shape)
-    if size <= chunk:
-        return [work(slice(None))]
-    step = max(1, chunk * shape[0] // size)
-    slabs = [slice(start, start + step) for start in range(0, shape[0], step)]
-    threads = min(thread_count(), len(slabs)) if size >= THREADED_FROM else 1
-    settings, waiting = np.geterr(), iter(range(len(slabs)))
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The results in order, so that their sum does not depend on the number of threads."""
+    threads = min(thread_count(), len(items)) if len(items) >= THREADED_FROM else 1
+    settings, waiting = np.geterr(), iter(range(len(items)))
 
     def take_turns() -> dict[int, Result]:
-        """Each thread takes the next slab, so one that shares its core with BLAS holds up no other."""
+        """Each thread takes the next item, so one that shares its core with BLAS holds up no other."""
         with np.errstate(**settings):  # another thread has NumPy's default settings
-            return {k: work(slabs[k]) for k in waiting}
+            return {k: work(items[k]) for k in waiting}
 
     helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(threads - 1)]
     try:
         results = take_turns()
     finally:
-        deque(waiting, maxlen=0)  # after an error or Ctrl-C, no more slabs are begun
+        deque(waiting, maxlen=0)  # after an error or Ctrl-C, no more items are begun
     for helper in helpers:
         results |= {} if helper.cancel() else helper.result()
-    return [results[k] for k in range(len(slabs))]
+    return [results[k] for k in range(len(items))]
+
+
+def in_slabs(work: Callable[[slice], Result], shape: tuple[int, ...], chunk: int = CHUNK) -> list[Result]:
+    """Call `work` on slices of the first axis of an array of this shape."""
+    size = math.prod(shape)
+    if size <= chunk:
+        return [work(slice(None))]
+    step = max(1, chunk * shape[0] // size)
+    return in_threads(work, [slice(start, start + step) for start in range(0, shape[0], step)])
+
+
+@cache
+def _container_quota() -> int:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):  # there is no such file, or the quota is "max"
+        return MOST_THREADS
 
 
 @cache

@@ -4,7 +4,8 @@
     so that   low ≤ A x ≤ high for each block, and each cell is within its bounds.
 
 Its answer is x = clip(q·exp(−Aᵀλ), cell bounds), with λ > 0 only on an upper bound that binds and λ < 0
-only on a lower one. With `own_scale`, q is the prior times the answer's own total: G and relative shape.
+only on a lower one. With a `dispersion`, the cells' terms are weighed (see divergence.py), and a row with an sd
+is not held to its target b but adds ½ ((a·x − b) / sd)². With `own_scale`, q is the prior times the answer's own total: G and relative shape.
 """
 
 from __future__ import annotations
@@ -18,51 +19,23 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.core import priors
+from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.priors import LinearPrior, LogPrior, UniformPrior
+from maxent_cvx.core.tolerances import ROUNDING as ROUNDING
 
 # The multiplier of a sum that must be zero. It empties the sum's cells as ∞ would, but 0 × it is 0.
 EMPTYING = 1e200
-# Sums that differ by less than this share of their size differ only by floating-point rounding.
-ROUNDING = 64 * float(np.finfo(float).eps)
 
 Multipliers = tuple[Floats, ...]  # a vector for each block
 
 
-@dataclass(frozen=True, eq=False)
-class Prior:
-    """q = exp(log_factor) × values, or × exp(values) if `is_log`. With no values, q is the same in every cell."""
-
-    values: Floats | None = None
-    is_log: bool = False
-    log_factor: float = 0.0
-
-    def possible(self, size: int) -> Bools:
-        if self.values is None:
-            return np.ones(size, dtype=bool)
-        return self.values > (-np.inf if self.is_log else 0)
-
-    def log(self, size: int) -> Floats:
-        """ln q as a new array, with −∞ in impossible cells."""
-        if self.values is None:
-            return np.full(size, self.log_factor)
-        with np.errstate(divide="ignore"):
-            return (self.values if self.is_log else np.log(self.values)) + self.log_factor
-
-    def without(self, cells: Bools | Ints, size: int) -> Prior:
-        """The same prior with these cells made impossible."""
-        values = np.ones(size) if self.values is None else self.values.copy()
-        values[cells] = -np.inf if self.is_log else 0
-        return replace(self, values=values)
-
-    def symmetrised(self, layout: Layout) -> Prior:
-        """√(q qᵀ), which is all that a symmetric table sees of q."""
-        if self.values is None:
-            return self
-        if self.is_log:
-            return replace(self, values=(self.values + layout.mirrored(self.values, -np.inf)) / 2)
-        root = np.sqrt(self.values)
-        return replace(self, values=root * layout.mirrored(root, 0))
+def Prior(values: Any = None, is_log: bool = False, log_factor: float = 0.0) -> Any:  # SHIM
+    if values is None:
+        return UniformPrior(log_factor=log_factor)
+    return (LogPrior if is_log else LinearPrior)(values, log_factor=log_factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +47,7 @@ class Block:
     high: Floats
     sd: Floats | None = None  # set for a measurement, whose target low = high may move where sd > 0
     removed: Floats | None = None  # the size of what presolve took out of each row, which still counts in it
+    precision: float = 0.0  # the relative round-off of targets that came in single precision
 
     @property
     def rows(self) -> int:
@@ -102,13 +76,14 @@ class CellBlock:
 @dataclass(frozen=True, eq=False)
 class Program:
     layout: Layout
-    prior: Prior
+    prior: priors.Prior
     blocks: tuple[Block, ...]
     cell_blocks: tuple[CellBlock, ...] = ()
     symmetric: bool = False
     own_scale: bool = False
     signs: Floats | None = None  # a signed table is signs × x, and A already holds them
     custom: tuple[Callable[[Any], Any], ...] = ()
+    dispersion: Floats | None = None  # φ = prior_sd² / q, which is positive; 0-d if the same in all cells
 
     @cached_property
     def box(self) -> tuple[Floats | None, Floats | None]:
@@ -121,15 +96,51 @@ class Program:
         return lower, upper
 
     @cached_property
-    def effective_prior(self) -> Prior:
-        return self.prior.symmetrised(self.layout) if self.symmetric else self.prior
+    def divergence(self) -> Divergence:
+        """A symmetric table sees the mean of each cell's weight 1/φ and its mirror's."""
+        dispersion = self.dispersion
+        if self.symmetric and dispersion is not None and dispersion.ndim:
+            dispersion = 2 / (1 / dispersion + 1 / self.layout.mirrored(dispersion, 1))
+        return Divergence(*self.box, dispersion)
+
+    @cached_property
+    def effective_prior(self) -> priors.Prior:
+        """A symmetric table sees only the geometric mean of q and qᵀ, weighted by 1/φ."""
+        prior, layout, dispersion = self.prior, self.layout, self.dispersion
+        if not self.symmetric or prior.is_uniform:
+            return prior
+        if prior.is_log or (dispersion is not None and dispersion.ndim):
+            logs = prior.scaled(-prior.log_factor).log(layout.size)
+            logs *= 1 if dispersion is None else self.divergence.dispersion / dispersion
+            return LogPrior((logs + layout.mirrored(logs, -np.inf)) / 2, log_factor=prior.log_factor)
+        root = np.sqrt(prior.linear(layout.size))
+        return LinearPrior(root * layout.mirrored(root, 0), log_factor=prior.log_factor)
+
+    @cached_property
+    def sds(self) -> Floats:
+        """The sd of each row; 0 for one that is not a measurement."""
+        return join([np.zeros(block.rows) if block.sd is None else block.sd for block in self.blocks])
+
+    @cached_property
+    def hard(self) -> Program:
+        """What must hold: the same rows, but with no bounds on the measurements."""
+        if all(block.sd is None for block in self.blocks):
+            return self
+        blocks = (
+            Block(
+                b.operator,
+                np.where(sd > 0, -np.inf, b.low),
+                np.where(sd > 0, np.inf, b.high),
+                None,
+                b.removed,
+            )
+            for b, sd in zip(self.blocks, self.split(self.sds), strict=True)
+        )
+        return replace(self, blocks=tuple(blocks))
 
     def is_impossible(self, positions: Ints) -> Bools:
         """Which of these cells the prior or a bound holds at zero."""
-        prior, upper = self.effective_prior, self.box[1]
-        zero = np.zeros(len(positions), dtype=bool)
-        if prior.values is not None:
-            zero |= ~replace(prior, values=prior.values[positions]).possible(len(positions))
+        zero, upper = ~self.effective_prior.at(positions).possible(len(positions)), self.box[1]
         return zero if upper is None else zero | ((upper[positions] if upper.ndim else upper) <= 0)
 
     def cell_limits(self) -> tuple[Floats, Floats]:
@@ -158,7 +169,7 @@ class Program:
         view = self.layout.view(cells)
         for block, rows in zip(self.blocks, multipliers, strict=True):
             for term in block.operator.terms if rows.any() else ():
-                term.add_adjoint(rows, self.layout, view)
+                view += term.source.spread(term.unmixed(rows), view.shape)
         return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else cells
 
     def magnitudes(self) -> Program:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,8 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import Axes, FullLayout, Layout
 from maxent_cvx.core.operators import Margin, Matrix, Operator, Source
 from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import Multipliers, Prior
+from maxent_cvx.core.priors import Prior, UniformPrior
+from maxent_cvx.core.program import Multipliers
 
 
 class Table(ABC):
@@ -23,7 +24,7 @@ class Table(ABC):
     layout: Layout
     # Where this is set, the table is its prior's values times a factor on each of these margins.
     factors: Mapping[Axes, Floats] | None = None
-    prior_values: Floats | None = None
+    prior: Prior = UniformPrior()
 
     @property
     @abstractmethod
@@ -83,8 +84,10 @@ class ScaledTable(CellTable):
     """A prior's values times factors on margins. It is multiplied out at once, as the prior may be borrowed."""
 
     def __init__(self, layout: Layout, prior: Prior, factors: Mapping[Axes, Floats]) -> None:
-        super().__init__(layout, multiply_out(layout, prior.values, factors))
-        self.factors, self.prior_values = factors, prior.values
+        super().__init__(
+            layout, multiply_out(layout, None if prior.is_uniform else prior.linear(layout.size), factors)
+        )
+        self.factors, self.prior = factors, prior
 
 
 class ProductTable(Table):
@@ -161,3 +164,12 @@ class Answer:
     steps: int = 0
     forcing: tuple[Multipliers, ...] = ()
     real: Answer | None = None  # for a table of whole numbers, the answer in real numbers
+    zero_rows: Multipliers = ()  # 1 or −1 for each row whose multiplier is +∞ or −∞, and so 0 in `multipliers`
+
+    def with_zero_rows(self) -> Answer:
+        """The answer with its infinite multipliers moved into the mask."""
+        if not any(np.isinf(rows).any() for rows in self.multipliers):
+            return self
+        mask = tuple(np.where(np.isinf(rows), np.sign(rows), 0.0) for rows in self.multipliers)
+        finite = tuple(np.where(np.isinf(rows), 0.0, rows) for rows in self.multipliers)
+        return replace(self, multipliers=finite, zero_rows=mask)

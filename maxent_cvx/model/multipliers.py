@@ -48,6 +48,8 @@ def find_origins(statement: Statement, which: object) -> list[Origin]:
 def stated_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
     """λ for each entry of each constraint that is a block, by `Origin.order`."""
     multipliers = normalised(program, answer)
+    if answer.zero_rows:
+        multipliers = tuple(m + EMPTYING * z for m, z in zip(multipliers, answer.zero_rows, strict=True))
     return {
         origin.order: _with_infinities(rows)
         for origin, rows in zip(statement.origins, multipliers, strict=True)

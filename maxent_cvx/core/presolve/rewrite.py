@@ -23,7 +23,10 @@ class Rewrite:
 
     def restore(self, answer: Answer) -> Answer:
         return replace(
-            answer, table=self.table(answer.table), multipliers=self.multipliers(answer.multipliers)
+            answer,
+            table=self.table(answer.table),
+            multipliers=self.multipliers(answer.multipliers),
+            zero_rows=answer.zero_rows and self.multipliers(answer.zero_rows),
         )
 
     def then(self, later: Rewrite) -> Rewrite:

@@ -1,0 +1,174 @@
+"""Any weighted sums, written out as a dense or a sparse matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.core.chunks import EVERYTHING, Chunk, Place
+from maxent_cvx.core.layout import Layout
+from maxent_cvx.core.operators.base import Operator
+from maxent_cvx.core.parallel import CHUNK, in_slabs
+
+FEW_ROWS, RUN = 32, 512  # BLAS multiplies blocks this small where they lie, two or three times as fast
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix(Operator):
+    """What dense and sparse matrices share. `values` has a column for each stored cell."""
+
+    values: Any
+
+    def __new__(cls, values: Any = None) -> Any:  # SHIM
+        kind = (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix) if cls is Matrix else cls
+        return object.__new__(kind)
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[0])
+
+    def apply(self, cells: Floats) -> Floats:
+        return np.asarray(self.values @ cells)
+
+    def matrix(self) -> Sparse:
+        return sparse.csr_array(self.values)
+
+    def columns(self, positions: Ints) -> Sparse:
+        return sparse.csr_array(self.values[:, positions])
+
+    @property
+    def entries(self) -> int:
+        return int(self.values.size)
+
+    def absolute(self) -> Operator:
+        return self if self.nonnegative else type(self)(abs(self.values))
+
+    def mirrored(self, layout: Layout) -> Operator:
+        return type(self)(self.values[:, layout.mirror_positions()])
+
+    @property
+    def family(self) -> Hashable:
+        return type(self)
+
+    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[int]]:
+        members = list(dict.fromkeys(member for member in family if isinstance(member, Matrix)))
+        starts: dict[Operator, int] = dict(
+            zip(members, accumulate((m.rows for m in members), initial=0), strict=False)
+        )
+        matrices = [member.values for member in members]
+        if len(members) > 1:
+            matrices = [np.vstack(matrices) if self.is_dense else sparse.vstack(matrices, format="csr")]
+        return type(self)(matrices[0]) if len(members) > 1 else self, [starts[member] for member in family]
+
+
+class SparseMatrix(Matrix):
+    """`values` is in CSR."""
+
+    @property
+    def is_written_out(self) -> bool:
+        return True
+
+    def adjoint(self, rows: Floats) -> Floats:
+        return np.asarray(self._transposed @ rows)
+
+    def squares(self, cells: Floats) -> Floats:
+        return np.asarray(self._squared @ cells)
+
+    @cached_property
+    def nonnegative_rows(self) -> Bools:
+        if self.values.data.min(initial=0) >= 0:
+            return np.ones(self.rows, dtype=bool)
+        return np.asarray((self.values < 0).sum(axis=1) == 0)
+
+    def on(self, chunk: Chunk) -> tuple[Place, Operator]:
+        if chunk not in self._chunks:
+            self._chunks[chunk] = super().on(chunk)
+        return self._chunks[chunk]
+
+    def signed(self, signs: Floats) -> Operator:
+        return SparseMatrix(sparse.csr_array(self.values @ sparse.diags_array(signs)))
+
+    @cached_property
+    def _chunks(self) -> dict[Chunk, tuple[Place, Operator]]:
+        return {}
+
+    @cached_property
+    def _transposed(self) -> Sparse:
+        return self.values.T
+
+    @cached_property
+    def _squared(self) -> Sparse:
+        values = self.values
+        return sparse.csr_array((np.square(values.data), values.indices, values.indptr), values.shape)
+
+
+class DenseMatrix(Matrix):
+    @property
+    def is_dense(self) -> bool:
+        return True
+
+    def adjoint(self, rows: Floats) -> Floats:
+        return np.asarray(rows @ self.values if len(rows) > 1 else rows[0] * self.values[0])
+
+    def magnitude(self, cells: Floats) -> Floats:
+        parts = in_slabs(lambda slab: np.abs(self.values[:, slab]) @ cells[slab], self.values.shape[::-1])
+        return sum(parts[1:], parts[0])
+
+    def squares(self, cells: Floats) -> Floats:
+        return np.asarray(np.einsum("ij,ij,j->i", self.values, self.values, cells))
+
+    def largest(self) -> Floats:
+        return np.asarray(np.maximum(self.values.max(axis=1, initial=0), -self.values.min(axis=1, initial=0)))
+
+    @cached_property
+    def nonnegative_rows(self) -> Bools:
+        return np.asarray(self.values.min(axis=1, initial=0) >= 0)
+
+    @cached_property
+    def nonnegative(self) -> bool:
+        return bool(self.values[:, :RUN].min(initial=0) >= 0 and self.nonnegative_rows.all())
+
+    def on(self, chunk: Chunk) -> tuple[Place, Operator]:
+        values = self.values.reshape(self.rows, *chunk.shape)[(EVERYTHING, *chunk.index)]
+        return EVERYTHING, DenseMatrix(values.reshape(self.rows, -1))
+
+    def signed(self, signs: Floats) -> Operator:
+        return DenseMatrix(self.values * signs)
+
+    def _gram(self, other: Operator, weights: Floats) -> Any:
+        if isinstance(other, DenseMatrix):
+            return _dense_gram(self.values, other.values, weights)
+        if other.rows == 1:
+            return self.apply(weights * other.adjoint(np.ones(1)))[:, None]
+        return np.array([other.apply(row * weights) for row in self.values]).reshape(self.rows, other.rows)
+
+
+def _dense_gram(one: Floats, other: Floats, weights: Floats) -> Floats:
+    def product(slab: slice) -> Floats:
+        if max(len(one), len(other)) <= FEW_ROWS:
+            return _in_runs(one[:, slab] * weights[slab], other[:, slab])
+        if one is other:  # a symmetric product takes half the arithmetic
+            root = one[:, slab] * np.sqrt(weights[slab])
+            return np.asarray(root @ root.T)
+        return np.asarray((one[:, slab] * weights[slab]) @ other[:, slab].T)
+
+    first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK, 256 * len(one)))
+    return sum(others, first)
+
+
+def _in_runs(one: Floats, other: Floats) -> Floats:
+    """one @ other.T, as a sum over runs of columns."""
+    runs = one.shape[1] // RUN
+    end = runs * RUN
+    rest = one[:, end:] @ other[:, end:].T
+    if not runs:
+        return rest
+    left, right = (m[:, :end].reshape(len(m), runs, RUN) for m in (one, other))
+    return np.asarray((left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)).sum(axis=0) + rest)

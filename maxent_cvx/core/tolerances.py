@@ -1,0 +1,37 @@
+"""Every numerical tolerance, with its reason. A share is relative to the size of the terms that it is taken of."""
+
+from __future__ import annotations
+
+import sys
+
+EPSILON = sys.float_info.epsilon
+
+# Floating point
+
+# Below this a number has lost digits to underflow. It also stands in for 0 as a divisor.
+TINY = 1e-300
+# Sums that differ by less than this share differ only by round-off: a long sum gathers a few dozen roundings.
+ROUNDING = 64 * EPSILON
+# A difference below this share of the terms that cancel in it is 0. The terms come from a solver, and so are
+# less exact than a plain sum.
+CANCELLED = 1e-12
+# Two figures that stand for one number agree to this share. It leaves the default `tol` a factor of ten.
+AGREEING = 1e-10
+# No logarithm of a cell goes past this, so that sums of cells do not overflow. exp overflows at 709.
+LARGEST_LOG = 650.0
+
+# The dual engine
+
+# The least relative error that is asked of it: ten roundings.
+FINEST = 2e-15
+# An error within this many times the tolerance that stops falling points to data that disagrees very slightly.
+CLOSE = 20
+# A converged solve whose last step still moved a logarithm this far is running off towards forced zeros.
+SCALING_DRIFT = 1e-3
+NEWTON_DRIFT = 0.05
+# A cell with less than this share of the sums that it is in has died away.
+DEAD = 1e-6
+# Added to a unit diagonal, so that equations which repeat each other can be solved.
+RIDGE = 1e-10
+# A conflict that is too slight to reject, and yet defeats every solver, is sought down to this share.
+LAST_TOLERANCE = 1e-13
