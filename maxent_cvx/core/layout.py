@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -14,10 +15,21 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.align import Coords, search_sorted
-from maxent_cvx.model.axes import shape_text
 
 Axes = tuple[int, ...]  # positions of axes, rising
+Coords = tuple[Ints, ...]  # where some cells lie on each axis
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " × ".join(f"{size:,}" for size in shape) or "a single number"
+
+
+def search_sorted(places: Ints, wanted: Ints) -> Ints:
+    """Where each wanted position is among the rising `places`, or −1."""
+    if not places.size:
+        return np.full(len(wanted), -1)
+    found = np.searchsorted(places, wanted).clip(max=places.size - 1)
+    return np.where(places[found] == wanted, found, -1)
 
 
 @dataclass(frozen=True, eq=False)
