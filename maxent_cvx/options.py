@@ -132,6 +132,13 @@ class RoundingOptions(OptionSet):
     random_state: int = option("integer", "the seed of the rounding or the samples", default=0)
 
 
+@dataclass(frozen=True, kw_only=True)
+class SamplingOptions(OptionSet):
+    """What a scenario or a command writes for a joint distribution."""
+
+    samples: int = option("integer", "how many samples to write; 10,000 unless given", default=10_000)
+
+
 Keywords = ParamSpec("Keywords")
 Owner, Chosen, Returned = TypeVar("Owner"), TypeVar("Chosen", bound=OptionSet), TypeVar("Returned")
 

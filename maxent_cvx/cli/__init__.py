@@ -6,20 +6,25 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from maxent_cvx import __version__
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError, suggestion
+from maxent_cvx.limits import memory_refusal
+from maxent_cvx.options import option_syntax
 
+# Each is a module here, with add_arguments(parser) and run(arguments).
 COMMANDS = {
     "solve": "solve a scenario, print its summary and write its table",
     "fit": "fit a table to row and column totals, with no scenario file",
     "test": "run scenarios as a regression suite",
     "schema": "print the JSON Schema of scenario files",
 }
-_EXIT_CODES = {ModelError: 2, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
+_INVALID = 2
+_EXIT_CODES = {ModelError: _INVALID, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 _CLOSING = """\
 examples:
@@ -46,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, BrokenPipeError):
             return _PIPE_CLOSED
         print(f"maxent-cvx: {error}", file=sys.stderr)
-        return _EXIT_CODES[ModelError]
+        return _INVALID
 
 
 def _flush_or_discard() -> None:
@@ -59,24 +64,20 @@ def _flush_or_discard() -> None:
 
 def _run(argv: list[str]) -> int:
     try:
-        arguments = _parse(argv)
-        code: int = arguments.run(arguments)
+        with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"maxent-cvx: {message}", file=sys.stderr)
+            arguments = _parse(argv)
+            return int(arguments.run(arguments))
     except SystemExit as stop:
         return int(stop.code or 0)
-    except MemoryError as error:
-        print(f"maxent-cvx: There is not enough memory for this problem. {error}", file=sys.stderr)
-        return _EXIT_CODES[ModelError]
     except MaxEntError as error:
         print(f"maxent-cvx: {error}", file=sys.stderr)
         return next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
-    return code
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(
-            _EXIT_CODES[ModelError], f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n"
-        )
+        self.exit(_INVALID, f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n")
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -97,7 +98,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     if not argv:
-        parser.exit(_EXIT_CODES[ModelError], parser.format_help())
+        parser.exit(_INVALID, parser.format_help())
     if chosen is parser and not argv[0].startswith("-"):
         parser.error(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
     arguments, unknown = parser.parse_known_args(argv)

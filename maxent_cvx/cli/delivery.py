@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import sys
 import tempfile
-from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,21 +18,51 @@ from maxent_cvx.cli import flags
 from maxent_cvx.cli.preview import result_text
 from maxent_cvx.errors import MaxEntError, ModelError
 from maxent_cvx.model.data import Grid
+from maxent_cvx.options import Options, RoundingOptions, option_syntax
+from maxent_cvx.scenario import pending
+from maxent_cvx.scenario.arrays import Arrays
+from maxent_cvx.scenario.document import parse_document
 from maxent_cvx.scenario.expectations import error_kind
-from maxent_cvx.scenario.figures import Figure
-from maxent_cvx.scenario.jobs import Destination, Job, Result
+from maxent_cvx.scenario.format import EXPRESSION_QUESTIONS, JOINT_KEYS
+from maxent_cvx.scenario.grammar import EXPRESSION
+from maxent_cvx.scenario.jobs import DataFile, Job, Question, Result
+from maxent_cvx.scenario.statements import Statements
+from maxent_cvx.scenario.table_job import TableJob
 
 STDOUT = Path("-")
 
 
+def add_outputs(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    add, about = group.add_argument, "the file to write, in the format of its extension; - for CSV on stdout"
+    add("-o", "--output", type=Path, metavar="OUT", help=about)
+    add("--report", type=Path, metavar="PAGE.html", help="write a page about the answer, or the conflict")
+    add("--json", action="store_true", help="print the result, or the error, as JSON")
+    add("-q", "--quiet", action="store_true", help="print no summary")
+    flags.add_options(group, files.WriteOptions, "output-")
+
+
+def add_solving(parser: ArgumentParser) -> None:
+    """The options of solving and rounding, and the questions."""
+    group = parser.add_argument_group("solving")
+    flags.add_options(group, Options)
+    flags.add_options(group, RoundingOptions)
+    about = (
+        "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. Left out, it is cells."
+    )
+    add = parser.add_argument_group("questions", about).add_argument
+    for kind, text in EXPRESSION_QUESTIONS.items():
+        add(f"--{kind}", nargs="?", const="cells", metavar="EXPR", help=text)
+        add(f"--{kind}-output", type=Path, metavar="FILE", help="write that to a file")
+
+
 @dataclass
 class Delivery:
-    """`spell` rewords a message's Python options as the user would have to write them."""
+    """What a command hands over. `arguments` has the flags of `add_outputs`, and perhaps of `add_solving`."""
 
     arguments: Namespace
     title: str
     report: Path | None
-    spell: Callable[[str], str]
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -41,89 +70,111 @@ class Delivery:
         try:
             yield
         except MaxEntError as error:
-            error.args = (self.spell(str(error)), *error.args[1:])
             if self.arguments.json:
                 conflict = getattr(error, "conflict", None)
-                details = {
-                    "message": str(error),
-                    "conflict": None if conflict is None else conflict.to_dict(),
-                }
-                self._print_json(error_kind(error), details)
+                details = {"message": str(error), "conflict": conflict and conflict.to_dict()}
+                culprit = {name: getattr(error, name) for name in ("constraint", "label", "option")}
+                self._print_json(error_kind(error), details | culprit)
             if self.report and not isinstance(error, ModelError):
-                _write_page(self.report, report.error_page(error, self.title))
+                pending.write_text(self.report, report.error_page(error, self.title))
             raise
 
-    def deliver(self, job: Job, output: Destination, inputs: Iterable[Path]) -> None:
+    def deliver(
+        self, job: Job, inputs: Iterable[DataFile], stated: DataFile | None = None, **more: Any
+    ) -> None:
+        """Run the job with the flags and `more` options. `stated` is the output that a scenario names."""
+        job, output = self._with_questions(job), self._destination(stated or DataFile())
         asked = {name: question.output for name, question in job.questions.items() if question.output.path}
-        self._require_writable(output, [*asked.values()], inputs)
-        result = job.run(**flags.solving(self.arguments))
+        tables = [table for table in (output, *asked.values()) if table.path != STDOUT]
+        paths = require_safe_outputs([*tables, DataFile(self.report)], inputs)
+        with option_syntax("--output-"):
+            for table in tables:
+                files.check_writable(table.path, **table.options)
+        options = flags.chosen(self.arguments, Options) | flags.chosen(self.arguments, RoundingOptions)
+        for name in sorted(options.keys() - JOINT_KEYS) if not isinstance(job, TableJob) else ():
+            raise _only_for_a_table(name)
+        result = job.run(**options, **more)
         answers = result.answers  # all is worked out before anything is written
         page = result.page(self.title) if self.report else ""
-        with files.written_together():
-            for name, destination in asked.items():
-                _save_answer(name, answers[name], destination)
-            if self.report:
-                _write_page(self.report, page)
-            if output.path and output.path != STDOUT:
-                result.save(output.path, output.options)
-        if output.path == STDOUT:
-            _save_to_stdout(result, output)
-        paths = (output.path, *(destination.path for destination in asked.values()), self.report)
-        written = [str(path) for path in paths if path not in (None, STDOUT)]
         if self.arguments.json:
             figures = {name: figure.to_dict() for name, figure in answers.items()}
-            self._print_json("solved", result.to_dict() | {"answers": figures, "written": written})
+            details = result.to_dict() | {"answers": figures, "written": list(map(str, paths))}
         elif not self.arguments.quiet:
-            text = result_text(
-                self.title, self.spell(result.summary()), result, written, show_table=not output.path
-            )
+            text = result_text(self.title, result, show_table=not output.path)
+        with files.written_together():
+            for name, table in asked.items():
+                figure = answers[name]
+                data = figure.data if figure.rows.axes else Grid(figure.values, ((name,),), ("question",))
+                files.write_table(str(table.path), data, **table.options)
+            if self.report:
+                pending.write_text(self.report, page)
+            if output.path and output.path != STDOUT:
+                with option_syntax("--output-"):
+                    result.save(output.path, output.options)
+        if output.path == STDOUT:
+            _save_to_stdout(result, output)
+        if self.arguments.json:
+            self._print_json("solved", details)
+        elif not self.arguments.quiet:
+            text += "\n" * bool(paths) + "".join(f"\nWrote {path}" for path in paths)
             print(text, file=sys.stderr if output.path == STDOUT else sys.stdout)
 
-    def _require_writable(
-        self, output: Destination, others: list[Destination], inputs: Iterable[Path]
-    ) -> None:
-        if output.path == STDOUT and self.arguments.json:
+    def _destination(self, stated: DataFile) -> DataFile:
+        """A scenario's writing options go with its own file, and with any other of the same format."""
+        path = self.arguments.output or stated.path
+        if path == STDOUT and self.arguments.json:
             raise ModelError("-o - and --json would both print. Write the table to a file, or drop one.")
-        tables = [replace(output, path=None) if output.path == STDOUT else output, *others]
-        for table in tables:
-            files.check_writable(table.path, **table.options)
-        require_safe_outputs([*(table.path for table in tables), self.report], inputs)
+        kept = {} if stated.path and path and stated.path.suffix != path.suffix else stated.options
+        return DataFile(path, {**kept, **flags.chosen(self.arguments, files.WriteOptions, "output-")})
+
+    def _with_questions(self, job: Job) -> Job:
+        for kind in EXPRESSION_QUESTIONS:
+            text, output = (vars(self.arguments).get(name) for name in (kind, f"{kind}_output"))
+            if not (text or output):
+                continue
+            if not isinstance(job, TableJob):
+                raise _only_for_a_table(kind)
+            node = parse_document(text or "cells", f"--{kind}")
+            statements = Statements(Arrays(Path(), tuple(job.problem.axes)), len(job.problem.shape))
+            expression = statements.expression(EXPRESSION.read(node, "This"))
+            question = Question(kind, expression, DataFile(output), node)
+            job = replace(job, questions={**job.questions, f"{kind} of {expression.text}": question})
+        return job
 
     def _print_json(self, status: str, details: dict[str, Any]) -> None:
         print(json.dumps({"status": status, "name": self.title, **details}, default=str, allow_nan=False))
 
 
-def require_safe_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse, before the work, a file that has no folder or would replace an input or another output."""
-    taken = {_real(path): "is an input" for path in inputs}
-    for path in filter(None, outputs):
-        if _real(path) in taken:
-            raise ModelError(f"Cannot write {path}: it {taken[_real(path)]}. Choose another name.")
-        if not os.path.isdir(_real(path).parent):
+def _only_for_a_table(name: str) -> ModelError:
+    return ModelError(
+        f"This is a joint distribution, and --{name.replace('_', '-')} works only with a table."
+    )
+
+
+def require_safe_outputs(outputs: Iterable[DataFile], inputs: Iterable[DataFile]) -> list[Path]:
+    """Refuse, before the work, a file that cannot be written or would replace an input or another output."""
+    read = [(file.path.expanduser().resolve(), _part(file)) for file in inputs if file.path]
+    written: dict[Path, Path] = {}
+    for path, part in ((file.path, _part(file)) for file in outputs if file.path):
+        if (real := pending.writable_path(path)) in written:
+            raise ModelError(f"Cannot write {path}: it is given for two outputs. Choose another name.")
+        if any(real == other and (its in (part, None) or not part) for other, its in read):
             raise ModelError(
-                f"Cannot write {path}: the folder {path.parent} does not exist. Create it first."
+                f"Cannot write {path}: it is an input. Choose another name. To add a matrix or a sheet to "
+                "it, name both the one to read and another to write."
             )
-        if os.path.isdir(_real(path)):
-            raise ModelError(f"Cannot write {path}: it is a folder. Give the name of a file.")
-        taken[_real(path)] = "is given for two outputs"
+        written[real] = path
+    return list(written.values())
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
+def _part(file: DataFile) -> str | None:
+    """The one matrix or sheet that is named, if any."""
+    name = file.options.get("matrix") or file.options.get("sheet")
+    return name.casefold() if isinstance(name, str) and name != "*" else None
 
 
-def _save_to_stdout(result: Result, output: Destination) -> None:
+def _save_to_stdout(result: Result, output: DataFile) -> None:
     with tempfile.TemporaryDirectory() as folder:
         result.save(path := Path(folder, "table.csv"), output.options)
         with path.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
-
-
-def _save_answer(name: str, figure: Figure, destination: Destination) -> None:
-    data = figure.data if figure.rows.axes else Grid(figure.values, ((name,),), ("question",))
-    files.write_table(str(destination.path), data, **destination.options)
-
-
-def _write_page(path: Path, page: str) -> None:
-    with files.atomic_write(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from maxent_cvx.cli.delivery import require_safe_outputs
 from maxent_cvx.scenario import suite
+from maxent_cvx.scenario.jobs import DataFile
 from maxent_cvx.scenario.junit import write_junit
 
 _MARKS = {"passed": "ok", "failed": "FAILED", "invalid": "INVALID"}
@@ -24,11 +25,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     paths, verdicts = suite.collect(arguments.paths), []
-    require_safe_outputs([arguments.junit], paths)
+    require_safe_outputs([DataFile(arguments.junit)], map(DataFile, paths))
     for path in paths:
-        verdicts.append(
-            verdict := suite.run(path, all_engines=arguments.all_engines, record=arguments.record)
-        )
+        verdict = suite.run(path, all_engines=arguments.all_engines, record=arguments.record)
+        verdicts.append(verdict)
         if verdict.status != "passed" or not arguments.quiet:
             notes = "; ".join(filter(None, [", ".join(verdict.engines), *verdict.notes]))
             print(f"{_MARKS[verdict.status]:8}{path}" + f" ({notes})" * bool(notes), flush=True)

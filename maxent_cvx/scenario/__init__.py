@@ -1,6 +1,5 @@
 """Scenario files: a problem, its questions and its expected answer, as YAML."""
 
-from maxent_cvx.scenario.loading import load_scenario
-from maxent_cvx.scenario.scenario import ExpectationError, Scenario
+from maxent_cvx.scenario.scenario import ExpectationError, Scenario, load_scenario
 
 __all__ = ["ExpectationError", "Scenario", "load_scenario"]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_AXES, require_storable
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, long_from_columns
 from maxent_cvx.scenario.forms import Entries, Fields
+from maxent_cvx.scenario.jobs import DataFile
 
-_READ_OPTIONS = [option.name for option in fields(files.ReadOptions)]
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -27,7 +28,7 @@ class Arrays:
     folder: Path
     axis_names: tuple[str, ...] = ()
     reusable: dict[str, Data] = field(default_factory=dict)  # what `of` may name
-    inputs: set[Path] = field(default_factory=set)
+    inputs: list[DataFile] = field(default_factory=list)
     _already_read: dict[str, Any] = field(default_factory=dict)
 
     def numbers(self, parent: Entries, key: Any, ndim: int | None = None) -> Data:
@@ -82,15 +83,15 @@ class Arrays:
         return _in_number_order(labels)
 
     def _read(self, reader: Callable[..., Any], given: Fields, **more: Any) -> Any:
-        path = (
-            self.folder / given["file"].replace("\\", "/") if given["file"][0] != "~" else Path(given["file"])
-        )
-        options = {name: given[name] for name in _READ_OPTIONS if name in given} | more
+        path = self.folder / os.path.expanduser(given["file"].replace("\\", "/"))
+        options = {
+            name: given[name] for name in files.ReadOptions.__dataclass_fields__ if name in given
+        } | more
         request = repr((reader, path, options))
         if request not in self._already_read:
             with given.node.blamed():
                 self._already_read[request] = reader(path, **options)
-            self.inputs.add(path)
+            self.inputs.append(DataFile(path, options))
         return self._already_read[request]
 
 
@@ -123,22 +124,17 @@ def _leaves(mapping: dict[Any, Any], outer: tuple[str, ...]) -> Iterator[tuple[t
 
 def _regular(nested: Any) -> Any:
     """Nested lists as an array of objects, or of booleans if that is all that they hold."""
-    shape, level = [], [nested]
-    while level and any(isinstance(item, list) for item in level):
-        lengths = {len(item) if isinstance(item, list) else 1 for item in level}
-        if len(lengths) > 1 or not all(isinstance(item, list) for item in level):
-            raise ModelError(
-                f"The rows of this array differ in length, from {min(lengths)} to {max(lengths)}. "
-                "Give each row a full list, with null for what is not known."
-            )
-        shape.append(lengths.pop())
-        level = [item for items in level for item in items]
-    kinds = set(map(type, level))
-    if not level or len(shape) > MAX_AXES or any(issubclass(kind, dict) for kind in kinds):
+    values = np.array(nested, object)
+    kinds = set(map(type, values.ravel())) if values.ndim <= MAX_AXES else set()
+    if list in kinds:
+        raise ModelError(
+            "The rows of this array differ in length. Fill each, with null for what is not known."
+        )
+    if not kinds or any(issubclass(kind, dict) for kind in kinds):
         raise ModelError("An array must be a list of values, a list of such lists, or a mapping by label.")
     if bool in kinds and float in kinds:
         raise ModelError("This array has both numbers and true or false. Use one kind.")
-    return np.array(level, bool if kinds == {bool} else object).reshape(shape)
+    return values.astype(bool) if kinds == {bool} else values
 
 
 def _adjusted(data: Data, given: Fields) -> Data:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import orjson
 
-from maxent_cvx import files
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model.axes import label_key
 from maxent_cvx.model.data import Data
+from maxent_cvx.scenario import pending
 from maxent_cvx.scenario.figures import Figure, Tolerance, data_from_dict, differences
 from maxent_cvx.scenario.jobs import Result
 
@@ -28,8 +28,9 @@ def figures_of(result: Result) -> dict[str, Figure]:
 def record(scenario: Path, result: Result) -> Path:
     figures = {name: figure.to_dict() for name, figure in figures_of(result).items()}
     content = {"version": VERSION, "figures": figures}
-    with files.atomic_write(path_beside(scenario)) as temporary:
-        temporary.write_bytes(orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    pending.write_text(
+        path_beside(scenario), orjson.dumps(content, option=orjson.OPT_INDENT_2).decode() + "\n"
+    )
     return path_beside(scenario)
 
 

@@ -16,7 +16,7 @@ from maxent_cvx.files.formats import FORMATS
 from maxent_cvx.files.reading import require_file
 from maxent_cvx.files.text import decode
 from maxent_cvx.limits import MAX_NESTING
-from maxent_cvx.scenario.spelling import in_scenario
+from maxent_cvx.options import option_syntax
 
 MAX_BYTES = 20_000_000
 MAX_VALUES = 2_000_000  # with every alias written out
@@ -25,16 +25,15 @@ _TYPES = ("str", "int", "float", "bool", "null", "seq", "map")
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _TYPES)}
 _USE_A_FILE = "Put large arrays in files of their own, as {file: data.csv}."
 _TOO_DEEP = f"This is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
-_REMEDIES = {  # by what the parser says, or the lines hold
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML may be built without libyaml
+_REMEDIES = {  # by a pattern in the lines that cannot be parsed
     "\xa0": "Replace the no-break spaces here, as text from a web page has, with plain ones.",
     "```": "Remove the ``` lines that came with the text.",
-    "nesting depth": _TOO_DEEP,
-    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with a sign.",
-    "tab character": "Indent with spaces, not tabs.",
-    "mapping values are not allowed": "Check the indentation, and put quotes round text that holds ': '.",
-    "expected ',' or": "Close each bracket, and put commas between the items.",
-    "quoted scalar": "Close each quotation mark. A path with backslashes takes single quotes.",
-    "expected ':'": "Write each entry as 'key: value', with a space after the colon.",
+    r"(?m)^ *\t": "Indent with spaces, not tabs.",
+    r'(?m)"[^"]*\\|^[^"\n]*"[^"\n]*$': "Close each quotation mark. A path with backslashes takes single quotes.",
+    r"(?:[\[{][^]\[{}]*){100}": _TOO_DEEP,
+    r"\{[^}]*$|\[[^]]*$": "Close each bracket, and put commas between the items.",
+    "": "Check the indentation, and write each entry as 'key: value'. Quote text that holds ': ' or a sign.",
 }
 
 
@@ -58,8 +57,8 @@ class Node:
     def is_null(self) -> bool:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
-    def error(self, message: str) -> ScenarioError:
-        return ScenarioError(f"{self.source}, line {self.line}: {message}")
+    def error(self, message: str, **culprit: Any) -> ScenarioError:
+        return ScenarioError(f"{self.source}, line {self.line}: {message}", **culprit)
 
     def walk(self) -> Iterator[Node]:
         yield self
@@ -69,15 +68,16 @@ class Node:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Give a ModelError this node's line, or the line within it of the label that the error refuses."""
+        """Give a ModelError this node's line, or the line within it of the label or option that it refuses."""
         try:
-            yield
+            with option_syntax("yaml"):
+                yield
         except ScenarioError:
             raise
         except ModelError as error:
-            refused = re.search(r"(?:no label|no axis|no variable|is named) '(.*?)'", str(error))
-            culprits = (node for node in self.walk() if node.value == refused[1]) if refused else iter(())
-            raise next(culprits, self).error(in_scenario(str(error))) from error
+            refused = [str(word) for word in (error.label, error.option) if word is not None]
+            place = next((node for word in refused for node in self.walk() if node.value == word), self)
+            raise place.error(str(error), **vars(error)) from error
 
 
 def read_document(path: Path) -> Node:
@@ -102,91 +102,73 @@ def parse_document(content: str, source: str) -> Node:
         raise ModelError(
             f"{source} has at least {least:,} values, and the limit is {MAX_VALUES:,}. {_USE_A_FILE}"
         )
+    if unseen := yaml.reader.Reader.NON_PRINTABLE.search(content):
+        place = Node("", source, content.count("\n", 0, unseen.start()) + 1)
+        raise place.error(f"This is not YAML text. Remove the unseen character {unseen[0]!a} here.")
     try:
-        return _Composer(source).compose(yaml.parse(content, yaml.CSafeLoader))
-    except yaml.reader.ReaderError as error:
-        place = Node("", source, content.encode()[: error.position].count(b"\n") + 1)
-        raise place.error(
-            f"This is not YAML text ({error.reason}). Remove the unseen character here."
-        ) from error
+        return _compose(yaml.parse(content, _PARSER), source)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
         cause = f"{error.problem} {error.context or ''}".strip() + f" from line {begun}" * (begun != line)
-        clues = cause + "".join(content.splitlines()[max(begun - 2, 0) : line])
-        remedy = next((text for sign, text in _REMEDIES.items() if sign in clues), "Check the indentation.")
+        lines = "\n".join(content.splitlines()[max(begun - 2, 0) : line])
+        remedy = next(text for pattern, text in _REMEDIES.items() if re.search(pattern, lines[:2000]))
         raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
 
 
-class _Composer:
+def _compose(events: Iterator[Any], source: str) -> Node:
     """Like yaml.compose, but it stops at a limit, and never recurses."""
-
-    def __init__(self, source: str) -> None:
-        self.source, self.count = source, 0
-        self.anchors: dict[str, Node] = {}
-
-    def compose(self, events: Iterator[Any]) -> Node:
-        unfinished: list[tuple[Node, Any]] = [(Node([], self.source, 1), None)]
-        for event in events:
-            if isinstance(event, yaml.AliasEvent):
-                node = self._aliased(event)
-            elif isinstance(event, yaml.ScalarEvent):
-                node = self._anchored(self._new(event.value, event), event)
-            elif isinstance(event, yaml.CollectionStartEvent):
-                unfinished.append((self._new([], event), event))
-                self._require_within_limits(unfinished[-1][0], len(unfinished) - 1)
+    root, count = Node([], source, 1), 0
+    anchors: dict[str, Node] = {}
+    unfinished: list[tuple[Node, Any]] = [(root, None)]
+    for event in events:
+        if isinstance(event, yaml.CollectionEndEvent):
+            node, event = unfinished.pop()
+            _finish(node, event)
+        elif isinstance(event, yaml.NodeEvent):
+            place = _node(event, source)
+            node = _aliased(place, event.anchor, anchors) if isinstance(event, yaml.AliasEvent) else place
+            count += node.size
+            if len(unfinished) + node.height > MAX_NESTING + isinstance(node.value, str):
+                raise place.error(_TOO_DEEP)
+            if count > MAX_VALUES:
+                raise place.error(
+                    f"With its aliases written out, the scenario passes the limit of {MAX_VALUES:,} values "
+                    f"here. {_USE_A_FILE}"
+                )
+            if isinstance(event, yaml.CollectionStartEvent):
+                unfinished.append((node, event))
                 continue
-            elif isinstance(event, yaml.CollectionEndEvent):
-                node, start = unfinished.pop()
-                self._anchored(_finished(node, start), start)
-            else:
-                continue
-            unfinished[-1][0].value.append(node)
-            self._require_within_limits(node, len(unfinished) - 1)
-        documents: list[Node] = [node for node in unfinished[0][0].value if not node.is_null]
-        if not documents:
-            raise unfinished[0][0].error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
-        if len(documents) > 1:
-            raise documents[1].error("A second YAML document starts here. Give each scenario its own file.")
-        return documents[0]
-
-    def _new(self, value: Any, event: Any) -> Node:
-        self.count += 1
-        plain = isinstance(value, str) and not event.style and event.tag != "tag:yaml.org,2002:str"
-        node = Node(value, self.source, event.start_mark.line + 1, plain)
-        if event.tag not in _TAGS:
-            raise node.error(
-                f"A scenario runs no code, and takes no tag such as {event.tag!r:.60}. Remove it."
-            )
-        return node
-
-    def _anchored(self, node: Node, event: Any) -> Node:
+        else:
+            continue
+        unfinished[-1][0].value.append(node)
         if event.anchor:
-            self.anchors[event.anchor] = node
-        return node
-
-    def _aliased(self, event: Any) -> Node:
-        node = self.anchors.get(event.anchor)
-        place = Node("", self.source, event.start_mark.line + 1)
-        if node is None:
-            hint = suggestion(event.anchor, self.anchors) if self.anchors else "Define it first."
-            raise place.error(f"No complete value above is marked &{event.anchor}. {hint}")
-        self.count += node.size + (len(node.value) // 100 if isinstance(node.value, str) else 0)
-        if self.count > MAX_VALUES:
-            raise place.error(
-                f"With its aliases written out, the scenario has {self.count:,} values by here. The limit "
-                f"is {MAX_VALUES:,}. {_USE_A_FILE}"
-            )
-        return node
-
-    def _require_within_limits(self, node: Node, depth: int) -> None:
-        if depth + node.height > MAX_NESTING:
-            raise node.error(_TOO_DEEP)
-        if self.count > MAX_VALUES:
-            raise node.error(f"The scenario passes the limit of {MAX_VALUES:,} values here. {_USE_A_FILE}")
+            anchors[event.anchor] = node
+    documents: list[Node] = [node for node in root.value if not node.is_null]
+    if not documents:
+        raise root.error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
+    if len(documents) > 1:
+        raise documents[1].error("A second YAML document starts here. Give each scenario its own file.")
+    return documents[0]
 
 
-def _finished(node: Node, start: Any) -> Node:
+def _node(event: Any, source: str) -> Node:
+    value, tag = getattr(event, "value", []), getattr(event, "tag", None)
+    plain = isinstance(value, str) and not event.style and tag != "tag:yaml.org,2002:str"
+    node = Node(value, source, event.start_mark.line + 1, plain, size=1 + len(value) // 100)
+    if tag not in _TAGS:
+        raise node.error(f"A scenario runs no code, and takes no tag such as {tag!r:.60}. Remove it.")
+    return node
+
+
+def _aliased(place: Node, name: Any, anchors: dict[str, Node]) -> Node:
+    if name not in anchors:
+        hint = suggestion(name, anchors) if anchors else "Define it first."
+        raise place.error(f"No complete value above is marked &{name}. {hint}")
+    return anchors[name]
+
+
+def _finish(node: Node, start: Any) -> None:
     children = node.value
     node.size += sum(child.size for child in children)
     node.height = 1 + max((child.height for child in children), default=0)
@@ -196,7 +178,6 @@ def _finished(node: Node, start: Any) -> Node:
             _add_entry(node, key, value, bool(start.flow_style))
         if "<<" in node.keys and node.keys["<<"].plain:
             _merge(node, node.keys.pop("<<"), node.value.pop("<<"))
-    return node
 
 
 def _add_entry(mapping: Node, key: Node, value: Node, in_braces: bool) -> None:

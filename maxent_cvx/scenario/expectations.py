@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError, suggestion
-from maxent_cvx.model.data import Data, as_data
+from maxent_cvx.model.data import as_data
 from maxent_cvx.model.expressions import cell
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.figures import Figure, Tolerance, differences
@@ -56,7 +56,7 @@ class Expectations:
             return self._absent_from(str(outcome), "message") if route else []
         if expected:
             return [f"expected {expected}, got an answer"]
-        found = [*self._of_table(outcome)] if isinstance(outcome, TableResult) else [*self._of_joint(outcome)]
+        found = [*(self._of_table(outcome) if isinstance(outcome, TableResult) else self._of_joint(outcome))]
         found += self._of_answers(outcome.answers)
         for key in ("method", "rule") if route else ():
             if key in self.given and self.given[key] != (taken := getattr(outcome.solution, key)):
@@ -73,25 +73,26 @@ class Expectations:
             if " ".join(phrase.split()) not in " ".join(text.split())
         ]
 
-    def _compared(self, title: str, figure: Figure, parent: Entries, key: Any) -> list[str]:
+    def _compared(
+        self, title: str, figure: Figure, parent: Entries, key: Any, pairs: bool = False
+    ) -> list[str]:
         with parent.at(key).blamed():
             expected = self.arrays.numbers(parent, key, len(figure.rows.axes))
+            if pairs and figure.rows.axes and not expected.shape:  # one number is not meant for the diagonal
+                expected = as_data(np.where(np.eye(figure.rows.shape[0]), np.nan, expected.values))
             return differences(title, figure, expected, self.tolerance)
 
     def _of_table(self, result: TableResult) -> Iterator[str]:
         given = self.given
         if "values" in given:
-            with given.at("values").blamed():
-                yield from self._compared("values", result.table, given, "values")
+            yield from self._compared("values", result.table, given, "values")
         for entry in given.get("cells", ()):
             with entry.node.blamed():
                 chosen = cell(*entry["at"])
                 yield from self._compared(chosen.text, result.value(chosen), entry, "value")
-        for name in given.get("multipliers", ()):
-            with given["multipliers"].at(name).blamed():
-                yield from self._compared(
-                    f"multiplier of {name}", result.multiplier(name), given["multipliers"], name
-                )
+        for name in (expected := given.get("multipliers", ())):
+            with expected.at(name).blamed():
+                yield from self._compared(f"multiplier of {name}", result.multiplier(name), expected, name)
         if "integer" in given and given["integer"] != (whole := not (result.table.values % 1).any()):
             yield f"integer: {'every cell is' if whole else 'some cells are not'} whole"
 
@@ -99,15 +100,9 @@ class Expectations:
         names = [name for name in self.given if name in EXPECT_JOINT]
         figures = result.figures() if names else {}
         for name in names:
-            with self.given.at(name).blamed():
-                if name not in figures:
-                    raise ModelError(
-                        f"A marginal has no variance, so there is no {name}. Use rank_correlation."
-                    )
-                expected = self.arrays.numbers(self.given, name, len(figures[name].rows.axes))
-                yield from differences(
-                    name, figures[name], _for_the_pair(expected, figures[name]), self.tolerance
-                )
+            if name not in figures:
+                raise self.given.at(name).error(f"A marginal has no variance, so there is no {name}.")
+            yield from self._compared(name, figures[name], self.given, name, pairs=True)
 
     def _of_answers(self, answers: Mapping[str, Figure]) -> Iterator[str]:
         expected = self.given.get("answers", ())
@@ -117,11 +112,3 @@ class Expectations:
                     f"No question is named {name!r}. {suggestion(name, answers)}"
                 )
             yield from self._compared(name, answers[name], expected, name)
-
-
-def _for_the_pair(expected: Data, figure: Figure) -> Data:
-    """One number for a matrix is meant for its pairs, not for its diagonal."""
-    if expected.shape or not figure.rows.axes:
-        return expected
-    values = np.where(np.eye(figure.rows.shape[0]), np.nan, expected.values)
-    return replace(as_data(values), source=expected.source)

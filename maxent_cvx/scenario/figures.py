@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.model.align import arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import Rows
+from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers
 
 WORST_SHOWN = 5
@@ -21,12 +21,12 @@ BOUND = Axis("bound", ("low", "high"))
 class Figure:
     """A value for each of `rows`. `unit` is the size of an ordinary value, which a 0 is judged against."""
 
-    rows: Rows
+    rows: RowLabels
     values: Any
     unit: float = 1.0
 
     @classmethod
-    def of(cls, rows: Rows, shaped: Any, unit: float = 1.0) -> Figure:
+    def of(cls, rows: RowLabels, shaped: Any, unit: float = 1.0) -> Figure:
         """From a float or an array, as the Python API gives it."""
         if rows.listed is None or rows.masked:
             return cls(rows, np.ravel(shaped), unit)
@@ -39,7 +39,7 @@ class Figure:
         listed = low.rows.listed
         if listed is not None:
             listed = (*(np.repeat(codes, 2) for codes in listed), np.tile([0, 1], low.rows.count))
-        rows = Rows((*low.rows.axes, BOUND), listed, low.rows.masked)
+        rows = RowLabels((*low.rows.axes, BOUND), listed, low.rows.masked)
         return cls(rows, np.column_stack([low.values, high.values]).ravel(), low.unit)
 
     @property
@@ -115,7 +115,7 @@ def _line(label: str, wanted: float, found: float) -> str:
     return f"{label}{': ' * bool(label)}expected {number(wanted)}, got {number(found)} ({change})"
 
 
-def _expected_where_nothing_is_stored(rows: Rows, expected: Data, what: str) -> list[str]:
+def _expected_where_nothing_is_stored(rows: RowLabels, expected: Data, what: str) -> list[str]:
     if rows.listed is None or rows.masked or not expected.shape:
         return []
     places, values = entries(arranged(expected, rows.axes, what), rows.axes, what)

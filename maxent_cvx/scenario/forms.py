@@ -49,19 +49,16 @@ def _shown(node: Node) -> str:
 
 @dataclass
 class Scalar(Form):
-    """Text that matches a pattern."""
+    """A single value, whose text passes a test."""
 
     wanted: str
     json: Schema
-    pattern: str
+    test: Callable[[Node], Any]
     value_of: Callable[[str], Any] = str
     advice: Callable[[str], str] = lambda text: ""
 
-    def __post_init__(self) -> None:
-        self._matches = re.compile(self.pattern, re.DOTALL | re.ASCII).fullmatch
-
     def fits(self, node: Node) -> bool:
-        return isinstance(node.value, str) and self._matches(node.value) is not None
+        return bool(self.test(node))
 
     def convert(self, node: Node, name: str) -> Any:
         return self.value_of(node.value)
@@ -71,29 +68,6 @@ class Scalar(Form):
 
     def hint(self, node: Node) -> str:
         return self.advice(node.value) if isinstance(node.value, str) and not node.is_null else ""
-
-
-class Null(Form):
-    wanted = "null"
-
-    def fits(self, node: Node) -> bool:
-        return node.is_null
-
-    def convert(self, node: Node, name: str) -> None:
-        return None
-
-    def schema(self, definitions: Schema) -> Schema:
-        return {"type": "null"}
-
-
-class Anything(Null):
-    """Never read."""
-
-    def fits(self, node: Node) -> bool:
-        return True
-
-    def schema(self, definitions: Schema) -> Schema:
-        return {}
 
 
 @dataclass
@@ -148,9 +122,7 @@ class MapOf(Form):
     def convert(self, node: Node, name: str) -> Entries:
         for key in () if self.paths else node.keys.values():
             TEXT.read(key, f"A key of {name}")
-        return Entries(
-            node, {key: self.item.read(child, f"{key!r:.60}") for key, child in node.value.items()}
-        )
+        return Entries(node, {key: self.item.read(item, f"{key!r:.60}") for key, item in node.value.items()})
 
     def schema(self, definitions: Schema) -> Schema:
         return {"type": "object", "additionalProperties": self.item.schema(definitions)}
@@ -180,14 +152,10 @@ class Record(Form):
                 raise node.error(f"{name} needs {key!r}: {self.fields[key][1]}.")
         chosen = [key for key in node.value if key in self.one_of]
         if len(chosen) > 1:
-            raise node.keys[chosen[1]].error(
-                f"{name} has both {chosen[0]!r} and {chosen[1]!r}. Give one at a time."
-            )
+            raise node.keys[chosen[1]].error(f"{name} has both {chosen[0]!r} and {chosen[1]!r}. Give one.")
         if self.one_of and not chosen:
             raise node.error(f"{name} needs one of {listing(map(repr, self.one_of), shown=20)}.")
-        return Fields(
-            node, {key: self.fields[key][0].read(child, repr(key)) for key, child in node.value.items()}
-        )
+        return Fields(node, {key: self.fields[key][0].read(at, repr(key)) for key, at in node.value.items()})
 
     def schema(self, definitions: Schema) -> Schema:
         keys = {
@@ -201,48 +169,42 @@ class Record(Form):
         return f"Write it as {{key: value}}, with keys such as {listing(map(repr, self.fields), shown=8)}."
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Either(Form):
-    """The first of several forms that fits."""
+    """The first of several forms that fits. With a `name`, the schema defines it once, so it may hold itself."""
 
     wanted: str
-    forms: Sequence[Form]
+    forms: Sequence[Form] = ()
+    name: str = ""
 
     def fits(self, node: Node) -> bool:
         return any(form.fits(node) for form in self.forms)
 
-    def read(self, node: Node, name: str) -> Any:
-        for form in self.forms:
-            if form.fits(node):
-                return form.convert(node, name)
-        return super().read(node, name)
-
-    convert = read
+    def convert(self, node: Node, name: str) -> Any:
+        return next(form for form in self.forms if form.fits(node)).convert(node, name)
 
     def schema(self, definitions: Schema) -> Schema:
-        return {"anyOf": [form.schema(definitions) for form in self.forms]}
+        if not self.name:
+            return {"anyOf": [form.schema(definitions) for form in self.forms]}
+        if self.name not in definitions:
+            definitions[self.name] = {}
+            definitions[self.name]["anyOf"] = [form.schema(definitions) for form in self.forms]
+        return {"$ref": f"#/$defs/{self.name}"}
 
     def hint(self, node: Node) -> str:
         return next(filter(None, (form.hint(node) for form in self.forms)), "")
 
 
-class Named(Either):
-    """A choice that the schema defines once. It gets its forms after it is made, so they may contain it."""
-
-    def __init__(self, name: str, wanted: str) -> None:
-        super().__init__(wanted, ())
-        self.name = name
-
-    def schema(self, definitions: Schema) -> Schema:
-        if self.name not in definitions:
-            definitions[self.name] = {}
-            definitions[self.name] = super().schema(definitions)
-        return {"$ref": f"#/$defs/{self.name}"}
-
-
 def word(*choices: str) -> Scalar:
-    pattern, wanted = "|".join(map(re.escape, choices)), f"one of {', '.join(map(repr, choices))}"
-    return Scalar(wanted, {"enum": list(choices)}, pattern, advice=lambda text: _nearest(text, choices))
+    wanted, json = f"one of {', '.join(map(repr, choices))}", {"enum": list(choices)}
+    return Scalar(
+        wanted, json, lambda node: node.value in choices, advice=lambda text: _nearest(text, choices)
+    )
+
+
+def _matching(pattern: str) -> Callable[[Node], Any]:
+    matches = re.compile(pattern, re.DOTALL | re.ASCII).fullmatch
+    return lambda node: isinstance(node.value, str) and matches(node.value)
 
 
 def _nearest(text: str, choices: Sequence[str]) -> str:
@@ -267,20 +229,18 @@ def _number_advice(text: str) -> str:
 _DECIMAL = r"(?:(?:0|[1-9](?:_?[0-9])*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = rf"[-+]?(?:{_DECIMAL}(?: ?/ ?[1-9][0-9]{{0,17}})?|\.?(?:inf|Inf|INF|nan|NaN|NAN))"
 
-NULL = Null()
-TEXT = Scalar("text", {"type": ["string", "number", "boolean"]}, ".+")
-NUMBER = Scalar(
-    "a number", {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"}, _NUMBER, _number, _number_advice
-)
+ANYTHING = Scalar("anything", {}, lambda node: True, lambda _: None)
+NULL = Scalar("null", {"type": "null"}, lambda node: node.is_null, lambda _: None)
+TEXT = Scalar("text", {"type": ["string", "number", "boolean"]}, _matching(".+"))
+_NUMBER_JSON = {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"}
+NUMBER = Scalar("a number", _NUMBER_JSON, _matching(_NUMBER), _number, _number_advice)
 INTEGER = Scalar(
     "a whole number from 0",
     {"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9_]+(e[0-9])?$"},
-    r"(?:0|[1-9](?:_?\d){0,17})|[1-9]e\d",
+    _matching(r"(?:0|[1-9](?:_?\d){0,17})|[1-9]e\d"),
     lambda text: int(text) if "e" not in text else math.floor(float(text)),
 )
+_IS_FLAG = _matching("(?i:true|false|yes|no|on|off)")
 FLAG = Scalar(
-    "true or false",
-    {"type": "boolean"},
-    "(?i:true|false|yes|no|on|off)",
-    lambda text: text.lower() in ("true", "yes", "on"),
+    "true or false", {"type": "boolean"}, _IS_FLAG, lambda text: text.lower() in ("true", "yes", "on")
 )

@@ -8,22 +8,10 @@ from difflib import get_close_matches
 from typing import Any
 
 from maxent_cvx.files import ReadOptions, WriteOptions
+from maxent_cvx.options import OptionSet
+from maxent_cvx.scenario import forms
 from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    INTEGER,
-    NULL,
-    NUMBER,
-    TEXT,
-    Anything,
-    Either,
-    Form,
-    ListOf,
-    MapOf,
-    Named,
-    Record,
-    word,
-)
+from maxent_cvx.scenario.forms import FLAG, NULL, NUMBER, TEXT, Either, Form, ListOf, MapOf, Record, word
 
 VERSION = 1
 Keys = dict[str, tuple[Form, str]]
@@ -32,18 +20,25 @@ TEXT_OR_NULL = Either("text", [NULL, TEXT])
 TEXTS = Either("text or a list", [TEXT, ListOf(TEXT)])
 
 
-def file_options(options: Any) -> Keys:
-    forms = {"text": TEXT, "texts": TEXTS, "number": NUMBER, "integer": INTEGER, "flag": FLAG}
-    described = ((option.name, option.metadata) for option in dataclasses.fields(options))
-    return {
-        name: (word(*about["choices"]) if about["choices"] else forms[about["kind"]], about["help"])
-        for name, about in described
-    }
+def option_keys(options: type[OptionSet], **data: Form) -> Keys:
+    """A key for each declared option. An array takes the form given under its name, or else `ARRAY`."""
+    kinds = {"text": TEXT, "texts": TEXTS, "number": NUMBER, "integer": forms.INTEGER, "flag": FLAG}
+    keys = {}
+    for name, about in ((one.name, one.metadata) for one in dataclasses.fields(options)):
+        form = kinds.get(about["kind"]) or data.get(name) or ARRAY
+        if choices := about["choices"]:
+            form = (
+                Either(f"true, false or {choices[0]}", [FLAG, word(*choices)])
+                if form is FLAG
+                else word(*choices)
+            )
+        keys[name] = (form, about["help"])
+    return keys
 
 
 # Arrays
 
-NUMBERS = Named("numbers", "a number")
+NUMBERS = Either("a number", name="numbers")
 NUMBERS.forms = [NUMBER, NULL, FLAG, ListOf(NUMBERS), MapOf(NUMBERS, paths=True)]
 
 
@@ -59,30 +54,27 @@ def _wraps(entries: dict[Any, Node]) -> bool:
     return "values" in entries and not isinstance(entries["values"].value, str)
 
 
-FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **file_options(ReadOptions)}
+FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **option_keys(ReadOptions)}
 _ADJUST: Keys = {
     "times": (NUMBER, "a factor for every value"),
     "mask": (FLAG, "take each value as true or false: false where it is 0"),
     "axes": (ListOf(TEXT), "the name of the axis that each dimension runs along"),
 }
 _INLINE: Keys = {"values": (NUMBERS, "the numbers"), "sparse": (FLAG, "store only the cells that are not 0")}
+_AGAIN: Keys = {"of": (word("prior", "log_prior"), "the array to use again")}
 _ARRAYS: list[Form] = [
     Record(FILE | _ADJUST, ["file"], meant=_points_to("file")),
-    Record(
-        {"of": (word("prior", "log_prior"), "the array to use again")} | _ADJUST,
-        ["of"],
-        meant=_points_to("of"),
-    ),
+    Record(_AGAIN | _ADJUST, ["of"], meant=_points_to("of")),
     Record(_INLINE | _ADJUST, ["values"], meant=_wraps),
     ListOf(NUMBERS),
     MapOf(NUMBERS, paths=True),
 ]
-ARRAY = Named("array", "a number, a list, a mapping by label or {file: path}")
+ARRAY = Either("a number, a list, a mapping by label or {file: path}", name="array")
 ARRAY.forms = [NUMBER, *_ARRAYS]
 
-CLASSES = Named("classes", "the name of a group")
+CLASSES = Either("the name of a group", name="classes")
 CLASSES.forms = [TEXT, ListOf(CLASSES), MapOf(CLASSES, paths=True)]
-GROUPING = Named("grouping", "the group of each label, as a mapping, a list or {file: path}")
+GROUPING = Either("the group of each label, as a mapping, a list or {file: path}", name="grouping")
 _COLUMN = Either("a group, or a column of them", [TEXT, GROUPING])
 GROUPING.forms = [
     Record(
@@ -97,8 +89,8 @@ GROUPING.forms = [
 
 # Expressions and constraints
 
-EXPRESSION = Named("expression", "an expression, such as row_sum or {cell: {at: [a, b]}}")
-OPERAND = Named("operand", "a number, a list, a mapping by label, {file: path} or an expression")
+EXPRESSION = Either("an expression, such as row_sum or {cell: {at: [a, b]}}", name="expression")
+OPERAND = Either("a number, a list, a mapping by label, {file: path} or an expression", name="operand")
 LABELS = ListOf(TEXT, "a list with a label for each axis")
 _BLOCK = ListOf(Either("labels, or null", [NULL, TEXT, ListOf(TEXT)]), "a list with labels for each axis")
 
@@ -169,7 +161,7 @@ _EXPRESSION = Record(_expression_keys({}), one_of=list(_KINDS))
 EXPRESSION.forms = [_BARE, _EXPRESSION]
 OPERAND.forms = [NUMBER, _BARE, dataclasses.replace(_EXPRESSION, meant=_is_expression), *_ARRAYS]
 
-CONSTRAINT = Named("constraint", "a constraint, such as 'row_sum: {equals: [1, 2]}' or 'symmetric'")
+CONSTRAINT = Either("a constraint, such as 'row_sum: {equals: [1, 2]}' or 'symmetric'", name="constraint")
 CONSTRAINTS = ListOf(CONSTRAINT, "a list of constraints")
 _CONSTRAINT_KEYS = _expression_keys(_STATEMENT) | {
     "symmetric": (
@@ -194,14 +186,14 @@ CONSTRAINT.forms = [
 # What both kinds of scenario have
 
 HEADING: Keys = {
-    "version": (INTEGER, f"the version of the scenario format, which is {VERSION}"),
+    "version": (forms.INTEGER, f"the version of the scenario format, which is {VERSION}"),
     "name": (TEXT_OR_NULL, "the title of the summary and the report"),
     "description": (TEXT_OR_NULL, "any text, for the reader"),
-    "define": (Anything(), "a place for values marked &name, to be used below as *name"),
+    "define": (forms.ANYTHING, "a place for values marked &name, to be used below as *name"),
 }
 _WRITE: Keys = {
     "file": (TEXT, "the file to write, within the scenario's folder"),
-    **file_options(WriteOptions),
+    **option_keys(WriteOptions),
 }
 OUTPUT = Record(_WRITE | {"report": (TEXT, "the HTML page to write, within the scenario's folder")})
 EXPECT: Keys = {
@@ -215,9 +207,6 @@ EXPECT: Keys = {
 
 
 def questions(kinds: Keys) -> tuple[Form, str]:
-    question = Record(
-        kinds | {"output": (Record(_WRITE, ["file"]), "where to write the answer")}, one_of=list(kinds)
-    )
-    return MapOf(
-        question, "a mapping from names to questions"
-    ), "what else to work out, under names of your own"
+    keys = kinds | {"output": (Record(_WRITE, ["file"]), "where to write the answer")}
+    named = MapOf(Record(keys, one_of=list(kinds)), "a mapping from names to questions")
+    return named, "what else to work out, under names of your own"

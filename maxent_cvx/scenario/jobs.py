@@ -13,8 +13,8 @@ from maxent_cvx.scenario.figures import Figure
 
 
 @dataclass(frozen=True)
-class Destination:
-    """A file to write, with the options of `WriteOptions`."""
+class DataFile:
+    """A file with its options of reading or writing."""
 
     path: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -26,7 +26,7 @@ class Question:
 
     kind: str
     subject: Any
-    output: Destination = Destination()
+    output: DataFile = DataFile()
     node: Node | None = None
 
 

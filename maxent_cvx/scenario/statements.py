@@ -42,26 +42,19 @@ class Statements:
             else:
                 with place.blamed():
                     stated = (
-                        self._symmetric(given is not False) if kind == "symmetric" else self._relations(item)
+                        [symmetric()] * (given is not False) if kind == "symmetric" else self._relations(item)
                     )
                     found = [(part, place) for part in flatten(stated)]
             name = given.get("name") if isinstance(given, dict) else None
             yield from ((part.named(name) if name and not part.name else part, at) for part, at in found)
 
-    def _count_one(self) -> None:
+    def expression(self, given: str | Fields) -> ex.Expression:
         self._count += 1
         if self._count > MAX_EXPRESSIONS:
             raise ModelError(
                 f"The scenario passes the limit of {MAX_EXPRESSIONS:,} expressions here. One constraint can "
                 "state many values: use cells, a margin or linear, with an array."
             )
-
-    def _symmetric(self, wanted: bool) -> list[Constraint]:
-        self._count_one()
-        return [symmetric()] * wanted
-
-    def expression(self, given: str | Fields) -> ex.Expression:
-        self._count_one()
         if isinstance(given, str):
             return self._plain(given, {})
         [(kind, arguments)] = given.items()
@@ -75,10 +68,8 @@ class Statements:
                 return ex.margin(*map(self._axis, axes))
             case "cells" if "where" in given:
                 return ex.cells(self.arrays.numbers(given, "where", self.ndim))
-            case "cell":
-                return ex.cell(*given.get("at", given.get("labels")))
-            case "block_sum":
-                return ex.block_sum(*given.get("at", given.get("labels")))
+            case "cell" | "block_sum":
+                return (ex.cell if kind == "cell" else ex.block_sum)(*given.get("at", given.get("labels")))
             case "dot":
                 return ex.dot(self.arrays.numbers(given, "weights", self.ndim))
             case "linear":
@@ -100,7 +91,7 @@ class Statements:
             expression = self._grouped(expression, given["grouped"])
         for key, apply in (("times", operator.mul), ("over", operator.truediv)):
             if key in given:
-                expression = apply(expression, self.arrays.numbers(given, key, self.rank(expression)))
+                expression = apply(expression, self.arrays.numbers(given, key, expression.rank(self.ndim)))
         for key, apply in (("plus", operator.add), ("minus", operator.sub)):
             if key in given:
                 expression = apply(expression, self._operand(given[key], given.at(key), expression))
@@ -112,7 +103,7 @@ class Statements:
         groupings = {}
         for name, grouping in given.items():
             with given.at(name).blamed():
-                found = self.arrays.grouping(grouping, self.rank(expression) if name == "by" else 1)
+                found = self.arrays.grouping(grouping, expression.rank(self.ndim) if name == "by" else 1)
                 if name == "by" and isinstance(found, dict):
                     if len(found) != 1:
                         raise ModelError("'by' takes one grouping. To cross-classify, name the axis instead.")
@@ -139,7 +130,7 @@ class Statements:
             return expression.between(*(self._operand(end, at, expression) for end, at in ends))
         target = self._operand(given[kind], node, expression)
         if kind == "near":
-            sd = self.arrays.numbers(given, "sd", self.rank(expression)) if "sd" in given else None
+            sd = self.arrays.numbers(given, "sd", expression.rank(self.ndim)) if "sd" in given else None
             return expression.near(target, sd)
         if kind == "proportional_to":
             return expression.proportional_to(target)
@@ -152,26 +143,4 @@ class Statements:
                 isinstance(given, Fields) and not given.keys() & {"file", "of", "values"}
             ):
                 return self.expression(given)
-            return self.arrays.array(given, self.rank(beside))
-
-    def rank(self, expression: ex.Expression) -> int | None:
-        """The number of axes of an expression's entries, if it can be told yet."""
-        match expression:
-            case ex.Margin():
-                return len(expression.axes)
-            case ex.BlockSum() | ex.Dot():
-                return 0
-            case ex.Linear() | ex.GroupedBy():
-                return 1
-            case ex.Diagonal():
-                return (self.ndim or 2) - 1
-            case ex.Grouped():
-                inner = self.rank(expression.inner)
-                return inner and inner + sum(len(several) - 1 for _, several in expression.groupings)
-            case ex.Scaled():
-                return len(expression.factor.shape) or self.rank(expression.inner)
-            case ex.Sum():
-                return max(
-                    (self.rank(term) for term in expression.terms), key=lambda n: 99 if n is None else n
-                )
-        return self.ndim
+            return self.arrays.array(given, beside.rank(self.ndim))

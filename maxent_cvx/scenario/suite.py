@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +11,7 @@ from typing import Literal
 from maxent_cvx.errors import MaxEntError, ModelError, listing
 from maxent_cvx.scenario import baseline
 from maxent_cvx.scenario.jobs import Result
-from maxent_cvx.scenario.loading import load_scenario
-from maxent_cvx.scenario.scenario import Scenario
+from maxent_cvx.scenario.scenario import Scenario, load_scenario
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -27,7 +25,6 @@ class Verdict:
     messages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     engines: list[str] = field(default_factory=list)  # those that applied, where all were tried
-    seconds: float = 0.0
 
 
 def collect(paths: Iterable[Path]) -> list[Path]:
@@ -46,13 +43,12 @@ def collect(paths: Iterable[Path]) -> list[Path]:
 
 
 def run(path: Path, *, all_engines: bool = False, record: bool = False) -> Verdict:
-    verdict, start = Verdict(path), time.perf_counter()
+    verdict = Verdict(path)
     try:
         _judge(load_scenario(path), verdict, all_engines, record)
         verdict.status = "failed" if verdict.messages else "passed"
     except MaxEntError as error:
         verdict.status, verdict.messages = "invalid", [str(error)]
-    verdict.seconds = time.perf_counter() - start
     return verdict
 
 

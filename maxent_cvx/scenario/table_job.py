@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from maxent_cvx import files, report
-from maxent_cvx.core.tables import CellTable
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
-from maxent_cvx.options import METHODS
+from maxent_cvx.model.violations import violations
+from maxent_cvx.options import METHODS, RoundingOptions, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
@@ -46,14 +46,16 @@ class TableJob:
         return () if self.options.get("integer") or self.options.get("rounded") else METHODS[1:]
 
     def run(self, **overrides: Any) -> TableResult:
+        if "samples" in overrides:
+            raise ModelError(f"{setting('samples')} is for a joint distribution, and this is a table.")
         options = {**self.options, **overrides}
-        rounded, seed = options.pop("rounded", False), options.pop("random_state", 0)
+        rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
-        with blamed(self.node):
+        with blamed(None if overrides else self.node):  # an error may be an override's, and not the file's
             solution = self.problem.solve(**options)
-            whole = solution.rounded(seed) if rounded else None
-        return TableResult(self, solution, whole, seed, options.get("progress"))
+            whole = solution.rounded(rounding.random_state) if rounding.rounded else None
+        return TableResult(self, solution, whole, rounding.random_state, options.get("progress"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +88,8 @@ class TableResult:
     def value(self, expression: Expression) -> Figure:
         if self.rounded is None:
             return self._figure(expression, self.solution.value(expression))
-        statement = self.solution._statement
-        bound = statement.bind(expression)
-        values = CellTable(statement.program.layout, self.table.values.astype(float)).read(bound.operator)
-        return Figure(bound.rows, values if bound.offset is None else values + bound.offset)
+        bound = self.solution._statement.bind(expression)
+        return Figure(bound.rows, bound(self.table.values.astype(float)))
 
     def multiplier(self, name: str) -> Figure:
         origins = find_origins(self.solution._statement, name)
@@ -100,21 +100,26 @@ class TableResult:
         return Figure.of(origins[0].rows, self.solution.multiplier(name))
 
     def summary(self) -> str:
-        note = f"\nRounded    to whole numbers that keep the margins, with the seed {self.seed}"
-        return self.solution.summary() + note * (self.rounded is not None)
+        return report.summary_text(self._account)
 
     def to_dict(self) -> dict[str, Any]:
-        account = self.solution._account.to_dict()
+        account = self._account.to_dict()
         table = self.table.to_dict() if self.size <= JSON_CELLS else {}
         labels = {axis["name"]: axis["labels"] for axis in table.pop("axes", ())} or None
         extra = {"rounded": self.rounded is not None, "objective_value": self.solution.objective_value}
         return account | extra | {"labels": labels, "values": None} | table
 
     def page(self, title: str) -> str:
-        return report.solution_page(self.solution._account, title)
+        return report.solution_page(self._account, title)
 
     def save(self, path: Path, options: Mapping[str, Any]) -> None:
         files.write_table(path, self.solution._statement.labelled(self.table.values), **options)
+
+    @cached_property
+    def _account(self) -> report.Account:
+        statement = self.solution._statement
+        missed = None if self.rounded is None else violations(statement, self.table.values)
+        return report.Account(statement, self.solution._outcome, missed, seed=self.seed)
 
     @cached_property
     def _unit(self) -> float:

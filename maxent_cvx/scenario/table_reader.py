@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from maxent_cvx.errors import ModelError, listing
-from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.constraints import Constraint, titles
 from maxent_cvx.model.data import Data
-from maxent_cvx.options import Options
+from maxent_cvx.options import Options, ProblemOptions, option_syntax
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
@@ -28,19 +26,16 @@ def read_table_job(given: Fields, questions: Mapping[str, Question], arrays: Arr
     stated = list(statements.constraints(given["constraints"], given.at("constraints")))
     problem = _problem(stated, settings, given)
     arrays.axis_names, statements.ndim = tuple(problem.axes), len(problem.shape)
-    asked = {name: with_expression(question, statements) for name, question in questions.items()}
+    asked = {
+        name: one if one.kind == "multiplier" else replace(one, subject=statements.expression(one.subject))
+        for name, one in questions.items()
+    }
     return TableJob(problem, _solve_options(given, arrays), asked, given.at("solve"))
 
 
-def with_expression(question: Question, statements: Statements) -> Question:
-    if question.kind == "multiplier":
-        return question
-    return replace(question, subject=statements.expression(question.subject))
-
-
 def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
-    """The keywords of `Problem`, each after those that it depends on."""
-    settings: dict[str, Any] = {}
+    """The keywords of `Problem`."""
+    settings = {key: given[key] for key in ProblemOptions.declared() if key in given and key != "axes"}
     axes = given.get("axes", [])
     names = axes if isinstance(axes, dict) or all(isinstance(item, str) for item in axes) else ()
     arrays.axis_names = tuple(names)
@@ -48,8 +43,6 @@ def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
         settings["axes"] = {name: _labels(labels, arrays) for name, labels in axes.items()}
     elif "axes" in given and not names:
         settings["axes"] = axes
-    if "signed" in given:
-        settings["signed"] = given["signed"]
     for key in ("prior", "log_prior"):
         if key in given:
             data = arrays.numbers(given, key, len(axes) or None)
@@ -61,7 +54,7 @@ def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
         raise given.at("axes").error(
             f"With no prior to take them from, each axis needs its labels, as '{axes[0]}: [a, b]'."
         )
-    return settings | {key: given[key] for key in ["objective"] if key in given}
+    return settings
 
 
 def _labels(given: Any, arrays: Arrays) -> Any:
@@ -81,45 +74,25 @@ def _renamed(prior: Data, names: list[str], node: Node) -> Data:
 
 def _solve_options(given: Fields, arrays: Arrays) -> dict[str, Any]:
     options = dict(given.get("solve", {}))
-    for key in options.keys() & Options.declared().keys():
-        with given["solve"].at(key).blamed():
-            Options(**{key: options[key]})
+    with given.at("solve").blamed():
+        Options.of({key: options[key] for key in Options.declared() if key in options})
     if "start" in options:
         options["start"] = {name: arrays.numbers(options["start"], name) for name in options["start"]}
     return options
 
 
 def _problem(stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any], given: Fields) -> Problem:
+    constraints = [constraint for constraint, _ in stated]
     try:
-        return Problem([constraint for constraint, _ in stated], **settings)
+        with option_syntax("yaml"):
+            return Problem(constraints, **settings)
     except ModelError as error:
-        with _culprit(error, stated, settings, given).blamed():
+        places = [
+            at
+            for title, (_, at) in zip(titles(constraints), stated, strict=True)
+            if title == error.constraint
+        ]
+        key = error.option if error.option in given else "constraints"
+        places = places or [given.node.keys[key]]
+        with replace(places[0], value=places, keys=None).blamed():  # several constraints may share a name
             raise
-
-
-def _culprit(
-    error: ModelError, stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any], given: Fields
-) -> Node:
-    """The first setting or constraint with which the scenario, read from the top, ends in this error."""
-    keys, constraints = list(settings), [constraint for constraint, _ in stated]
-
-    def fails(count: int, chosen: Sequence[str]) -> bool:
-        try:
-            Problem(constraints[:count], **{key: settings[key] for key in chosen})
-        except ModelError as other:
-            return _gist(other) == _gist(error)
-        return False
-
-    named = [k for k, each in enumerate(constraints, 1) if (each.name or each.text) in str(error)]
-    suspects = [0, *(named or range(1, len(stated) + 1))]
-    count = suspects[bisect_left(suspects[:-1], True, key=lambda count: fails(count, keys))]
-    if count:
-        return stated[count - 1][1]
-    first = next((key for k, key in enumerate(keys) if fails(0, keys[: k + 1])), "constraints")
-    node: Node = given.node.keys[first]
-    return node
-
-
-def _gist(error: ModelError) -> str:
-    """A message without the numbers that tell like constraints apart, which depend on how many there are."""
-    return re.sub(r" \[constraint \d+\]", "", str(error))

@@ -124,7 +124,7 @@ def test_a_label_of_the_prior_with_no_total_is_named(run):
 def test_totals_the_wrong_way_round(run):
     Path("old.csv").write_text("o,north,south\nown,1,2\nrent,1,1\n")
     line = "fit --rows rows.csv --cols cols.csv --prior old.csv"
-    assert "Swap --rows and --cols, or add --transpose" in run(line, code=2).err
+    assert "Add --transpose" in run(line, code=2).err
     run(f"{line} --transpose")
 
 

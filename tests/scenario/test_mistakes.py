@@ -59,7 +59,7 @@ JOINT = "joint:\n  marginals:\n    x: norm\n"
         (HEAD + "output: {file: table.doc}", 4, "extension"),
         (HEAD + "expect: {error: infeasible, values: 1}", 4, "no answer to have 'values'"),
         ("name: x\naxes: {a: [p, p]}\nconstraints: []", 2, "repeated"),
-        ("name: x\nconstraints:\n- total: {equals: 1}", 2, "'axes:'"),
+        ("name: x\nconstraints:\n- total: {equals: 1}", 2, "'axes:"),
         ("name: x\naxes: [a, b]\nconstraints: []", 2, "needs its labels"),
         ("axes: [1000000000, 2]\nconstraints: []", 1, "100,000,000"),
         (JOINT + "    y: normal", 4, "Did you mean 'norm'"),
