@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Ints
+from maxent_cvx.core.layout import Coords, search_sorted, shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.axes import Axis, require_distinct, shape_text
+from maxent_cvx.model.axes import Axis, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long, entry_name, long_from_columns
-
-Coords = tuple[Ints, ...]
 
 
 def align(
@@ -66,14 +65,6 @@ def entries(data: Data, axes: Sequence[Axis], what: str) -> tuple[Ints, Any]:
             f"In {what}, the entry{entry_name(data, order[repeats[0]])} is repeated. Give each entry once."
         )
     return places, values[order]
-
-
-def search_sorted(places: Ints, wanted: Ints) -> Ints:
-    """Where each wanted position is among the rising `places`, or −1."""
-    if not places.size:
-        return np.full(len(wanted), -1)
-    found = np.searchsorted(places, wanted).clip(max=places.size - 1)
-    return np.where(places[found] == wanted, found, -1)
 
 
 def cell_name(axes: Sequence[Axis], cell: Sequence[Any]) -> str:

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Ints
+from maxent_cvx.core.layout import shape_text as shape_text
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.model.data import Labels
 from maxent_cvx.model.data import label_key as label_key
@@ -110,7 +111,3 @@ def axis_positions(axes: Sequence[Axis], several: Sequence[str | int], where: st
     if len(set(positions)) < len(positions):
         raise ModelError(f"In {where}, an axis is repeated. Give each once.")
     return positions
-
-
-def shape_text(shape: Sequence[int]) -> str:
-    return " × ".join(f"{size:,}" for size in shape) or "a single number"

@@ -12,13 +12,21 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, add, indicator, selection
+from maxent_cvx.core.layout import Coords, FullLayout, Layout, ListLayout, shape_text
+from maxent_cvx.core.operators import (
+    DenseMatrix,
+    Groups,
+    Margin,
+    Operator,
+    SparseMatrix,
+    add,
+    indicator,
+    selection,
+)
 from maxent_cvx.errors import ModelError, listing
-from maxent_cvx.limits import MAX_WEIGHT, require_in_range, require_storable
+from maxent_cvx.limits import MAX_STORED_CELLS, MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.align import (
-    Coords,
     align,
     arranged,
     cell_name,
@@ -27,7 +35,7 @@ from maxent_cvx.model.align import (
     named_dimensions,
     require_ordered,
 )
-from maxent_cvx.model.axes import Axis, axis_position, require_distinct, shape_text
+from maxent_cvx.model.axes import Axis, axis_position, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long
 
 
@@ -106,14 +114,14 @@ class Binder:
     def _margin(self, expression: ex.MarginSum, title: str) -> AffineMap:
         kept = expression.kept(self.axes, title)
         source, axes = Margin(self.layout, tuple(sorted(kept))), tuple(self.axes[k] for k in kept)
-        require_storable(source.count, title, "Ask for a margin or for single cells.")
+        require_storable(source.rows, title, "Ask for a margin or for single cells.")
         if source.is_cells and isinstance(self.layout, ListLayout):
-            return AffineMap(Operator.of(source), RowLabels(axes, tuple(self.layout.stored[k] for k in kept)))
+            return AffineMap(source, RowLabels(axes, tuple(self.layout.stored[k] for k in kept)))
         if kept == sorted(kept):
-            return AffineMap(Operator.of(source), RowLabels(axes))
-        order = np.arange(source.count).reshape([self.layout.shape[k] for k in source.axes])
-        order = order.transpose([source.axes.index(k) for k in kept]).ravel()
-        return AffineMap(Operator.of(source).mixed(selection(order, source.count)), RowLabels(axes))
+            return AffineMap(source, RowLabels(axes))
+        order = np.arange(source.rows).reshape([self.layout.shape[k] for k in sorted(kept)])
+        order = order.transpose(np.argsort(np.argsort(kept))).ravel()
+        return AffineMap(source.mixed(selection(order, source.rows)), RowLabels(axes))
 
     @bind.register
     def _cells(self, expression: ex.Cells, title: str) -> AffineMap:
@@ -166,17 +174,17 @@ class Binder:
             inside = [np.isin(self.layout.stored[k], some) for k, some in chosen.items()]
             places = np.flatnonzero(np.logical_and.reduce(inside))
         else:
-            require_storable(math.prod(map(len, chosen.values())) if source.is_cells else source.count, title)
+            require_storable(math.prod(map(len, chosen.values())) if source.is_cells else source.rows, title)
             shape = [self.layout.shape[k] for k in chosen]
             places = np.sort(np.ravel_multi_index(np.ix_(*chosen.values()), shape), axis=None)
-        row = sparse.csr_array((np.ones(places.size), places, [0, places.size]), shape=(1, source.count))
-        return AffineMap(Operator.of(source).mixed(row))
+        row = sparse.csr_array((np.ones(places.size), places, [0, places.size]), shape=(1, source.rows))
+        return AffineMap(source.mixed(row))
 
     @bind.register
     def _dot(self, expression: ex.Dot, title: str) -> AffineMap:
         weights = expression.weights
         if not weights.shape and np.isfinite(weights.values):
-            return AffineMap(Operator.of(Margin(self.layout, ())).scaled(weights.values))
+            return AffineMap(Margin(self.layout, ()).scaled(weights.values))
         self.layout.require_storable()
         at = self.layout.stored if isinstance(self.layout, ListLayout) else None
         values = align(weights, self.axes, f"the weights of {title}", absent=0, at=at)
@@ -291,8 +299,14 @@ class Binder:
             raise ModelError(f"A number added in {title} is missing or infinite.")
         return AffineMap(add([part.operator for part in parts]), rows, offset)
 
+    def empty(self, bound: AffineMap) -> Bools:
+        """Which entries of an expression are sums of impossible cells alone, and so always 0."""
+        if bound.offset is not None or self.layout.size > MAX_STORED_CELLS:
+            return np.zeros(bound.rows.count, bool)
+        return np.asarray(bound.operator.magnitude(1.0 - self.impossible(np.arange(self.layout.size))) == 0)
+
     def _pick(self, coords: Coords) -> Operator:
-        return Operator.of(Matrix(selection(self.layout.locate(coords), self.layout.size)))
+        return SparseMatrix(selection(self.layout.locate(coords), self.layout.size))
 
     def _weighted(self, matrix: Any, title: str) -> Operator:
         """The operator of a matrix of weights, which may be missing or infinite only in impossible cells."""
@@ -315,7 +329,7 @@ class Binder:
             matrix = (
                 values if dense else sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
             )
-        return Operator.of(Matrix(matrix))
+        return DenseMatrix(matrix) if dense else SparseMatrix(matrix)
 
 
 def _own_rows(data: Data) -> RowLabels:
@@ -328,9 +342,8 @@ def _mixed(bound: AffineMap, mix: Any, rows: RowLabels) -> AffineMap:
 
 
 def _regrouped(inner: AffineMap, codes: Ints, rows: RowLabels) -> AffineMap:
-    source = inner.operator.plain
-    if isinstance(source, Margin) and source.is_cells and inner.offset is None:
-        return AffineMap(Operator.of(Groups(codes, rows.count)), rows)
+    if inner.operator.is_cells and inner.offset is None:
+        return AffineMap(Groups(codes, rows.count), rows)
     return _mixed(inner, indicator(codes, rows.count), rows)
 
 
@@ -338,11 +351,9 @@ def summed(bound: AffineMap, layout: Layout) -> AffineMap:
     """The sum of all entries, read from the cells in one row."""
     offset = None if bound.offset is None else bound.offset.sum()[None]
     if bound.operator.is_partition:
-        return AffineMap(Operator.of(Margin(layout, ())), offset=offset)
+        return AffineMap(Margin(layout, ()), offset=offset)
     layout.require_storable()
-    return AffineMap(
-        Operator.of(Matrix(bound.operator.adjoint(np.ones(bound.rows.count))[None])), offset=offset
-    )
+    return AffineMap(DenseMatrix(bound.operator.adjoint(np.ones(bound.rows.count))[None]), offset=offset)
 
 
 def _matched(bound: AffineMap, rows: RowLabels, title: str) -> AffineMap:

@@ -12,15 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator, Signed, Source, Term
+from maxent_cvx.core.operators import Operator, SparseMatrix
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing
-from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model import mismatches, targets
 from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import Axis, axis_position, unshared
-from maxent_cvx.model.binding import AffineMap, Binder, RowLabels
+from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, titles
 from maxent_cvx.model.data import Grid, Long
 from maxent_cvx.model.frame import table_axes
@@ -35,9 +34,10 @@ def lower(
     constraints: Sequence[Constraint], given_axes: Any, given: GivenPrior | None, objective: str, signed: bool
 ) -> Statement:
     names, data = titles(constraints), given.data if given and given.data.shape else None
-    with _blamed(option="axes" if given_axes is not None else given and given.kind.replace("mask", "prior")):
+    of_prior = given and given.kind.replace("mask", "prior")
+    with _blamed(option=of_prior if given_axes is None else "axes"):
         axes = table_axes(given_axes, data, constraints)
-    with _blamed(option=given.kind.replace("mask", "prior") if given else "signed"):
+    with _blamed(option=of_prior or "signed"):
         layout, prior, signs, facts = lower_prior(given, axes, signed)
     with _blamed(option="objective"):
         objective, prior, own_scale = choose_objective(objective, prior, facts)
@@ -54,7 +54,7 @@ def lower(
         with _blamed(names[k]):
             coverage.add(relation, names[k])
     notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
-    with _blamed(option=given and given.kind.replace("mask", "prior")):
+    with _blamed(option=of_prior):
         notes += coverage.notes(adds_up=given is None or given.kind == "prior")
 
     # Cells come first, as one that they fix at 0 needs no weight in the sums.
@@ -72,12 +72,9 @@ def lower(
             cell_blocks=tuple(block for block, _ in lowered if isinstance(block, CellBlock)),
         )
     targets.require_workable_unit(program)
-    if facts.borrowed and program.cell_blocks and prior.values is not None:
+    if facts.borrowed and program.cell_blocks:
         # The multiplier of a cell's bound is read from the prior later, when a borrowed one may have changed.
-        program, facts = (
-            replace(program, prior=replace(prior, values=prior.values.copy())),
-            replace(facts, borrowed=False),
-        )
+        program, facts = replace(program, prior=prior.copied(layout.size)), replace(facts, borrowed=False)
     origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
     blocks, rescaled = targets.with_agreeing_totals(program.blocks, origins)
     return Statement(
@@ -104,17 +101,7 @@ def _blamed(constraint: str | None = None, option: str | None = None) -> Iterato
 
 def with_signs(operator: Operator, signs: Floats | None) -> Operator:
     """An operator on a signed table, as one on the sizes of its cells."""
-    if signs is None:
-        return operator
-    return Operator(tuple(Term(_signed(term.source, signs), term.mix) for term in operator.terms))
-
-
-def _signed(source: Source, signs: Floats) -> Matrix:
-    if isinstance(source, Groups) or (isinstance(source, Margin) and not source.is_cells):
-        return Signed(source, signs)
-    if isinstance(source, Matrix) and source.is_dense:
-        return Matrix(source.values * signs)
-    return Matrix(sparse.csr_array(source.matrix() @ sparse.diags_array(signs)))
+    return operator if signs is None else operator.signed(signs)
 
 
 def _lower_relation(
@@ -126,10 +113,9 @@ def _lower_relation(
     origin = Origin(relation, title, order, rows)
     if relation.kind == "proportional_to":
         shares = targets.shares(relation, rows, title)
-        bound, origin = (
-            targets.against_shares(bound, shares, binder.layout),
-            _with_shares(origin, shares, bound, binder),
-        )
+        # A positive share of an entry that can hold nothing would be met only by emptying all the others.
+        origin = replace(origin, shares=shares, empty=np.flatnonzero(binder.empty(bound) & (shares > 0)))
+        bound = targets.against_shares(bound, shares, binder.layout)
         low = high = np.zeros(())
     else:
         low, high = targets.interval(relation, rows, title, signed)
@@ -141,35 +127,18 @@ def _lower_relation(
     if rows.listed is not None and not rows.masked and relation.kind in ("equals", "at_least", "between"):
         yield from _demand_on_absent_cell(origin, binder)
     as_cells = _as_cell_block(operator, low, high, origin) if sd is None else None
-    yield as_cells or (Block(operator, _full(low, rows.count), _full(high, rows.count), sd), origin)
-
-
-def _with_shares(origin: Origin, shares: Floats, bound: AffineMap, binder: Binder) -> Origin:
-    """A positive share of an entry that can hold nothing would be met only by emptying all the others."""
-    if bound.offset is not None or binder.layout.size > MAX_STORED_CELLS:
-        return replace(origin, shares=shares)
-    possible = ~binder.impossible(np.arange(binder.layout.size))
-    is_empty = bound.operator.absolute().apply(possible.astype(float)) == 0
-    return replace(origin, shares=shares, empty=np.flatnonzero(is_empty & (shares > 0)))
-
-
-def _full(side: Floats, count: int) -> Floats:
-    return side if side.ndim else np.full(count, side)
+    if not as_cells:
+        low, high = (side if side.ndim else np.full(rows.count, side) for side in (low, high))
+    yield as_cells or (Block(operator, low, high, sd, precision=targets.precision(relation)), origin)
 
 
 def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> Lowered | None:
-    """RowLabels that each hold one cell are bounds on cells, however they were spelt."""
-    source = operator.terms[0].source
-    if isinstance(source, Margin) and source.is_cells and operator.plain:
+    """Rows that each hold one cell are bounds on cells, however they were spelt."""
+    if operator.is_cells:
         return CellBlock(None, low, high), origin
-    if (
-        len(operator.terms) > 1
-        or not isinstance(source, Matrix)
-        or isinstance(source, Signed)
-        or source.is_dense
-    ):
+    if len(operator.terms) > 1 or not operator.terms[0].source.is_written_out:
         return None
-    matrix = source.values if operator.plain else operator.matrix()
+    matrix = operator.matrix()
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) > 1 or not matrix.data.all() or np.unique(matrix.indices).size < matrix.nnz:
         return None
@@ -194,7 +163,7 @@ def _demand_on_absent_cell(origin: Origin, binder: Binder) -> Iterator[Lowered]:
         values = np.broadcast_to(target.values, places.shape)
     unmet = np.flatnonzero((values > 0) & ~np.isin(places, np.ravel_multi_index(rows.listed, rows.shape)))[:1]
     if unmet.size:
-        empty = Operator.of(Matrix(sparse.csr_array((1, binder.layout.size))))
+        empty = SparseMatrix(sparse.csr_array((1, binder.layout.size)))
         cell = RowLabels(rows.axes, np.unravel_index(places[unmet], rows.shape))
         yield Block(empty, values[unmet], np.full(1, np.inf)), replace(origin, rows=cell)
 

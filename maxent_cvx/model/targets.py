@@ -61,10 +61,10 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
 
 def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> Floats:
     """The sd of each row of a measurement; 0 where there is no target."""
-    known, rows, operator = np.isfinite(target), bound.rows, bound.operator
+    known, rows = np.isfinite(target), bound.rows
     if relation.second is None:
         # The row's largest weight makes the sd scale with the weights' unit, as the target does.
-        largest = 1.0 if operator.is_partition else abs(operator.matrix()).max(axis=1).toarray().ravel()
+        largest = bound.operator.largest()
         return np.sqrt(np.abs(np.where(known, target, 0.0))) * np.sqrt(np.where(largest > 0, largest, 1.0))
     sd = np.where(known, rows.align(relation.second, f"the sd of {title}", np.nan), 0.0)
     remedy = "Give each measurement an sd of 0 or more"
@@ -109,7 +109,7 @@ def with_agreeing_totals(
     totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
     agreed = next(iter(totals.values()), 0.0)
     for k, total in totals.items():
-        if 0 < abs(agreed - total) <= roundings[k] * abs(total):
+        if 0 < abs(agreed - total) <= SUMMED_ROUNDINGS * roundings[k] * abs(total):
             scaled = blocks[k].low * (agreed / total)
             agreeing[k] = replace(blocks[k], low=scaled, high=scaled)
             notes.append(
@@ -133,7 +133,7 @@ def precision(relation: Relation) -> float:
     """The relative round-off of a target in single precision. Whole numbers are exact while it has the digits."""
     sizes, rounding = np.abs(relation.target.values), relation.target.rounding
     exact = not rounding or ((sizes % 1 == 0) & (sizes * rounding < 2)).all()
-    return 0.0 if exact else SUMMED_ROUNDINGS * rounding
+    return 0.0 if exact else rounding
 
 
 def _known(values: Floats, unknown: Floats) -> Floats:

@@ -16,6 +16,7 @@ from maxent_cvx.model.align import align, arranged, entries
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.model.targets import SUMMED_ROUNDINGS
 
 
 class Violation(NamedTuple):
@@ -44,13 +45,13 @@ def violations(statement: Statement, table: Data | Floats, tol: float = 1e-8) ->
     origins = {origin.order: origin for origin in (*statement.origins, *statement.cell_origins)}
     for _, origin in sorted(origins.items()):
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression, origin.name)
-        value, size = bound(cells), bound.operator.absolute().apply(np.abs(cells))
+        value, size = bound(cells), bound.operator.magnitude(np.abs(cells))
         if relation.kind == "proportional_to":
             shares = targets.shares(relation, bound.rows, origin.name)
             target = value - targets.against_shares(bound, shares, layout)(cells)
         else:
             target = np.clip(value, *targets.interval(relation, bound.rows, origin.name, signed=True))
-        slack = (tol + targets.precision(relation)) * np.maximum(size, np.abs(target))
+        slack = (tol + SUMMED_ROUNDINGS * targets.precision(relation)) * np.maximum(size, np.abs(target))
         compare(origin.name, relation.kind, bound.rows, value, target, slack)
 
     rows = RowLabels(statement.axes, layout.stored if isinstance(layout, ListLayout) else None)
