@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from maxent_cvx import pipeline
+from maxent_cvx.core.layout import shape_text
 from maxent_cvx.limits import within_memory
-from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels, as_numbers
 from maxent_cvx.model.expressions import Expression

@@ -11,12 +11,12 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import Certificate
+from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
 from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
-from maxent_cvx.model.axes import shape_text
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels
 from maxent_cvx.model.expressions import Expression

@@ -19,6 +19,8 @@ CANCELLED = 1e-12
 AGREEING = 1e-10
 # No logarithm of a cell goes past this, so that sums of cells do not overflow. exp overflows at 709.
 LARGEST_LOG = 650.0
+# A table that misses a target by more than this share violates it. It is ten times the default `tol`.
+MISSED = 1e-8
 
 # The dual engine
 

@@ -15,6 +15,7 @@ from maxent_cvx.core.layout import shape_text as shape_text
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.model.data import Labels
 from maxent_cvx.model.data import label_key as label_key
+from maxent_cvx.options import setting
 
 _OF_ZONE = r"(?:[ _.]?(?:zone|taz|id|node|code))?"
 ORIGIN = re.compile(rf"(?:orig(?:in)?|from|source|src|lender|[oi]){_OF_ZONE}", re.IGNORECASE)
@@ -75,7 +76,8 @@ class Axis:
         if unknown:
             hint = suggestion(unknown[0], self.labels)
             if self.labels == range(len(self)):
-                hint = f"Its labels are 0 to {len(self) - 1}; to use your own, give axes={{name: labels}}."
+                example = setting("axes", {self.name: ["a", "b"]})
+                hint = f"Its labels are 0 to {len(self) - 1}; to use your own, give {example}."
             raise ModelError(
                 f"In {where}, the axis {self.name!r} has no label {listing(map(repr, unknown))}. {hint}",
                 label=unknown[0],

@@ -196,7 +196,9 @@ class Binder:
         data = long_if_keyed(expression.matrix, self.axes)
         # The sums are on the dimension that is no axis of the table, by its name or else by its labels.
         named = named_dimensions(data, self.axes).values()
-        fits = [bool(x) and any((axis.find(x[:100]) >= 0).all() for axis in self.axes) for x in data.labels]
+        fits = [
+            x is not None and any((axis.find(x[:100]) >= 0).all() for axis in self.axes) for x in data.labels
+        ]
         by_label = isinstance(data, Long) and None not in data.labels
         first = min(range(len(data.shape)), key=lambda d: (d in named, by_label and fits[d]))
         labels = range(data.shape[first]) if data.labels[first] is None else data.labels[first]
@@ -303,7 +305,9 @@ class Binder:
         """Which entries of an expression are sums of impossible cells alone, and so always 0."""
         if bound.offset is not None or self.layout.size > MAX_STORED_CELLS:
             return np.zeros(bound.rows.count, bool)
-        return np.asarray(bound.operator.magnitude(1.0 - self.impossible(np.arange(self.layout.size))) == 0)
+        return np.asarray(
+            bound.operator.magnitude((~self.impossible(np.arange(self.layout.size))).astype(float)) == 0
+        )
 
     def _pick(self, coords: Coords) -> Operator:
         return SparseMatrix(selection(self.layout.locate(coords), self.layout.size))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent_cvx.core.layout import shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_AXES, MAX_LABELS, MAX_TABLE_CELLS
 from maxent_cvx.model.align import as_vector, long_if_keyed
@@ -19,14 +20,12 @@ from maxent_cvx.model.axes import (
     default_name,
     name_key,
     require_distinct,
-    shape_text,
     unshared,
 )
 from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
 from maxent_cvx.model.data import Data, Labels, Long, as_labels
 from maxent_cvx.model.expressions import Cells, Dot, MarginSum
-
-_GIVE_AXES = "Give axes=(rows, columns) or axes={name: labels, ...}."
+from maxent_cvx.options import setting
 
 
 def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]) -> tuple[Axis, ...]:
@@ -88,6 +87,12 @@ def _related(
     return tuple(replace(axis, rivals=others) for axis, others in zip(axes, rivals, strict=True))
 
 
+def _give_axes() -> str:
+    return (
+        f"Give the size or the labels of each axis, as in {setting('axes', {'row': ['a', 'b'], 'col': 3})}."
+    )
+
+
 def _given(given: Any) -> tuple[list[str], list[Labels]]:
     if isinstance(given, Mapping):
         if not all(isinstance(name, str) and name for name in given):
@@ -95,7 +100,7 @@ def _given(given: Any) -> tuple[list[str], list[Labels]]:
         return list(given), [_labels(name, labels) for name, labels in given.items()]
     shape = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(size, int | np.integer) for size in shape):
-        raise ModelError(f"The axes {given!r:.60} are neither a shape nor a mapping. {_GIVE_AXES}")
+        raise ModelError(f"The axes {given!r:.60} are neither a shape nor a mapping. {_give_axes()}")
     return list(map(default_name, range(len(shape)))), [_labels("", size) for size in shape]
 
 
@@ -174,7 +179,7 @@ def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str | Non
     needs_columns = any(isinstance(c, Relation) and c.text == "row_sum()" for c in constraints)
     for position in range(max(len(seen), 1 + needs_columns)):
         if position not in seen:
-            raise ModelError(f"The constraints do not show the labels of axis {position}. {_GIVE_AXES}")
+            raise ModelError(f"The constraints do not show the labels of axis {position}. {_give_axes()}")
     groups = [seen[position] for position in range(len(seen))]
     names = [next((s.axis for s in group if isinstance(s.axis, str)), group[0].name) for group in groups]
     return names, [_agreed_labels(group) for group in groups]
@@ -191,7 +196,7 @@ def _agreed_labels(sightings: list[_Sighting]) -> Labels:
         only = unshared(axis.labels, other.labels or axis.labels)
         detail = f"only one has {only}" if only else f"{first.size:,} labels against {other.size:,}"
         raise ModelError(
-            f"{first.constraint} and {other.constraint} disagree on an axis: {detail}. {_GIVE_AXES}",
+            f"{first.constraint} and {other.constraint} disagree on an axis: {detail}. {_give_axes()}",
             constraint=other.constraint,
         )
     return axis.labels

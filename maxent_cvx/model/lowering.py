@@ -34,7 +34,7 @@ def lower(
     constraints: Sequence[Constraint], given_axes: Any, given: GivenPrior | None, objective: str, signed: bool
 ) -> Statement:
     names, data = titles(constraints), given.data if given and given.data.shape else None
-    of_prior = given and given.kind.replace("mask", "prior")
+    of_prior = given.kind.replace("mask", "prior") if given else None
     with _blamed(option=of_prior if given_axes is None else "axes"):
         axes = table_axes(given_axes, data, constraints)
     with _blamed(option=of_prior or "signed"):
@@ -116,7 +116,7 @@ def _lower_relation(
         # A positive share of an entry that can hold nothing would be met only by emptying all the others.
         origin = replace(origin, shares=shares, empty=np.flatnonzero(binder.empty(bound) & (shares > 0)))
         bound = targets.against_shares(bound, shares, binder.layout)
-        low = high = np.zeros(())
+        low = high = np.zeros(rows.count)
     else:
         low, high = targets.interval(relation, rows, title, signed)
     if relation.kind == "near":

@@ -75,7 +75,9 @@ class Coverage:
         for k, listed in self.listed.items() if self.prior and any(self.prior.labels) else ():
             axis = self.axes[k]
             free = [axis.labels[j] for j in np.flatnonzero(~listed).tolist()]
-            spellings = {_spelling(axis.labels[j]): axis.labels[j] for j in np.flatnonzero(listed) if free}
+            spellings = {
+                _spelling(axis.labels[j]): axis.labels[j] for j in np.flatnonzero(listed).tolist() if free
+            }
             for label in free:
                 twin = spellings.get(_spelling(label))
                 if twin is not None or _TOTAL.fullmatch(_spelling(label)):

@@ -10,6 +10,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Layout, ListLayout
+from maxent_cvx.core.tolerances import MISSED
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import targets
 from maxent_cvx.model.align import align, arranged, entries
@@ -27,7 +28,7 @@ class Violation(NamedTuple):
     kind: str  # the relation's, or "symmetric", "prior" or "sign"
 
 
-def violations(statement: Statement, table: Data | Floats, tol: float = 1e-8) -> list[Violation]:
+def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) -> list[Violation]:
     """What is missed by more than `tol` of its size. An array holds the stored cells, with their signs."""
     program = statement.program
     layout, cells = _cells(statement, table) if isinstance(table, Grid | Long) else (program.layout, table)
