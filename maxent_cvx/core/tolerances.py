@@ -37,3 +37,10 @@ DEAD = 1e-6
 RIDGE = 1e-10
 # A conflict that is too slight to reject, and yet defeats every solver, is sought down to this share.
 LAST_TOLERANCE = 1e-13
+
+# Reports
+
+# A sum within this share of its bound is said to bind, however small `tol` is. It is the default `tol`.
+SAID_TO_BIND = 1e-9
+# The total is fixed if its variance is below this share of a free count's: the projection loses some digits.
+FIXED_TOTAL = 1e-9

@@ -13,10 +13,10 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.tolerances import FIXED_TOTAL
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model import multipliers
-from maxent_cvx.model.lowering import with_signs
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.report.readings import READ_UP_TO, Reading, left_side, readings
 
@@ -24,7 +24,6 @@ FORCED_NAMED = 200
 MISS = ("constraint", "labels", "target", "value")
 ENTRIES_EACH, ENTRIES_IN_ALL, ENTRIES_AT_LEAST = 250, 2_000, 5
 PROJECTED_UP_TO = 1_000_000  # cells; past this, it takes too long to tell whether the total is free
-NEGLIGIBLE = 1e-9  # of d ln(total) / d ln(prior's size), which lies between 0 and 1
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,8 @@ class Account:
 
     def value(self, expression: ex.Expression) -> Floats:
         """The expression's entries at the answer, in one vector."""
-        bound = self.statement.bind(expression)
-        operator = with_signs(bound.operator, self.statement.program.signs)
+        bound, signs = self.statement.bind(expression), self.statement.program.signs
+        operator = bound.operator if signs is None else bound.operator.signed(signs)
         values = self.outcome.answer.table.read(operator, remember=False)
         return values if bound.offset is None else values + bound.offset
 
@@ -80,7 +79,7 @@ class Account:
 
             with suppress(ConvergenceError):  # d ln(total) / d ln(prior's size) = var(total) / total
                 (spread,) = standard_deviation(program, answer, self.statement.bind(ex.total()).operator)
-                return bool(spread**2 > NEGLIGIBLE * answer.table.total)
+                return bool(spread**2 > FIXED_TOTAL * answer.table.total)
         return None
 
     def entries(self, reading: Reading, *, quick: bool = False) -> list[Entry]:

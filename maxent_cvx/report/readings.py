@@ -9,11 +9,11 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.tolerances import SAID_TO_BIND
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.statement import Origin, Statement
 
 READ_UP_TO, SAMPLE = 10_000_000, 200_000  # cells; a larger table is read through sums and a sample
-LEAST_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Reading:
 def readings(statement: Statement, outcome: Outcome) -> list[Reading]:
     """A reading for each relation, in the order stated. A `near` keeps the target that it was given."""
     program, table = statement.program, outcome.answer.table
-    tolerance, found = max(outcome.certificate.tol, LEAST_TOLERANCE), []
+    tolerance, found = max(outcome.certificate.tol, SAID_TO_BIND), []
     for origin, block in zip(statement.origins, program.blocks, strict=True):
         reach = tolerance * table.magnitude(block.operator)
         found.append(Reading(origin, table.read(block.operator), block.low, block.high, reach))

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import maxent_cvx as mx
+from maxent_cvx import report
+from maxent_cvx.model.violations import violations
 
 BANKS = {"lender": list("KLM"), "borrower": list("KLM")}
 
@@ -99,3 +101,19 @@ def test_the_account_is_strict_json():
     tight, loose = account["constraints"][1]["entries"]
     assert (tight["low"], tight["binds"], loose["binds"]) == (None, True, False)
     assert (tight["multiplier"], loose["slack"]) == pytest.approx((np.log(3), 6))
+
+
+def test_a_rounded_table_says_what_it_misses(parsed):
+    solution = mx.solve([mx.total() == 3, (mx.dot([0, 1]) == 1.5).named("cost")], axes={"good": ["a", "b"]})
+    missed = violations(solution._statement, np.array([1.0, 2.0]))
+    account = report.Account(solution._statement, solution._outcome, missed, seed=4)
+    assert "seed 4. The rounded table misses 1 entry." in " ".join(report.summary_text(account).split())
+    page = parsed(report.solution_page(account))
+    assert ["cost", "", "1.5", "2", "+0.5"] in page.rows and "Certified before rounding" in page.texts
+    assert account.to_dict()["missed"] == [{"constraint": "cost", "labels": [], "target": 1.5, "value": 2}]
+
+
+def test_bounds_on_a_huge_table_are_read_from_a_sample():
+    sums = np.arange(1.0, 100_001)
+    solution = mx.solve([mx.row_sum() == sums, mx.col_sum() == sums, mx.cells() <= 3])
+    assert "10,000,000,000 upper bounds met" in said(solution)
