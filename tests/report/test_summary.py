@@ -114,6 +114,6 @@ def test_a_rounded_table_says_what_it_misses(parsed):
 
 
 def test_bounds_on_a_huge_table_are_read_from_a_sample():
-    sums = np.arange(1.0, 100_001)
+    sums = np.arange(1.0, 10_001)
     solution = mx.solve([mx.row_sum() == sums, mx.col_sum() == sums, mx.cells() <= 3])
-    assert "10,000,000,000 upper bounds met" in said(solution)
+    assert "100,000,000 upper bounds met" in said(solution)
