@@ -23,9 +23,8 @@ COMMANDS = {
     "test": "run scenarios as a regression suite",
     "schema": "print the JSON Schema of scenario files",
 }
-_INVALID = 2
-_EXIT_CODES = {ModelError: _INVALID, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+_EXIT_CODES: dict[type, int] = {KeyboardInterrupt: 130, BrokenPipeError: 141}  # as a shell has them
+_EXIT_CODES |= {OSError: 2, ModelError: 2, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
 _CLOSING = """\
 examples:
   maxent-cvx fit --rows origins.csv --cols destinations.csv --prior old.csv -o new.csv
@@ -40,44 +39,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be beyond the terminal's encoding
     try:
-        code = _run(list(sys.argv[1:] if argv is None else argv))
+        with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(message)
+            arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+            code: int = arguments.run(arguments)
         sys.stdout.flush()
         return code
-    except KeyboardInterrupt:
-        print("maxent-cvx: interrupted", file=sys.stderr)
-        return _INTERRUPTED
-    except OSError as error:
-        _flush_or_discard()
-        if isinstance(error, BrokenPipeError):
-            return _PIPE_CLOSED
-        print(f"maxent-cvx: {error}", file=sys.stderr)
-        return _INVALID
-
-
-def _flush_or_discard() -> None:
-    """Output that cannot be written is dropped, or Python would try again as it exits, with a traceback."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _run(argv: list[str]) -> int:
-    try:
-        with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"maxent-cvx: {message}", file=sys.stderr)
-            arguments = _parse(argv)
-            return int(arguments.run(arguments))
     except SystemExit as stop:
         return int(stop.code or 0)
-    except MaxEntError as error:
-        print(f"maxent-cvx: {error}", file=sys.stderr)
+    except (MaxEntError, OSError, KeyboardInterrupt) as error:
+        if not isinstance(error, BrokenPipeError):
+            _say(str(error) or "interrupted")
         return next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # drop what cannot be written, or Python would try again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _say(message: object) -> None:
+    print(f"maxent-cvx: {message}", file=sys.stderr)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(_INVALID, f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n")
+        self.exit(2, f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n")
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -98,7 +85,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     if not argv:
-        parser.exit(_INVALID, parser.format_help())
+        parser.exit(2, parser.format_help())
     if chosen is parser and not argv[0].startswith("-"):
         parser.error(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
     arguments, unknown = parser.parse_known_args(argv)

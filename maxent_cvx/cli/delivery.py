@@ -29,7 +29,7 @@ from maxent_cvx.scenario.jobs import DataFile, Job, Question, Result
 from maxent_cvx.scenario.statements import Statements
 from maxent_cvx.scenario.table_job import TableJob
 
-STDOUT = Path("-")
+STDOUT, NO_FILE = Path("-"), DataFile()
 
 
 def add_outputs(parser: ArgumentParser) -> None:
@@ -47,9 +47,7 @@ def add_solving(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("solving")
     flags.add_options(group, Options)
     flags.add_options(group, RoundingOptions)
-    about = (
-        "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. Left out, it is cells."
-    )
+    about = "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. By default, cells."
     add = parser.add_argument_group("questions", about).add_argument
     for kind, text in EXPRESSION_QUESTIONS.items():
         add(f"--{kind}", nargs="?", const="cells", metavar="EXPR", help=text)
@@ -79,11 +77,9 @@ class Delivery:
                 pending.write_text(self.report, report.error_page(error, self.title))
             raise
 
-    def deliver(
-        self, job: Job, inputs: Iterable[DataFile], stated: DataFile | None = None, **more: Any
-    ) -> None:
+    def deliver(self, job: Job, inputs: Iterable[DataFile], stated: DataFile = NO_FILE, **more: Any) -> None:
         """Run the job with the flags and `more` options. `stated` is the output that a scenario names."""
-        job, output = self._with_questions(job), self._destination(stated or DataFile())
+        job, output = self._with_questions(job), self._destination(stated)
         asked = {name: question.output for name, question in job.questions.items() if question.output.path}
         tables = [table for table in (output, *asked.values()) if table.path != STDOUT]
         paths = require_safe_outputs([*tables, DataFile(self.report)], inputs)
@@ -146,9 +142,7 @@ class Delivery:
 
 
 def _only_for_a_table(name: str) -> ModelError:
-    return ModelError(
-        f"This is a joint distribution, and --{name.replace('_', '-')} works only with a table."
-    )
+    return ModelError(f"--{name.replace('_', '-')} works only with a table, not with a joint distribution.")
 
 
 def require_safe_outputs(outputs: Iterable[DataFile], inputs: Iterable[DataFile]) -> list[Path]:

@@ -26,12 +26,10 @@ def option_keys(options: type[OptionSet], **data: Form) -> Keys:
     keys = {}
     for name, about in ((one.name, one.metadata) for one in dataclasses.fields(options)):
         form = kinds.get(about["kind"]) or data.get(name) or ARRAY
-        if choices := about["choices"]:
-            form = (
-                Either(f"true, false or {choices[0]}", [FLAG, word(*choices)])
-                if form is FLAG
-                else word(*choices)
-            )
+        if about["choices"] and form is FLAG:
+            form = Either(f"true, false or {about['choices'][0]}", [FLAG, word(*about["choices"])])
+        elif about["choices"]:
+            form = word(*about["choices"])
         keys[name] = (form, about["help"])
     return keys
 
@@ -76,12 +74,9 @@ CLASSES = Either("the name of a group", name="classes")
 CLASSES.forms = [TEXT, ListOf(CLASSES), MapOf(CLASSES, paths=True)]
 GROUPING = Either("the group of each label, as a mapping, a list or {file: path}", name="grouping")
 _COLUMN = Either("a group, or a column of them", [TEXT, GROUPING])
+_COLUMNS: Keys = {"column": (TEXTS, "the column of groups, or several that cross-classify")}
 GROUPING.forms = [
-    Record(
-        FILE | {"column": (TEXTS, "the column of groups, or several that cross-classify")},
-        ["file"],
-        meant=lambda entries: "file" in entries,
-    ),
+    Record(FILE | _COLUMNS, ["file"], meant=lambda entries: "file" in entries),
     Record({"values": (CLASSES, "the groups")}, ["values"], meant=_wraps),
     ListOf(_COLUMN),
     MapOf(_COLUMN, paths=True),
@@ -92,34 +87,23 @@ GROUPING.forms = [
 EXPRESSION = Either("an expression, such as row_sum or {cell: {at: [a, b]}}", name="expression")
 OPERAND = Either("a number, a list, a mapping by label, {file: path} or an expression", name="operand")
 LABELS = ListOf(TEXT, "a list with a label for each axis")
-_BLOCK = ListOf(Either("labels, or null", [NULL, TEXT, ListOf(TEXT)]), "a list with labels for each axis")
+_BLOCK = ListOf(Either("labels, or null", [NULL, TEXTS]), "a list with labels for each axis, or null for all")
 
-
-@dataclasses.dataclass(frozen=True)
-class _Kind:
-    """An expression. It needs one of its arguments, unless it may stand `bare`."""
-
-    help: str
-    arguments: Keys = dataclasses.field(default_factory=dict)
-    bare: bool = False
-
-
-_KINDS = {
-    "total": _Kind("the sum of all cells", bare=True),
-    "row_sum": _Kind("the margin on the first axis", bare=True),
-    "col_sum": _Kind("the margin on the second axis", bare=True),
-    "margin": _Kind("the margin that keeps some axes", {"axes": (TEXTS, "their names or positions")}),
-    "cells": _Kind("every cell, or those of a mask", {"where": (ARRAY, "true for each cell to take")}, True),
-    "cell": _Kind("one cell", {"at": (LABELS, "its labels"), "labels": (LABELS, "the same as at")}),
-    "diagonal": _Kind("the cells with the same label on the first two axes", bare=True),
-    "block_sum": _Kind(
-        "the sum of a block",
-        {"labels": (_BLOCK, "labels for each axis, or null for all"), "at": (_BLOCK, "the same as labels")},
-    ),
-    "dot": _Kind("the sum of weight × cell", {"weights": (ARRAY, "a weight for each cell")}),
-    "linear": _Kind("several weighted sums", {"matrix": (ARRAY, "the weight of each cell in each sum")}),
-    "sum": _Kind("a sum of expressions", {"terms": (ListOf(EXPRESSION), "the expressions to add")}),
+# Each expression's help and arguments. Unless it may stand bare, it needs one of them.
+_KINDS: dict[str, tuple[str, Keys]] = {
+    "total": ("the sum of all cells", {}),
+    "row_sum": ("the margin on the first axis", {}),
+    "col_sum": ("the margin on the second axis", {}),
+    "margin": ("the margin that keeps some axes", {"axes": (TEXTS, "their names or positions")}),
+    "cells": ("every cell, or those of a mask", {"where": (ARRAY, "true for each cell to take")}),
+    "cell": ("one cell", dict.fromkeys(("at", "labels"), (LABELS, LABELS.wanted))),
+    "diagonal": ("the cells with the same label on the first two axes", {}),
+    "block_sum": ("the sum of a block", dict.fromkeys(("labels", "at"), (_BLOCK, _BLOCK.wanted))),
+    "dot": ("the sum of weight × cell", {"weights": (ARRAY, "a weight for each cell")}),
+    "linear": ("several weighted sums", {"matrix": (ARRAY, "the weight of each cell in each sum")}),
+    "sum": ("a sum of expressions", {"terms": (ListOf(EXPRESSION), "the expressions to add")}),
 }
+_BARE = ("total", "row_sum", "col_sum", "cells", "diagonal")
 _MODIFIERS: Keys = {
     "grouped": (MapOf(GROUPING), "sum within groups: a grouping under the name of each axis, or under by"),
     "times": (ARRAY, "then multiply by this"),
@@ -143,12 +127,9 @@ ADVICE = {other: f"Did you mean {key!r}?" for key, others in _SYNONYMS.items() f
 
 def _expression_keys(statement: Keys) -> Keys:
     keys: Keys = {}
-    for name, kind in _KINDS.items():
-        needed = () if kind.bare else list(kind.arguments)
-        record = Record(
-            kind.arguments | statement | _MODIFIERS, one_of=needed, advice=ADVICE if statement else {}
-        )
-        keys[name] = (record, kind.help)
+    for name, (text, arguments) in _KINDS.items():
+        needed, advice = () if name in _BARE else list(arguments), ADVICE if statement else {}
+        keys[name] = (Record(arguments | statement | _MODIFIERS, one_of=needed, advice=advice), text)
     return keys
 
 
@@ -156,27 +137,18 @@ def _is_expression(entries: dict[Any, Node]) -> bool:
     return len(entries) == 1 and all(key in _KINDS and node.keys is not None for key, node in entries.items())
 
 
-_BARE = word(*(name for name, kind in _KINDS.items() if kind.bare))
 _EXPRESSION = Record(_expression_keys({}), one_of=list(_KINDS))
-EXPRESSION.forms = [_BARE, _EXPRESSION]
-OPERAND.forms = [NUMBER, _BARE, dataclasses.replace(_EXPRESSION, meant=_is_expression), *_ARRAYS]
+EXPRESSION.forms = [word(*_BARE), _EXPRESSION]
+OPERAND.forms = [NUMBER, word(*_BARE), dataclasses.replace(_EXPRESSION, meant=_is_expression), *_ARRAYS]
 
 CONSTRAINT = Either("a constraint, such as 'row_sum: {equals: [1, 2]}' or 'symmetric'", name="constraint")
 CONSTRAINTS = ListOf(CONSTRAINT, "a list of constraints")
 _CONSTRAINT_KEYS = _expression_keys(_STATEMENT) | {
-    "symmetric": (
-        Either("true, or {name: text}", [NULL, FLAG, Record(NAME)]),
-        "the table equals its transpose",
-    ),
-    "all_of": (
-        Record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]),
-        "a named group",
-    ),
+    "symmetric": (Either("true, or {name: text}", [NULL, FLAG, Record(NAME)]), "it equals its transpose"),
+    "all_of": (Record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]), "a group"),
 }
 _MISPLACED = dict.fromkeys(_STATEMENT | _MODIFIERS, "It belongs to the expression: indent it further.")
-_MISPLACED["custom"] = (
-    "A scenario runs no code. Add it in Python, with scenario.problem.given(mx.custom(...))."
-)
+_MISPLACED["custom"] = "A scenario runs no code. In Python, use scenario.problem.given(mx.custom(...))."
 CONSTRAINT.forms = [
     word("symmetric"),
     Record(_CONSTRAINT_KEYS, one_of=list(_CONSTRAINT_KEYS), advice=_MISPLACED),
@@ -191,10 +163,7 @@ HEADING: Keys = {
     "description": (TEXT_OR_NULL, "any text, for the reader"),
     "define": (forms.ANYTHING, "a place for values marked &name, to be used below as *name"),
 }
-_WRITE: Keys = {
-    "file": (TEXT, "the file to write, within the scenario's folder"),
-    **option_keys(WriteOptions),
-}
+_WRITE: Keys = {"file": (TEXT, "the path, within the scenario's folder"), **option_keys(WriteOptions)}
 OUTPUT = Record(_WRITE | {"report": (TEXT, "the HTML page to write, within the scenario's folder")})
 EXPECT: Keys = {
     "answers": (MapOf(ARRAY), "the answer to each question, by its name; {low: …, high: …} for a range"),

@@ -18,7 +18,8 @@ from maxent_cvx.scenario.grammar import RELATIONS
 
 MAX_EXPRESSIONS = 20_000
 
-_COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
+_ARRAY_KEYS = {"file", "of", "values"}
+COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
 
 
 @dataclass
@@ -39,12 +40,11 @@ class Statements:
             [(kind, given)] = entry.items()
             if kind == "all_of":
                 found = list(self.constraints(given["constraints"], given.at("constraints")))
+            elif kind == "symmetric":
+                found = [(symmetric(), place)] * (given is not False)
             else:
                 with place.blamed():
-                    stated = (
-                        [symmetric()] * (given is not False) if kind == "symmetric" else self._relations(item)
-                    )
-                    found = [(part, place) for part in flatten(stated)]
+                    found = [(part, place) for part in flatten(self._relations(item))]
             name = given.get("name") if isinstance(given, dict) else None
             yield from ((part.named(name) if name and not part.name else part, at) for part, at in found)
 
@@ -134,13 +134,11 @@ class Statements:
             return expression.near(target, sd)
         if kind == "proportional_to":
             return expression.proportional_to(target)
-        related: Constraint = _COMPARISONS[kind](expression, target)
+        related: Constraint = COMPARISONS[kind](expression, target)
         return related
 
     def _operand(self, given: Any, node: Node, beside: ex.Expression) -> Any:
         with node.blamed():
-            if isinstance(given, str) or (
-                isinstance(given, Fields) and not given.keys() & {"file", "of", "values"}
-            ):
+            if isinstance(given, str) or (isinstance(given, Fields) and _ARRAY_KEYS.isdisjoint(given)):
                 return self.expression(given)
             return self.arrays.array(given, beside.rank(self.ndim))

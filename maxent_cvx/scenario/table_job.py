@@ -94,9 +94,7 @@ class TableResult:
     def multiplier(self, name: str) -> Figure:
         origins = find_origins(self.solution._statement, name)
         if len(origins) > 1:
-            raise ModelError(
-                f"{len(origins)} constraints are named {name!r}. Give this one a name of its own."
-            )
+            raise ModelError(f"{len(origins)} constraints are named {name!r}. Give each its own name.")
         return Figure.of(origins[0].rows, self.solution.multiplier(name))
 
     def summary(self) -> str:

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model.constraints import Constraint, titles
-from maxent_cvx.model.data import Data
+from maxent_cvx.model.data import Data, entry_name
 from maxent_cvx.options import Options, ProblemOptions, option_syntax
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.arrays import Arrays
@@ -87,12 +89,20 @@ def _problem(stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any]
         with option_syntax("yaml"):
             return Problem(constraints, **settings)
     except ModelError as error:
-        places = [
-            at
-            for title, (_, at) in zip(titles(constraints), stated, strict=True)
-            if title == error.constraint
-        ]
+        if isinstance(costs := given.get("log_prior"), Fields) and "file" in costs and "times" in costs:
+            _require_no_blank(settings["log_prior"], costs)
+        named = zip(titles(constraints), stated, strict=True)
+        places = [place for title, (_, place) in named if title == error.constraint]
         key = error.option if error.option in given else "constraints"
         places = places or [given.node.keys[key]]
         with replace(places[0], value=places, keys=None).blamed():  # several constraints may share a name
             raise
+
+
+def _require_no_blank(log_prior: Data, given: Fields) -> None:
+    """`blank` is applied before `times`, so only here is it known which value makes a cell impossible."""
+    if (blanks := np.flatnonzero(np.isnan(log_prior.values))).size:
+        raise given.node.error(
+            f"In the log_prior, the value{entry_name(log_prior, blanks[0])} is missing. Give a number or, to "
+            f"make each blank cell impossible, add 'blank: {'-' * (given['times'] > 0)}.inf'."
+        )

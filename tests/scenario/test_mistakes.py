@@ -41,6 +41,14 @@ JOINT = "joint:\n  marginals:\n    x: norm\n"
         (HEAD + "- row_sum: {equals: [1, 2, 3]}\n- symmetric", 4, "has 2 labels"),
         (HEAD + "- row_sum: {equals: 1}\n- row_sum: {equals: -1}\n- symmetric", 5, "'signed: true'"),
         (HEAD + "- row_sum:\n    equals:\n      Bergen: 1\n      Olso: 2", 7, "Did you mean 'Oslo'"),
+        (
+            HEAD + "- all_of:\n    name: both\n    constraints:\n    - row_sum: {equals: {Oslo: 1}}\n"
+            "    - col_sum: {equals: {Alta: 1}}",
+            8,
+            "no label 'Alta'",
+        ),
+        (HEAD + 'prior: {file: "C:\\data\\old.csv"}', 4, "takes single quotes"),
+        (HEAD + "name: a: b", 4, "Quote text that holds ': '"),
         (HEAD + "- margin: {axes: [form], equals: 1}", 4, "Did you mean 'from'"),
         (HEAD + "- cells: {at_most: [[1, 2], [3]]}", 4, "differ in length"),
         (HEAD + "- cells: {at_most: {of: prior}}", 4, "no prior"),
