@@ -8,13 +8,13 @@ from math import prod
 import numpy as np
 
 from maxent_cvx.errors import InfeasibleError, ModelError
+from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import product_term, total
-from maxent_cvx.joint.features import Feature, constraint_of, features_of, margins_of
+from maxent_cvx.joint.fits import Feature, constraint_of, features_of, margins_of
 from maxent_cvx.joint.gaussian import no_density, precision
 from maxent_cvx.joint.grids import cut_for_moments, even_axis
 from maxent_cvx.joint.knowledge import Knowledge
-from maxent_cvx.joint.network import Network
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 from maxent_cvx.model.expressions import dot
@@ -25,7 +25,7 @@ _GRID_CELLS = (8_000, 40_000)  # two linear programs: their difference bounds th
 
 def check_single_moments(knowledge: Knowledge) -> None:
     """A moment of one variable says nothing about dependence: its marginal has already fixed it."""
-    alone = Network(knowledge.variables, (), tuple(range(len(knowledge.names))))
+    alone = FactorGraph(knowledge.variables, (), tuple(range(len(knowledge.names))))
     for moment, function in knowledge.moments:
         if len(function.scope) == 1:
             mean = alone.expect(function)
@@ -79,7 +79,7 @@ def _give_or_take(doubt: float) -> str:
 
 
 def _on_both(
-    grids: Sequence[Sequence[Axis]], find: Callable[[Sequence[Axis]], tuple[float, float]]
+    grids: Sequence[Sequence[Quadrature]], find: Callable[[Sequence[Quadrature]], tuple[float, float]]
 ) -> tuple[float, float, float]:
     """A range on the finer grid, and how far it may be from the true one."""
     try:
@@ -90,7 +90,7 @@ def _on_both(
     return fine[0], fine[1], 2 * np.abs(fine - coarse).max() + 1e-9 * np.abs(fine).max()
 
 
-def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]:
+def _attainable_share(group: Group, axes: Sequence[Quadrature]) -> tuple[float, float]:
     """The greatest multiple of all the correlations that a table can have."""
     grid, stated = open_grid([axis.nodes for axis in axes]), group.correlation
     pairs = sorted([*group.pairs, *group.locked], key=lambda pair: -abs(stated[pair]))
@@ -100,14 +100,14 @@ def _attainable_share(group: Group, axes: Sequence[Axis]) -> tuple[float, float]
     return 0.0, Problem([*margins_of(axes), *alike]).range(dot(share), progress=False)[1]
 
 
-def _moment_range(group: Group, axes: Sequence[Axis], index: int) -> tuple[float, float]:
+def _moment_range(group: Group, axes: Sequence[Quadrature], index: int) -> tuple[float, float]:
     features, grid = features_of(group), open_grid([axis.nodes for axis in axes])
     known = [Feature(product_term(group.variables, *p), *[group.correlation[p]] * 2) for p in group.locked]
     problem = Problem([*margins_of(axes), *constraint_of([*known, *features[:index]], axes)])
     return problem.range(dot(total([features[index].term], grid)), progress=False)
 
 
-def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Axis]:
+def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Quadrature]:
     """Two nodes to a panel keep the variance, and many small panels follow the shape."""
     most = max(24, _GRID_CELLS[1] ** (1 / len(variables)))
     listed = [v.discrete and v.marginal.span[1] <= most for v in variables]
@@ -115,5 +115,6 @@ def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Axis]:
     nodes = (cells / values) ** (1 / max(listed.count(False), 1))
     count = int(np.clip(nodes / 2, 2 + (cells > _GRID_CELLS[0]), cells / 600))
     return [
-        Axis.of_values(v) if own else even_axis(v, count) for v, own in zip(variables, listed, strict=True)
+        Quadrature.of_values(v) if own else even_axis(v, count)
+        for v, own in zip(variables, listed, strict=True)
     ]

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from string import ascii_letters
 from typing import TypeAlias
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.joint.factors import SLAB, Factor
+from maxent_cvx.joint.factors import SLAB, GroupFactor
 from maxent_cvx.limits import require_storable
 
 Rule: TypeAlias = tuple[Floats, Floats]  # nodes and weights: a row for each point, or one row for all
@@ -22,19 +21,21 @@ def fixed(t: Floats | float) -> Rule:
     return np.reshape(t, (-1, 1)), np.ones((1, 1))
 
 
-def log_integral(factors: Sequence[Factor], rules: Mapping[int, Rule]) -> Floats:
+def log_integral(factors: Sequence[GroupFactor], rules: Mapping[int, Rule]) -> Floats:
     batch = max((len(array) for rule in rules.values() for array in rule), default=1)
     cells = max((prod(rules[v][0].shape[1] for v in factor.scope) for factor in factors), default=1)
     step, logs = max(4 * SLAB // cells, 1), []
     for start in range(0, batch, step):
         rows = slice(start, start + step)
-        some = {v: (_rows(t, rows), _rows(weights, rows)) for v, (t, weights) in rules.items()}
+        some = {
+            v: (t[rows] if len(t) > 1 else t, w[rows] if len(w) > 1 else w) for v, (t, w) in rules.items()
+        }
         logs.append(contract(factors, some, ())[1])
     return np.concatenate(logs)
 
 
 def contract(
-    factors: Sequence[Factor], rules: Mapping[int, Rule], kept: Sequence[int]
+    factors: Sequence[GroupFactor], rules: Mapping[int, Rule], kept: Sequence[int]
 ) -> tuple[Floats, Floats]:
     """The weighted table over the kept variables, as an array that peaks at 1 and the log of its scale."""
     sizes = {v: t.shape[1] for v, (t, _) in rules.items()}
@@ -63,10 +64,6 @@ def contract(
     return table, log_scale + log_peak
 
 
-def _rows(array: Floats, rows: slice) -> Floats:
-    return array[rows] if len(array) > 1 else array
-
-
 def _neighbourhood(parts: Sequence[_Part], variable: int) -> set[int]:
     return {v for scope, _ in parts if variable in scope for v in scope}
 
@@ -81,12 +78,10 @@ def _multiply(parts: Sequence[_Part], kept: tuple[int, ...]) -> Floats:
     """The product, summed over the variables that are not kept. The largest part goes in last, by BLAS."""
     *small, (last_scope, last) = sorted([((), np.ones(1)), *parts], key=lambda part: part[1].size)
     scope = sorted({v for own, _ in small for v in own})
-    product = np.ones(())
-    for own, array in small:
-        product = product * _spread(array, own, scope)
-    letters = dict(zip({*scope, *last_scope}, ascii_letters, strict=False))
-    first, second, result = ("..." + "".join(map(letters.__getitem__, s)) for s in (scope, last_scope, kept))
-    return np.asarray(np.einsum(f"{first},{second}->{result}", product, last, optimize=True))
+    product = prod(_spread(array, own, scope) for own, array in small)
+    labels = sorted({*scope, *last_scope})
+    first, second, result = ([..., *map(labels.index, own)] for own in (scope, last_scope, kept))
+    return np.asarray(np.einsum(product, first, last, second, result, optimize=True))
 
 
 def _scaled(table: Floats) -> tuple[Floats, Floats]:

@@ -2,20 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import prod
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.joint.factor_graph import correlation_of
 from maxent_cvx.joint.knowledge import variable_name
-from maxent_cvx.joint.law import Law
-from maxent_cvx.joint.moments import Function, expectation, indices_of
-from maxent_cvx.joint.network import correlation_of
+from maxent_cvx.joint.moments import UserFunction, expectation, indices_of
 from maxent_cvx.limits import require_storable
+
+
+class Law(Protocol):
+    """What a distribution must compute. Points are the rows of an array, and have been checked."""
+
+    def logpdf(self, points: Floats) -> Floats: ...
+
+    def cdf(self, points: Floats) -> Floats: ...
+
+    def quantile(self, levels: Floats) -> Floats:
+        """Of a law of one variable."""
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats: ...
+
+    def mean(self) -> Floats: ...
+
+    def cov(self) -> Floats: ...
+
+    def rank_corr(self) -> Floats: ...
+
+    def expect(self, function: UserFunction) -> float: ...
+
+    def ratio(self, x: Floats, y: Floats) -> Floats:
+        """The density of a law of two variables over the product of their marginals, on a grid."""
+
+    def marginal(self, kept: Sequence[int]) -> Law: ...
+
+    def conditional(self, given: Mapping[int, float]) -> Law: ...
 
 
 class Distribution:
@@ -64,14 +91,9 @@ class Distribution:
             raise ModelError(f"The size must be a whole number or a tuple of them, not {size!r:.60}.")
         shape = tuple(map(int, shape))
         require_storable(prod(shape) * self.dim, "The samples", "Draw them in batches.")
-        try:
-            legacy = isinstance(random_state, np.random.RandomState)
-            rng = np.random.default_rng(random_state.randint(2**31, size=4) if legacy else random_state)
-        except (TypeError, ValueError) as error:
-            raise ModelError(
-                f"random_state must be a seed or a generator, not {random_state!r:.60}."
-            ) from error
-        return self._per_variable(self._law.sample(prod(shape), rng).reshape(*shape, self.dim))
+        return self._per_variable(
+            self._law.sample(prod(shape), generator(random_state)).reshape(*shape, self.dim)
+        )
 
     def mean(self) -> Any:
         return self._per_variable(self._law.mean())
@@ -94,7 +116,7 @@ class Distribution:
 
     def expect(self, function: Callable[..., Any], *variables: Hashable) -> float:
         """The mean of a function, which takes its variables as for `expectation`."""
-        return self._law.expect(Function.of(expectation(function, *variables), self._names))
+        return self._law.expect(UserFunction.of(expectation(function, *variables), self._names))
 
     def marginal(self, *which: Hashable) -> Distribution:
         """The distribution of these variables, in this order."""
@@ -139,6 +161,13 @@ class Distribution:
                 "variables. Stack their values with np.stack([x, y], axis=-1)."
             )
         return _evaluate(function, points.reshape(-1, self.dim), points.shape[:-1])
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"random_state must be a seed or a generator, not {seed!r:.60}.") from error
 
 
 def _numbers(given: Any, what: str) -> Floats:

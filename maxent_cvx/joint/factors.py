@@ -10,15 +10,15 @@ from math import prod
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.joint.piecewise import Piecewise, interval_of
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.piecewise import interval_of
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.variables import Variable
 
 SLAB = 1 << 18  # cells worked on at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class LogTerm:
     """A multiple of a function of the coordinates at some places in a group."""
 
     places: tuple[int, ...]
@@ -29,16 +29,16 @@ class Term:
         return self.weight * self.function(*(coordinates[k] for k in self.places))
 
 
-def product_term(variables: Sequence[Variable], i: int, j: int, weight: float = 1.0) -> Term:
-    return Term((i, j), partial(_product, variables[i], variables[j]), weight)
+def product_term(variables: Sequence[Variable], i: int, j: int, weight: float = 1.0) -> LogTerm:
+    return LogTerm((i, j), partial(_product, variables[i], variables[j]), weight)
 
 
-def lookup_term(axes: Sequence[Axis], places: tuple[int, ...], table: Floats) -> Term:
+def lookup_term(axes: Sequence[Quadrature], places: tuple[int, ...], table: Floats) -> LogTerm:
     """A term that is given at every value of some discrete variables."""
-    return Term(places, partial(_lookup, [axes[k].nodes for k in places], table))
+    return LogTerm(places, partial(_lookup, [axes[k].nodes for k in places], table))
 
 
-def total(terms: Sequence[Term], coordinates: Sequence[Floats]) -> Floats:
+def total(terms: Sequence[LogTerm], coordinates: Sequence[Floats]) -> Floats:
     """The sum of the terms, in a new array. Sums are kept small for as long as possible."""
     result = np.zeros(())
     for term in sorted(terms, key=lambda term: max(term.places)):
@@ -48,12 +48,12 @@ def total(terms: Sequence[Term], coordinates: Sequence[Floats]) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class GroupFactor:
     """`scope` holds the variables' positions in the whole distribution."""
 
     scope: tuple[int, ...]
-    axes: tuple[Axis, ...]
-    terms: tuple[Term, ...]
+    axes: tuple[Quadrature, ...]
+    terms: tuple[LogTerm, ...]
 
     def log(self, coordinates: Sequence[Floats]) -> Floats:
         return total(self.terms, [axis.snap(t) for axis, t in zip(self.axes, coordinates, strict=True)])
@@ -63,8 +63,8 @@ class Factor:
 class Potentials:
     """ln Aᵢ at the nodes, and between them by Larralde's (5) and (6): 1/Aᵢ is an integral over the rest."""
 
-    axes: tuple[Axis, ...]
-    interaction: tuple[Term, ...]
+    axes: tuple[Quadrature, ...]
+    interaction: tuple[LogTerm, ...]
     at_nodes: tuple[Floats, ...]
 
     def slabs(self, place: int, t: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
@@ -86,12 +86,14 @@ class Potentials:
     def at(self, place: int, t: Floats) -> Floats:
         return np.concatenate([values for _, values, _ in self.slabs(place, t)])
 
-    def factor(self, scope: tuple[int, ...]) -> Factor:
+    def factor(self, scope: tuple[int, ...]) -> GroupFactor:
         unary = [
-            lookup_term(self.axes, (k,), self.at_nodes[k]) if axis.exact else Term((k,), _Tabulated(self, k))
+            lookup_term(self.axes, (k,), self.at_nodes[k])
+            if axis.exact
+            else LogTerm((k,), _Tabulated(self, k))
             for k, axis in enumerate(self.axes)
         ]
-        return Factor(scope, self.axes, (*unary, *self.interaction))
+        return GroupFactor(scope, self.axes, (*unary, *self.interaction))
 
     @cached_property
     def _log_masses(self) -> list[Floats]:
@@ -109,7 +111,7 @@ class _Tabulated:
         return self._pieces(t)
 
     @cached_property
-    def _pieces(self) -> Piecewise:
+    def _pieces(self) -> Callable[[Floats], Floats]:
         return self.potentials.axes[self.place].tabulate(partial(self.potentials.at, self.place))
 
 

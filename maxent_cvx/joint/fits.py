@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -11,20 +12,40 @@ from scipy.special import xlogy
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.joint.factors import Factor, Potentials, Term, lookup_term, total
-from maxent_cvx.joint.features import Feature, constraint_of, features_of, locks_of, margins_of
+from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, product_term, total
 from maxent_cvx.joint.grids import guess_multipliers
 from maxent_cvx.joint.marginals import normal_score
-from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid
+from maxent_cvx.joint.moments import UserFunction
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.tables import solve_table
+from maxent_cvx.joint.variables import Variable, monotone_coupling
+from maxent_cvx.limits import require_storable
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.expressions import linear, margin
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Feature:
+    term: LogTerm
+    low: float
+    high: float
+
+    def on_nodes(self, axes: Sequence[Quadrature]) -> Floats:
+        """With a dimension for each axis."""
+        return self.term(open_grid([axis.nodes for axis in axes]))
+
+    def extreme_side(self, axes: Sequence[Quadrature]) -> int:
+        """1 if the mean is held at the term's least value, −1 if at its greatest, and otherwise 0."""
+        values = self.on_nodes(axes)
+        return int(values.min() == self.high) - int(values.max() == self.low)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFit:
     """A group's final answer, by any route."""
 
-    factor: Factor
+    factor: GroupFactor
     multipliers: Floats
     moment_multipliers: Floats
     information: float
@@ -32,16 +53,16 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
+class GridSolution:
     group: Group
-    axes: tuple[Axis, ...]
+    axes: tuple[Quadrature, ...]
     features: Sequence[Feature]
     multipliers: Floats  # one for each feature
     table: Floats
     residual: float
     potentials: Potentials | None  # None where the information empties cells, so that they are infinite
 
-    def fit(self, error: float) -> Fit:
+    def fit(self, error: float) -> GroupFit:
         group = self.group
         matrix = np.zeros(group.correlation.shape)
         for pair, multiplier in zip(group.pairs, self.multipliers, strict=False):
@@ -54,24 +75,76 @@ class Solved:
             factor = table_factor(group, self.axes, self.table)
         sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
         moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
-        return Fit(factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
+        return GroupFit(factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
 
 
-def table_factor(group: Group, axes: Sequence[Axis], table: Floats) -> Factor:
+def features_of(group: Group) -> list[Feature]:
+    """The correlations in the order of `group.pairs`, then the moments."""
+    variables, correlation = group.variables, group.correlation
+    features = [Feature(product_term(variables, *p), correlation[p], correlation[p]) for p in group.pairs]
+    for moment, function in group.moments:
+        places = group.places(function.scope)
+        term = LogTerm(places, partial(_of_values, function, [variables[k] for k in places]))
+        features.append(Feature(term, moment.low, moment.high))
+    return features
+
+
+def locks_of(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
+    """Terms that are −∞ on what is ruled out outright.
+
+    A discrete pair at an end of its range can only be its monotone coupling, and a function whose mean is its
+    least or greatest value can take no other.
+    """
+    terms = [
+        LogTerm(f.term.places, partial(_only_at, f.term.function, f.high if side > 0 else f.low))
+        for f in features_of(group)[len(group.pairs) :]
+        if (side := f.extreme_side(axes))
+    ]
+    for i, j in group.locked:
+        first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
+        z, masses = monotone_coupling(first, second, sign)
+        rows = first.marginal.position_at(z).astype(int)
+        columns = second.marginal.position_at(sign * z).astype(int)
+        table = np.full((len(axes[i]), len(axes[j])), -np.inf)
+        table[rows, columns] = np.log(masses / (axes[i].weights[rows] * axes[j].weights[columns]))
+        terms.append(lookup_term(axes, (i, j), table))
+    return tuple(terms)
+
+
+def margins_of(axes: Sequence[Quadrature]) -> list[Constraint]:
+    return [margin(k) == axis.weights for k, axis in enumerate(axes)]
+
+
+def constraint_of(
+    features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Sequence[Floats] = ()
+) -> list[Constraint]:
+    """One constraint with a row for each feature, if there are any. Each axis's offsets are taken from them."""
+    count = len(features) * prod(map(len, axes))
+    require_storable(count, "The table of what is known", "Leave some pairs unknown (NaN).")
+    matrix = np.empty((len(features), *map(len, axes)))
+    low, high = np.array([[f.low, f.high] for f in features]).reshape(-1, 2).T
+    for row, feature in enumerate(features):
+        taken = open_grid([own[row] for own in offsets])
+        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places if offsets)
+    shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=False))
+    return [linear(matrix.reshape(len(matrix), -1)).between(low - shift, high - shift)] if features else []
+
+
+def table_factor(group: Group, axes: Sequence[Quadrature], table: Floats) -> GroupFactor:
     with np.errstate(divide="ignore"):
         logs = np.log(table) - log_product(axes)
-    return Factor(group.members, tuple(axes), (lookup_term(axes, tuple(range(len(axes))), logs),))
+    return GroupFactor(group.members, tuple(axes), (lookup_term(axes, tuple(range(len(axes))), logs),))
 
 
-def log_product(axes: Sequence[Axis]) -> Floats:
+def log_product(axes: Sequence[Quadrature]) -> Floats:
     return np.asarray(sum(open_grid([np.log(axis.weights) for axis in axes])))
 
 
-def information(axes: Sequence[Axis], table: Floats) -> float:
+def information(axes: Sequence[Quadrature], table: Floats) -> float:
     return max(float(xlogy(table, table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in axes)), 0.0)
 
 
-def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) -> Solved:
+def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | None = None) -> GridSolution:
     """Each product s·t is stated less a function of s and one of t, whose means the marginals fix.
 
     That leaves it 0 along the ridge and of one sign off it, so the engines meet no large numbers in the tails.
@@ -101,15 +174,15 @@ def solve_on(group: Group, axes: Sequence[Axis], earlier: Solved | None = None) 
     elif not exact:
         raise ConvergenceError("The information is at the very edge of what the grid allows.")
     residual = solution.certificate.residual
-    return Solved(group, axes, features, multipliers, solution.values, residual, potentials)
+    return GridSolution(group, axes, features, multipliers, solution.values, residual, potentials)
 
 
 def _start(
     group: Group,
-    axes: tuple[Axis, ...],
+    axes: tuple[Quadrature, ...],
     features: Sequence[Feature],
     offsets: Sequence[Floats],
-    earlier: Solved | None,
+    earlier: GridSolution | None,
 ) -> tuple[Floats, list[Floats]]:
     """The multipliers and the potentials to begin from."""
     if earlier and earlier.potentials:
@@ -117,20 +190,18 @@ def _start(
         return earlier.multipliers, [earlier.potentials.at(k, t) for k, t in enumerate(snapped)]
     guess = guess_multipliers(group)
     first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
-    logs, interaction = (
-        [first @ own for own in offsets],
-        (*locks_of(group, axes), *_weighted(features, first)),
-    )
+    logs = [first @ own for own in offsets]
+    interaction = (*locks_of(group, axes), *_weighted(features, first))
     for k, axis in enumerate(axes):
         logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
     return first, logs
 
 
-def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[Term]:
+def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[LogTerm]:
     return [replace(f.term, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
 
 
-def _offsets(group: Group, axes: Sequence[Axis], features: Sequence[Feature]) -> list[Floats]:
+def _offsets(group: Group, axes: Sequence[Quadrature], features: Sequence[Feature]) -> list[Floats]:
     """For each axis, a row for each feature.
 
     A pair's rows are Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes.
@@ -145,24 +216,7 @@ def _offsets(group: Group, axes: Sequence[Axis], features: Sequence[Feature]) ->
         phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
         a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
         offsets[i][row], offsets[j][row] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
-    for row, feature in enumerate(features[len(group.pairs) :], len(group.pairs)):
-        for k, effect in _main_effects(feature, axes).items():
-            offsets[k][row] = effect
     return offsets
-
-
-def _main_effects(feature: Feature, axes: Sequence[Axis]) -> dict[int, Floats]:
-    """The parts of a moment that depend on one variable each, if they dwarf the rest, as in x·y far from 0."""
-    places, values = feature.term.places, feature.on_nodes(axes)
-    weights = prod(open_grid([a.weights if k in places else np.ones(1) for k, a in enumerate(axes)]))
-    effects: dict[int, Floats] = {}
-    rest = values
-    for k in places * 2:  # the second round takes up the rounding of the first
-        effect = margin_of(weights * rest, k) / axes[k].weights
-        effects[k] = effects.get(k, 0) + effect
-        rest = rest - effect.reshape(-1, *[1] * (len(axes) - 1 - k))
-    size, left = (weights * np.abs(values)).sum(), (weights * np.abs(rest)).sum()
-    return effects if 1e-14 * size < left < 0.01 * size and not feature.extreme_side(axes) else {}
 
 
 def _steps(weights: Floats) -> Floats:
@@ -174,3 +228,11 @@ def _integral(own: Floats, own_steps: Floats, other: Floats, other_steps: Floats
     """∫ other d(own) along the coupling."""
     before, after = (other[np.searchsorted(other_steps, own_steps, side)] for side in ("left", "right"))
     return np.append(0, (np.diff(own) * (before + after) / 2).cumsum())
+
+
+def _only_at(function: Callable[..., Floats], value: float, *coordinates: Floats) -> Floats:
+    return np.where(function(*coordinates) == value, 0.0, -np.inf)
+
+
+def _of_values(function: UserFunction, variables: Sequence[Variable], *coordinates: Floats) -> Floats:
+    return function(*(variable.value(t) for variable, t in zip(variables, coordinates, strict=True)))

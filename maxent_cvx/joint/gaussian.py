@@ -20,8 +20,8 @@ from maxent_cvx.joint.integration import (
     cut_at_jumps,
     plain_axis,
 )
-from maxent_cvx.joint.moments import Function
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.moments import UserFunction
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
@@ -139,7 +139,7 @@ class Gaussian:
     def rank_corr(self) -> Floats:
         return 6 / np.pi * np.arcsin(self.correlation / 2)
 
-    def expect(self, function: Function) -> float:
+    def expect(self, function: UserFunction) -> float:
         from scipy import stats
 
         part, size = self.marginal(function.scope), len(function.scope)
@@ -154,13 +154,13 @@ class Gaussian:
         def whitened(*white: Floats) -> Floats:
             return stated(*np.tensordot(part._root, np.broadcast_arrays(*white), 1))
 
-        def correlated(axes: Sequence[Axis]) -> Floats:
+        def correlated(axes: Sequence[Quadrature]) -> Floats:
             z = open_grid([axis.nodes for axis in axes])
             excess = np.linalg.inv(part.correlation) - np.eye(size)
             exponent = sum(excess[i, j] * z[i] * z[j] for i, j in np.ndindex(size, size))
             return np.asarray(independent(axes) * np.exp(-exponent / 2) / part._root.diagonal().prod())
 
-        def independent(axes: Sequence[Axis]) -> Floats:
+        def independent(axes: Sequence[Quadrature]) -> Floats:
             return np.asarray(prod(open_grid([axis.weights for axis in axes])))
 
         # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.

@@ -17,7 +17,7 @@ from maxent_cvx.errors import ConvergenceError, ModelError
 from maxent_cvx.joint.gaussian import completed_inverse
 from maxent_cvx.joint.integration import cut_at_jumps
 from maxent_cvx.joint.marginals import normal_mass
-from maxent_cvx.joint.quadrature import Axis, Panel
+from maxent_cvx.joint.quadrature import Panel, Quadrature
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 from maxent_cvx.limits import MAX_AXES
@@ -32,7 +32,7 @@ _FARTHEST = 1e6  # standard deviations; further out, products lose their digits
 
 
 @dataclass(frozen=True)
-class Effort:
+class Resolution:
     """How finely to cut each variable, which must fall as they grow in number."""
 
     reach: float  # the normal score beyond which a tail is cut into cells
@@ -43,21 +43,21 @@ class Effort:
     cheap: int  # cells in a table that is refined even when it is good enough
     bulk: float  # marginals are held to relative accuracy out to this tail probability
 
-    def for_heavy_tails(self) -> Effort:
+    def for_heavy_tails(self) -> Resolution:
         return replace(self, reach=self.reach - 0.5, most_cells=2 * self.most_cells, cheap=2 * self.cheap)
 
 
-_EFFORTS = (
-    Effort(6.25, 150, 1.6, 3.5, 5, 400_000, 1e-5),
-    Effort(5.5, 14, 1.6, 2.0, 4, 1_500_000, 1e-3),
-    Effort(4.75, 10, 1.3, 1.2, 3, 1_500_000, 1e-2),
+_RESOLUTIONS = (
+    Resolution(6.25, 150, 1.6, 3.5, 5, 400_000, 1e-5),
+    Resolution(5.5, 14, 1.6, 2.0, 4, 1_500_000, 1e-3),
+    Resolution(4.75, 10, 1.3, 1.2, 3, 1_500_000, 1e-2),
 )
 
 
-def effort(group: Group) -> Effort:
+def resolution(group: Group) -> Resolution:
     listed = _listed(group)
     values = prod(v.marginal.span[1] for v, own in zip(group.variables, listed, strict=True) if own)
-    return _EFFORTS[int(np.clip(listed.count(False) + np.log(values) // np.log(24) - 2, 0, 2))]
+    return _RESOLUTIONS[int(np.clip(listed.count(False) + np.log(values) // np.log(24) - 2, 0, 2))]
 
 
 def require_within_limits(group: Group) -> None:
@@ -85,13 +85,10 @@ def guess_multipliers(group: Group) -> Floats:
     if inverse is None or inverse.max() > 1e9:
         inverse = completed_inverse(0.9 * group.correlation)
     assert inverse is not None  # a shrunken positive semi-definite matrix is definite
-    # Between discrete values, λ grows only as the logarithm of what it does here.
-    steps = np.array([variable.discrete and variable.marginal.span[1] < 30 for variable in group.variables])
-    most = np.where(np.logical_or.outer(steps, steps), np.where(np.outer(steps, steps), 2, 10), np.inf)
-    return np.clip(np.nan_to_num(inverse / ends), -most, most)
+    return np.asarray(np.nan_to_num(inverse / ends))
 
 
-def first_axes(group: Group, plan: Effort, aim: float) -> list[Axis]:
+def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
     """Where the table would be too large, cells take over more of the tails."""
     strengths, listed = np.abs(guess_multipliers(group)), _listed(group)
     steps = [np.abs(np.diff(v.score(v.at_level(_LEVELS)))) for v in group.variables]
@@ -107,7 +104,7 @@ def first_axes(group: Group, plan: Effort, aim: float) -> list[Axis]:
             slopes[k] = np.maximum(slopes[k], _STEP)
     for reach in np.arange(plan.reach + bool(group.moments), 2.4, -0.25):
         axes = [
-            Axis.of_values(v) if listed[k] else _axis(v, pulls[k], slopes[k], plan, reach, aim)
+            Quadrature.of_values(v) if listed[k] else _axis(v, pulls[k], slopes[k], plan, reach, aim)
             for k, v in enumerate(group.variables)
         ]
         sizes = [len(axis) for axis in axes if not axis.exact]
@@ -123,11 +120,13 @@ def first_axes(group: Group, plan: Effort, aim: float) -> list[Axis]:
     )
 
 
-def even_axis(variable: Variable, count: int) -> Axis:
+def even_axis(variable: Variable, count: int) -> Quadrature:
     """`count` panels of two nodes, each with about the same variance within it."""
     demand = np.cbrt(_MASSES * np.diff(variable.at_level(_LEVELS)) ** 2)
     inner = variable.marginal.position_at(_divide(demand, slice(0, None), count)[1:-1])
-    return Axis.of(variable, [(a, b, 2) for a, b in pairwise(np.union1d(variable.marginal.span, inner))])
+    return Quadrature.of(
+        variable, [(a, b, 2) for a, b in pairwise(np.union1d(variable.marginal.span, inner))]
+    )
 
 
 def _listed(group: Group) -> list[bool]:
@@ -137,7 +136,9 @@ def _listed(group: Group) -> list[bool]:
     return [v.discrete and (v.marginal.span[1] <= most or k in locked) for k, v in enumerate(group.variables)]
 
 
-def _axis(variable: Variable, pull: Floats, slope: Floats, plan: Effort, reach: float, aim: float) -> Axis:
+def _axis(
+    variable: Variable, pull: Floats, slope: Floats, plan: Resolution, reach: float, aim: float
+) -> Quadrature:
     t = variable.at_level(_LEVELS)
     step = np.abs(np.diff(variable.score(t)))
     demand = plan.per_width * np.sqrt(pull * step) + plan.per_log * np.diff(np.arcsinh(t))
@@ -159,7 +160,7 @@ def _axis(variable: Variable, pull: Floats, slope: Floats, plan: Effort, reach: 
         (low, high, order if a < reach and b > -reach else 1)
         for (a, b), (low, high) in zip(pairwise(cuts), pairwise(edges), strict=True)
     ]
-    return Axis.of(variable, panels)
+    return Quadrature.of(variable, panels)
 
 
 def _divide(demand: Floats, part: slice, count: int) -> Floats:
@@ -169,7 +170,7 @@ def _divide(demand: Floats, part: slice, count: int) -> Floats:
     return np.asarray(np.interp(np.linspace(0, running[-1], count + 1), running, levels))
 
 
-def cut_for_moments(group: Group, axes: Sequence[Axis]) -> list[Axis]:
+def cut_for_moments(group: Group, axes: Sequence[Quadrature]) -> list[Quadrature]:
     axes = list(axes)
     for _, function in group.moments:
         places = group.places(function.scope)

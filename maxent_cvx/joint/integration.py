@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid, refine_worst
+from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid, refine_worst
 from maxent_cvx.joint.variables import Variable
 
 MOST_INTEGRATED = 4  # continuous variables; the mean over more is sampled
@@ -19,23 +19,25 @@ _MOST_NODES = 1200
 _PROBES = 96
 
 
-def plain_axis(variable: Variable, among: int) -> Axis:
+def plain_axis(variable: Variable, among: int) -> Quadrature:
     """An axis for a variable that no factor involves, in an integral over `among` variables."""
     marginal = variable.marginal
     if variable.discrete and marginal.span[1] ** among <= _MOST_CELLS:
-        return Axis.of_values(variable)
+        return Quadrature.of_values(variable)
     order, inner = (12, [-6, -4, -2, 0, 2, 4, 6]) if among < 3 else (8, [-2, 2])
     edges = np.union1d(marginal.span, marginal.position_at(np.array(inner, dtype=float)))
-    return Axis.of(variable, [(low, high, order) for low, high in pairwise(edges)])
+    return Quadrature.of(variable, [(low, high, order) for low, high in pairwise(edges)])
 
 
 def adaptive_mean(
-    axes: Sequence[Axis], function: Callable[..., Floats], table: Callable[[Sequence[Axis]], Floats]
+    axes: Sequence[Quadrature],
+    function: Callable[..., Floats],
+    table: Callable[[Sequence[Quadrature]], Floats],
 ) -> float:
     """`table` gives the probabilities at the nodes of any axes. The panels that matter are refined."""
     axes = cut_at_jumps([_for_functions(axis, len(axes)) for axis in axes], function)
 
-    def terms(some: Sequence[Axis]) -> Floats:
+    def terms(some: Sequence[Quadrature]) -> Floats:
         return table(some) * function(*open_grid([axis.variable.value(axis.nodes) for axis in some]))
 
     while True:
@@ -54,23 +56,23 @@ def adaptive_mean(
         axes = finer
 
 
-def cut_at_jumps(axes: Sequence[Axis], function: Callable[..., Floats]) -> list[Axis]:
+def cut_at_jumps(axes: Sequence[Quadrature], function: Callable[..., Floats]) -> list[Quadrature]:
     """The axes, with an edge wherever the function of their values jumps at one value of a variable."""
     variables = [axis.variable for axis in axes]
     return [axis if axis.exact else axis.cut(_jumps(variables, k, function)) for k, axis in enumerate(axes)]
 
 
-def _for_functions(axis: Axis, among: int) -> Axis:
+def _for_functions(axis: Quadrature, among: int) -> Quadrature:
     """The axis on a coordinate in which values are smooth. Discrete values are listed if they fit."""
     variable = axis.variable.for_functions()
     if variable.discrete and variable.marginal.span[1] ** among <= 1.5 * _MOST_CELLS:
-        return Axis.of_values(variable)
+        return Quadrature.of_values(variable)
     if variable is axis.variable:
         return axis
     split = axis.cut(np.array([-4.0, -2, 0, 2, 4] if among < 4 else [-2.0, 2]))
     widths = np.diff(split.edges)
     orders = [max(order, ceil(min(2 * width, 8))) for order, width in zip(split.orders, widths, strict=True)]
-    return Axis(variable, split.edges, np.array(orders))
+    return Quadrature(variable, split.edges, np.array(orders))
 
 
 def _jumps(variables: Sequence[Variable], place: int, function: Callable[..., Floats]) -> Floats:

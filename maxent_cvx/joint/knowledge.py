@@ -11,10 +11,9 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import InfeasibleError, ModelError, listing, number
 from maxent_cvx.joint.marginals import Marginal
-from maxent_cvx.joint.moments import Function, Moment, indices_of
-from maxent_cvx.joint.ranges import extreme_correlation
+from maxent_cvx.joint.moments import Moment, UserFunction, indices_of
 from maxent_cvx.joint.sources import as_marginal
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, extreme_correlation
 from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
 
 MAX_VARIABLES = 5000
@@ -27,7 +26,7 @@ class Knowledge:
     variables: tuple[Variable, ...]
     kind: str  # the argument that stated the dependence
     correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
-    moments: tuple[tuple[Moment, Function], ...]
+    moments: tuple[tuple[Moment, UserFunction], ...]
 
     @property
     def units(self) -> Floats:
@@ -173,7 +172,7 @@ def _check_diagonal(entry: float, marginal: Marginal, kind: str, name: str) -> N
         )
 
 
-def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment, Function], ...]:
+def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment, UserFunction], ...]:
     statements = []
     for k, moment in enumerate(moments if isinstance(moments, Iterable) else [moments], 1):
         if not isinstance(moment, Moment):
@@ -181,6 +180,6 @@ def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment
                 f"Moment {k} is {moment!r:.60}. State it as expectation(f) == value, or a bound."
             )
         statements.append(
-            (moment.named(moment.name or f"moment {k}"), Function.of(moment.expectation, names))
+            (moment.named(moment.name or f"moment {k}"), UserFunction.of(moment.expectation, names))
         )
     return tuple(statements)

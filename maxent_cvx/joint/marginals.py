@@ -17,7 +17,7 @@ from scipy.special import ndtr, ndtri
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.piecewise import Piecewise, interval_of
+from maxent_cvx.joint.piecewise import interpolant, interval_of
 
 _MAX_REACH = 36.0
 _MAX_PIECES = 4000
@@ -87,10 +87,10 @@ class Continuous:
     @property
     def breaks(self) -> Floats:
         """The normal scores between which the quantile function is smooth."""
-        return np.append(self._quantiles.low, self.span[1])
+        return np.asarray(self._quantiles.x)
 
     def value_at(self, position: Floats) -> Floats:
-        return np.asarray(np.clip(self._quantiles(position), *self._extremes))
+        return np.asarray(np.clip(self._quantiles(self.position_at(position)), *self._extremes))
 
     def rank_at(self, position: Floats) -> Floats:
         return np.asarray(ndtr(position))
@@ -148,7 +148,7 @@ class Continuous:
         return reach
 
     @cached_property
-    def _quantiles(self) -> Piecewise:
+    def _quantiles(self) -> Any:
         """The quantile function of z, on pieces that are halved until kinks and gaps do not matter."""
 
         def finite(z: Floats) -> Floats:
@@ -163,7 +163,7 @@ class Continuous:
             return np.asarray(1e-10 * np.ptp(values, axis=1) / normal_mass(low, high) + 1e-300)
 
         edges = np.arange(self.span[0], self.span[1] + 0.25, 0.5)
-        return Piecewise.fitted(finite, edges[:-1], edges[1:], allowed, _MAX_PIECES)
+        return interpolant(finite, edges[:-1], edges[1:], allowed, _MAX_PIECES)
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,7 @@ def indices_of(which: Sequence[Hashable], names: Sequence[Hashable]) -> tuple[in
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class UserFunction:
     """A user's function of the variables in `scope`, callable on arrays that broadcast together."""
 
     call: Callable[..., Any]
@@ -101,7 +101,7 @@ class Function:
     takes_points: bool = False
 
     @classmethod
-    def of(cls, mean: Expectation, names: Sequence[Hashable]) -> Function:
+    def of(cls, mean: Expectation, names: Sequence[Hashable]) -> UserFunction:
         wanted = _required_parameters(mean.function)
         by_name = wanted if wanted and all(name in names for name in wanted) else names
         scope = indices_of(mean.variables or by_name, names)

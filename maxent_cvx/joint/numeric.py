@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 
+import numpy as np
+
+from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError, InfeasibleError
 from maxent_cvx.joint.attainable import require_attainable
-from maxent_cvx.joint.checking import Errors, measure
-from maxent_cvx.joint.fits import Fit, Solved, solve_on
-from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Effort, effort, first_axes
-from maxent_cvx.joint.quadrature import Axis, refine_worst
+from maxent_cvx.joint.fits import GridSolution, GroupFit, solve_on
+from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Resolution, first_axes, resolution
+from maxent_cvx.joint.quadrature import TABULATED_TO, Quadrature, margin_of, open_grid, refine_worst
 from maxent_cvx.joint.structure import Group
 
 AIM = 1e-6
 PAIR_TOL = 1e-5  # for two variables tied by a correlation alone
 GROUP_TOL = 1e-3
 MOMENT_TOL = 1e-2  # a function with a slanting jump is integrated only to first order
+SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
 
 
-def fit_numerically(group: Group, tol: float | None) -> Fit:
+@dataclass(frozen=True, eq=False)
+class GridErrors:
+    total: float
+    in_cells: float  # the part of it that comes from the cells in the tails
+    by_panel: list[Floats]  # for each axis
+
+
+def fit_numerically(group: Group, tol: float | None) -> GroupFit:
     solved, error = refine(group, tol)
     return solved.fit(error)
 
@@ -30,8 +41,8 @@ def tolerance(group: Group, tol: float | None) -> float:
     return tol or (MOMENT_TOL if group.moments else PAIR_TOL if len(group.members) == 2 else GROUP_TOL)
 
 
-def refine(group: Group, tol: float | None) -> tuple[Solved, float]:
-    aim, tol, plan = tol or AIM, tolerance(group, tol), effort(group)
+def refine(group: Group, tol: float | None) -> tuple[GridSolution, float]:
+    aim, tol, plan = tol or AIM, tolerance(group, tol), resolution(group)
     solved, errors = _refined(group, plan, aim, tol)
     if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
         solved, errors = _refined(group, plan.for_heavy_tails(), aim, tol)
@@ -39,7 +50,7 @@ def refine(group: Group, tol: float | None) -> tuple[Solved, float]:
     return solved, errors.total
 
 
-def _refined(group: Group, plan: Effort, aim: float, tol: float) -> tuple[Solved, Errors]:
+def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[GridSolution, GridErrors]:
     """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
     try:
         planned = first_axes(group, plan, min(aim, AIM))
@@ -68,7 +79,7 @@ def require_accuracy(group: Group, error: float, tol: float) -> None:
         )
 
 
-def _first_solution(group: Group, axes: Sequence[Axis]) -> Solved:
+def _first_solution(group: Group, axes: Sequence[Quadrature]) -> GridSolution:
     """A large table starts from a thinner one, on which the many early steps are cheap.
 
     Near the edge of what is attainable, a grid may have no answer though a finer one has.
@@ -87,16 +98,16 @@ def _first_solution(group: Group, axes: Sequence[Axis]) -> Solved:
         except (InfeasibleError, ConvergenceError) as error:
             require_attainable(group)
             finer = [axis.refined(axis.orders > 1) for axis in axes]
-            if not _cells(axes) < _cells(finer) <= effort(group).cheap:
+            if not _cells(axes) < _cells(finer) <= resolution(group).cheap:
                 raise _too_near_the_edge(group) from error
             axes = finer
 
 
-def _cells(axes: Sequence[Axis]) -> int:
+def _cells(axes: Sequence[Quadrature]) -> int:
     return prod(map(len, axes))
 
 
-def _solve(group: Group, axes: Sequence[Axis], earlier: Solved) -> Solved:
+def _solve(group: Group, axes: Sequence[Quadrature], earlier: GridSolution) -> GridSolution:
     try:
         return solve_on(group, axes, earlier)
     except (InfeasibleError, ConvergenceError) as error:
@@ -110,3 +121,81 @@ def _too_near_the_edge(group: Group) -> ConvergenceError:
         "their marginals allow, where there is no density. Move the correlations towards 0, or loosen the "
         "moments."
     )
+
+
+def measure(solved: GridSolution, bulk: float) -> GridErrors:
+    """Marginals count relative to themselves, down to a tail probability of `bulk`, and less beyond it."""
+    total = 10 * max(solved.residual, np.finfo(float).eps)
+    by_panel = [np.zeros(len(axis.orders)) for axis in solved.axes]
+    if all(axis.exact for axis in solved.axes):
+        return GridErrors(total, 0.0, by_panel)
+    assert solved.potentials
+    gain, total = _sensitivity(solved), total + SAFETY * TABULATED_TO
+    feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
+    for place, axis in enumerate(solved.axes):
+        if axis.exact:
+            continue
+        t, weights = axis.finer.nodes, axis.finer.weights[:, None]
+        slabs = solved.potentials.slabs(place, axis.snap(t))
+        fine = np.concatenate([_readings(solved, place, t[rows], table) for rows, _, table in slabs])
+        coarse = _readings(solved, place, axis.nodes, solved.table)
+        scales = [_importance(other, bulk) / other.weights for other in solved.axes if other is not axis]
+        change = (
+            SAFETY * axis.panel_change(coarse, weights * fine) * np.concatenate([*scales, feature_scales])
+        )
+        by_panel[place] = np.abs(change).max(axis=1)
+        total += np.abs(change.sum(axis=0)).max()
+    lost = gain * sum(_lost_in_cells(solved, k) for k, axis in enumerate(solved.axes) if not axis.exact)
+    return GridErrors(float(total + lost), lost, by_panel)
+
+
+def _readings(solved: GridSolution, place: int, t: Floats, table: Floats) -> Floats:
+    """For each coordinate on one axis: the other axes' margins, and each feature's sum."""
+    grid = open_grid([t if k == place else axis.nodes for k, axis in enumerate(solved.axes)])
+    columns = [margin_of(table, place, k) for k in range(table.ndim) if k != place]
+    for feature in solved.features:
+        others = tuple(k for k in range(table.ndim) if k != place and k not in feature.term.places)
+        part = table.sum(axis=others, keepdims=True) if others else table
+        columns.append(margin_of(part * feature.term(grid), place)[:, None])
+    return np.hstack(columns)
+
+
+def _importance(axis: Quadrature, bulk: float) -> Floats:
+    """1 in the bulk. In a tail, its probability over `bulk`, or its share of the variance if that is more."""
+    shares = axis.weights * (1 / bulk + axis.variable.score(axis.nodes) ** 2)
+    return np.asarray(np.minimum(np.minimum(shares.cumsum(), shares[::-1].cumsum()[::-1]), 1))
+
+
+def _spread(solved: GridSolution, index: int) -> float:
+    """The unit of a feature's error: 1 for a correlation, and the function's standard deviation otherwise."""
+    if index < len(solved.group.pairs):
+        return 1.0
+    values = solved.features[index].on_nodes(solved.axes)
+    deviations = values - (solved.table * values).sum()
+    return float(np.sqrt((solved.table * deviations**2).sum()) + 1e-6 * np.abs(values).mean()) or 1.0
+
+
+def _sensitivity(solved: GridSolution) -> float:
+    """How much λ moves, relative to max(1, |λ|), for a change in a correlation."""
+    group, sizes = solved.group, np.abs(solved.multipliers[: len(solved.group.pairs)])
+    rooms = [abs(group.ends[pair] - group.correlation[pair]) for pair in group.pairs]
+    return float(np.maximum(1 + 2 * sizes, np.minimum(sizes, 1) / rooms).max(initial=1))
+
+
+def _lost_in_cells(solved: GridSolution, place: int) -> float:
+    """The correlation that the variance within cells would add: it is met, but by a slightly larger λ."""
+    axis = solved.axes[place]
+    if axis.orders.min() > 1:
+        return 0.0
+    scores, fine = axis.variable.score(axis.nodes), axis.finer
+    own = axis.variable.score(axis.snap(fine.nodes))
+    variances = axis.panel_change(
+        np.zeros(len(axis)), fine.weights * (axis.variable.score(fine.nodes) - own) ** 2
+    )
+    lost = 0.0
+    for other in (i + j - place for i, j in solved.group.pairs if place in (i, j)):
+        partner = solved.axes[other]
+        means = margin_of(solved.table, place, other) @ partner.variable.score(partner.nodes) / axis.weights
+        slopes = np.abs(np.gradient(means)) / np.maximum(np.gradient(scores), 1e-9)
+        lost = max(lost, float(variances @ slopes[axis.first_nodes]))
+    return lost

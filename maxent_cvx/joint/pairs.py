@@ -13,14 +13,13 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
-from maxent_cvx.joint.checking import SAFETY
 from maxent_cvx.joint.contraction import contract
-from maxent_cvx.joint.factors import Factor, Term
-from maxent_cvx.joint.fits import Fit, Solved, information, log_product, solve_on, table_factor
-from maxent_cvx.joint.grids import effort, first_axes
-from maxent_cvx.joint.numeric import AIM, fit_numerically, refine, require_accuracy, tolerance
+from maxent_cvx.joint.factors import GroupFactor, LogTerm
+from maxent_cvx.joint.fits import GridSolution, GroupFit, information, log_product, solve_on, table_factor
+from maxent_cvx.joint.grids import first_axes, resolution
+from maxent_cvx.joint.numeric import AIM, SAFETY, fit_numerically, refine, require_accuracy, tolerance
 from maxent_cvx.joint.piecewise import interval_of
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.tables import solve_table
 from maxent_cvx.model.expressions import margin
@@ -30,7 +29,7 @@ _NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
 _TABLE_TOL = 1e-8  # the pairs' tables agree on their margins only to their own tolerance
 
 
-def match_pairs(group: Group, tol: float | None) -> Fit:
+def match_pairs(group: Group, tol: float | None) -> GroupFit:
     """Π is the answer for the moments times a function of each pair, so that answer is the prior."""
     if len(group.members) == 2:
         return fit_numerically(group, tol)
@@ -45,12 +44,14 @@ def match_pairs(group: Group, tol: float | None) -> Fit:
     solved = refine(group, tol)[0]
     factor, table, error = _best_match(solved, alone, tolerance(group, tol))
     require_accuracy(group, error, tolerance(group, tol))
-    return Fit(factor, multipliers, np.zeros(0), information(factor.axes, table), error)
+    return GroupFit(factor, multipliers, np.zeros(0), information(factor.axes, table), error)
 
 
-def _best_match(solved: Solved, wanted: Mapping[Pair, Fit], tol: float) -> tuple[Factor, Floats, float]:
+def _best_match(
+    solved: GridSolution, wanted: Mapping[Pair, GroupFit], tol: float
+) -> tuple[GroupFactor, Floats, float]:
     """Pairs often disagree in far tails alone. One cell for each such tail hides that, at a measured error."""
-    group, plan = solved.group, effort(solved.group)
+    group, plan = solved.group, resolution(solved.group)
     exact = all(axis.exact for axis in solved.axes)
     for shorter in (0,) if exact else (0, 0.5, 1, 1.5):
         axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), AIM)
@@ -69,7 +70,7 @@ def _best_match(solved: Solved, wanted: Mapping[Pair, Fit], tol: float) -> tuple
     )
 
 
-def _matched(solved: Solved, pairs: Iterable[Pair], exact: bool) -> tuple[Factor, Floats]:
+def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[GroupFactor, Floats]:
     """Each pair is solved on the group's own axes, so that their tables agree on the one-way margins."""
     group, axes, base = solved.group, solved.axes, solved.fit(0).factor
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
@@ -81,13 +82,13 @@ def _matched(solved: Solved, pairs: Iterable[Pair], exact: bool) -> tuple[Factor
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}
     terms = [
-        Term((i, j), partial(_interpolate, axes[i], axes[j], np.where(np.isfinite(logs), logs, 0)))
+        LogTerm((i, j), partial(_interpolate, axes[i], axes[j], np.where(np.isfinite(logs), logs, 0)))
         for (i, j), logs in corrections.items()
     ]
     return replace(base, terms=(*base.terms, *terms)), solution.values
 
 
-def _difference(factor: Factor, pair: Pair, wanted: Factor) -> float:
+def _difference(factor: GroupFactor, pair: Pair, wanted: GroupFactor) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
     fine = [axis.finer for axis in factor.axes]
     step = [axis.finer if k in pair or len(fine) < 4 else axis for k, axis in enumerate(factor.axes)]
@@ -100,11 +101,11 @@ def _difference(factor: Factor, pair: Pair, wanted: Factor) -> float:
     return float((size * np.abs(table[0] * np.exp(log_scale) - target)).sum())
 
 
-def _interpolate(first: Axis, second: Axis, table: Floats, s: Floats, t: Floats) -> Floats:
+def _interpolate(first: Quadrature, second: Quadrature, table: Floats, s: Floats, t: Floats) -> Floats:
     return np.asarray(np.einsum("...a,...a->...", _lagrange(first, s) @ table, _lagrange(second, t)))
 
 
-def _lagrange(axis: Axis, t: Floats) -> Floats:
+def _lagrange(axis: Quadrature, t: Floats) -> Floats:
     """The weight of each node in the polynomial through the nodes of the panel that holds t."""
     from scipy.interpolate import BarycentricInterpolator
 

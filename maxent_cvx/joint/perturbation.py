@@ -12,38 +12,37 @@ from scipy.special import log_ndtr
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.checking import SAFETY
-from maxent_cvx.joint.factors import Factor, Term
-from maxent_cvx.joint.fits import Fit, log_product
-from maxent_cvx.joint.grids import effort, first_axes
-from maxent_cvx.joint.numeric import AIM, require_accuracy
-from maxent_cvx.joint.quadrature import Axis, margin_of, open_grid
+from maxent_cvx.joint.factors import GroupFactor, LogTerm
+from maxent_cvx.joint.fits import GroupFit, log_product
+from maxent_cvx.joint.grids import first_axes, resolution
+from maxent_cvx.joint.numeric import AIM, SAFETY, require_accuracy
+from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 
 _LEVELS = np.arange(1, 8.01, 0.125)
 
 
-def expand(group: Group, tol: float | None) -> Fit:
+def expand(group: Group, tol: float | None) -> GroupFit:
     if group.moments or group.locked:
         raise ModelError(
             "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
             "of its range. Leave the method out."
         )
-    variables, axes = group.variables, first_axes(group, effort(group), AIM)
+    variables, axes = group.variables, first_axes(group, resolution(group), AIM)
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.
     rho, skews = np.nan_to_num(group.correlation), [_third_moment(axis) for axis in axes]
     multipliers = (-rho + rho**2 * np.outer(skews, skews) / 2 + rho @ rho) * ~np.isnan(group.correlation)
     terms = [
-        Term((i, j), partial(_exponent, variables[i], variables[j], multipliers[i, j]))
+        LogTerm((i, j), partial(_exponent, variables[i], variables[j], multipliers[i, j]))
         for i, j in group.pairs
     ]
     for term in terms:
         _hold_tails(axes, term, -np.sign(multipliers[term.places]))
-    factor = Factor(group.members, tuple(axes), tuple(terms))
+    factor = GroupFactor(group.members, tuple(axes), tuple(terms))
     error = _error(group, factor)
     require_accuracy(group, error, tol or np.finfo(float).max)
-    return Fit(factor, multipliers, np.zeros(0), float((rho**2).sum() / 4), error)
+    return GroupFit(factor, multipliers, np.zeros(0), float((rho**2).sum() / 4), error)
 
 
 def _exponent(first: Variable, second: Variable, multiplier: float, s: Floats, t: Floats) -> Floats:
@@ -51,7 +50,7 @@ def _exponent(first: Variable, second: Variable, multiplier: float, s: Floats, t
     return -multiplier * s * t - multiplier**2 * (s**2 + t**2 - 1) / 2
 
 
-def _third_moment(axis: Axis) -> float:
+def _third_moment(axis: Quadrature) -> float:
     variable = axis.variable
     if variable.scale == "value" and not variable.marginal.has_third_moment:
         raise ModelError(
@@ -60,7 +59,7 @@ def _third_moment(axis: Axis) -> float:
     return float(axis.weights @ axis.averages(lambda p: variable.score(variable.at(p)) ** 3))
 
 
-def _hold_tails(axes: list[Axis], term: Term, sign: float) -> None:
+def _hold_tails(axes: list[Quadrature], term: LogTerm, sign: float) -> None:
     """Along the ridge the exponent grows as a square, which outruns any tail heavier than a normal one.
 
     As with any asymptotic series, stop where it is least: one cell takes each tail from there on.
@@ -75,16 +74,16 @@ def _hold_tails(axes: list[Axis], term: Term, sign: float) -> None:
             axes[k] = _with_tail_cell(axes[k], edge, upper=own > 0)
 
 
-def _with_tail_cell(axis: Axis, edge: float, upper: bool) -> Axis:
+def _with_tail_cell(axis: Quadrature, edge: float, upper: bool) -> Quadrature:
     first, last = axis.variable.marginal.span
     if upper:
         panels = [*((low, min(high, edge), order) for low, high, order in axis.panels), (edge, last, 1)]
     else:
         panels = [(first, edge, 1), *((max(low, edge), high, order) for low, high, order in axis.panels)]
-    return Axis.of(axis.variable, panels)
+    return Quadrature.of(axis.variable, panels)
 
 
-def _error(group: Group, factor: Factor) -> float:
+def _error(group: Group, factor: GroupFactor) -> float:
     """How far the density is from having the marginals and the correlations that it should."""
     axes = [axis.finer for axis in factor.axes] if len(factor.axes) < 4 else list(factor.axes)
     logs = factor.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)

@@ -11,13 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from math import ceil, prod
-from string import ascii_letters
 from typing import TypeAlias
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.joint.piecewise import Piecewise, interval_of
+from maxent_cvx.joint.piecewise import interpolant, interval_of
 from maxent_cvx.joint.variables import Variable
 
 MAX_ORDER = 32
@@ -51,7 +50,7 @@ def gauss_rule(points: Floats, masses: Floats, order: int) -> tuple[Floats, Floa
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Quadrature:
     """A variable cut into panels, each with a Gauss rule.
 
     A panel of one node is a *cell*: its node is its mean, and the distribution treats all its values alike.
@@ -64,7 +63,7 @@ class Axis:
     jumps: tuple[float, ...] = ()  # the edges at which a term is not continuous
 
     @classmethod
-    def of(cls, variable: Variable, panels: Iterable[Panel]) -> Axis:
+    def of(cls, variable: Variable, panels: Iterable[Panel]) -> Quadrature:
         """From consecutive panels. One with no more discrete values than nodes takes those values."""
         kept: list[Panel] = []
         for low, high, order in panels:
@@ -75,7 +74,7 @@ class Axis:
         return cls(variable, np.array([kept[0][0], *(p[1] for p in kept)]), np.array([p[2] for p in kept]))
 
     @classmethod
-    def of_values(cls, variable: Variable) -> Axis:
+    def of_values(cls, variable: Variable) -> Quadrature:
         """A node for each value of a discrete variable."""
         count = int(variable.marginal.span[1])
         return cls(variable, np.arange(count + 1.0), np.ones(count, dtype=np.intp))
@@ -124,20 +123,19 @@ class Axis:
             return function(self.edges[:-1])
         return np.concatenate([projector @ function(positions) for *_, projector, positions in self._parts])
 
-    def tabulate(self, function: Callable[[Floats], Floats]) -> Piecewise:
-        """An interpolant of a function of the coordinate that is smooth within each panel."""
-        starts, stops = [], []
-        for first, order, low, high in zip(self.first_nodes, self.orders, *self.ends, strict=True):
-            cuts = np.concatenate([[low], self.nodes[first + 1 : first + order - 1 : 2], [high]])
-            starts.append(cuts[:-1])
-            stops.append(cuts[1:])
+    def tabulate(self, function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+        """An interpolant, for snapped coordinates, of a function that is smooth within each panel."""
+        cuts = [
+            [low, *self.nodes[first + 1 : first + order - 1 : 2], high]
+            for first, order, low, high in zip(self.first_nodes, self.orders, *self.ends, strict=True)
+        ]
 
         def snapped(t: Floats) -> Floats:
             distinct, back = np.unique(self.snap(t), return_inverse=True)
             return function(distinct)[back]
 
-        low, high = np.concatenate(starts), np.concatenate(stops)
-        return Piecewise.fitted(snapped, low, high, lambda *_: np.array(TABULATED_TO), 3 * len(low))
+        low, high = np.array([piece for own in cuts for piece in pairwise(own)]).T
+        return interpolant(snapped, low, high, lambda *_: TABULATED_TO, 3 * len(low))
 
     def below(self, x: Floats) -> tuple[Floats, Floats]:
         """Nodes and weights for the values up to each x: a row for each."""
@@ -152,7 +150,7 @@ class Axis:
             nodes[place], weights[place], *_ = self._panel_rule(self.edges[k], tops[rows], len(own))
         return nodes[back], weights[back]
 
-    def refined(self, chosen: Bools) -> Axis:
+    def refined(self, chosen: Bools) -> Quadrature:
         """With half as many nodes again in the chosen panels, which are halved once they grow large."""
         panels: list[Panel] = []
         for k, (low, high, order) in enumerate(self.panels):
@@ -163,25 +161,27 @@ class Axis:
             else:
                 middle = self._middle(k)
                 panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
-        return replace(Axis.of(self.variable, panels), jumps=self.jumps)
+        return replace(Quadrature.of(self.variable, panels), jumps=self.jumps)
 
-    def thinned(self) -> Axis:
+    def thinned(self) -> Quadrature:
         """With about a third of the nodes in each panel."""
         return replace(self, orders=np.minimum(self.orders, self.orders // 3 + 1))
 
     @cached_property
-    def finer(self) -> Axis:
+    def finer(self) -> Quadrature:
         """Refined throughout, and with two nodes in each cell: an independent rule to check this one with."""
         if self.exact:
             return self
-        return Axis.of(self.variable, [(a, b, max(n, 2)) for a, b, n in self.refined(self.orders > 1).panels])
+        return Quadrature.of(
+            self.variable, [(a, b, max(n, 2)) for a, b, n in self.refined(self.orders > 1).panels]
+        )
 
     def panel_change(self, coarse: Floats, fine: Floats) -> Floats:
         """For each panel, the sum of the rows at the nodes of `finer` less that of the rows at its own."""
         firsts = self.finer.first_nodes[np.searchsorted(self.finer.edges, self.edges[:-1])]
         return np.add.reduceat(fine, firsts) - np.add.reduceat(coarse, self.first_nodes)
 
-    def cut(self, positions: Floats) -> Axis:
+    def cut(self, positions: Floats) -> Quadrature:
         """With edges added, where a function jumps."""
         if not positions.size:
             return self
@@ -190,7 +190,7 @@ class Axis:
         edges = np.union1d(self.edges[~near], positions)
         orders = self.orders[interval_of(self.edges[:-1], (edges[:-1] + edges[1:]) / 2)]
         orders = np.minimum(orders, self.nodes_between(edges) + 5)
-        axis = Axis.of(self.variable, zip(edges[:-1], edges[1:], orders, strict=True))
+        axis = Quadrature.of(self.variable, zip(edges[:-1], edges[1:], orders, strict=True))
         return replace(axis, jumps=(*self.jumps, *positions.tolist()))
 
     def nodes_between(self, edges: Floats) -> Ints:
@@ -223,7 +223,7 @@ class Axis:
         return nodes, weights / weights.sum()
 
 
-def common_axis(axes: Sequence[Axis]) -> Axis:
+def common_axis(axes: Sequence[Quadrature]) -> Quadrature:
     """One axis that resolves a product of functions, each of which one of these axes resolves."""
     edges = np.unique(np.concatenate([axis.edges for axis in axes]))
     demand = np.array([axis.nodes_between(edges) for axis in axes])
@@ -237,12 +237,12 @@ def common_axis(axes: Sequence[Axis]) -> Axis:
             order = 1 if in_cell[:, start:stop].all() else ceil(1.3 * need) + 3
             panels.append((edges[start], edges[stop], order))
             start = stop
-    return Axis.of(axes[0].variable, panels)
+    return Quadrature.of(axes[0].variable, panels)
 
 
 def refine_worst(
-    axes: Sequence[Axis], errors: Sequence[Floats], allowed: float, most_cells: float, most_nodes: float
-) -> list[Axis] | None:
+    axes: Sequence[Quadrature], errors: Sequence[Floats], allowed: float, most_cells: float, most_nodes: float
+) -> list[Quadrature] | None:
     """Refine the panels with the largest errors past `allowed`. None if there are none, or no room."""
     errors = [error * (axis.orders > 1) for axis, error in zip(axes, errors, strict=True)]
     worst = max(error.max() for error in errors)
@@ -263,5 +263,4 @@ def open_grid(vectors: Sequence[Floats]) -> list[Floats]:
 
 
 def margin_of(table: Floats, *kept: int) -> Floats:
-    own = ascii_letters[: table.ndim]
-    return np.asarray(np.einsum(f"{own}->{''.join(own[k] for k in kept)}", table))
+    return np.asarray(np.einsum(table, range(table.ndim), kept))

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.distribution import Distribution
+from maxent_cvx.joint.distribution import Distribution, Law
 from maxent_cvx.joint.knowledge import Knowledge, variable_name
-from maxent_cvx.joint.law import Law
+from maxent_cvx.joint.marginals import Discrete, quietly
 from maxent_cvx.joint.moments import indices_of
-from maxent_cvx.joint.plotting import Strip, figure, strip
 from maxent_cvx.joint.sources import describe
 
 _LISTED = 20  # lines in a part of the summary
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class JointFit:
     law: Law
     method: str
     route: str  # the method in words
@@ -31,10 +30,19 @@ class Answer:
     error: float
 
 
+class Strip(NamedTuple):
+    """A marginal as it is drawn."""
+
+    centres: Floats
+    values: Floats  # a value that the variable can take, at or just above each centre
+    density: Floats
+    is_mass: bool = False
+
+
 class JointDistribution(Distribution):
     """The maximum-entropy distribution, Π Pᵢ(xᵢ) Aᵢ(xᵢ) · exp(−Σ λᵢⱼ xᵢ xⱼ − Σ λₖ fₖ(x))."""
 
-    def __init__(self, knowledge: Knowledge, answer: Answer) -> None:
+    def __init__(self, knowledge: Knowledge, answer: JointFit) -> None:
         super().__init__(answer.law, knowledge.names)
         self._knowledge, self._answer = knowledge, answer
 
@@ -83,11 +91,9 @@ class JointDistribution(Distribution):
         shown = indices_of(which, self.names) or tuple(range(min(self.dim, 5)))
         if len(shown) < 2:
             raise ModelError("plot() needs at least two variables.")
-        names = [self.names[k] for k in shown]
-        strips = [self._strip(k, 100) for k in shown]
-        return figure(
-            list(map(variable_name, names)), strips, lambda a, b: self.pair_density(names[a], names[b])[2]
-        )
+        from maxent_cvx import report
+
+        return report.joint_figure(self, shown)
 
     def summary(self) -> str:
         """What was known, the multipliers, and how the answer was found."""
@@ -121,4 +127,19 @@ class JointDistribution(Distribution):
         return "\n".join(lines)
 
     def _strip(self, index: int, size: int) -> Strip:
-        return strip(self._knowledge.variables[index].marginal, size)
+        marginal = self._knowledge.variables[index].marginal
+        if isinstance(marginal, Discrete):
+            likely = (marginal.masses > 1e-3 * marginal.masses.max()) | (len(marginal.masses) <= 10)
+            if likely.sum() <= size:
+                return Strip(marginal.values[likely], marginal.values[likely], marginal.masses[likely], True)
+        far, low, high, further = marginal.value_at(marginal.position_at(np.array([-3.3, -1.28, 1.28, 3.3])))
+        reach = 1.5 * (high - low) or np.inf  # so that a heavy tail does not squeeze the bulk
+        edges = np.linspace(max(far, low - reach), min(further, high + reach), size + 1)
+        centres = (edges[:-1] + edges[1:]) / 2
+        if not isinstance(marginal, Discrete):
+            return Strip(centres, centres, np.exp(quietly(marginal.logpdf, centres)))
+        if (np.diff(marginal.values) == 1).all():
+            values = np.round(centres - marginal.values[0]) + marginal.values[0]
+            return Strip(centres, values, np.exp(quietly(marginal.logpdf, values)))
+        masses = np.histogram(marginal.values, edges, weights=marginal.masses)[0]
+        return Strip(centres, marginal.value_at(marginal.position_after(centres)), masses / np.diff(edges))

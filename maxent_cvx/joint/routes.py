@@ -10,20 +10,19 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.joint.attainable import check_correlations, check_single_moments
-from maxent_cvx.joint.fits import Fit
+from maxent_cvx.joint.factor_graph import FactorGraph
+from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import Gaussian, joint_precision
 from maxent_cvx.joint.grids import require_within_limits
 from maxent_cvx.joint.knowledge import Knowledge, read, require_spread
 from maxent_cvx.joint.moments import Moment
-from maxent_cvx.joint.network import Network
 from maxent_cvx.joint.numeric import fit_numerically
 from maxent_cvx.joint.pairs import match_pairs
 from maxent_cvx.joint.perturbation import expand
-from maxent_cvx.joint.ranges import extreme_correlation
-from maxent_cvx.joint.result import Answer, JointDistribution
+from maxent_cvx.joint.result import JointDistribution, JointFit
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group, dependent_groups
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, extreme_correlation
 
 METHODS = ("auto", "analytic", "numeric", "perturbation")
 MATCHES = ("moments", "pairs")
@@ -105,7 +104,7 @@ def _obstacle_to_gaussian(knowledge: Knowledge) -> str:
     return f"the marginal of {knowledge.listed(others[:1])} is not normal" if others else ""
 
 
-def _gaussian(knowledge: Knowledge, groups: Sequence[Group], match: str) -> Answer:
+def _gaussian(knowledge: Knowledge, groups: Sequence[Group], match: str) -> JointFit:
     for i, j in np.argwhere(np.triu(np.abs(knowledge.correlation) > 1)).tolist():
         knowledge.end(i, j)
     inverse = joint_precision(groups, len(knowledge.names))
@@ -120,18 +119,18 @@ def _gaussian(knowledge: Knowledge, groups: Sequence[Group], match: str) -> Answ
     law = Gaussian(means, knowledge.units, np.where(np.isnan(stated), matrix, stated))
     route = "the multivariate normal" if groups else "independent variables"
     information = float(np.linalg.slogdet(inverse)[1] / 2)
-    return Answer(law, "analytic", route, multipliers, np.zeros(0), information, float(error))
+    return JointFit(law, "analytic", route, multipliers, np.zeros(0), information, float(error))
 
 
-def _tables(fits: Sequence[Fit]) -> str:
+def _tables(fits: Sequence[GroupFit]) -> str:
     largest = max(([len(axis) for axis in fit.factor.axes] for fit in fits), key=np.prod, default=[])
     shape = " × ".join(f"{size:,}" for size in largest)
     return f"a table of {shape}" if len(fits) == 1 else f"{len(fits):,} tables, the largest {shape}"
 
 
 def _assemble(
-    knowledge: Knowledge, groups: Sequence[Group], fits: Sequence[Fit], method: str, route: str
-) -> Answer:
+    knowledge: Knowledge, groups: Sequence[Group], fits: Sequence[GroupFit], method: str, route: str
+) -> JointFit:
     """The groups are independent given what they share, so their informations add up."""
     size = len(knowledge.names)
     multipliers = np.zeros((size, size))
@@ -139,7 +138,7 @@ def _assemble(
     for group, fit in zip(groups, fits, strict=True):
         multipliers[np.ix_(group.members, group.members)] += fit.multipliers
         by_moment.update(zip((moment for moment, _ in group.moments), fit.moment_multipliers, strict=True))
-    law = Network(knowledge.variables, tuple(fit.factor for fit in fits), tuple(range(size)))
+    law = FactorGraph(knowledge.variables, tuple(fit.factor for fit in fits), tuple(range(size)))
     moments = np.array([by_moment.get(moment, 0.0) for moment, _ in knowledge.moments])
     information, error = sum(fit.information for fit in fits), max((fit.error for fit in fits), default=0.0)
-    return Answer(law, method, route, multipliers, moments, float(information), float(error))
+    return JointFit(law, method, route, multipliers, moments, float(information), float(error))

@@ -11,7 +11,7 @@ from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.piecewise import interval_of
-from maxent_cvx.joint.quadrature import Axis, open_grid
+from maxent_cvx.joint.quadrature import Quadrature, open_grid
 
 _MOST_BOXES = 4_000_000
 _MOST_ROUNDS = 100_000
@@ -25,7 +25,7 @@ class Sampler:
 
     def __init__(
         self,
-        axes: Sequence[Axis],
+        axes: Sequence[Quadrature],
         log_ratio: Callable[[Sequence[Floats]], Floats],
         has_parent: bool,
         count: int,
@@ -99,7 +99,7 @@ def _search(levels: Floats, targets: Floats) -> Ints:
     return np.minimum(found, len(levels) - 1)
 
 
-def _box_edges(axis: Axis, extra: int) -> Floats:
+def _box_edges(axis: Quadrature, extra: int) -> Floats:
     """A box for each node, and `extra` more at the density √p, which wastes the fewest proposals."""
     if axis.exact:
         return axis.edges
@@ -116,7 +116,7 @@ def _box_edges(axis: Axis, extra: int) -> Floats:
     return np.unique(np.concatenate([axis.edges, more, *between_nodes]))
 
 
-def _box_ends(axis: Axis, edges: Floats) -> tuple[Floats, Floats]:
+def _box_ends(axis: Quadrature, edges: Floats) -> tuple[Floats, Floats]:
     """The least and greatest coordinate in each box. Just inside a panel, where a term may jump."""
     variable = axis.variable
     if variable.discrete:

@@ -7,7 +7,6 @@ is a pair.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +16,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.joint.knowledge import AT_END, Knowledge
-from maxent_cvx.joint.moments import Function, Moment
+from maxent_cvx.joint.moments import Moment, UserFunction
 from maxent_cvx.joint.variables import Variable
 
 
@@ -55,7 +54,7 @@ class Group:
         return _upper(np.abs(self.ends - self.correlation) > AT_END)
 
     @cached_property
-    def moments(self) -> list[tuple[Moment, Function]]:
+    def moments(self) -> list[tuple[Moment, UserFunction]]:
         stated = self.knowledge.moments
         return [(m, f) for m, f in stated if len(f.scope) > 1 and set(f.scope) <= set(self.members)]
 
@@ -78,8 +77,7 @@ def dependent_groups(knowledge: Knowledge) -> list[Group]:
     for _, function in knowledge.moments:
         for i, j in combinations(function.scope, 2):
             linked[i, j] = linked[j, i] = True
-    neighbours = [np.flatnonzero(row).tolist() for row in linked]
-    groups = [Group(knowledge, members) for members in sorted(_biconnected(neighbours))]
+    groups = [Group(knowledge, members) for members in _biconnected(linked)]
     return [group for group in groups if group.moments or np.nan_to_num(group.correlation).any()]
 
 
@@ -87,41 +85,29 @@ def _upper(chosen: Bools) -> list[tuple[int, int]]:
     return [(i, j) for i, j in np.argwhere(np.triu(chosen)).tolist()]
 
 
-def _biconnected(neighbours: Sequence[Sequence[int]]) -> Iterator[tuple[int, ...]]:
-    """Hopcroft and Tarjan's search, without recursion so that a chain may be long."""
-    depth: dict[int, int] = {}
-    for root in range(len(neighbours)):
-        if root in depth:
-            continue
-        depth[root] = 0
-        low, open_nodes, path = {root: 0}, [root], [(root, iter(neighbours[root]))]
-        while path:
-            node, remaining = path[-1]
-            for other in remaining:
-                if other not in depth:
-                    depth[other] = low[other] = len(path)
-                    open_nodes.append(other)
-                    path.append((other, iter(neighbours[other])))
-                    break
-                low[node] = min(low[node], depth[other])
-            else:
-                path.pop()
-                if path:
-                    parent = path[-1][0]
-                    low[parent] = min(low[parent], low[node])
-                    if low[node] >= depth[parent]:
-                        start = open_nodes.index(node)
-                        yield tuple(sorted([parent, *open_nodes[start:]]))
-                        del open_nodes[start:]
+def _biconnected(linked: Bools) -> list[tuple[int, ...]]:
+    """Hopcroft and Tarjan's rule, on a depth-first search from an extra node that leads to every variable."""
+    from scipy.sparse.csgraph import depth_first_order
+
+    order, parents = depth_first_order(np.pad(linked, (0, 1), constant_values=True), len(linked))
+    number = order.argsort()
+    low = np.array([*(number[:-1][row].min(initial=len(order)) for row in linked), 0])
+    for v in order[:0:-1]:
+        low[parents[v]] = min(low[parents[v]], low[v])
+    block_of: dict[int, list[int]] = {}
+    for v in order[1:][parents[order[1:]] < len(linked)].tolist():
+        block_of[v] = [int(parents[v])] if low[v] >= number[parents[v]] else block_of[parents[v]]
+        block_of[v].append(v)
+    return sorted(tuple(sorted(block)) for v, block in block_of.items() if block[1] == v)
 
 
 def connecting(scopes: Sequence[Collection[int]], wanted: Collection[int]) -> list[int]:
     """The groups on the paths between the wanted variables. Each of the others integrates to 1."""
-    kept = set(range(len(scopes)))
-    uses = Counter([*wanted, *(v for scope in scopes for v in scope)])
-    while leaves := [k for k in kept if sum(uses[v] > 1 for v in scopes[k]) < 2]:
-        kept.difference_update(leaves)
-        uses.subtract(v for k in leaves for v in scopes[k])
+    kept, needed = [], set(wanted)
+    for k, parent in reversed(list(outwards(scopes, list(wanted)))):
+        if any(v in needed for v in scopes[k] if v != parent):
+            kept.append(k)
+            needed.add(parent)
     return sorted(kept)
 
 

@@ -12,11 +12,11 @@ from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
-from maxent_cvx.joint.factors import Factor
+from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, plain_axis
 from maxent_cvx.joint.marginals import quietly
-from maxent_cvx.joint.moments import Function
-from maxent_cvx.joint.quadrature import Axis, common_axis, margin_of
+from maxent_cvx.joint.moments import UserFunction
+from maxent_cvx.joint.quadrature import Quadrature, common_axis, margin_of
 from maxent_cvx.joint.sampling import Sampler
 from maxent_cvx.joint.structure import connecting, outwards
 from maxent_cvx.joint.variables import Variable
@@ -25,14 +25,14 @@ _BATCH = 1 << 16  # samples drawn at a time, so that they stay in the processor'
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class FactorGraph:
     """A `Law` of the `shown` variables. `given` holds coordinates."""
 
     variables: tuple[Variable, ...]
-    factors: tuple[Factor, ...]
+    factors: tuple[GroupFactor, ...]
     shown: tuple[int, ...]
     given: Mapping[int, float] = field(default_factory=dict)
-    _axes: dict[object, Axis] = field(default_factory=dict)
+    _axes: dict[object, Quadrature] = field(default_factory=dict)
 
     def logpdf(self, points: Floats) -> Floats:
         columns = dict(zip(self.shown, points.T, strict=True))
@@ -52,15 +52,18 @@ class Network:
         return np.minimum(np.exp(np.concatenate(logs) - whole), 1)
 
     def quantile(self, levels: Floats) -> Floats:
+        from scipy.optimize.elementwise import find_root
+
         marginal = self.variables[self.shown[0]].marginal
-        low, high = np.full(len(levels), -9.0), np.full(len(levels), 9.0)
-        if not self._linking(self.shown):
-            return marginal.value_at(marginal.position_at(ndtri(levels) - 1e-12))
-        for _ in range(44):
-            middle = (low + high) / 2
-            short = self.cdf(marginal.value_at(marginal.position_at(middle))[:, None]) < levels - 1e-14
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return marginal.value_at(marginal.position_at(high))
+
+        def excess(z: Floats, level: Floats) -> Floats:
+            return self.cdf(marginal.value_at(marginal.position_at(z))[:, None]) - level + 1e-14
+
+        z = np.asarray(ndtri(levels) - 1e-12)
+        if self._linking(self.shown):  # a discrete cdf steps over the level, so the bracket's top is wanted
+            found = find_root(excess, (-9, 9), args=(levels,), tolerances={"xatol": 1e-12})
+            z = np.where(found.f_bracket[0] >= 0, *found.bracket)
+        return marginal.value_at(marginal.position_at(z))
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """From each root outwards, a group at a time."""
@@ -101,7 +104,7 @@ class Network:
         ]
         return correlation_of(self._covariance(ranks))
 
-    def expect(self, function: Function) -> float:
+    def expect(self, function: UserFunction) -> float:
         part = self.marginal(function.scope)
         variables = [self.variables[v] for v in part.shown]
         factors = self._linking(part.shown)
@@ -118,10 +121,10 @@ class Network:
         table, log_scale = contract(factors, rules, self.shown)
         return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))
 
-    def marginal(self, kept: Sequence[int]) -> Network:
+    def marginal(self, kept: Sequence[int]) -> FactorGraph:
         return replace(self, shown=tuple(self.shown[k] for k in kept))
 
-    def conditional(self, given: Mapping[int, float]) -> Network:
+    def conditional(self, given: Mapping[int, float]) -> FactorGraph:
         seen = {self.shown[k]: x for k, x in given.items()}
         coordinates = {v: float(self.variables[v].coordinate(np.array([x]))[0]) for v, x in seen.items()}
         shown = tuple(v for v in self.shown if v not in seen)
@@ -132,10 +135,10 @@ class Network:
         """ln of the density at the given values, over the product of their marginals."""
         return float(self._log_integral({})[0])
 
-    def _linking(self, wanted: Collection[int]) -> list[Factor]:
+    def _linking(self, wanted: Collection[int]) -> list[GroupFactor]:
         return [self.factors[k] for k in connecting([f.scope for f in self.factors], {*wanted, *self.given})]
 
-    def _axis(self, v: int, factors: Sequence[Factor], among: int = 1) -> Axis:
+    def _axis(self, v: int, factors: Sequence[GroupFactor], among: int = 1) -> Quadrature:
         """An axis that resolves all these factors."""
         own = tuple(factor.axes[factor.scope.index(v)] for factor in factors if v in factor.scope)
         key = own or (v, among)
@@ -144,18 +147,20 @@ class Network:
         return own[0] if len(own) == 1 else self._axes[key]
 
     def _completed(
-        self, rules: Mapping[int, Rule], factors: Sequence[Factor] | None = None
-    ) -> tuple[Sequence[Factor], dict[int, Rule]]:
+        self, rules: Mapping[int, Rule], factors: Sequence[GroupFactor] | None = None
+    ) -> tuple[Sequence[GroupFactor], dict[int, Rule]]:
         """The factors that matter, and a rule for each of their variables."""
         factors = self._linking(rules) if factors is None else factors
         known = {**{v: fixed(t) for v, t in self.given.items()}, **rules}
         hidden = {v for factor in factors for v in factor.scope} - known.keys()
         return factors, known | {v: _rule(self._axis(v, factors)) for v in hidden}
 
-    def _log_integral(self, rules: Mapping[int, Rule], factors: Sequence[Factor] | None = None) -> Floats:
+    def _log_integral(
+        self, rules: Mapping[int, Rule], factors: Sequence[GroupFactor] | None = None
+    ) -> Floats:
         return log_integral(*self._completed(rules, factors))
 
-    def _table(self, axes: Mapping[int, Axis]) -> Floats:
+    def _table(self, axes: Mapping[int, Quadrature]) -> Floats:
         """The probabilities at the nodes of some axes."""
         rules = {
             v: (self.variables[v].taken_from(a.variable, a.nodes)[None], a.weights[None])
@@ -196,7 +201,7 @@ class Network:
         return matrix
 
     def _sampler(
-        self, factors: Sequence[Factor], index: int, parent: int, count: int
+        self, factors: Sequence[GroupFactor], index: int, parent: int, count: int
     ) -> tuple[list[int], Sampler | None]:
         """For one group given its parent variable, and given what is known beyond it."""
         factor, rest = factors[index], [f for f in factors if f is not factors[index]]
@@ -210,15 +215,15 @@ class Network:
                 messages[v] = axes[v].tabulate(partial(self._message, v, beyond))
 
         def log_ratio(coordinates: Sequence[Floats]) -> Floats:
-            t = {v: np.array(value) for v, value in self.given.items()} | dict(
-                zip(free, coordinates, strict=True)
+            t = dict(
+                zip([*self.given, *free], [*map(np.array, self.given.values()), *coordinates], strict=True)
             )
             logs = factor.log([t[v] for v in factor.scope])
-            return sum((message(t[v]) for v, message in messages.items()), logs)
+            return sum((message(axes[v].snap(t[v])) for v, message in messages.items()), logs)
 
         return drawn, Sampler(list(axes.values()), log_ratio, parent in free, count) if drawn else None
 
-    def _message(self, v: int, beyond: Sequence[Factor], t: Floats) -> Floats:
+    def _message(self, v: int, beyond: Sequence[GroupFactor], t: Floats) -> Floats:
         return np.maximum(self._log_integral({v: fixed(t)}, beyond), -1e100)
 
 
@@ -229,5 +234,5 @@ def correlation_of(covariance: Floats) -> Floats:
         return np.asarray(np.clip(covariance / np.outer(spread, spread), -1, 1))
 
 
-def _rule(axis: Axis) -> Rule:
+def _rule(axis: Quadrature) -> Rule:
     return axis.nodes[None], axis.weights[None]
