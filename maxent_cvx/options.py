@@ -133,6 +133,21 @@ class RoundingOptions(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
+class JointOptions(OptionSet):
+    """How to find a joint distribution."""
+
+    match: str = option(
+        "text",
+        "pairs makes each known pair's marginal maximum-entropy",
+        "moments",
+        "pairs",
+        default="moments",
+    )
+    method: str = option("text", "the route", "auto", "analytic", "numeric", "perturbation", default="auto")
+    tol: float | None = option("number", "the greatest error estimate to accept", within=(1e-8, 1))
+
+
+@dataclass(frozen=True, kw_only=True)
 class SamplingOptions(OptionSet):
     """What a scenario or a command writes for a joint distribution."""
 

@@ -44,3 +44,21 @@ LAST_TOLERANCE = 1e-13
 SAID_TO_BIND = 1e-9
 # The total is fixed if its variance is below this share of a free count's: the projection loses some digits.
 FIXED_TOTAL = 1e-9
+
+# Joint distributions
+
+# A grid is refined towards this error while its table is cheap.
+GRID_AIM = 1e-6
+# The default `tol` on a grid: what tails as heavy as t(3) allow a pair, what four heavy tails allow a cycle,
+# and what a function that jumps along a slant allows a moment.
+PAIR_TOL = 1e-5
+CYCLE_TOL = 1e-3
+MOMENT_TOL = 1e-2
+# The mean of a function of heavy tails is integrated only to this share: the rest lies beyond the last quantile.
+HEAVY_MEAN = 1e-4
+# The error of an interpolated potential, which must be below the least `tol`.
+INTERPOLATED = 1e-9
+# The tables of two pairs agree on their shared margin only to their own tolerance, so none can match both closer.
+PAIRS_AGREE = 1e-8
+# A correlation matrix whose least eigenvalue is this near 0 is singular: its inverse has lost most of its digits.
+SINGULAR_CORRELATION = 1e-11

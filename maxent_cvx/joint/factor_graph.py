@@ -54,22 +54,22 @@ class FactorGraph:
     def quantile(self, levels: Floats) -> Floats:
         from scipy.optimize.elementwise import find_root
 
-        marginal = self.variables[self.shown[0]].marginal
+        variable = self.variables[self.shown[0]]
 
         def excess(z: Floats, level: Floats) -> Floats:
-            return self.cdf(marginal.value_at(marginal.position_at(z))[:, None]) - level + 1e-14
+            return self.cdf(variable.quantile(z)[:, None]) - level + 1e-14
 
         z = np.asarray(ndtri(levels) - 1e-12)
         if self._linking(self.shown):  # a discrete cdf steps over the level, so the bracket's top is wanted
             found = find_root(excess, (-9, 9), args=(levels,), tolerances={"xatol": 1e-12})
             z = np.where(found.f_bracket[0] >= 0, *found.bracket)
-        return marginal.value_at(marginal.position_at(z))
+        return variable.quantile(z)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """From each root outwards, a group at a time."""
         factors = self._linking(self.shown)
         order = list(outwards([f.scope for f in factors], [*self.given, *self.shown]))
-        steps = [(v, *self._sampler(factors, k, v, count)) for k, v in order]
+        steps = [(v, *self._sampler(factors, k, v)) for k, v in order]
         roots = sorted({*self.shown} - {u for _, drawn, _ in steps for u in drawn})
         samples = np.empty((count, len(self.shown)))
         for start in range(0, count, _BATCH):
@@ -201,7 +201,7 @@ class FactorGraph:
         return matrix
 
     def _sampler(
-        self, factors: Sequence[GroupFactor], index: int, parent: int, count: int
+        self, factors: Sequence[GroupFactor], index: int, parent: int
     ) -> tuple[list[int], Sampler | None]:
         """For one group given its parent variable, and given what is known beyond it."""
         factor, rest = factors[index], [f for f in factors if f is not factors[index]]
@@ -221,7 +221,7 @@ class FactorGraph:
             logs = factor.log([t[v] for v in factor.scope])
             return sum((message(axes[v].snap(t[v])) for v, message in messages.items()), logs)
 
-        return drawn, Sampler(list(axes.values()), log_ratio, parent in free, count) if drawn else None
+        return drawn, Sampler(list(axes.values()), log_ratio, parent in free) if drawn else None
 
     def _message(self, v: int, beyond: Sequence[GroupFactor], t: Floats) -> Floats:
         return np.maximum(self._log_integral({v: fixed(t)}, beyond), -1e100)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import prod
 
@@ -66,6 +66,7 @@ class Potentials:
     axes: tuple[Quadrature, ...]
     interaction: tuple[LogTerm, ...]
     at_nodes: tuple[Floats, ...]
+    _interpolants: dict[int, Callable[[Floats], Floats]] = field(default_factory=dict)
 
     def slabs(self, place: int, t: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """For some of the coordinates at a time: ln A, and the conditional table of the other variables."""
@@ -90,29 +91,19 @@ class Potentials:
         unary = [
             lookup_term(self.axes, (k,), self.at_nodes[k])
             if axis.exact
-            else LogTerm((k,), _Tabulated(self, k))
+            else LogTerm((k,), partial(self._interpolated, k))
             for k, axis in enumerate(self.axes)
         ]
         return GroupFactor(scope, self.axes, (*unary, *self.interaction))
 
+    def _interpolated(self, place: int, t: Floats) -> Floats:
+        if place not in self._interpolants:
+            self._interpolants[place] = self.axes[place].tabulate(partial(self.at, place))
+        return self._interpolants[place](t)
+
     @cached_property
     def _log_masses(self) -> list[Floats]:
         return open_grid([np.log(a.weights) + own for a, own in zip(self.axes, self.at_nodes, strict=True)])
-
-
-@dataclass(frozen=True, eq=False)
-class _Tabulated:
-    """One potential, tabulated on first use."""
-
-    potentials: Potentials
-    place: int
-
-    def __call__(self, t: Floats) -> Floats:
-        return self._pieces(t)
-
-    @cached_property
-    def _pieces(self) -> Callable[[Floats], Floats]:
-        return self.potentials.axes[self.place].tabulate(partial(self.potentials.at, self.place))
 
 
 def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:

@@ -12,38 +12,31 @@ import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.errors import InfeasibleError, ModelError
-from maxent_cvx.joint.integration import (
-    MOST_INTEGRATED,
-    SAMPLED_MEAN,
-    adaptive_mean,
-    cut_at_jumps,
-    plain_axis,
-)
+from maxent_cvx.core.tolerances import SINGULAR_CORRELATION
+from maxent_cvx.errors import InfeasibleError, ModelError, number
+from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, jumps_of, plain_axis
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 
-_SINGULAR = 1e-11
-
 
 def completed_inverse(correlation: Floats) -> Floats | None:
     """The inverse of a matrix whose NaNs are completed to the greatest determinant, if that is positive."""
     inverse, margin = _complete(correlation)
-    return inverse if margin > _SINGULAR else None
+    return inverse if margin > SINGULAR_CORRELATION else None
 
 
 def precision(group: Group) -> Floats | None:
     """None if the group's correlations are singular. If they are indefinite, no marginals can have them."""
     inverse, margin = _complete(group.correlation)
-    if margin >= -_SINGULAR:
-        return inverse if margin > _SINGULAR else None
+    if margin >= -SINGULAR_CORRELATION:
+        return inverse if margin > SINGULAR_CORRELATION else None
     raise InfeasibleError(
-        f"No distribution has the {group.knowledge.kind.replace('_', ' ')}s given among {group}: their "
+        f"No distribution has the {group.knowledge.noun}s given among {group}: their "
         "correlation matrix is not positive semi-definite, and no unknown entry can make it so. The "
-        f"attainable range is at most 0 to {1 / (1 - margin):.4g} times these values. Move them towards 0, "
+        f"attainable range is at most 0 to {number(1 / (1 - margin), 4)} times these values. Move them towards 0, "
         "or leave the doubtful ones unknown (NaN)."
     )
 
@@ -61,7 +54,7 @@ def _complete(correlation: Floats) -> tuple[Floats, float]:
     matrix = np.nan_to_num(correlation) + np.eye(len(known))
     if known.all():
         least = float(np.linalg.eigvalsh(matrix)[0])
-        return np.asarray(np.linalg.inv(matrix) if least > _SINGULAR else matrix, float), least
+        return np.asarray(np.linalg.inv(matrix) if least > SINGULAR_CORRELATION else matrix, float), least
     inverse, converged = _select(matrix, known)
     bound = float(np.vdot(inverse, matrix) / inverse.trace())
     return inverse, bound if converged else min(bound, 0.0)
@@ -78,7 +71,7 @@ def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
         inverse = inverse + step / (1 + decrement)  # self-concordance keeps this step positive definite
         if decrement < 1e-7:
             return inverse, True
-        if np.vdot(inverse, matrix) < 0 or inverse.max() > 0.01 / _SINGULAR:
+        if np.vdot(inverse, matrix) < 0 or inverse.max() > 0.01 / SINGULAR_CORRELATION:
             break
     return inverse, False
 
@@ -164,7 +157,7 @@ class Gaussian:
             return np.asarray(prod(open_grid([axis.weights for axis in axes])))
 
         # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.
-        jumps = any(axis.jumps for axis in cut_at_jumps([standard] * size, stated))
+        jumps = any(jumps_of([standard.variable] * size, k, stated).size for k in range(size))
         if jumps and np.linalg.eigvalsh(part.correlation)[0] > 10.0 ** (size - 5):
             return adaptive_mean([standard] * size, stated, correlated)
         return adaptive_mean([standard] * size, whitened, independent)

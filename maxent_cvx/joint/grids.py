@@ -61,20 +61,18 @@ def resolution(group: Group) -> Resolution:
 
 
 def require_within_limits(group: Group) -> None:
-    variables = group.variables
-    if (
-        len(variables) > MAX_AXES
-        or prod(
-            v.marginal.span[1] if own else LEAST_NODES
-            for v, own in zip(variables, _listed(group), strict=True)
-        )
-        > MAX_CELLS
-    ):
+    listed = _listed(group)
+    sizes = [
+        int(v.marginal.span[1]) if own else LEAST_NODES
+        for v, own in zip(group.variables, listed, strict=True)
+    ]
+    if prod(sizes) > MAX_CELLS or len(sizes) > MAX_AXES:
+        most = int(np.log(MAX_CELLS) / np.log(max(*sizes, 2)))
+        kind = f"variables of {max(sizes)} values" if all(listed) else "continuous variables"
         raise ModelError(
-            f"What is known ties {len(variables):,} variables together ({group}). Their table would pass the "
-            f"limit of {MAX_CELLS:,} cells, which allows five continuous variables. Leave some pairs unknown "
-            "(NaN), so that fewer lie on a common cycle: a tree of known pairs may be of any size, and so "
-            "may normal marginals."
+            f"What is known ties {len(sizes):,} variables together ({group}). Their table would pass the "
+            f"limit of {MAX_CELLS:,} cells, which allows {most} {kind}. Leave some pairs unknown (NaN), so "
+            "that fewer lie on a common cycle: a tree of known pairs may be of any size."
         )
 
 
@@ -109,10 +107,8 @@ def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
         ]
         sizes = [len(axis) for axis in axes if not axis.exact]
         cells = prod(map(len, axes))
-        roomy = cells <= 1.5 * plan.cheap or not sizes
-        if (roomy or (reach <= plan.reach - 1.5 and cells <= MAX_CELLS)) and max(
-            sizes, default=0
-        ) <= MAX_NODES:
+        fits = max(sizes, default=0) <= MAX_NODES and cells <= MAX_CELLS
+        if fits and (cells <= 1.5 * plan.cheap or not sizes or reach <= plan.reach - 1.5):
             return cut_for_moments(group, axes)
     raise ConvergenceError(
         f"The density of {group} lies along too narrow a ridge for a table of {MAX_CELLS:,} cells. Move the "

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from math import ceil
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def adaptive_mean(
 def cut_at_jumps(axes: Sequence[Quadrature], function: Callable[..., Floats]) -> list[Quadrature]:
     """The axes, with an edge wherever the function of their values jumps at one value of a variable."""
     variables = [axis.variable for axis in axes]
-    return [axis if axis.exact else axis.cut(_jumps(variables, k, function)) for k, axis in enumerate(axes)]
+    return [axis if axis.exact else axis.cut(jumps_of(variables, k, function)) for k, axis in enumerate(axes)]
 
 
 def _for_functions(axis: Quadrature, among: int) -> Quadrature:
@@ -67,23 +67,16 @@ def _for_functions(axis: Quadrature, among: int) -> Quadrature:
     variable = axis.variable.for_functions()
     if variable.discrete and variable.marginal.span[1] ** among <= 1.5 * _MOST_CELLS:
         return Quadrature.of_values(variable)
-    if variable is axis.variable:
-        return axis
-    split = axis.cut(np.array([-4.0, -2, 0, 2, 4] if among < 4 else [-2.0, 2]))
-    widths = np.diff(split.edges)
-    orders = [max(order, ceil(min(2 * width, 8))) for order, width in zip(split.orders, widths, strict=True)]
-    return Quadrature(variable, split.edges, np.array(orders))
+    return axis if variable is axis.variable else replace(axis, variable=variable)
 
 
-def _jumps(variables: Sequence[Variable], place: int, function: Callable[..., Floats]) -> Floats:
+def jumps_of(variables: Sequence[Variable], place: int, function: Callable[..., Floats]) -> Floats:
     """Look along lines through random values of the other variables, then bisect where several jump."""
     levels = np.random.default_rng(0).uniform(-4, 4, (len(variables), _PROBES))
 
     def along(z: Floats) -> Floats:
         points = [z[:, None] if k == place else levels[k] for k in range(len(variables))]
-        values = (
-            v.marginal.value_at(v.marginal.position_at(p)) for v, p in zip(variables, points, strict=True)
-        )
+        values = (v.quantile(p) for v, p in zip(variables, points, strict=True))
         return function(*values) + np.zeros(_PROBES)
 
     z = np.linspace(-6.01, 6, 601)

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import CANCELLED, ROUNDING
 from maxent_cvx.errors import InfeasibleError, ModelError, listing, number
 from maxent_cvx.joint.marginals import Marginal
 from maxent_cvx.joint.moments import Moment, UserFunction, indices_of
+from maxent_cvx.joint.quadrature import open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.variables import Variable, extreme_correlation
 from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
 
 MAX_VARIABLES = 5000
-AT_END = 1e-12  # a correlation this near an end of its range is at it
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,10 @@ class Knowledge:
     def units(self) -> Floats:
         return np.array([variable.unit for variable in self.variables])
 
+    @property
+    def noun(self) -> str:
+        return self.kind.replace("_", " ")
+
     def known_pairs(self) -> list[tuple[int, int]]:
         return [(i, j) for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))).tolist()]
 
@@ -41,17 +46,17 @@ class Knowledge:
     def stated(self, i: int, j: int, correlation: float) -> str:
         """A correlation in the terms that the user chose."""
         unit = self.variables[i].unit * self.variables[j].unit if self.kind == "covariance" else 1
-        return f"{correlation * unit:.7g}"
+        return number(correlation * unit, 7)
 
     def end(self, i: int, j: int) -> float:
         """The end of a known pair's range that is on the side of its correlation. Past it is an error."""
         first, second, wanted = self.variables[i], self.variables[j], self.correlation[i, j]
         end = extreme_correlation(first, second, -1.0 if wanted < 0 else 1.0)
-        if abs(wanted) > abs(end) + AT_END:
+        if abs(wanted) > abs(end) + CANCELLED:
             low, high = (self.stated(i, j, extreme_correlation(first, second, s)) for s in (-1, 1))
             raise InfeasibleError(
                 f"No distribution with these marginals gives {self.listed((i, j))} a "
-                f"{self.kind.replace('_', ' ')} of {self.stated(i, j, wanted)}. The attainable range is "
+                f"{self.noun} of {self.stated(i, j, wanted)}. The attainable range is "
                 f"{low} to {high}. Choose a value within it, or other marginals."
             )
         return end
@@ -84,6 +89,35 @@ def read(marginals: Any, dependence: Mapping[str, Any], moments: Any) -> Knowled
         units = [variable.unit for variable in variables]
         matrix /= np.outer(units, units)
     return Knowledge(names, tuple(variables), kind, matrix, statements)
+
+
+def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[Moment, tuple[tuple[int, ...], float]]]:
+    """The mean of a + bx + cy + dxy is a correlation by another name, and is far easier to fit as one.
+
+    Also gives the pair of each moment that was restated, and its coefficient on their standardised product.
+    """
+    matrix, restated = knowledge.correlation.copy(), {}
+    scopes = [function.scope for _, function in knowledge.moments]
+    for moment, function in knowledge.moments:
+        pair, both = function.scope, [knowledge.variables[k] for k in function.scope]
+        if [v.scale for v in both] != ["value"] * 2 or not np.isnan(matrix[pair]):
+            continue
+        positions = open_grid([np.linspace(*v.marginal.span, 65) for v in both])
+        values = function(*(v.marginal.value_at(own) for v, own in zip(both, positions, strict=True)))
+        s, t = np.broadcast_arrays(*(v.at(own) for v, own in zip(both, positions, strict=True)))
+        terms = np.stack([s**0, s, t, s * t, values]).reshape(5, -1) / np.ravel((1 + abs(s)) * (1 + abs(t)))
+        fitted, rounding = np.linalg.lstsq(terms[:4].T, terms[4])[0], ROUNDING * np.abs(terms[4]).max()
+        if np.abs(fitted @ terms[:4] - terms[4]).max() > rounding or abs(fitted[3]) <= rounding:
+            continue
+        # A bound is met with the least dependence, unless other statements pull on the pair.
+        alone = any(np.isnan(matrix[k]).all() and sum(k in scope for scope in scopes) == 1 for k in pair)
+        wanted = (np.clip(fitted[0], moment.low, moment.high) - fitted[0]) / fitted[3]
+        inside = abs(wanted) < abs(extreme_correlation(both[0], both[1], np.copysign(1, wanted))) - CANCELLED
+        if inside and (moment.low == moment.high or (alone and wanted)):
+            matrix[pair] = matrix[pair[::-1]] = wanted
+            restated[moment] = pair, fitted[3]
+    others = tuple(item for item in knowledge.moments if item[0] not in restated)
+    return replace(knowledge, correlation=matrix, moments=others), restated
 
 
 def require_spread(marginal: Marginal, kind: str, name: str) -> None:

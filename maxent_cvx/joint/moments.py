@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ModelError, listing, number, suggestion
 
 
@@ -82,7 +83,7 @@ def index_of(which: Hashable, names: Sequence[Hashable]) -> int:
         return names.index(which)
     if isinstance(which, Integral) and -len(names) <= int(which) < len(names):
         return int(which) % len(names)
-    raise ModelError(f"There is no variable {which!r}. {suggestion(which, names)}")
+    raise ModelError(f"There is no variable {which!r}. {suggestion(which, names)}", label=which)
 
 
 def indices_of(which: Sequence[Hashable], names: Sequence[Hashable]) -> tuple[int, ...]:
@@ -131,6 +132,13 @@ class UserFunction:
             point = ", ".join(number(column[bad[0]]) for column in columns)
             raise ModelError(f"The function is {result[bad[0]]} at ({point}). It must be finite everywhere.")
         return np.asarray(result.reshape(shape))
+
+
+def typical_deviation(values: Floats, masses: Floats | float) -> float:
+    """The unit of a moment's error: the standard deviation, unless rare values have blown that up."""
+    deviations = np.abs(values - (masses * values).sum())
+    spread = min(np.sqrt((masses * deviations**2).sum()), 5 * (masses * deviations).sum())
+    return float(spread + GRID_AIM * (masses * np.abs(values)).sum()) or 1.0
 
 
 def _required_parameters(function: Callable[..., Any]) -> list[str]:

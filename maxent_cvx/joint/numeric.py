@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ConvergenceError, InfeasibleError
+from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, GRID_AIM, INTERPOLATED, MOMENT_TOL, PAIR_TOL
+from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
 from maxent_cvx.joint.attainable import require_attainable
 from maxent_cvx.joint.fits import GridSolution, GroupFit, solve_on
 from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Resolution, first_axes, resolution
-from maxent_cvx.joint.quadrature import TABULATED_TO, Quadrature, margin_of, open_grid, refine_worst
+from maxent_cvx.joint.moments import typical_deviation
+from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid, refine_worst
 from maxent_cvx.joint.structure import Group
+from maxent_cvx.options import setting
 
-AIM = 1e-6
-PAIR_TOL = 1e-5  # for two variables tied by a correlation alone
-GROUP_TOL = 1e-3
-MOMENT_TOL = 1e-2  # a function with a slanting jump is integrated only to first order
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
@@ -38,26 +38,30 @@ def fit_numerically(group: Group, tol: float | None) -> GroupFit:
 
 
 def tolerance(group: Group, tol: float | None) -> float:
-    return tol or (MOMENT_TOL if group.moments else PAIR_TOL if len(group.members) == 2 else GROUP_TOL)
+    return tol or (MOMENT_TOL if group.moments else PAIR_TOL if len(group.members) == 2 else CYCLE_TOL)
 
 
 def refine(group: Group, tol: float | None) -> tuple[GridSolution, float]:
-    aim, tol, plan = tol or AIM, tolerance(group, tol), resolution(group)
-    solved, errors = _refined(group, plan, aim, tol)
-    if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
-        solved, errors = _refined(group, plan.for_heavy_tails(), aim, tol)
+    aim, tol, plan = tol or GRID_AIM, tolerance(group, tol), resolution(group)
+    try:
+        solved, errors = _refined(group, plan, aim, tol)
+        if (
+            tol < errors.total < 4 * tol and errors.in_cells > tol / 2
+        ):  # twice the cells lose a quarter as much
+            solved, errors = _refined(group, plan.for_heavy_tails(), aim, tol)
+    except (InfeasibleError, ConvergenceError) as error:
+        require_attainable(group)
+        raise ConvergenceError(
+            f"No distribution of {group} was found on a grid. That is a numerical failure, and one may still "
+            "exist. Weaker correlations, fewer known pairs or, for heavy tails, rank_correlation make it easier."
+        ) from error
     require_accuracy(group, errors.total, tol)
     return solved, errors.total
 
 
 def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[GridSolution, GridErrors]:
     """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
-    try:
-        planned = first_axes(group, plan, min(aim, AIM))
-    except ConvergenceError:
-        require_attainable(group)
-        raise
-    solved = _first_solution(group, planned)
+    solved = _first_solution(group, first_axes(group, plan, min(aim, GRID_AIM)))
     errors = measure(solved, plan.bulk)
     for _ in range(_MOST_ROUNDS):
         room = plan.cheap if errors.total <= tol else MAX_CELLS
@@ -65,7 +69,7 @@ def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[Gr
         axes = refine_worst(solved.axes, errors.by_panel, allowed, room, MAX_NODES)
         if errors.total <= aim or axes is None:
             break
-        solved = _solve(group, axes, solved)
+        solved = solve_on(group, axes, solved)
         errors = measure(solved, plan.bulk)
     return solved, errors
 
@@ -73,9 +77,10 @@ def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[Gr
 def require_accuracy(group: Group, error: float, tol: float) -> None:
     if not error <= tol:
         raise ConvergenceError(
-            f"The distribution of {group} was found only to an estimated error of {error:.1e}, and the "
-            f"tolerance is {tol:.0e}. Pass a larger tol to accept that. Otherwise, weaker correlations, "
-            "smoother moments, fewer known pairs or, for heavy tails, rank_correlation all make it easier."
+            f"The distribution of {group} was found only to an estimated error of {error_size(error)}, and the "
+            f"tolerance is {error_size(tol)}. A larger {setting('tol')} accepts that. Otherwise, weaker correlations, "
+            "smoother moments, fewer known pairs or, for heavy tails, rank_correlation all make it easier.",
+            option="tol",
         )
 
 
@@ -84,53 +89,28 @@ def _first_solution(group: Group, axes: Sequence[Quadrature]) -> GridSolution:
 
     Near the edge of what is attainable, a grid may have no answer though a finer one has.
     """
-    thin = [axis.thinned() for axis in axes]
-    if len(axes) > 2 and _cells(axes) > max(_THINNED_FROM, 2 * _cells(thin)):
-        try:
-            rough = solve_on(group, thin)
-        except (InfeasibleError, ConvergenceError):
-            require_attainable(group)
-        else:
-            return _solve(group, axes, rough)
-    while True:
-        try:
-            return solve_on(group, axes)
-        except (InfeasibleError, ConvergenceError) as error:
-            require_attainable(group)
-            finer = [axis.refined(axis.orders > 1) for axis in axes]
-            if not _cells(axes) < _cells(finer) <= resolution(group).cheap:
-                raise _too_near_the_edge(group) from error
-            axes = finer
-
-
-def _cells(axes: Sequence[Quadrature]) -> int:
-    return prod(map(len, axes))
-
-
-def _solve(group: Group, axes: Sequence[Quadrature], earlier: GridSolution) -> GridSolution:
-    try:
-        return solve_on(group, axes, earlier)
-    except (InfeasibleError, ConvergenceError) as error:
+    thin, cells = [axis.thinned() for axis in axes], prod(map(len, axes))
+    if len(axes) > 2 and cells > max(_THINNED_FROM, 2 * prod(map(len, thin))):
+        with suppress(InfeasibleError, ConvergenceError):
+            return solve_on(group, axes, solve_on(group, thin))
         require_attainable(group)
-        raise _too_near_the_edge(group) from error
-
-
-def _too_near_the_edge(group: Group) -> ConvergenceError:
-    return ConvergenceError(
-        f"No distribution of {group} was found. What is known about them is at or near the edge of what "
-        "their marginals allow, where there is no density. Move the correlations towards 0, or loosen the "
-        "moments."
-    )
+    try:
+        return solve_on(group, axes)
+    except (InfeasibleError, ConvergenceError):
+        finer = [axis.refined(axis.orders > 1) for axis in axes]
+        if not cells < prod(map(len, finer)) <= resolution(group).cheap:
+            raise
+        return _first_solution(group, finer)
 
 
 def measure(solved: GridSolution, bulk: float) -> GridErrors:
     """Marginals count relative to themselves, down to a tail probability of `bulk`, and less beyond it."""
-    total = 10 * max(solved.residual, np.finfo(float).eps)
+    total = 10 * max(solved.residual, EPSILON)
     by_panel = [np.zeros(len(axis.orders)) for axis in solved.axes]
     if all(axis.exact for axis in solved.axes):
         return GridErrors(total, 0.0, by_panel)
     assert solved.potentials
-    gain, total = _sensitivity(solved), total + SAFETY * TABULATED_TO
+    gain, total = _sensitivity(solved), total + SAFETY * INTERPOLATED
     feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
     for place, axis in enumerate(solved.axes):
         if axis.exact:
@@ -167,12 +147,10 @@ def _importance(axis: Quadrature, bulk: float) -> Floats:
 
 
 def _spread(solved: GridSolution, index: int) -> float:
-    """The unit of a feature's error: 1 for a correlation, and the function's standard deviation otherwise."""
+    """The unit of a feature's error, which is 1 for a correlation."""
     if index < len(solved.group.pairs):
         return 1.0
-    values = solved.features[index].on_nodes(solved.axes)
-    deviations = values - (solved.table * values).sum()
-    return float(np.sqrt((solved.table * deviations**2).sum()) + 1e-6 * np.abs(values).mean()) or 1.0
+    return typical_deviation(solved.features[index].on_nodes(solved.axes), solved.table)
 
 
 def _sensitivity(solved: GridSolution) -> float:

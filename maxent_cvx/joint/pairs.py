@@ -12,21 +12,22 @@ from typing import TypeAlias
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import GRID_AIM, PAIRS_AGREE
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
 from maxent_cvx.joint.contraction import contract
 from maxent_cvx.joint.factors import GroupFactor, LogTerm
 from maxent_cvx.joint.fits import GridSolution, GroupFit, information, log_product, solve_on, table_factor
 from maxent_cvx.joint.grids import first_axes, resolution
-from maxent_cvx.joint.numeric import AIM, SAFETY, fit_numerically, refine, require_accuracy, tolerance
+from maxent_cvx.joint.numeric import SAFETY, fit_numerically, refine, require_accuracy, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.tables import solve_table
 from maxent_cvx.model.expressions import margin
+from maxent_cvx.options import setting
 
 Pair: TypeAlias = tuple[int, int]
 _NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
-_TABLE_TOL = 1e-8  # the pairs' tables agree on their margins only to their own tolerance
 
 
 def match_pairs(group: Group, tol: float | None) -> GroupFit:
@@ -35,7 +36,7 @@ def match_pairs(group: Group, tol: float | None) -> GroupFit:
         return fit_numerically(group, tol)
     if group.moments:
         raise ModelError(
-            f'match="pairs" takes correlations only, but moments tie {group} together. Leave it out.'
+            f"{setting('match', 'pairs')} takes correlations only, but moments tie {group} together. Leave it out."
         )
     alone = {pair: fit_numerically(group.part(pair), tol) for pair in [*group.pairs, *group.locked]}
     multipliers = np.zeros(group.correlation.shape)
@@ -54,7 +55,7 @@ def _best_match(
     group, plan = solved.group, resolution(solved.group)
     exact = all(axis.exact for axis in solved.axes)
     for shorter in (0,) if exact else (0, 0.5, 1, 1.5):
-        axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), AIM)
+        axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), GRID_AIM)
         best = None
         with suppress(InfeasibleError if exact else ConvergenceError):
             while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
@@ -66,7 +67,7 @@ def _best_match(
     raise (InfeasibleError if exact else ConvergenceError)(
         f"No distribution of {group} was found in which every known pair has its own maximum-entropy "
         f"distribution: they {'' if exact else 'seem to '}contradict each other. One with the same correlations "
-        'exists: use match="moments".'
+        f"exists: use {setting('match', 'moments')}."
     )
 
 
@@ -77,7 +78,7 @@ def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    solution = solve_table(list(constraints.values()), log_prior, _TABLE_TOL, exact=exact, patience=2)
+    solution = solve_table(list(constraints.values()), log_prior, PAIRS_AGREE, exact=exact, patience=2)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}

@@ -11,11 +11,12 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm
 from maxent_cvx.joint.fits import GroupFit, log_product
 from maxent_cvx.joint.grids import first_axes, resolution
-from maxent_cvx.joint.numeric import AIM, SAFETY, require_accuracy
+from maxent_cvx.joint.numeric import SAFETY, require_accuracy
 from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
@@ -29,7 +30,7 @@ def expand(group: Group, tol: float | None) -> GroupFit:
             "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
             "of its range. Leave the method out."
         )
-    variables, axes = group.variables, first_axes(group, resolution(group), AIM)
+    variables, axes = group.variables, first_axes(group, resolution(group), GRID_AIM)
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.
     rho, skews = np.nan_to_num(group.correlation), [_third_moment(axis) for axis in axes]
     multipliers = (-rho + rho**2 * np.outer(skews, skews) / 2 + rho @ rho) * ~np.isnan(group.correlation)

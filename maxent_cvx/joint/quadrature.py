@@ -16,11 +16,11 @@ from typing import TypeAlias
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.tolerances import INTERPOLATED, TINY
 from maxent_cvx.joint.piecewise import interpolant, interval_of
 from maxent_cvx.joint.variables import Variable
 
 MAX_ORDER = 32
-TABULATED_TO = 1e-9  # the error allowed in an interpolant
 Panel: TypeAlias = tuple[float, float, int]  # two positions, and the number of nodes between them
 
 
@@ -135,7 +135,7 @@ class Quadrature:
             return function(distinct)[back]
 
         low, high = np.array([piece for own in cuts for piece in pairwise(own)]).T
-        return interpolant(snapped, low, high, lambda *_: TABULATED_TO, 3 * len(low))
+        return interpolant(snapped, low, high, lambda *_: INTERPOLATED, 3 * len(low))
 
     def below(self, x: Floats) -> tuple[Floats, Floats]:
         """Nodes and weights for the values up to each x: a row for each."""
@@ -159,7 +159,7 @@ class Quadrature:
             elif order <= MAX_ORDER // 2:
                 panels.append((low, high, ceil(1.5 * order)))
             else:
-                middle = self._middle(k)
+                middle = self._between(k)[order // 2 - 1]
                 panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
         return replace(Quadrature.of(self.variable, panels), jumps=self.jumps)
 
@@ -196,15 +196,15 @@ class Quadrature:
     def nodes_between(self, edges: Floats) -> Ints:
         return np.bincount(interval_of(self.variable.at(edges[:-1]), self.nodes), minlength=len(edges) - 1)
 
-    def positions_of(self, panel: int, t: Floats) -> Floats:
-        """Roughly where coordinates lie within a panel."""
-        positions = self._parts[panel][3]
-        found = np.interp(t, self.variable.at(positions), positions)
-        return np.maximum(np.ceil(found), positions[0] + 1) if self.variable.discrete else found
+    def cut_between_nodes(self) -> Floats:
+        """The edges of intervals that hold one node each."""
+        return np.unique(np.concatenate([self.edges, *map(self._between, np.flatnonzero(self.orders > 1))]))
 
-    def _middle(self, panel: int) -> float:
-        centre = self.first_nodes[panel] + self.orders[panel] // 2
-        return float(self.positions_of(panel, self.nodes[centre - 1 : centre + 1].mean()))
+    def _between(self, panel: int) -> Floats:
+        """Positions about halfway from each node of a panel to the next."""
+        nodes, _, _, positions = self._parts[panel]
+        found = np.interp((nodes[:-1] + nodes[1:]) / 2, self.variable.at(positions), positions)
+        return np.maximum(np.ceil(found), positions[0] + 1) if self.variable.discrete else found
 
     def _panel_rule(self, low: float, high: Floats, order: int) -> tuple[Floats, Floats, Floats, Floats]:
         positions, masses = self.variable.marginal.measure(low, high, order)
@@ -219,7 +219,7 @@ class Quadrature:
         if self.exact:
             return self.ends[0], self.variable.marginal.mass(self.edges[:-1], self.edges[1:])
         nodes, weights = (np.concatenate([part[k] for part in self._parts]) for k in range(2))
-        weights = np.maximum(weights, 1e-300)
+        weights = np.maximum(weights, TINY)
         return nodes, weights / weights.sum()
 
 

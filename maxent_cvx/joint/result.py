@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_cvx import report
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError
+from maxent_cvx.errors import ModelError, error_size, number
 from maxent_cvx.joint.distribution import Distribution, Law
 from maxent_cvx.joint.knowledge import Knowledge, variable_name
 from maxent_cvx.joint.marginals import Discrete, quietly
-from maxent_cvx.joint.moments import indices_of
+from maxent_cvx.joint.moments import Moment, indices_of
 from maxent_cvx.joint.sources import describe
 
 _LISTED = 20  # lines in a part of the summary
@@ -25,7 +26,7 @@ class JointFit:
     method: str
     route: str  # the method in words
     multipliers: Floats  # of the standardised scores
-    moment_multipliers: Floats
+    moment_multipliers: dict[Moment, float]
     information: float
     error: float
 
@@ -60,7 +61,9 @@ class JointDistribution(Distribution):
     @property
     def moment_multipliers(self) -> Floats:
         """λₖ for each of `moments`; 0 for a slack bound."""
-        return self._answer.moment_multipliers + 0.0
+        return (
+            np.array([self._answer.moment_multipliers.get(m, 0.0) for m, _ in self._knowledge.moments]) + 0.0
+        )
 
     @property
     def mutual_information(self) -> float:
@@ -91,8 +94,6 @@ class JointDistribution(Distribution):
         shown = indices_of(which, self.names) or tuple(range(min(self.dim, 5)))
         if len(shown) < 2:
             raise ModelError("plot() needs at least two variables.")
-        from maxent_cvx import report
-
         return report.joint_figure(self, shown)
 
     def summary(self) -> str:
@@ -104,13 +105,13 @@ class JointDistribution(Distribution):
                 f"{variable_name(name)}: {describe(variable.marginal)}"
                 for name, variable in zip(self.names, knowledge.variables, strict=True)
             ],
-            f"Known {knowledge.kind.replace('_', ' ')}s": [
+            f"Known {knowledge.noun}s": [
                 f"{knowledge.listed(pair)}: {knowledge.stated(*pair, knowledge.correlation[pair])}, "
-                f"λ = {multipliers[pair]:.7g}"
+                f"λ = {number(multipliers[pair], 7)}"
                 for pair in pairs
             ],
             "Moments": [
-                f"{moment}, λ = {multiplier:.7g}"
+                f"{moment}, λ = {number(multiplier, 7)}"
                 for (moment, _), multiplier in zip(knowledge.moments, self.moment_multipliers, strict=True)
             ],
         }
@@ -121,18 +122,19 @@ class JointDistribution(Distribution):
         lines += [
             "",
             f"Method: {self.method} ({self._answer.route})",
-            f"Mutual information: {self.mutual_information:.7g} nats",
-            f"Error estimate: {self.error_estimate:.1e}",
+            f"Mutual information: {number(self.mutual_information, 7)} nats",
+            f"Error estimate: {error_size(self.error_estimate)}",
         ]
         return "\n".join(lines)
 
     def _strip(self, index: int, size: int) -> Strip:
-        marginal = self._knowledge.variables[index].marginal
+        variable = self._knowledge.variables[index]
+        marginal = variable.marginal
         if isinstance(marginal, Discrete):
             likely = (marginal.masses > 1e-3 * marginal.masses.max()) | (len(marginal.masses) <= 10)
             if likely.sum() <= size:
                 return Strip(marginal.values[likely], marginal.values[likely], marginal.masses[likely], True)
-        far, low, high, further = marginal.value_at(marginal.position_at(np.array([-3.3, -1.28, 1.28, 3.3])))
+        far, low, high, further = variable.quantile(np.array([-3.3, -1.28, 1.28, 3.3]))
         reach = 1.5 * (high - low) or np.inf  # so that a heavy tail does not squeeze the bulk
         edges = np.linspace(max(far, low - reach), min(further, high + reach), size + 1)
         centres = (edges[:-1] + edges[1:]) / 2

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from numbers import Real
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError, suggestion
-from maxent_cvx.joint.attainable import check_correlations, check_single_moments
+from maxent_cvx.errors import ModelError, number
+from maxent_cvx.joint.attainable import check_correlations, check_moments
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import Gaussian, joint_precision
 from maxent_cvx.joint.grids import require_within_limits
-from maxent_cvx.joint.knowledge import Knowledge, read, require_spread
+from maxent_cvx.joint.knowledge import Knowledge, read, require_spread, restate_products
 from maxent_cvx.joint.moments import Moment
 from maxent_cvx.joint.numeric import fit_numerically
 from maxent_cvx.joint.pairs import match_pairs
@@ -23,9 +23,7 @@ from maxent_cvx.joint.result import JointDistribution, JointFit
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group, dependent_groups
 from maxent_cvx.joint.variables import Variable, extreme_correlation
-
-METHODS = ("auto", "analytic", "numeric", "perturbation")
-MATCHES = ("moments", "pairs")
+from maxent_cvx.options import JointOptions, setting
 
 
 def joint_distribution(
@@ -48,32 +46,35 @@ def joint_distribution(
     method: "analytic", "numeric" or "perturbation". "auto" takes the first of the first two that applies.
     tol: the greatest `error_estimate` to accept. By default it depends on the problem.
     """
-    _check_options(match, method, tol)
+    options = JointOptions(match=match, method=method, tol=tol)
     dependence = {"covariance": covariance, "correlation": correlation, "rank_correlation": rank_correlation}
-    knowledge = read(marginals, dependence, moments)
-    check_single_moments(knowledge)
-    groups = dependent_groups(knowledge)
-    obstacle = _obstacle_to_gaussian(knowledge)
+    stated = read(marginals, dependence, moments)
+    knowledge, restated = restate_products(stated)
+    check_moments(knowledge, lambda less: _solve(less, options).law)
+    fit = _solve(knowledge, options)
+    for moment, (pair, coefficient) in restated.items():
+        fit.moment_multipliers[moment] = fit.multipliers[pair] / coefficient
+        fit.multipliers[np.ix_(pair, pair)] = 0
+    return JointDistribution(stated, fit)
+
+
+def _solve(knowledge: Knowledge, options: JointOptions) -> JointFit:
+    method, groups, obstacle = options.method, dependent_groups(knowledge), _obstacle_to_gaussian(knowledge)
     if method in ("auto", "analytic") and not obstacle:
-        return JointDistribution(knowledge, _gaussian(knowledge, groups, match))
+        return _gaussian(knowledge, groups, options.match)
     if method == "analytic" and groups:
         raise ModelError(
             f"There is no closed form, because {obstacle}. Only independent variables and normal marginals "
-            'have one. Leave the method out, or use "numeric".'
+            f"have one. Use {setting('method', 'auto')}.",
+            option="method",
         )
     for group in groups:
         require_within_limits(group)
         check_correlations(group)
-    if method == "perturbation":
-        fits, route = [expand(group, tol) for group in groups], "an expansion to second order in λ"
-    else:
-        solve = match_pairs if match == "pairs" else fit_numerically
-        fits, method = [solve(group, tol) for group in groups], "numeric" if groups else method
-        route = _tables(fits) + ", matched pair by pair" * (match == "pairs")
-    route = route if groups else "independent variables"
-    return JointDistribution(
-        knowledge, _assemble(knowledge, groups, fits, method.replace("auto", "analytic"), route)
+    solve = (
+        expand if method == "perturbation" else match_pairs if options.match == "pairs" else fit_numerically
     )
+    return _assemble(knowledge, groups, [solve(group, options.tol) for group in groups], options)
 
 
 def correlation_range(a: Any, b: Any, *, rank: bool = False) -> tuple[float, float]:
@@ -85,14 +86,6 @@ def correlation_range(a: Any, b: Any, *, rank: bool = False) -> tuple[float, flo
         variables.append(Variable(marginal, "rank" if rank else "value"))
     first, second = variables
     return extreme_correlation(first, second, -1.0), extreme_correlation(first, second, 1.0)
-
-
-def _check_options(match: str, method: str, tol: float | None) -> None:
-    for option, value, choices in (("match", match, MATCHES), ("method", method, METHODS)):
-        if not isinstance(value, str) or value not in choices:
-            raise ModelError(f"There is no {option} {value!r:.60}. {suggestion(value, choices)}")
-    if tol is not None and not (isinstance(tol, Real) and 1e-8 <= tol < 1):
-        raise ModelError(f"tol must be a number from 1e-8 up to 1, not {tol!r:.60}.")
 
 
 def _obstacle_to_gaussian(knowledge: Knowledge) -> str:
@@ -119,26 +112,24 @@ def _gaussian(knowledge: Knowledge, groups: Sequence[Group], match: str) -> Join
     law = Gaussian(means, knowledge.units, np.where(np.isnan(stated), matrix, stated))
     route = "the multivariate normal" if groups else "independent variables"
     information = float(np.linalg.slogdet(inverse)[1] / 2)
-    return JointFit(law, "analytic", route, multipliers, np.zeros(0), information, float(error))
-
-
-def _tables(fits: Sequence[GroupFit]) -> str:
-    largest = max(([len(axis) for axis in fit.factor.axes] for fit in fits), key=np.prod, default=[])
-    shape = " × ".join(f"{size:,}" for size in largest)
-    return f"a table of {shape}" if len(fits) == 1 else f"{len(fits):,} tables, the largest {shape}"
+    return JointFit(law, "analytic", route, multipliers, {}, information, float(error))
 
 
 def _assemble(
-    knowledge: Knowledge, groups: Sequence[Group], fits: Sequence[GroupFit], method: str, route: str
+    knowledge: Knowledge, groups: Sequence[Group], fits: Sequence[GroupFit], options: JointOptions
 ) -> JointFit:
     """The groups are independent given what they share, so their informations add up."""
-    size = len(knowledge.names)
-    multipliers = np.zeros((size, size))
-    by_moment: dict[Moment, float] = {}
+    multipliers, by_moment = np.zeros(knowledge.correlation.shape), {}
     for group, fit in zip(groups, fits, strict=True):
         multipliers[np.ix_(group.members, group.members)] += fit.multipliers
         by_moment.update(zip((moment for moment, _ in group.moments), fit.moment_multipliers, strict=True))
-    law = FactorGraph(knowledge.variables, tuple(fit.factor for fit in fits), tuple(range(size)))
-    moments = np.array([by_moment.get(moment, 0.0) for moment, _ in knowledge.moments])
+    law = FactorGraph(knowledge.variables, tuple(fit.factor for fit in fits), tuple(range(len(multipliers))))
+    method, route = options.method.replace("auto", "numeric" if fits else "analytic"), "independent variables"
+    if fits and method == "perturbation":
+        route = "an expansion to second order in λ"
+    elif fits:
+        shape = " × ".join(map(number, max(([len(axis) for axis in f.axes] for f in law.factors), key=prod)))
+        route = f"a table of {shape}" if len(fits) == 1 else f"{len(fits):,} tables, the largest {shape}"
+        route += ", matched pair by pair" * (options.match == "pairs")
     information, error = sum(fit.information for fit in fits), max((fit.error for fit in fits), default=0.0)
-    return JointFit(law, method, route, multipliers, moments, float(information), float(error))
+    return JointFit(law, method, route, multipliers, by_moment, float(information), float(error))

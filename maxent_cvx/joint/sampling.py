@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import prod
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 
-_MOST_BOXES = 4_000_000
 _MOST_ROUNDS = 100_000
 
 
@@ -24,17 +21,10 @@ class Sampler:
     """
 
     def __init__(
-        self,
-        axes: Sequence[Quadrature],
-        log_ratio: Callable[[Sequence[Floats]], Floats],
-        has_parent: bool,
-        count: int,
+        self, axes: Sequence[Quadrature], log_ratio: Callable[[Sequence[Floats]], Floats], has_parent: bool
     ) -> None:
         self._axes, self._log_ratio, self._first = axes, log_ratio, int(has_parent)
-        boxes, extra = min(max(count * 4 ** (len(axes) - 2), 20_000), _MOST_BOXES), 256
-        while extra and prod(len(axis) + extra * (not axis.exact) for axis in axes) > boxes:
-            extra = 3 * extra // 4
-        self._edges = [_box_edges(axis, extra) for axis in axes]
+        self._edges = [axis.cut_between_nodes() for axis in axes]
         bound = self._envelope()
         masses = [a.variable.marginal.mass(e[:-1], e[1:]) for a, e in zip(axes, self._edges, strict=True)]
         with np.errstate(divide="ignore"):
@@ -44,7 +34,8 @@ class Sampler:
         levels = np.exp(logs - np.where(np.isfinite(peak), peak, 0)).cumsum(axis=1)
         self._shape, self._bound = bound.shape, bound.ravel()
         # Row r runs from r to r + 1, so that one search serves every row.
-        self._levels = (levels / np.maximum(levels[:, -1:], 1) + np.arange(len(levels))[:, None]).ravel()
+        tops = levels / np.maximum(levels[:, -1:], 1) + np.arange(len(levels))[:, None]
+        self._levels = np.append(0, tops.ravel()[:-1])
 
     def draw(self, count: int, parent: Floats | None, rng: np.random.Generator) -> Floats:
         """A row of positions for each drawn axis."""
@@ -61,7 +52,7 @@ class Sampler:
         raise ConvergenceError("The density is too narrow to sample from. Condition on less extreme values.")
 
     def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Floats, Bools]:
-        boxes = _search(self._levels, rows + rng.random(len(rows)) * (1 - 1e-12))
+        boxes = interval_of(self._levels, rows + rng.random(len(rows)) * (1 - 1e-12))
         indices = np.unravel_index(boxes, self._shape)
         positions, coordinates = [], list(given)
         for axis, edges, which in list(zip(self._axes, self._edges, indices, strict=True))[self._first :]:
@@ -90,30 +81,6 @@ class Sampler:
         centre = self._log_ratio(open_grid(centres))
         rise = np.subtract(centre, mean, out=np.zeros_like(top), where=np.isfinite(mean))
         return np.asarray(top + 1.25 * np.maximum(rise, 0))
-
-
-def _search(levels: Floats, targets: Floats) -> Ints:
-    """`searchsorted`, which is several times faster on sorted targets."""
-    order, found = targets.argsort(), np.empty(len(targets), np.intp)
-    found[order] = np.searchsorted(levels, targets[order], side="right")
-    return np.minimum(found, len(levels) - 1)
-
-
-def _box_edges(axis: Quadrature, extra: int) -> Floats:
-    """A box for each node, and `extra` more at the density √p, which wastes the fewest proposals."""
-    if axis.exact:
-        return axis.edges
-    variable, z = axis.variable, np.linspace(-5, 5, 201)
-    demand = np.sqrt(normal_mass(z[:-1], z[1:]) * np.abs(np.diff(variable.at_level(z)))).cumsum()
-    more = variable.marginal.position_at(
-        np.interp(np.linspace(0, demand[-1], extra + 2)[1:-1], demand, z[1:])
-    )
-    between_nodes = [
-        axis.positions_of(k, np.convolve(axis.nodes[first : first + order], [0.5, 0.5], "valid"))
-        for k, (first, order) in enumerate(zip(axis.first_nodes, axis.orders, strict=True))
-        if order > 1
-    ]
-    return np.unique(np.concatenate([axis.edges, more, *between_nodes]))
 
 
 def _box_ends(axis: Quadrature, edges: Floats) -> tuple[Floats, Floats]:

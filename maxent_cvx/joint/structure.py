@@ -15,7 +15,8 @@ from itertools import combinations
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.joint.knowledge import AT_END, Knowledge
+from maxent_cvx.core.tolerances import CANCELLED
+from maxent_cvx.joint.knowledge import Knowledge
 from maxent_cvx.joint.moments import Moment, UserFunction
 from maxent_cvx.joint.variables import Variable
 
@@ -46,12 +47,12 @@ class Group:
     @cached_property
     def locked(self) -> list[tuple[int, int]]:
         """The pairs that are at that end."""
-        return _upper(np.abs(self.ends - self.correlation) <= AT_END)
+        return _upper(np.abs(self.ends - self.correlation) <= CANCELLED)
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:
         """The other known pairs."""
-        return _upper(np.abs(self.ends - self.correlation) > AT_END)
+        return _upper(np.abs(self.ends - self.correlation) > CANCELLED)
 
     @cached_property
     def moments(self) -> list[tuple[Moment, UserFunction]]:

@@ -46,6 +46,10 @@ class Variable:
         """The coordinate at the quantiles Φ(z)."""
         return self.at(self.marginal.position_at(z))
 
+    def quantile(self, z: Floats) -> Floats:
+        """The value at the level Φ(z)."""
+        return self.marginal.value_at(self.marginal.position_at(z))
+
     def coordinate(self, x: Floats) -> Floats:
         marginal = self.marginal
         if isinstance(marginal, Discrete):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,14 +20,14 @@ from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.binding import Rows
 from maxent_cvx.model.data import as_numbers
+from maxent_cvx.options import SamplingOptions
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
 from maxent_cvx.scenario.forms import Entries, Fields
 from maxent_cvx.scenario.jobs import Question, blamed
 
-SAMPLES = 10_000
-_COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
+_FAMILY = stats.rv_continuous | stats.rv_discrete
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class JointJob:
 
     def run(self, **overrides: Any) -> JointResult:
         options = {**self.options, **overrides}
-        given, count = options.pop("conditional", {}), options.pop("samples", SAMPLES)
+        given, count = options.pop("conditional", {}), options.pop("samples", SamplingOptions.samples)
         seed = options.pop("random_state", 0)
         with self.node.blamed():
             require_storable(count * len(self.marginals), "The samples", "Ask for fewer.")
@@ -145,11 +144,7 @@ def _marginal(given: Any, arrays: Arrays) -> Any:
         )
     entry: dict[str, Any] = given if isinstance(given, dict) else {given: []}
     [(name, parameters)] = entry.items()
-    families = {
-        key: item
-        for key, item in vars(stats).items()
-        if isinstance(item, stats.rv_continuous | stats.rv_discrete)
-    }
+    families = {key: item for key, item in vars(stats).items() if isinstance(item, _FAMILY)}
     if name not in families:
         raise ModelError(f"SciPy has no distribution {name!r:.60}. {suggestion(name, families)}")
     family = families[name]
@@ -195,9 +190,9 @@ def _moment(given: Fields, names: Sequence[Hashable]) -> Any:
         for name in given["powers"]:
             index_of(name, names)
         mean = joint.expectation(_product(given["powers"]), *given["powers"])
-        kind = next((kind for kind in _COMPARISONS if kind in given), None)
-        moment = _COMPARISONS[kind](mean, given[kind]) if kind else mean.between(*given["between"])
-        product = " × ".join(
-            name if power == 1 else f"{name}^{power}" for name, power in given["powers"].items()
+        low, high = given.get("at_least", -math.inf), given.get("at_most", math.inf)
+        moment = (
+            mean == given["equals"] if "equals" in given else mean.between(*given.get("between", (low, high)))
         )
+        product = " × ".join(name + f"^{power}" * (power != 1) for name, power in given["powers"].items())
         return moment.named(given.get("name", f"the mean of {product}"))

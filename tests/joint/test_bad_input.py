@@ -44,6 +44,7 @@ def test_attainable_ranges(a, b, expected):
         ([stats.expon()] * 3, {"correlation": equal(3, -0.49)}, "each pair alone is attainable"),
         ([uniform] * 2, {"moments": [mx.expectation(lambda x, y: x * y) >= 0.4]}, r"0\.1667 to 0\.3333"),
         ([uniform] * 2, {"moments": [mx.expectation(np.square, 0) == 0.4]}, r"makes it 0\.3333333"),
+        ([stats.cauchy()] * 2, {"moments": [mx.expectation(lambda x: x, 0) == 0]}, "makes it undefined"),
     ],
 )
 def test_what_no_distribution_has(marginals, known, words):
@@ -74,8 +75,8 @@ def test_what_no_distribution_has(marginals, known, words):
         ([uniform] * 2, {"correlation": 0.1, "method": "analytic"}, "no closed form"),
         ([uniform] * 2, {"method": "numerical"}, "Did you mean 'numeric'"),
         ([uniform] * 2, {"tol": 0}, "tol must be"),
-        ([uniform] * 6, {"correlation": equal(6, 0.2)}, "limit of 8,000,000 cells"),
-        ([coin] * 40, {"correlation": equal(40, 0.2)}, "limit of 8,000,000 cells"),
+        ([uniform] * 6, {"correlation": equal(6, 0.2)}, "allows 5 continuous variables"),
+        ([coin] * 40, {"correlation": equal(40, 0.2)}, "allows 22 variables of 2 values"),
         ([uniform] * 2, {"moments": [lambda x, y: x]}, "State it as"),
         ([uniform] * 2, {"moments": [mx.expectation(lambda x, y: max(x, y)) == 0.6]}, "np.maximum"),
         ([normal] * 2, {"moments": [mx.expectation(lambda x, y: np.log(x * y)) == 0]}, "must be finite"),
@@ -103,3 +104,41 @@ def test_wrong_statements(marginals, options, words):
 def test_wrong_questions(question, words):
     with pytest.raises(mx.ModelError, match=words):
         question(mx.joint_distribution([stats.cauchy(), coin]))
+
+
+@pytest.mark.parametrize(
+    ("marginal", "moment"),
+    [
+        (stats.pareto(1.5), mx.expectation(lambda x, y: x * y) == 12),
+        (stats.t(4), mx.expectation(lambda x, y: x**2 * y**2) == 8),
+        (stats.t(4), mx.expectation(lambda x, y: -(x**2) * y**2) <= -8),
+        (stats.cauchy(), mx.expectation(lambda x, y: x * y) == 1),
+    ],
+)
+def test_a_mean_that_the_far_tails_raise_for_nothing_has_no_density(marginal, moment):
+    with pytest.raises(mx.ModelError, match="No maximum-entropy density exists") as caught:
+        mx.joint_distribution([marginal] * 2, moments=[moment.named("mine")])
+    assert caught.value.constraint == "mine"
+
+
+def test_the_advice_for_such_a_mean_leads_to_an_answer():
+    heavy = [stats.pareto(1.5)] * 2
+    bounded = mx.joint_distribution(heavy, moments=[mx.expectation(lambda x, y: (x > 4) & (y > 4)) == 0.05])
+    assert bounded.cdf([4, 4]) == pytest.approx(1 - 2 / 8 + 0.05)
+    assert mx.joint_distribution(heavy, rank_correlation=0.5).multipliers[0, 1] == pytest.approx(-7.54233682)
+
+
+def test_a_second_moment_does_not_let_such_a_mean_through():
+    moments = [
+        mx.expectation(lambda x, y: x * y) == 12,
+        mx.expectation(lambda x, y: (x > 2) & (y > 2)) == 0.2,
+    ]
+    with pytest.raises(mx.ConvergenceError):
+        mx.joint_distribution([stats.pareto(1.5)] * 2, moments=moments)
+
+
+def test_the_advice_for_a_matrix_out_of_reach_leads_to_an_answer():
+    shrunk = mx.joint_distribution([coin] * 3, correlation=0.8333 * equal(3, -0.4) + 0.1667 * np.eye(3))
+    assert shrunk.pdf([1, 1, 1]) == pytest.approx((1 - 3 * 0.8333 * 0.4) / 8, abs=1e-9)
+    unknown = mx.joint_distribution([coin] * 3, correlation={(0, 1): -0.4, (1, 2): -0.4})
+    assert unknown.corr()[0, 2] == pytest.approx(0.16)

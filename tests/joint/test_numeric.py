@@ -157,12 +157,22 @@ def test_rank_correlation_with_ties_uses_mid_ranks():
     assert covariance[0, 1] / np.sqrt(covariance.diagonal().prod()) == pytest.approx(0.4)
 
 
-def test_a_product_moment_is_a_covariance():
-    marginals = [stats.gamma(2), stats.uniform()]
-    direct = mx.joint_distribution(marginals, covariance=0.2)
-    for moment in (mx.expectation(lambda x, y: x * y) == 1.2, mx.expectation(lambda x, y: x * y) >= 1.2):
-        joint = mx.joint_distribution(marginals, moments=[moment])
-        assert joint.moment_multipliers[0] == pytest.approx(direct.multipliers[0, 1], rel=1e-6)
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [(stats.gamma(2), stats.uniform()), (stats.lognorm(1),) * 2, (stats.norm(1e5), stats.gamma(2, loc=5e4))],
+)
+def test_a_product_moment_is_a_covariance(a, b):
+    direct, mean = mx.joint_distribution([a, b], correlation=0.25), mx.expectation(lambda x, y: 1 - 2 * x * y)
+    value = 1 - 2 * (a.mean() * b.mean() + 0.25 * a.std() * b.std())
+    for moment in (mean == value, mean <= value):
+        joint = mx.joint_distribution([a, b], moments=[moment])
+        assert joint.corr()[0, 1] == pytest.approx(0.25, abs=1e-4) and not joint.multipliers.any()
+        assert -2 * joint.moment_multipliers[0] == pytest.approx(direct.multipliers[0, 1], rel=1e-4)
+
+
+def test_a_lower_mean_of_heavy_tails_has_a_density():
+    joint = mx.joint_distribution([stats.t(4)] * 2, moments=[mx.expectation(lambda x, y: x**2 * y**2) == 2])
+    assert (joint.rvs(200_000, 0).prod(axis=1) ** 2).mean() == pytest.approx(2, abs=0.05)
 
 
 def test_a_joint_exceedance_scales_four_quadrants():

@@ -43,7 +43,7 @@ def test_marginals_and_conditionals(normals, view):
     assert_allclose(numeric.cdf(points[:2]), exact.cdf(points[:2]), atol=5e-5)
     assert_allclose(numeric.mean(), exact.mean(), atol=1e-5)
     assert_allclose(numeric.cov(), exact.cov(), atol=1e-5)
-    white = np.linalg.solve(np.linalg.cholesky(exact.cov()), (numeric.rvs(20_000, 1) - exact.mean()).T)
+    white = np.linalg.solve(np.linalg.cholesky(exact.cov()), (numeric.rvs(20_000, 2) - exact.mean()).T)
     assert stats.kstest((white**2).sum(axis=0), stats.chi2(exact.dim).cdf).pvalue > 1e-3
     assert min(stats.kstest(row, "norm").pvalue for row in white) > 1e-3
 
