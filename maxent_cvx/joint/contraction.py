@@ -81,7 +81,7 @@ def _multiply(parts: Sequence[_Part], kept: tuple[int, ...]) -> Floats:
     product = prod(_spread(array, own, scope) for own, array in small)
     labels = sorted({*scope, *last_scope})
     first, second, result = ([..., *map(labels.index, own)] for own in (scope, last_scope, kept))
-    return np.asarray(np.einsum(product, first, last, second, result, optimize=True))
+    return np.asarray(np.einsum(product, first, last, second, result, optimize=True))  # type: ignore[arg-type]
 
 
 def _scaled(table: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from math import ceil, prod
-from typing import TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -123,7 +123,7 @@ class Quadrature:
             return function(self.edges[:-1])
         return np.concatenate([projector @ function(positions) for *_, projector, positions in self._parts])
 
-    def tabulate(self, function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    def tabulate(self, function: Callable[[Floats], Floats]) -> Any:
         """An interpolant, for snapped coordinates, of a function that is smooth within each panel."""
         cuts = [
             [low, *self.nodes[first + 1 : first + order - 1 : 2], high]
@@ -200,7 +200,7 @@ class Quadrature:
         """The edges of intervals that hold one node each."""
         return np.unique(np.concatenate([self.edges, *map(self._between, np.flatnonzero(self.orders > 1))]))
 
-    def _between(self, panel: int) -> Floats:
+    def _between(self, panel: SupportsIndex) -> Floats:
         """Positions about halfway from each node of a panel to the next."""
         nodes, _, _, positions = self._parts[panel]
         found = np.interp((nodes[:-1] + nodes[1:]) / 2, self.variable.at(positions), positions)
@@ -263,4 +263,4 @@ def open_grid(vectors: Sequence[Floats]) -> list[Floats]:
 
 
 def margin_of(table: Floats, *kept: int) -> Floats:
-    return np.asarray(np.einsum(table, range(table.ndim), kept))
+    return np.asarray(np.einsum(table, range(table.ndim), kept))  # type: ignore[arg-type]

@@ -61,9 +61,8 @@ class JointDistribution(Distribution):
     @property
     def moment_multipliers(self) -> Floats:
         """λₖ for each of `moments`; 0 for a slack bound."""
-        return (
-            np.array([self._answer.moment_multipliers.get(m, 0.0) for m, _ in self._knowledge.moments]) + 0.0
-        )
+        found = self._answer.moment_multipliers
+        return np.array([found.get(moment, 0.0) + 0.0 for moment, _ in self._knowledge.moments])
 
     @property
     def mutual_information(self) -> float:

@@ -119,7 +119,8 @@ def _assemble(
     knowledge: Knowledge, groups: Sequence[Group], fits: Sequence[GroupFit], options: JointOptions
 ) -> JointFit:
     """The groups are independent given what they share, so their informations add up."""
-    multipliers, by_moment = np.zeros(knowledge.correlation.shape), {}
+    multipliers = np.zeros(knowledge.correlation.shape)
+    by_moment: dict[Moment, float] = {}
     for group, fit in zip(groups, fits, strict=True):
         multipliers[np.ix_(group.members, group.members)] += fit.multipliers
         by_moment.update(zip((moment for moment, _ in group.moments), fit.moment_multipliers, strict=True))
