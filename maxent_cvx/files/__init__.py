@@ -1,6 +1,6 @@
 """Tables to and from CSV, Excel, Parquet, OMX, NumPy and SciPy files."""
 
-from maxent_cvx.files.atomic import atomic_write, written_together
+from maxent_cvx.files.atomic import atomic_write, writable_path, write_text, written_together
 from maxent_cvx.files.frames import read_table, to_pandas, to_xarray
 from maxent_cvx.files.options import ReadOptions, WriteOptions
 from maxent_cvx.files.reading import read_axis, read_data, read_labels
@@ -17,7 +17,9 @@ __all__ = [
     "read_table",
     "to_pandas",
     "to_xarray",
+    "writable_path",
     "write_columns",
     "write_table",
+    "write_text",
     "written_together",
 ]

@@ -1,128 +1,82 @@
 """Large CSV files and Parquet files, through Apache Arrow.
 
-Arrow loads pandas when it converts to or from Python and NumPy objects, so arrays cross as buffers.
+Arrow loads pandas when it converts to or from Python and NumPy objects, so a CSV file's cross as buffers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import require
-from maxent_cvx.files.header import Request
-from maxent_cvx.files.options import WriteOptions
-from maxent_cvx.files.output import Output
-from maxent_cvx.files.table import FOOTNOTE_ROW, Column, ListColumn, Row, Table, text_of
+from maxent_cvx.files.options import Request, Target
+from maxent_cvx.files.output import laid_out
+from maxent_cvx.files.table import Column, FileTable, Row, cell_of
 from maxent_cvx.files.words import protect
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.data import factorize
+from maxent_cvx.model.data import Data
 
-pa = require("pyarrow", None, "A Parquet file or a large CSV file")
-pc = require("pyarrow.compute", None)
+pa, pc, csv = (
+    require(f"pyarrow{part}", None, "A large or Parquet file") for part in ("", ".compute", ".csv")
+)
 
 
-def _to_numpy(array: Any) -> Any:
+def _to_numpy(array: Any, dtype: type) -> Any:
     """The numbers of a chunked array, with NaN for a null."""
-    array = array.combine_chunks()
+    array = array.cast(pa.from_numpy_dtype(dtype), safe=False).combine_chunks()
     valid, data = array.buffers()
     part = slice(array.offset, array.offset + len(array))
-    values = np.frombuffer(data, float if array.type == pa.float64() else np.int32)[part]
+    values: Any = np.frombuffer(data, dtype)[part]
     if not array.null_count:
         return values
     return np.where(np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[part], values, np.nan)
 
 
-def _from_numpy(values: Any) -> Any:
-    values = np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
-
-
-def _from_texts(texts: Sequence[str]) -> Any:
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
-
-
-def _cell(item: Any) -> str | float:
-    if item is None or item != item:
-        return ""
-    return item if isinstance(item, float) else str(item).strip()
-
-
-@dataclass(frozen=True)
-class ArrowColumn:
-    """A column held as a chunked Arrow array."""
-
-    array: Any
+class ArrowColumn(Column):
+    """A column whose items are a chunked Arrow array."""
 
     def cells(self, count: int | None = None) -> Row:
-        return [_cell(item) for item in self.array[:count].to_pylist()]
+        return [cell_of(item) for item in self.items[:count].to_pylist()]
 
     def plain(self, decimal: str) -> Floats | None:
-        is_text = pa.types.is_string(self.array.type)
-        array = pc.ascii_trim_whitespace(self.array) if is_text else self.array
+        array = self.items
+        if pa.types.is_string(array.type):
+            if decimal == "," and pc.any(pc.match_substring(array, ".")).as_py():
+                return None
+            array = pc.ascii_trim_whitespace(
+                pc.replace_substring(array, ",", ".") if decimal == "," else array
+            )
         try:
-            if decimal == "," and is_text:
-                if pc.any(pc.match_substring(array, ".")).as_py():
-                    return None
-                array = pc.replace_substring(array, ",", ".")
-            return cast(Floats, _to_numpy(array.cast(pa.float64(), safe=False)))
+            return cast(Floats, _to_numpy(array, np.float64))
         except pa.ArrowException:
             return None
 
     def holding(self, characters: str) -> Ints:
-        if not pa.types.is_string(self.array.type):
-            return ListColumn(self.cells()).holding(characters)
-        found = pc.match_substring_regex(self.array, characters).cast(pa.int32())
-        return np.flatnonzero(_to_numpy(found) == 1)
+        if not pa.types.is_string(self.items.type):
+            return np.arange(0)
+        return np.flatnonzero(_to_numpy(pc.match_substring_regex(self.items, characters), np.int32) == 1)
 
+    @cached_property
     def factorized(self) -> tuple[Ints, list[str]]:
-        encoded = pc.dictionary_encode(self.array, null_encoding="encode").combine_chunks()
-        merged, texts = factorize([text_of(_cell(item)) for item in encoded.dictionary.to_pylist()])
-        return merged[_to_numpy(pa.chunked_array([encoded.indices]))], cast("list[str]", texts)
+        encoded = pc.dictionary_encode(self.items, null_encoding="encode").combine_chunks()
+        merged, texts = Column(ArrowColumn(encoded.dictionary).cells()).factorized
+        return merged[_to_numpy(pa.chunked_array([encoded.indices]), np.int32)], texts
 
     def take(self, rows: Ints) -> Column:
-        return ArrowColumn(self.array.take(_from_numpy(rows)))
+        buffers = [None, pa.py_buffer(rows.astype(np.int64))]
+        return ArrowColumn(self.items.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers)))
 
 
-def read_like(ends: Table, path: Path, encoding: str, size: int) -> Table | None:
-    """The table in a CSV file's first `size` bytes, or None if it needs more tidying than its `ends` did."""
+def read_like(ends: FileTable, data: Any, encoding: str) -> FileTable | None:
+    """The table that ends where a CSV file's `data` does, or None if it needs more tidying than its `ends`."""
     first = int(ends.row_numbers[0])
-    body = None if ends.delimiter == " " else _read_csv(ends, path, encoding, size)
-    if body is None or body.num_columns <= ends.places[-1]:
-        return None
-    codes, labels = ArrowColumn(body.column(ends.places[0])).factorized()
-    if ends.heading(0) and ends.heading(0) in labels:  # the headings come again
-        return None
-    rows = np.flatnonzero(np.array([label != "" for label in labels])[codes])
-    full = body if len(rows) == len(body) else body.take(_from_numpy(rows))
-    places = set(ends.places)
-    kept = sum(len(full) - full.column(j).null_count for j in places)
-    if kept != sum(len(body) - column.null_count for column in body.columns):  # not all the rest is empty
-        return None
-    columns: list[Column] = [ArrowColumn(full.column(j)) for j in ends.places]
-    corners = np.array([0, -1])
-    for column, known in zip(columns[:50], ends.columns, strict=False):
-        if column.take(corners % len(full)).cells() != known.take(corners).cells():
-            return None
-    unseen = first + int(rows[-1]) - int(ends.row_numbers[-1])
-    footnotes = [line + unseen for line in ends.left_out[FOOTNOTE_ROW]]
-    left_out = ends.left_out | {FOOTNOTE_ROW: footnotes}
-    return replace(ends, columns=columns, row_numbers=first + rows, left_out=left_out)
-
-
-def _read_csv(ends: Table, path: Path, encoding: str, size: int) -> Any:
-    """Every line from the table's first row on, with null for a blank, or None if the lines are uneven."""
-    csv = require("pyarrow.csv", None)
     reading = csv.ReadOptions(
-        skip_rows=int(ends.row_numbers[0]) - 1,
+        skip_rows=first - 1,
         autogenerate_column_names=True,
         block_size=min(max(8_000 * len(ends.places), 1 << 22), 1 << 28),
         encoding="utf8" if encoding == "utf_8" else encoding,
@@ -131,45 +85,60 @@ def _read_csv(ends: Table, path: Path, encoding: str, size: int) -> Any:
     types = {f"f{place}": pa.string() for place in ends.places}
     converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     try:
-        with pa.OSFile(str(path)) as file:
-            return csv.read_csv(file.get_stream(0, size), reading, parsing, converting)
-    except (pa.ArrowException, UnicodeError):
+        body = csv.read_csv(pa.BufferReader(pa.py_buffer(data)), reading, parsing, converting)
+        columns: list[Column] = [ArrowColumn(body.column(place)) for place in ends.places]
+    except (pa.ArrowException, UnicodeError, IndexError):  # the lines are uneven
         return None
+    codes, labels = columns[0].factorized
+    if ends.heading(0) and ends.heading(0) in labels:  # the headings come again
+        return None
+    table = replace(ends, columns=columns, row_numbers=first + np.arange(len(body)))
+    table = table.with_rows(np.array([label != "" or len(columns) == 1 for label in labels])[codes])
+    kept = sum(len(table) - column.items.null_count for column in table.columns)
+    if kept != sum(len(body) - column.null_count for column in body.columns):  # not all the rest is empty
+        return None
+    for column, known in zip(table.columns[:50], ends.columns, strict=False):
+        if column.take(np.array([0, len(table) - 1])).cells() != [known.items[0], known.items[-1]]:
+            return None
+    footnotes = [line + table.row_numbers[-1] - ends.row_numbers[-1] for line in ends.left_out["Footnote"]]
+    return replace(table, left_out=ends.left_out | {"Footnote": footnotes})
 
 
-def read_parquet(path: Path, request: Request) -> Table:
-    parquet = require("pyarrow.parquet", None, "A Parquet file")
-    with parquet.ParquetFile(path) as file:
-        require_storable(file.metadata.num_rows * file.metadata.num_columns, request.source)
-        body = file.read()
-    if not body.num_rows:
-        raise ModelError(f"{request.source} has no rows of data.")
-    names = body.column_names
-    index = (body.schema.pandas_metadata or {}).get("index_columns", [])  # pandas stores its index last
-    order = [names.index(name) for name in index if name in names]
-    order += [k for k in range(len(names)) if k not in order]
-    headings = ["" if names[k].startswith("__index_level_") else names[k].strip() for k in order]
-    columns: list[Column] = [ArrowColumn(_decoded(body.column(k))) for k in order]
-    if len(index) == 1 and isinstance(counted := index[0], dict) and counted["name"]:  # a named RangeIndex
-        numbers = np.arange(counted["start"], counted["stop"], counted["step"])
-        headings.insert(0, counted["name"])
-        columns.insert(0, ArrowColumn(pa.chunked_array([_from_numpy(numbers)])))
-    return Table(request.source, headings, columns, np.arange(1, len(body) + 1), list(range(len(columns))))
+def read_parquet(path: Path, request: Request) -> FileTable:
+    import pandas as pd
+
+    metadata = require("pyarrow.parquet", None).read_metadata(path)
+    require_storable(metadata.num_rows * metadata.num_columns, request.source)
+    frame = pd.read_parquet(path)
+    if frame.empty:
+        raise request.error("there are no rows of data.")
+    series = [frame.iloc[:, j] for j in range(frame.shape[1])]
+    if (
+        frame.index.name
+        or frame.columns.dtype.kind == "i"
+        or not frame.index.equals(pd.RangeIndex(len(frame)))
+    ):
+        series[:0] = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    headings = ["" if column.name is None else str(column.name).strip() for column in series]
+    columns: list[Column] = []
+    for column in series:
+        typed = column.astype(float) if pd.api.types.infer_dtype(column) == "decimal" else column
+        array = (
+            pa.array(typed) if typed.dtype.kind in "fiub" else pa.array(typed.astype("string"), pa.string())
+        )
+        columns.append(
+            ArrowColumn(pa.chunked_array(array if isinstance(array, pa.ChunkedArray) else [array]))
+        )
+    return FileTable(request, headings, columns, np.arange(1, len(frame) + 1), list(range(len(columns))))
 
 
-def _decoded(array: Any) -> Any:
-    array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
-    return array.cast(pa.string()) if pa.types.is_large_string(array.type) else array
-
-
-def write_parquet(path: Path, output: Output, options: WriteOptions) -> None:
-    parquet = require("pyarrow.parquet", None, "A Parquet file")
-    labels = [_from_texts([protect(text, formulas=False) for text in texts]) for texts in output.labels]
-    types = [pa.large_string()] * len(labels)
-    types += [pa.from_numpy_dtype(output.values.dtype)] * output.values.shape[1]
+def write_parquet(target: Target, data: Data) -> None:
+    output = laid_out(data, target.options)
+    labels = [pa.array([protect(text, formulas=False) for text in texts]) for texts in output.labels]
     headings = [protect(heading, formulas=False) for heading in output.headings]
-    schema = pa.schema(zip(headings, types, strict=True))
-    with parquet.ParquetWriter(path, schema, use_dictionary=headings[: len(labels)]) as file:
+    types = [pa.string()] * len(labels) + [pa.from_numpy_dtype(output.values.dtype)] * output.values.shape[1]
+    schema, parquet = pa.schema(zip(headings, types, strict=True)), require("pyarrow.parquet", None)
+    with parquet.ParquetWriter(target.path, schema, use_dictionary=headings[: len(labels)]) as file:
         for codes, values in output.blocks(cells=10_000_000):
-            columns = [texts.take(_from_numpy(k)) for texts, k in zip(labels, codes, strict=True)]
-            file.write_table(pa.Table.from_arrays([*columns, *map(_from_numpy, values.T)], schema=schema))
+            columns = [texts.take(k) for texts, k in zip(labels, codes, strict=True)]
+            file.write_table(pa.Table.from_arrays([*columns, *values.T], schema=schema))

@@ -1,24 +1,23 @@
-"""From a table and its layout to labelled data."""
+"""From a table and the roles of its columns to labelled data."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from math import prod
-from typing import Any, cast
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Ints
-from maxent_cvx.errors import listing, suggestion
-from maxent_cvx.files.header import Request
-from maxent_cvx.files.layout import Columns, Layout, choose_layout, combined, distinct_count
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.files.layout import Columns, Roles, combined, distinct_count
 from maxent_cvx.files.numbers import read_numbers
-from maxent_cvx.files.options import ReadOptions
-from maxent_cvx.files.table import SAMPLE, Table, column_letters, text_of
-from maxent_cvx.files.totals import find_totals, matrix_totals, note_totals
-from maxent_cvx.files.words import PAIR_HEADING, SPREADSHEET_ERROR, TOTAL, restore
-from maxent_cvx.model.data import Data, Grid, Long, factorize
+from maxent_cvx.files.table import Column, FileTable, column_letters
+from maxent_cvx.files.totals import find_totals, matrix_totals
+from maxent_cvx.files.words import SPREADSHEET_ERROR, SURELY_TOTAL, TOTAL, restore
+from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.options import setting
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,6 @@ class Key:
 
     def kept(self, keep: Bools) -> Key:
         """The key of some entries only, without the labels that they no longer use."""
-        if keep.all():
-            return self
         used, codes = np.unique(self.codes[keep], return_inverse=True)
         return Key(codes, [self.labels[k] for k in used], self.name)
 
@@ -40,179 +37,155 @@ class Key:
         return [self.labels[code] for code in self.codes]
 
 
-def _key_of(texts: list[str], name: str | None = None) -> Key:
-    codes, labels = factorize(texts)
-    return Key(codes, cast("list[str]", labels), name)
+def prepared(table: FileTable) -> FileTable:
+    """The table without its excluded rows and columns, or the row numbers of pandas and R."""
+    options = table.request.options
+    if Columns(table).has_row_numbers():
+        table.notes.append("The first column only numbers the rows, and was left out.")
+        table = table.with_columns(range(1, len(table.columns)))
+    if not options.exclude:
+        return table
+    headings = [{restore(text) for text in pair} for pair in zip(*table.heading_rows(), strict=True)]
+    labels = {restore(label) for column in table.columns[:8] for label in column.factorized[1]}.union(
+        *headings
+    )
+    for label in sorted(set(options.exclude) - labels):
+        raise table.error(f"there is no row or column {label!r} to exclude. {suggestion(label, labels)}")
+    table.notes.append(f"Left out on request: {listing(map(repr, options.exclude))}.")
+    unwanted = set(options.exclude) - {options.column, *(options.keys or ())}
+    dropped = {j for j, texts in enumerate(headings) if j and texts & unwanted}
+    return table.with_columns([j for j in range(len(table.columns)) if j not in dropped])
 
 
-def assemble(table: Table, request: Request, *, text: bool) -> Data:
+def assemble(table: FileTable, *, text: bool) -> Data:
     """The numbers of a table by label or, with `text`, its cells as labels."""
-    options = request.options
-    table = prepared(table, request)
-    layout = choose_layout(table, request, text=text)
-    table = _without_rows(table, layout, options)
-    _note_layout(table, layout)
-    values = _texts(table, layout.values) if text else read_numbers(table, layout.values, options)
-    keys = [_row_key(table, column, options) for column in layout.keys]
-    heads = _column_keys(table, layout)
-    if options.totals == "drop":
-        rows, columns = _totals(table, layout, keys, heads, values[:, :0].astype(float) if text else values)
-        if rows.any() or columns.any():
-            values = values[np.ix_(~rows, ~columns)]
-            keys, heads = [key.kept(~rows) for key in keys], [key.kept(~columns) for key in heads]
-            table = table.with_rows(np.flatnonzero(~rows))
-            layout = Layout(layout.keys, np.array(layout.values)[~columns].tolist(), layout.wide)
-    _require_labels(table, layout, keys, heads)
-    keys, values = _merge_repeats(table, keys, values, options, None)
-    heads, by_column = _merge_repeats(table, heads, values.T, options, layout.values)
-    if layout.wide and request.ndim == 1 and len(values) == 1:
-        return _labelled(heads, [], by_column, wide=False)
-    return _labelled(keys, heads, by_column.T, wide=layout.wide)
-
-
-def prepared(table: Table, request: Request) -> Table:
-    """The table without excluded columns, or the row numbers that pandas and R put before a long table."""
-    left_out = set(request.options.exclude) - {request.options.column, *(request.options.keys or ())}
-    uppers = table.groups or table.headings or []
-    named = [
-        j for j, upper in enumerate(uppers) if j and left_out & {restore(upper), restore(table.heading(j))}
+    options, roles = table.request.options, Columns(table).roles(text=text)
+    for column in (roles.keys or [0]) if options.exclude else ():  # before their cells are read
+        codes, labels = table.columns[column].factorized
+        table = table.with_rows(np.array([restore(label) not in options.exclude for label in labels])[codes])
+    _note_roles(table, roles)
+    values = _texts(table, roles.values) if text else read_numbers(table, roles.values)
+    keys = [_row_key(table, column, fill_down=options.fill_down) for column in roles.keys]
+    heads = [
+        Key(*Column([row[j] for j in roles.values]).factorized) for row in table.heading_rows() * roles.wide
     ]
-    if request.options.exclude:
-        labels = {restore(label) for column in table.columns[:8] for label in column.factorized()[1]}
-        labels |= set(map(restore, [*uppers, *(table.headings or ())]))
-        for label in sorted(set(request.options.exclude) - labels):
-            raise table.error(f"there is no row or column {label!r} to exclude. {suggestion(label, labels)}")
-        table.notes.append(f"Left out on request: {listing(map(repr, request.options.exclude))}.")
-    if (
-        table.headings
-        and not table.heading(0)
-        and len(table.columns) > 2
-        and request.options.layout != "wide"
-    ):
-        start = [text_of(cell) for cell in table.columns[0].cells(SAMPLE)]
-        counts = any(start == list(map(str, range(first, first + len(start)))) for first in (0, 1))
-        words = Columns(table, request).words if counts else []
-        if counts and (
-            (1 in words and len(words) < len(table.columns) - 1) or PAIR_HEADING.fullmatch(table.heading(1))
-        ):
-            named.append(0)
-    return table.with_columns([j for j in range(len(table.columns)) if j not in named]) if named else table
+    if options.totals != "keep" and len(table):
+        rows, columns = _totals(table, roles, keys, heads, values)
+        if rows.any() or columns.any():
+            values, table = values[np.ix_(~rows, ~columns)], table.with_rows(~rows)
+            keys, heads = [key.kept(~rows) for key in keys], [key.kept(~columns) for key in heads]
+            roles = replace(roles, values=np.array(roles.values)[~columns].tolist())
+    if not values.size:
+        raise table.error(f"no cell is left. Check the options {setting('exclude')} and {setting('totals')}.")
+    _require_labels(table, roles, keys, heads)
+    keys, values = _merge_repeats(table, keys, values, None)
+    heads, by_column = _merge_repeats(table, heads, values.T, roles.values)
+    if roles.wide and table.request.ndim == 1 and len(values) == 1:
+        return _labelled(heads, [], by_column, wide=False)
+    return _labelled(keys, heads, by_column.T, wide=roles.wide)
 
 
-def _without_rows(table: Table, layout: Layout, options: ReadOptions) -> Table:
-    """Drop the excluded rows, before their cells are read."""
-    keep = np.ones(len(table), bool)
-    for column in (layout.keys or [0]) if options.exclude else ():
-        codes, labels = table.columns[column].factorized()
-        keep &= np.array([restore(label) not in options.exclude for label in labels])[codes]
-    if not keep.any():
-        raise table.error("the option exclude leaves no rows.")
-    return table.with_rows(np.flatnonzero(keep))
-
-
-def _note_layout(table: Table, layout: Layout) -> None:
-    unused = [j for j in range(len(table.columns)) if j not in {*layout.keys, *layout.values[:30]}]
-    if layout.wide and (unused := sorted(set(unused) - set(layout.values))):
+def _note_roles(table: FileTable, roles: Roles) -> None:
+    unused = sorted(set(range(len(table.columns))) - {*roles.keys, *roles.values})
+    if roles.wide and unused:
         table.notes.append(f"Columns of text left out: {listing(map(table.title, unused))}.")
-    elif not layout.wide and (unused or len(layout.keys) > 1):
-        by = listing(map(table.title, layout.keys), shown=8) or "position, a record to a row"
-        table.notes.append(f"Column {table.title(layout.values[0])} was read by {by}.")
+    elif not roles.wide and (unused or len(roles.keys) > 1):
+        by = listing(map(table.title, roles.keys), shown=8) or "position, a record to a row"
+        table.notes.append(f"Column {table.title(roles.values[0])} was read by {by}.")
 
 
-def _texts(table: Table, columns: list[int]) -> Any:
+def _texts(table: FileTable, columns: list[int]) -> Any:
     """Cells as labels, with None for a blank."""
-    values = np.empty((len(table), len(columns)), object)
-    for k, column in enumerate(columns):
-        codes, labels = table.columns[column].factorized()
-        for code, label in enumerate(labels):
-            _refuse_error(label, table, codes, code, column)
-        values[:, k] = np.array([restore(label) if label else None for label in labels], object)[codes]
-    return values
+    keys = [_row_key(table, column) for column in columns]
+    return np.stack(
+        [np.array([restore(x) if x else None for x in k.labels], object)[k.codes] for k in keys], 1
+    )
 
 
-def _refuse_error(label: str, table: Table, codes: Ints, code: int, column: int) -> None:
-    if SPREADSHEET_ERROR.fullmatch(label):
-        cell = table.cell_name(int(np.argmax(codes == code)), column)
+def _row_key(table: FileTable, column: int, *, fill_down: bool = False) -> Key:
+    codes, labels = table.columns[column].factorized
+    for label in filter(SPREADSHEET_ERROR.fullmatch, labels):
+        cell = table.cell_name(int(np.argmax(codes == labels.index(label))), column)
         raise table.error(f"{cell} holds the spreadsheet error {label!r} in place of a label. Correct it.")
-
-
-def _row_key(table: Table, column: int, options: ReadOptions) -> Key:
-    codes, labels = table.columns[column].factorized()
-    for code, label in enumerate(labels):
-        _refuse_error(label, table, codes, code, column)
-    if options.fill_down and "" in labels:
+    if fill_down and "" in labels:
         above = np.maximum.accumulate(np.where(codes == labels.index(""), 0, np.arange(len(codes))))
-        return _key_of([labels[code] for code in codes[above]], restore(table.heading(column)) or None)
+        codes, labels = Column([labels[code] for code in codes[above]]).factorized
     return Key(codes, labels, restore(table.heading(column)) or None)
 
 
-def _column_keys(table: Table, layout: Layout) -> list[Key]:
-    if not layout.wide or table.headings is None:
-        return []
-    levels = [table.groups, table.headings] if table.groups else [table.headings]
-    return [_key_of([level[j] for j in layout.values]) for level in levels]
-
-
 def _totals(
-    table: Table, layout: Layout, keys: list[Key], heads: list[Key], values: Any
+    table: FileTable, roles: Roles, keys: list[Key], heads: list[Key], values: Any
 ) -> tuple[Bools, Bools]:
     """Which rows and which columns of values are totals."""
+    if not keys and not roles.wide:  # records have no labels, but their first column may name a total
+        codes, labels = table.columns[0].factorized
+        keys = [Key(codes, [text if SURELY_TOTAL.fullmatch(text) else "-" for text in labels])]
+    if values.dtype == object:  # words add up to nothing
+        values = np.where(np.equal(values, np.array(None)), np.nan, np.inf)
     if len(keys) == len(heads) == 1:
         return matrix_totals(keys[0].texts(), heads[0].texts(), values, table)
-    rows, columns = np.zeros(len(table), bool), np.zeros(len(layout.values), bool)
-    if not keys and not layout.wide:  # records, which may close with a total
-        rows[-1] = len(table) > 1 and bool(TOTAL.fullmatch(text_of(table.columns[0].cells()[-1])))
-        table.notes.extend([f"Total row {table.row_numbers[-1]} left out."] * int(rows[-1]))
-    for found, some_keys, lines, kind in ((rows, keys, values, "row"), (columns, heads, values.T, "column")):
-        for key in some_keys:
-            sums = np.zeros((len(key.labels), min(lines.size, 1)))
-            if lines.size:
-                amounts = np.where(np.isfinite(lines), lines, 0.0).sum(axis=1)
-                sums[:, 0] = np.bincount(key.codes, np.where(found, 0.0, amounts), len(key.labels))
-            totals = find_totals(key.labels, sums, table, kind)
-            note_totals(key.labels, totals, sums if len(some_keys) == 1 else sums[:, :0], table, kind)
-            found |= totals[key.codes]
-    return rows, columns
+    if not roles.wide and any(TOTAL.fullmatch(label) for key in keys for label in key.labels):
+        columns = Columns(table)
+        for column in sorted(set(columns.all[:30]) - {*roles.keys, *roles.values, *columns.words}):
+            with suppress(ModelError):  # a column that is not asked for is only a witness
+                values = np.hstack([values, read_numbers(replace(table, notes=[]), [column])])
+    across = _along(table, heads, values.T, "column") if heads else np.zeros(len(roles.values), bool)
+    return _along(table, keys, values, "row"), across
 
 
-def _require_labels(table: Table, layout: Layout, keys: list[Key], heads: list[Key]) -> None:
-    if not len(table) or not layout.values:
-        raise table.error("there is nothing but totals. Give the option totals='keep' to read them.")
+def _along(table: FileTable, keys: list[Key], lines: Floats, kind: str) -> Bools:
+    """The rows that are totals by any key. With several keys, each label stands for the sum of its rows."""
+    if len(keys) == 1:
+        return find_totals(keys[0].texts(), lines, table, kind)
+    found = np.zeros(len(lines), bool)
+    named = [np.array([bool(TOTAL.fullmatch(text)) for text in key.labels])[key.codes] for key in keys]
+    amounts = np.where(np.isnan(lines), 0.0, lines).sum(axis=1)
+    for key, own in zip(keys, named, strict=True):
+        plain = ~found & (np.sum(named, axis=0) == own)
+        counted = plain | (~found & (np.bincount(key.codes, plain)[key.codes] == 0))
+        sums = np.bincount(key.codes, np.where(counted, amounts, 0.0)).astype(float)
+        sums[np.bincount(key.codes, counted & ~np.isnan(lines).all(axis=1)) == 0] = np.nan
+        found |= find_totals(key.labels, sums[:, None], table, kind)[key.codes]
+    return found
+
+
+def _require_labels(table: FileTable, roles: Roles, keys: list[Key], heads: list[Key]) -> None:
     for head in heads:
         if "" in head.labels:
-            raise table.unheaded(layout.values[head.texts().index("")])
-    for column, key in zip(layout.keys, keys, strict=True):
+            raise table.unheaded(roles.values[head.texts().index("")])
+    for column, key in zip(roles.keys, keys, strict=True):
         if "" in key.labels:
             raise table.error(
-                f"{table.cell_name(key.texts().index(''), column)} is blank, where a label should be. Fill "
-                "it in, or give the option fill_down if a blank label means the one above."
+                f"{table.cell_name(key.texts().index(''), column)} is blank, where a label should be. Fill it "
+                f"in, or give the option {setting('fill_down', True)} if a blank label means the one above.",
+                "fill_down",
             )
 
 
 def _merge_repeats(
-    table: Table, keys: list[Key], values: Any, options: ReadOptions, columns: list[int] | None
+    table: FileTable, keys: list[Key], values: Any, columns: list[int] | None
 ) -> tuple[list[Key], Any]:
     """One row of `values` for each key. They are the table's rows, or its `columns`."""
     if not keys or distinct_count(code := combined([key.codes for key in keys])) == len(code):
         return keys, values
     _, first, group = np.unique(code, return_index=True, return_inverse=True)
     repeats = np.flatnonzero(first[group] != np.arange(len(code)))
-    how = options.repeated
+    how = table.request.options.repeated
     if values.dtype == object and how not in ("first", "last"):
         clashes = repeats[(values[repeats] != values[first[group[repeats]]]).any(axis=1)]
         how, repeats = ("error", clashes) if clashes.size else ("first", repeats)
     if how == "error":
         pair = first[group[repeats[0]]], repeats[0]
-        where = [
-            table.row_numbers[k] if columns is None else column_letters(table.places[columns[k]])
-            for k in pair
-        ]
+        where = listing(
+            column_letters(table.places[columns[k]]) if columns else table.row_numbers[k] for k in pair
+        )
         kind = "columns" if columns else "lines" if table.delimiter else "rows"
         labels = ", ".join(repr(restore(key.labels[key.codes[pair[1]]])) for key in keys)
         raise table.error(
-            f"the key {labels} is repeated, in {kind} {where[0]} and {where[1]}. Remove one, or give the "
-            "option repeated as sum, mean, first or last. If it was misread, give the option layout, keys or "
-            "column."
+            f"the key {labels} is repeated, in {kind} {where}. Remove one, or give the option "
+            f"{setting('repeated')} as sum, mean, first or last. If it was misread, give the option "
+            f"{setting('layout')}, {setting('keys')} or {setting('column')}.",
+            "repeated",
         )
     merged = values[first]
     if how == "last":
@@ -226,31 +199,18 @@ def _merge_repeats(
 
 
 def _labelled(keys: list[Key], heads: list[Key], values: Any, *, wide: bool) -> Data:
-    names = [key.name for key in keys + heads]
+    count, width = values.shape
+    names: list[str | None] = [key.name for key in keys] or [None]
+    labels: list[Any] = [tuple(map(restore, key.labels)) for key in keys] or [None]
+    if wide:
+        names += [None] * max(len(heads), 1)
+        labels += [tuple(map(restore, key.labels)) for key in heads] or [None]
     if len(keys) == len(heads) == 1 and (both := re.fullmatch(r"(.+?) ?\\ ?(.+)", names[0] or "")):
         names = list(both.groups())
-    labels = [tuple(map(restore, key.labels)) for key in keys + heads]
     if len(keys) < 2 and len(heads) < 2:
-        rows = [(labels[0], names[0]) if keys else (None, None)]
-        columns = [(labels[-1], names[-1]) if heads else (None, None)] * wide
-        axes, axis_names = zip(*rows, *columns, strict=True)
-        return Grid(np.ascontiguousarray(values if wide else values[:, 0]), axes, axis_names)
-    count, width = values.shape
-    codes = [np.repeat(key.codes, width) for key in keys] + [np.tile(key.codes, count) for key in heads]
-    if wide and not (keys and heads):  # the axis without labels goes by position
-        place = len(keys)
-        codes.insert(place, np.tile(np.arange(width), count) if keys else np.repeat(np.arange(count), width))
-        labels.insert(place, tuple(map(str, range(width if keys else count))))
-        names.insert(place, None)
-    return Long(values.ravel(), tuple(codes), tuple(labels), tuple(names))
-
-
-def absent_note(data: Data) -> list[str]:
-    """A note of the combinations that long data leaves out."""
-    absent = prod(data.shape) - data.values.size
-    if not absent or (isinstance(data, Long) and data.sparse_shape):
-        return []
-    return [
-        f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} "
-        "absent: impossible in a prior, not known in a target, and 0 among weights."
-    ]
+        return Grid(np.ascontiguousarray(values if wide else values[:, 0]), tuple(labels), tuple(names))
+    codes = [np.repeat(codes, width) for codes in [key.codes for key in keys] or [np.arange(count)]]
+    codes += [np.tile(codes, count) for codes in [key.codes for key in heads] or [np.arange(width)] * wide]
+    labels = [axis or tuple(map(str, range(width if keys else count))) for axis in labels]
+    levels = max(len(keys), 1) if wide else 0
+    return Long(values.ravel(), tuple(codes), tuple(labels), tuple(names), row_levels=levels)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -12,6 +14,7 @@ from pathlib import Path
 from maxent_cvx.errors import ModelError
 
 _PENDING: ContextVar[ExitStack | None] = ContextVar("pending", default=None)
+_UNFINISHED: set[Path] = set()
 
 
 @contextmanager
@@ -26,19 +29,48 @@ def written_together() -> Iterator[None]:
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path with the same extension, which takes the place of `path` if the block succeeds."""
     with ExitStack() as own:
+        own.enter_context(_tidy_if_terminated())
         yield own.enter_context(_replacing(path))
         if pending := _PENDING.get():
             pending.push(own.pop_all())
 
 
 @contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    target = Path(os.path.realpath(os.path.expanduser(path)))  # write through a link, not over it
+def _tidy_if_terminated() -> Iterator[None]:
+    """SIGTERM ends Python with no clean-up, unless the program has a handler of its own."""
+
+    def terminate(number: int, _: object) -> None:
+        for temporary in list(_UNFINISHED):
+            temporary.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    with ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread() and not signal.getsignal(signal.SIGTERM):
+            handlers.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
+        yield
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def writable_path(path: str | os.PathLike[str]) -> Path:
+    """The file that a path leads to, through any link, if a file can be written there."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))
     if not os.path.isdir(target.parent):
         raise ModelError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     if os.path.exists(target) and not os.path.isfile(target):
         raise ModelError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+    return target
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    target = writable_path(path)
     temporary = target.with_name(f".{target.stem[:40]}-{os.urandom(6).hex()}{target.suffix}")
+    _UNFINISHED.add(temporary)
     try:
         temporary.touch(exist_ok=False)
         yield temporary
@@ -50,3 +82,4 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+        _UNFINISHED.discard(temporary)

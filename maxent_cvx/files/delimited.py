@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,66 +14,64 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError
-from maxent_cvx.files.header import Request
-from maxent_cvx.files.options import WriteOptions
-from maxent_cvx.files.output import Output
+from maxent_cvx.files.options import Request, Target
+from maxent_cvx.files.output import laid_out
 from maxent_cvx.files.sheet import table_in
-from maxent_cvx.files.table import Row, Table
+from maxent_cvx.files.table import FileTable, Row
 from maxent_cvx.files.text import decode
 from maxent_cvx.files.words import protect
+from maxent_cvx.model.data import Data
 
 LARGE_BYTES = 1_000_000  # from here on, Arrow's speed repays the time to import it
 MAX_UNTIDY_BYTES = 500_000_000
 _END_BYTES, _END_LINES = 10_000, 16  # each end of a large file is sampled by this much of both
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
+_TABS = {"tab": "\t", "\\t": "\t"}
 
 
-def read_delimited(path: Path, request: Request) -> Table:
-    size = path.stat().st_size
-    if size > LARGE_BYTES and not request.options.range and (table := _read_large(path, request)):
+def read_delimited(path: Path, request: Request) -> FileTable:
+    data = path.read_bytes()
+    if len(data) > LARGE_BYTES and not request.options.range and (table := _read_large(data, path, request)):
         return table
-    if size > MAX_UNTIDY_BYTES:
-        raise ModelError(
-            f"{request.source} is not a plain rectangle of cells, and at {size:,} bytes is past the limit of "
+    if len(data) > MAX_UNTIDY_BYTES:
+        raise request.error(
+            f"the cells are not a plain rectangle, and {len(data):,} bytes are past the limit of "
             f"{MAX_UNTIDY_BYTES:,} for a file that needs tidying. Remove its repeated headings and uneven rows."
         )
-    return _table(decode(path.read_bytes(), request.source, request.options.encoding)[0], path, request)
+    return _table(data, path, request)[0]
 
 
-def _read_large(path: Path, request: Request) -> Table | None:
-    """Learn the table's form from the file's two ends, and leave the rest to Arrow if it has that form."""
+def _read_large(data: bytes, path: Path, request: Request) -> FileTable | None:
+    """Learn the table's form from whole lines at both ends, and leave the rest to Arrow if it has that form."""
     from maxent_cvx.files.arrow import read_like
 
-    head, tail = _ends(path)
-    if not tail or b"\0" in head:  # lines cannot be cut from the bytes of UTF-16
+    front, back = _END_BYTES, max(len(data) - _END_BYTES, 0)
+    for _ in range(_END_LINES):
+        front, back = data.find(b"\n", front) + 1 or len(data), max(data.rfind(b"\n", 0, back), 0)
+    head, tail = data[:front], data[back + 1 :]
+    if front > back or b"\0" in head:  # lines cannot be cut from the bytes of UTF-16
         return None
     try:
-        text, encoding = decode(head + tail, request.source, request.options.encoding)
-        ends = _table(text, path, request)
+        ends, encoding = _table(head + tail, path, request)
     except ModelError:
         return None  # the whole file gives the right message, or shows that there is no fault
     head_lines, last = len(head.splitlines()), int(ends.row_numbers[-1])
-    if not ends.row_numbers[0] <= head_lines < last:
+    if ends.delimiter == " " or not ends.row_numbers[0] <= head_lines < last:
         return None
-    below = b"".join(tail.splitlines(keepends=True)[last - head_lines :])
-    return read_like(ends, path, encoding, path.stat().st_size - len(below))
+    below = sum(map(len, tail.splitlines(keepends=True)[last - head_lines :]))
+    return read_like(ends, memoryview(data)[: len(data) - below], encoding)
 
 
-def _ends(path: Path) -> tuple[bytes, bytes]:
-    """Whole lines from the start of a file and from its end, or no end if the two would meet."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        front, back = _END_BYTES, max(len(data) - _END_BYTES, 0)
-        for _ in range(_END_LINES):
-            front, back = data.find(b"\n", front) + 1 or len(data), max(data.rfind(b"\n", 0, back), 0)
-        return (data[:front], data[back + 1 :]) if front <= back else (b"", b"")
-
-
-def _table(text: str, path: Path, request: Request) -> Table:
+def _table(data: bytes, path: Path, request: Request) -> tuple[FileTable, str]:
+    text, encoding, notes = decode(data, request.source, request.options.encoding)
     declared = _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
     delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, path))
-    return table_in(_lines(text, delimiter, request.source), request, delimiter)
+    delimiter = _TABS.get(delimiter, delimiter)
+    table = table_in(_lines(text, delimiter, request), request, delimiter)
+    table.notes.extend(notes)
+    return table, encoding
 
 
 def _reader(text: str, delimiter: str) -> Any:
@@ -95,33 +92,32 @@ def _delimiter(text: str, path: Path) -> str:
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return best
-    return " " if path.suffix.lower() in (".txt", ".dat") and even_rows(" ") > 1 else ","
+    spaced = path.suffix.lower() in (".txt", ".dat") or '" "' in text[:1000]  # as R's write.table does
+    return " " if spaced and even_rows(" ") > 1 else ","
 
 
-def _lines(text: str, delimiter: str, source: str) -> Iterator[tuple[int, Row]]:
+def _lines(text: str, delimiter: str, request: Request) -> Iterator[tuple[int, Row]]:
     reader, line, last = _reader(text, delimiter), 1, (1, [""])
     try:
         for row in reader:
             yield line, [cell.strip() for cell in row]
             last, line = (line, row or [""]), reader.line_num + 1
     except csv.Error as error:
-        raise ModelError(f"In {source}, line {line} cannot be read ({error}). Check its quotes.") from error
+        raise request.error(f"line {line} cannot be read ({error}). Check its quotes.") from error
     if "\n" in last[1][-1] and text.count('"') % 2:
-        raise ModelError(
-            f"In {source}, a quotation mark on line {last[0]} is never closed. Close or remove it."
-        )
+        raise request.error(f"a quotation mark on line {last[0]} is never closed. Close or remove it.")
 
 
-def write_delimited(path: Path, output: Output, options: WriteOptions) -> None:
-    delimiter = options.delimiter or (
-        "\t" if path.suffix.lower() == ".tsv" else ";" if options.decimal == "," else ","
-    )
+def write_delimited(target: Target, data: Data) -> None:
+    options, output = target.options, laid_out(data, target.options)
+    usual = "\t" if target.path.suffix.lower() == ".tsv" else ";" if options.decimal == "," else ","
+    delimiter = _TABS.get(options.delimiter or "", options.delimiter or usual)
     if delimiter == options.decimal:
         raise ModelError("A file with decimal commas needs another delimiter, such as ';'.")
     separator = delimiter.encode()
     labels = [np.array([_quoted(text) for text in texts], dtype=object) for texts in output.labels]
     heading = separator.join(map(_quoted, output.headings))
-    with path.open("wb") as file:
+    with target.path.open("wb") as file:
         if not (heading.isascii() and all(cell.isascii() for texts in labels for cell in texts)):
             file.write(b"\xef\xbb\xbf")  # without this mark Excel takes UTF-8 for a Windows encoding
         file.write(heading + b"\n")
@@ -151,6 +147,5 @@ def _number_rows(values: Any, separator: bytes, decimal: bytes) -> list[bytes]:
     if separator == b",":
         return rows
     marks = bytes.maketrans(b",.", separator + decimal)
-    return (
-        _LIKE_THOUSANDS.sub(rb"\g<0>0", b"\n".join(rows)).translate(marks).split(b"\n")
-    )  # 1.234 is ambiguous
+    text = _LIKE_THOUSANDS.sub(rb"\g<0>0", b"\n".join(rows))  # 1.234 would be ambiguous
+    return text.translate(marks).split(b"\n")

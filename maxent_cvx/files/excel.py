@@ -10,19 +10,20 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from html import escape
 from math import isfinite
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.extras import require
-from maxent_cvx.files.header import Request
 from maxent_cvx.files.numbers import UNSAVED_FORMULA, is_number
-from maxent_cvx.files.options import WriteOptions
-from maxent_cvx.files.output import Output
+from maxent_cvx.files.options import Request, Target
+from maxent_cvx.files.output import Output, laid_out
 from maxent_cvx.files.sheet import table_in
-from maxent_cvx.files.table import Cell, Row, Table
+from maxent_cvx.files.table import Cell, FileTable, Row, cell_of, column_letters
 from maxent_cvx.files.words import protect
+from maxent_cvx.model.data import Data
 
 MAX_UNPACKED_BYTES = 500_000_000
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
@@ -30,15 +31,29 @@ MAX_WRITTEN_CELLS = 10_000_000
 _UNSAVED = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
+_SCHEMAS = "http://schemas.openxmlformats.org"
+_RELATION = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_BOOK, _LINKS, _TYPES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "[Content_Types].xml"
+_KIND = "application/vnd.openxmlformats-"
+_NO_SHEETS = {
+    _TYPES: f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
+    f'<Default Extension="rels" ContentType="{_KIND}package.relationships+xml"/>'
+    f'<Override PartName="/{_BOOK}" ContentType="{_KIND}officedocument.spreadsheetml.sheet.main+xml"/></Types>',
+    "_rels/.rels": f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
+    f'<Relationship Id="book" Type="{_RELATION}/officeDocument" Target="{_BOOK}"/></Relationships>',
+    _LINKS: f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships"></Relationships>',
+    _BOOK: f'<workbook xmlns="{_SCHEMAS}/spreadsheetml/2006/main"><bookViews><workbookView/></bookViews>'
+    "<sheets></sheets></workbook>",
+}
 
 
-def read_xlsx(path: Path, request: Request) -> Table:
+def read_xlsx(path: Path, request: Request) -> FileTable:
     openpyxl = require("openpyxl", "excel", "An Excel workbook")
     with zipfile.ZipFile(path) as archive, warnings.catch_warnings():
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > MAX_UNPACKED_BYTES:
-            raise ModelError(
-                f"{request.source} unpacks to {unpacked:,} bytes, and the limit for a workbook is "
+            raise request.error(
+                f"the parts unpack to {unpacked:,} bytes, and the limit for a workbook is "
                 f"{MAX_UNPACKED_BYTES:,}. Save the table as CSV, Parquet or OMX."
             )
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions that are not read
@@ -73,10 +88,10 @@ def _cell(value: Any, number_format: str = "") -> Cell:
         return str(int(value)).zfill(len(number_format)) if padded else float(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if value is None else str(value).strip()
+    return cell_of(value)
 
 
-def read_xls(path: Path, request: Request) -> Table:
+def read_xls(path: Path, request: Request) -> FileTable:
     xlrd = require("xlrd", "excel", "An Excel workbook")
 
     def value(cell: Any) -> Cell:
@@ -103,59 +118,105 @@ def _holds_table(rows: Iterable[Sequence[Any]]) -> bool:
 def _choose_sheet(names: list[str], used: list[str], request: Request) -> tuple[str, Request]:
     """The sheet to read, and the request with that sheet in its source."""
     in_range, _, cells = (request.options.range or "").rpartition("!")
-    name = request.options.sheet or in_range.strip("'")
-    if not name and len(used) > 1:
-        raise ModelError(
-            f"{request.source} has the sheets {listing(map(repr, used), shown=12)}. "
-            "Name one with the option sheet."
+    wanted = request.options.sheet or in_range.strip("'") or None
+    name = request.member(names if wanted else used or names[:1], wanted, "sheet")
+    source = f"{request.source} (sheet {name!r})" if len(names) > 1 else request.source
+    return name, replace(request, source=source, options=replace(request.options, range=cells or None))
+
+
+def write_xlsx(target: Target, data: Data) -> None:
+    """Add or replace one sheet. The other parts are copied as bytes: openpyxl would lose charts and digits."""
+    output, name = laid_out(data, target.options), target.options.sheet
+    _require_fit(output, target)
+    parts = _parts(target.name) if target.begins(b"PK", b"\xd0\xcf") else {}
+    if _BOOK not in parts or list(_sheet_parts(parts)) == [name.casefold()]:
+        parts = {part: xml.encode() for part, xml in _NO_SHEETS.items()}
+    part = _make_room(parts, name, target)
+    with zipfile.ZipFile(target.path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for other, content in parts.items():
+            archive.writestr(zipfile.ZipInfo(other), content, archive.compression)  # with no date
+        with io.TextIOWrapper(archive.open(part, "w"), "utf-8", newline="") as file:
+            file.writelines(_sheet_xml(output))
+
+
+def _parts(file: Path) -> dict[str, bytes]:
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise OSError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _sheet_parts(parts: dict[str, bytes]) -> dict[str, str]:
+    """The part that holds each sheet, by its name in lower case."""
+    links = {link.get("Id"): link.attrib["Target"] for link in ElementTree.fromstring(parts[_LINKS])}
+    sheets = ElementTree.fromstring(parts[_BOOK]).iterfind("{*}sheets/*")
+    found = {sheet.attrib["name"].casefold(): links[sheet.get(f"{{{_RELATION}}}id")] for sheet in sheets}
+    return {name: link[1:] if link.startswith("/") else f"xl/{link}" for name, link in found.items()}
+
+
+def _make_room(parts: dict[str, bytes], name: str, target: Target) -> str:
+    """Take out the sheet of this name, or enter a new one in the workbook's lists. Give its part's name."""
+    if part := _sheet_parts(parts).get(name.casefold()):
+        if re.search(rb"<(?:f|drawing|legacyDrawing|tableParts)[ >]|<chartsheet", parts.pop(part)):
+            raise target.error(f"its sheet {name!r} has formulas, charts or comments", "Name another sheet.")
+        used = re.compile(
+            rf"(?<!\w){re.escape(escape(name, quote=False))}(?:'|&apos;)?!".encode(), re.IGNORECASE
         )
-    name = name or (used or names)[0]
-    found = [known for known in names if known.strip().casefold() == name.strip().casefold()]
-    if not found:
-        raise ModelError(f"{request.source} has no sheet {name!r}. {suggestion(name, names)}")
-    source = f"{request.source} (sheet {found[0]!r})" if len(names) > 1 else request.source
-    return found[0], replace(request, source=source, options=replace(request.options, range=cells or None))
+        if any(
+            used.search(content) for other, content in parts.items() if re.search("sheets/|charts/", other)
+        ):
+            raise target.error(f"formulas or charts use its sheet {name!r}", "Name another sheet.")
+        return part
+    number = 1 + max(map(int, re.findall(rb'sheetId="(\d+)"', parts[_BOOK])), default=0)
+    part = f"xl/worksheets/sheet{number}{'_' * (f'xl/worksheets/sheet{number}.xml' in parts)}.xml"
+    kind = f"{_KIND}officedocument.spreadsheetml.worksheet+xml"
+    entries = {
+        (
+            _BOOK,
+            "sheets",
+        ): f'<sheet xmlns:r="{_RELATION}" name="{escape(name)}" sheetId="{number}" r:id="s{number}"/>',
+        (
+            _LINKS,
+            "Relationships",
+        ): f'<Relationship Id="s{number}" Type="{_RELATION}/worksheet" Target="/{part}"/>',
+        (_TYPES, "Types"): f'<Override PartName="/{part}" ContentType="{kind}"/>',
+    }
+    for (listed, tag), entry in entries.items():
+        if (end := f"</{tag}>".encode()) not in parts[listed]:
+            raise target.error("it is in a form that no sheet can be added to")
+        parts[listed] = parts[listed].replace(end, entry.encode() + end)
+    return part
 
 
-def write_xlsx(path: Path, output: Output, options: WriteOptions) -> None:
-    openpyxl = require("openpyxl", "excel", "An Excel workbook")
-    _require_fit(output, options)
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet(options.sheet)
-    sheet.freeze_panes = f"{openpyxl.utils.get_column_letter(len(output.labels) + 1)}2"
+def _sheet_xml(output: Output) -> Iterator[str]:
+    """A worksheet with its headings and labels frozen. Text is never a formula, and numbers keep each digit."""
 
-    def typed(text: str, kind: str) -> Any:
-        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
-        cell.data_type = kind  # openpyxl would take '=A1' for a formula, and round a number to 16 digits
-        if kind == "s":
-            cell.number_format = "@"
-        return cell
+    def content(value: str | float) -> str:
+        if isinstance(value, str) or not isfinite(value):
+            text = escape(protect(str(value), formulas=False), quote=False)
+            return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
+        return f"><v>{value!r}</v>"
 
-    def number(value: float) -> Any:
-        return typed(repr(value), "n") if isfinite(value) else None if value != value else repr(value)
-
-    labels = [[protect(text, formulas=False) for text in texts] for texts in output.labels]
-    sheet.append([typed(protect(heading, formulas=False), "s") for heading in output.headings])
-    for codes, values in output.blocks():
-        for *place, row in zip(*codes, values.tolist(), strict=True):
-            keys = [typed(texts[k], "s") for texts, k in zip(labels, place, strict=True)]
-            sheet.append([*keys, *map(number, row)])
-    book.save(path)
+    letters = list(map(column_letters, range(len(output.headings))))
+    pane = f'xSplit="{len(output.labels)}" ySplit="1" topLeftCell="{column_letters(len(output.labels))}2"'
+    yield f'<worksheet xmlns="{_SCHEMAS}/spreadsheetml/2006/main"><sheetViews><sheetView workbookViewId="0">'
+    yield f'<pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
+    for line, row in enumerate(output.rows(), start=1):
+        cells = (f'<c r="{at}{line}"{content(x)}</c>' for at, x in zip(letters, row, strict=True) if x == x)
+        yield f'<row r="{line}">{"".join(cells)}</row>'
+    yield "</sheetData></worksheet>"
 
 
-def _require_fit(output: Output, options: WriteOptions) -> None:
-    rows, columns = len(output.values) + 1, len(output.headings)
+def _require_fit(output: Output, target: Target) -> None:
+    rows, columns, name = len(output.values) + 1, len(output.headings), target.options.sheet
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_WRITTEN_CELLS:
-        raise ModelError(
-            f"The table has {rows:,} rows and {columns:,} columns, and the limits for a workbook are "
-            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells. "
-            "Use CSV, Parquet or OMX."
+        raise target.error(
+            f"the table has {rows:,} rows and {columns:,} columns, and the limits for a workbook are "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells",
+            "Use CSV, Parquet or OMX.",
         )
-    if not re.fullmatch(r"[^\\/*?:\[\]]{1,31}", options.sheet):
-        raise ModelError(
-            f"A sheet's name has 1 to 31 characters and none of \\/*?:[], unlike {options.sheet!r}."
-        )
-    for texts in [output.headings, *output.labels]:
-        for text in texts:
-            if len(text) > 32_000 or re.search(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", text):
-                raise ModelError(f"A workbook cannot hold the label {text!r:.60}. Use CSV or Parquet.")
+    if not re.fullmatch(r"[^\\/*?:\[\]\0-\x1f]{1,31}", name):
+        raise target.error(f"{name!r} cannot name a sheet", "Use 1 to 31 characters, and none of \\/*?:[].")
+    for text in (text for texts in [output.headings, *output.labels] for text in texts):
+        if len(text) > 32_000 or re.search(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", text):
+            raise target.error(f"a workbook cannot hold the label {text!r:.60}", "Use CSV or Parquet.")

@@ -3,64 +3,48 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.options import setting
 
 
 @dataclass(frozen=True)
 class Format:
-    """A tabular format reads a Table and writes an Output; the others read and write labelled data."""
+    """`read_<kind>(path, request)` gives a FileTable or Data, and `write_<kind>(target, data)` saves."""
 
     name: str
     module: str
-    reader: str
-    writer: str | None
-    tabular: bool
+    kind: str
     options: tuple[str, ...] = ()  # those that mean something only to some formats
+    writable: bool = True
 
-    def function(self, name: str) -> Callable[..., Any]:
-        return cast(
-            "Callable[..., Any]", getattr(importlib.import_module(f"{__package__}.{self.module}"), name)
-        )
+    def function(self, verb: str) -> Any:
+        return getattr(importlib.import_module(f"{__package__}.{self.module}"), f"{verb}_{self.kind}")
 
 
 _TABLE = ("column", "keys", "layout", "decimal", "thousands", "repeated", "totals", "fill_down")
-_SHEET = (*_TABLE, "header", "range")
-_TEXT = Format(
-    "delimited text",
-    "delimited",
-    "read_delimited",
-    "write_delimited",
-    True,
-    (*_SHEET, "delimiter", "encoding"),
-)
-_XLSX = Format("an Excel workbook", "excel", "read_xlsx", "write_xlsx", True, (*_SHEET, "sheet"))
-_PARQUET = Format("Parquet", "arrow", "read_parquet", "write_parquet", True, _TABLE)
+_TEXT = Format("text", "delimited", "delimited", (*_TABLE, "header", "range", "delimiter", "encoding"))
+_XLSX = Format("an Excel workbook", "excel", "xlsx", (*_TABLE, "header", "range", "sheet"))
 
 FORMATS = {
-    ".csv": _TEXT,
-    ".tsv": _TEXT,
-    ".txt": _TEXT,
-    ".dat": _TEXT,
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat"], _TEXT),
     ".xlsx": _XLSX,
-    ".xlsm": Format(_XLSX.name, "excel", "read_xlsx", None, True, _XLSX.options),
-    ".xls": Format(_XLSX.name, "excel", "read_xls", None, True, _XLSX.options),
-    ".parquet": _PARQUET,
-    ".pq": _PARQUET,
-    ".omx": Format("OMX", "omx", "read_omx", "write_omx", False, ("matrix", "lookup")),
-    ".npy": Format("a NumPy array", "npy", "read_npy", "write_npy", False),
-    ".npz": Format("a NumPy or SciPy archive", "npy", "read_npz", "write_npz", False, ("matrix",)),
-    ".mtx": Format("Matrix Market", "npy", "read_matrix_market", "write_matrix_market", False),
+    ".xlsm": replace(_XLSX, writable=False),
+    ".xls": replace(_XLSX, kind="xls", writable=False),
+    **dict.fromkeys([".parquet", ".pq"], Format("Parquet", "arrow", "parquet", _TABLE)),
+    ".omx": Format("OMX", "omx", "omx", ("matrix", "lookup")),
+    ".npy": Format("a NumPy array", "npy", "npy"),
+    ".npz": Format("a NumPy or SciPy archive", "npy", "npz", ("matrix",)),
+    ".mtx": Format("Matrix Market", "npy", "matrix_market"),
 }
 
 
 def format_of(path: Path, given: dict[str, Any], *, writing: bool = False) -> Format:
     """The format that a path's extension names, once it is known to take the options given."""
-    usable = {suffix: form for suffix, form in FORMATS.items() if form.writer or not writing}
+    usable = {suffix: form for suffix, form in FORMATS.items() if form.writable or not writing}
     form = usable.get(path.suffix.lower())
     if form is None:
         verb = "write" if writing else "read"
@@ -68,7 +52,6 @@ def format_of(path: Path, given: dict[str, Any], *, writing: bool = False) -> Fo
     special = {option for other in FORMATS.values() for option in other.options}
     for option in sorted(special.intersection(given).difference(form.options)):
         if given[option] not in (None, False, "error", "drop"):
-            raise ModelError(
-                f"The option {option} does not apply to {path}, which is {form.name}. Remove it."
-            )
+            cause = f"The option {setting(option)} does not apply to {path}, which is {form.name}."
+            raise ModelError(f"{cause} Remove it.", option=option)
     return form

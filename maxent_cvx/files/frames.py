@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import re
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.extras import require
-from maxent_cvx.files.assemble import prepared
-from maxent_cvx.files.header import Request
 from maxent_cvx.files.layout import Columns
 from maxent_cvx.files.npy import to_sparse
 from maxent_cvx.files.output import axis_names, dense
-from maxent_cvx.files.reading import finish, open_file
-from maxent_cvx.files.table import Table
+from maxent_cvx.files.reading import PathLike, finish, open_file
+from maxent_cvx.files.table import FileTable
 from maxent_cvx.files.words import VALUE_HEADING
 from maxent_cvx.model.data import Data, Grid, Labels, Long
 
 _DENSE_FRAME_CELLS = 25_000_000  # past this, a sparse table's frame has sparse columns
 
 
-def read_table(path: str | os.PathLike[str], *, text: bool | None = None, **options: Any) -> Any:
+def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> Any:
     """Read a file as a pandas object that a problem takes as it is.
 
     A matrix gives a DataFrame. A vector, a long table or one `column` of records gives a Series, and
@@ -32,60 +30,44 @@ def read_table(path: str | os.PathLike[str], *, text: bool | None = None, **opti
     labels, as they are anyway if they hold words. The other options are those of docs/files.md.
     """
     content, request = open_file(path, options)
-    if isinstance(content, Table) and text is None:
-        if _holds_records(content, request):
-            return _records(content, request)
-        text = _holds_text(content, request)
+    if isinstance(content, FileTable) and text is None:
+        columns, given = Columns(content), request.options
+        told = given.keys is not None or given.layout or not content.headings or content.groups
+        if not given.column and (given.layout == "records" if told else columns.are_records()):
+            return _records(content, columns)
+        text = _holds_text(columns)
     data = finish(content, request, text=bool(text))
     if isinstance(data, Long) and data.sparse_shape and all(labels is None for labels in data.labels):
         return to_sparse(data)
     return _with_notes(_series(data) if isinstance(data, Long) else to_pandas(data), data)
 
 
-def _holds_text(table: Table, request: Request) -> bool:
+def _holds_text(columns: Columns) -> bool:
     """Whether the values are labels, as in a grouping."""
-    columns, column = Columns(table, request), request.options.column
-    if column and not table.part:
-        values = [table.find(column)]
+    if columns.options.column:
+        values = [columns.table.find(columns.options.column)]
     else:
         values = columns.all if columns.is_headed(0, VALUE_HEADING) else columns.all[1:] or [0]
     counted = len(values) == 1 and columns.is_headed(values[0], VALUE_HEADING)
     return not counted and set(values) <= set(columns.words)
 
 
-def _holds_records(table: Table, request: Request) -> bool:
-    """Whether each row is one record, with its classes in some columns and its numbers in others."""
-    options = request.options
-    if options.column or options.keys is not None or options.layout or not table.headings or table.groups:
-        return options.layout == "records" and not options.column
-    columns = Columns(prepared(replace(table, notes=[]), request), request)
-    return columns.are_records()
-
-
-def _records(table: Table, request: Request) -> Any:
+def _records(table: FileTable, columns: Columns) -> Any:
     import pandas as pd
 
-    whole = prepared(replace(table, notes=[]), request)
-    words, series, notes = Columns(whole, request).words, {}, []
-    key = None
-    for j, heading in reversed(
-        list(enumerate(whole.headings or ()))
-    ):  # the others show if the first is an id
-        if heading == key:
-            continue
-        options = replace(request.options, column=heading, layout="records")
-        data = finish(
-            replace(table, notes=list(table.notes)), replace(request, options=options), text=j in words
-        )
-        whole_numbers = (
-            j not in words
-            and (data.values == np.round(data.values)).all()
-            and np.abs(data.values).max() < 2**53
-        )
-        series[heading] = data.values.astype(np.int64) if whole_numbers else data.values
-        key = data.names[0]
-        notes += [note for note in data.notes if " was read by " not in note]
-    frame = pd.DataFrame(dict(reversed(series.items())), index=_index(data.labels[0], data.shape[0], key))
+    series, notes, key = {}, [], None
+    for j in reversed(columns.all):  # the other columns show whether the first is an id
+        if table.heading(j) != key:
+            one = replace(table.asking(column=table.heading(j), layout="records"), notes=list(table.notes))
+            padded = any(re.fullmatch(r"0\d+", text) for text in columns.texts(j))
+            data = finish(one, table.request, text=padded or j in columns.words)
+            values, key = data.values, data.names[0]
+            whole = (
+                values.dtype == float and (values == values.round()).all() and np.abs(values).max() < 2**53
+            )
+            series[table.heading(j)] = values.astype(np.int64) if whole else values
+            notes += [note for note in data.notes if " was read by " not in note]
+    frame = pd.DataFrame(dict(reversed(series.items())), index=_indexes(data)[0])
     return _with_notes(frame, replace(data, notes=tuple(dict.fromkeys(notes))))
 
 
@@ -112,14 +94,10 @@ def _series(data: Data) -> Any:
     import pandas as pd
 
     levels = _indexes(data)
-    if len(levels) == 1:
-        return pd.Series(
-            data.values, index=levels[0] if isinstance(data, Grid) else levels[0][data.codes[0]], copy=True
-        )
-    codes = (
-        data.codes if isinstance(data, Long) else np.unravel_index(np.arange(data.values.size), data.shape)
-    )
-    return pd.Series(data.values.ravel(), index=pd.MultiIndex(levels, codes, names=data.names), copy=True)
+    codes = data.codes if isinstance(data, Long) else np.indices(data.shape).reshape(len(levels), -1)
+    if len(levels) > 1:
+        return pd.Series(data.values.ravel(), pd.MultiIndex(levels, list(codes), names=data.names), copy=True)
+    return pd.Series(data.values, levels[0] if isinstance(data, Grid) else levels[0][codes[0]], copy=True)
 
 
 def to_pandas(data: Data) -> Any:

@@ -5,28 +5,34 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 
 import numpy as np
 
 from maxent_cvx.arrays import Ints
-from maxent_cvx.errors import ModelError, listing
-from maxent_cvx.files.header import Request
+from maxent_cvx.errors import listing
 from maxent_cvx.files.numbers import holds_numbers, is_number
-from maxent_cvx.files.table import SAMPLE, Table, text_of
-from maxent_cvx.files.words import PAIR_HEADING, VALUE_HEADING, WEIGHT_HEADING, look
+from maxent_cvx.files.table import SAMPLE, FileTable, text_of
+from maxent_cvx.files.words import (
+    CODE_HEADING,
+    PAIR_HEADING,
+    REMARK_HEADING,
+    VALUE_HEADING,
+    WEIGHT_HEADING,
+    look,
+)
 from maxent_cvx.limits import MAX_AXES
+from maxent_cvx.options import setting
 
-_WHOLE = re.compile(r"-?\d+")
+_WHOLE = re.compile(r"-?\d+(?:\.0)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Roles:
     """Without keys, rows go by position. In a wide layout the headings of the values are one more axis."""
 
     keys: list[int]
     values: list[int]
-    wide: bool
+    wide: bool = False
 
 
 def combined(codes: list[Ints]) -> Ints:
@@ -41,233 +47,250 @@ def combined(codes: list[Ints]) -> Ints:
 
 
 def distinct_count(key: Ints) -> int:
-    ordered = np.sort(key)
-    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1
+    return int(np.count_nonzero(np.diff(np.sort(key)))) + 1
 
 
 class Columns:
     """What the columns of a table appear to be."""
 
-    def __init__(self, table: Table, request: Request) -> None:
-        self.table, self.request, self.options = table, request, request.options
+    def __init__(self, table: FileTable) -> None:
+        self.table, self.request, self.options = table, table.request, table.request.options
         self.all = list(range(len(table.columns)))
-        self._codes: dict[int, Ints] = {}
+        self.named = [j for j in self.all if self.request.names_axis(table.heading(j))]
+        self.weighted = any(self.is_headed(j, WEIGHT_HEADING) for j in self.all)
+        self.side = set(self.texts(0))
+
+    def texts(self, column: int) -> list[str]:
+        return [text_of(cell) for cell in self.table.columns[column].cells(SAMPLE if column == 0 else 50)]
 
     @cached_property
     def words(self) -> list[int]:
-        """The columns of text."""
+        """The columns of text. Beside one that tells the rows apart, `<5` is a fault among numbers."""
         count = SAMPLE if len(self.all) < 100 else 8
-        samples = enumerate(column.cells(count) for column in self.table.columns)
-        return [j for j, cells in samples if not holds_numbers(cells, self.options)]
+        texts = [j for j in self.all if not holds_numbers(self.table.columns[j].cells(count), self.options)]
+        return [j for j in texts if j == 0 or self.heads_labels(j) or not self._is_spoilt(j)]
 
-    @cached_property
-    def named(self) -> list[int]:
-        """The columns headed by the name of an axis."""
-        return [j for j in self.all if self.request.names_axis(self.table.heading(j))]
+    def _is_spoilt(self, column: int) -> bool:
+        faulty = any(is_number(text.lstrip("<>≤≥")) for text in self.texts(column))
+        return self.unique([0]) and (faulty or self.table.heading(column) in self.side - {""})
+
+    def heads_labels(self, column: int) -> bool:
+        heading = self.table.heading(column)
+        return self.request.is_heading(heading) and heading not in self.side
 
     def is_headed(self, column: int, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.fullmatch(self.table.heading(column)))
 
     def may_label(self, column: int) -> bool:
-        """Whether a column holds words or whole numbers."""
-        texts = map(text_of, self.table.columns[column].cells(SAMPLE))
-        return column in self.words or all(_WHOLE.fullmatch(t) or not is_number(t) for t in texts)
+        """Whether a column holds words or whole numbers, and is not headed as values are."""
+        whole = all(_WHOLE.fullmatch(text) or not is_number(text) for text in self.texts(column))
+        return column in self.words or (whole and not self.is_headed(column, VALUE_HEADING))
 
     def distinct(self, keys: list[int]) -> int:
-        for key in set(keys) - self._codes.keys():
-            self._codes[key] = self.table.columns[key].factorized()[0]
-        return distinct_count(combined([self._codes[key] for key in keys]))
+        return distinct_count(combined([self.table.columns[key].factorized[0] for key in keys]))
 
     def unique(self, keys: list[int]) -> bool:
         return bool(keys) and self.distinct(keys) == len(self.table)
 
     def are_records(self) -> bool:
         """Whether the rows are survey records: they have a weight, and an id or classes that repeat."""
-        weighted = any(self.is_headed(j, WEIGHT_HEADING) for j in self.all)
         classes = [j for j in self.all if not self.is_headed(j, WEIGHT_HEADING)]
-        if not weighted or len(self.all) < 3 or sum(self.is_headed(j, PAIR_HEADING) for j in classes) > 1:
+        if (
+            not self.weighted
+            or len(self.all) < 3
+            or sum(self.is_headed(j, PAIR_HEADING) for j in classes) > 1
+        ):
             return False
         return any(j > 0 for j in self.words) and (self.unique([0]) or not self.unique(classes))
 
-    def which_column(self, candidates: list[int]) -> ModelError:
-        titles = listing(map(self.table.title, candidates), shown=8)
-        return self.table.error(
-            f"the values could be in any of the columns {titles}. Name one with the option column, and the "
-            "columns of labels with the option keys."
+    def has_row_numbers(self) -> bool:
+        """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
+        unnamed = self.table.headings and self.table.heading(0) in ("", "Unnamed: 0")
+        if not unnamed or len(self.all) < 3 or self.options.layout == "wide" or self.options.keys:
+            return False
+        if not all(map(str.isdecimal, self.side)) or self.side & set(self.table.headings or ()):
+            return False
+        counts = self.is_headed(-1, VALUE_HEADING) or self.table.heading(1).islower()
+        coded = self.is_headed(1, CODE_HEADING) or self._is_paired(1) or (self.heads_labels(1) and counts)
+        return self.may_label(1) and self.words != self.all[1:] and (coded or 1 in self.words + self.named)
+
+    def _is_paired(self, column: int) -> bool:
+        """Whether a column is one of two such as origin and destination, and not of the zones I and J."""
+        paired = [j for j in (column - 1, column + 1) if j in self.all and self.is_headed(j, PAIR_HEADING)]
+        is_zone = self.table.heading(column) in ("D", "I", "J", "O") and not self.is_headed(-1, VALUE_HEADING)
+        return bool(paired) and self.is_headed(column, PAIR_HEADING) and not is_zone
+
+    def roles(self, *, text: bool) -> Roles:
+        """The layout that the options, the caller's hints and the cells point to. `text` values are labels."""
+        table, options, ndim = self.table, self.options, self.request.ndim
+        if table.places[-1] >= table.headings_end and not table.heading(-1) and (options.column or ndim == 1):
+            raise table.unheaded(-1)  # as 1,200 with no quotes makes it
+        value = None if options.column is None else table.find(options.column)
+        if options.keys is not None or options.layout == "bare":
+            keys = [table.find(key) for key in options.keys or ()]
+        elif value is not None:
+            keys = self._keys_of(value, text)
+        elif options.layout == "wide":
+            keys = self._row_keys() if table.headings or not text else []
+        else:
+            keys = self._text_keys() if text else self._number_keys()
+        if len(keys) > MAX_AXES:
+            raise table.error(f"{len(keys)} columns hold labels, and the limit is {MAX_AXES} axes.")
+        if ndim == 1 and keys[:1] == [0] and not (text or options.keys or self.weighted) and self.unique([0]):
+            has_names = value != 1 and 1 in self.words and len(self.all) > 2
+            named = has_names and self.unique([1]) and "" not in self.table.columns[1].cells(-1)
+            keys = [0, 1] if named else [0]  # a code and a name: either may match the axis
+        if value is not None:
+            return Roles(keys, [value])
+        rest = [j for j in self.all if j not in keys]
+        if not rest:
+            check = f"{setting('keys')} and {setting('delimiter')}"
+            raise table.error(f"no column is left for the values. Check the options {check}.")
+        if options.layout == "wide":
+            return Roles(keys, rest, wide=True)
+        values = rest if text else [j for j in rest if not self._only_describes(j, keys)] or rest[-1:]
+        is_list = options.layout in ("long", "records") or (
+            ndim in (1, len(keys)) and (len(table) > 1 or ndim != 1)
         )
+        if len(values) > 1 and (is_list or (not (text or ndim or options.keys) and self.are_records())):
+            raise table.error(
+                f"the values could be in any of the columns {listing(map(table.title, values), shown=8)}. Name one "
+                f"with the option {setting('column')}, and the labels with the option {setting('keys')}.",
+                "column",
+            )
+        return Roles(keys, values, wide=len(values) > 1 or ndim == len(keys) + 1 == 2)
 
+    def _only_describes(self, column: int, keys: list[int]) -> bool:
+        """Whether a column is names or remarks beside the table, and not a column of it with no number."""
+        if column not in self.words:
+            return False
+        prose = any(re.search(r"[^\W\d]{2}", text) for text in self.texts(column)) and self.unique([column])
+        in_matrix = len(keys) == 1 and self.request.ndim != 1 and not self.options.keys and not self.weighted
+        return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, REMARK_HEADING)
 
-def choose_layout(table: Table, request: Request, *, text: bool) -> Layout:
-    """The layout that the options, the caller's hints and the cells point to. `text` values are labels."""
-    columns, options = Columns(table, request), request.options
-    overflows = table.places[-1] >= (table.headings_end or inf) and not table.heading(-1)
-    if overflows and (options.column or request.ndim == 1):  # as 1,200 with no quotes does
-        raise table.unheaded(-1)
-    keys = None if options.keys is None else [table.find(key) for key in options.keys]
-    if options.column is not None and table.part is None:
-        value = table.find(options.column)
-        return Layout(_keys_of(value, columns, text) if keys is None else keys, [value], wide=False)
-    if options.layout == "wide":
-        keys = _row_keys(columns, text) if keys is None else keys
-        return _checked(Layout(keys, [j for j in columns.all if j not in keys], wide=True), columns)
-    if keys is None:
-        keys = _text_keys(columns) if text else _number_keys(columns)
-    rest = [j for j in columns.all if j not in keys]
-    values = rest if text else [j for j in rest if j not in columns.words] or rest[-1:]
-    if len(values) > 1 and (options.layout or request.ndim == max(len(keys), 1)):
-        if len(table) == 1 and not options.layout:  # a vector that runs along a row
-            return Layout(keys, values, wide=True)
-        raise columns.which_column(values)
-    if len(values) > 1 and not (text or request.ndim or options.keys) and columns.are_records():
-        raise columns.which_column(values)
-    wide = len(values) > 1 or request.ndim == len(keys) + 1 == 2
-    return _checked(Layout(keys, values, wide), columns)
-
-
-def _checked(layout: Layout, columns: Columns) -> Layout:
-    if not layout.values:
-        raise columns.table.error("no column is left for the values. Check the options keys and delimiter.")
-    if len(layout.keys) > MAX_AXES:
-        raise columns.table.error(
-            f"{len(layout.keys)} columns hold labels, and the limit is {MAX_AXES} axes."
-        )
-    return layout
-
-
-def _row_keys(columns: Columns, text: bool) -> list[int]:
-    """The column of a matrix's row labels, if it has one."""
-    table = columns.table
-    if table.headings is None:
-        labelled = 0 in columns.words and not text
-        return [0] if labelled else []
-    corner = table.heading(0)
-    if not corner or 0 in columns.words or columns.request.is_heading(corner):
-        return [0]
-    if {text_of(cell) for cell in table.columns[0].cells()} & set(table.headings[1:]):
-        return [0]
-    like_the_rest = all(look(heading) == look(corner) for heading in table.headings[1:])
-    counted = columns.may_label(0) and columns.unique([0])
-    return [] if like_the_rest and (len(table) in (1, len(columns.all)) or not counted) else [0]
-
-
-def _number_keys(columns: Columns) -> list[int]:
-    """The columns of labels in a table of numbers, when no option names any column."""
-    table, ndim, words = columns.table, columns.request.ndim, columns.words
-    numeric = [j for j in columns.all if j not in words]
-    *others, last = columns.all
-    if not others:
-        return []
-    if len(columns.named) >= (ndim or 2) and len(columns.named) < len(columns.all):
-        return columns.named
-    if not numeric or (numeric == [0] and not columns.is_headed(0, VALUE_HEADING)):
-        return others[: ndim or None]
-    if len(numeric) == 1 or columns.options.layout:
-        return _keys_of(numeric[-1], columns, text=False, records=False)
-    if len(words) == 1 and _labels_come_late(words[0], columns):
-        return words
-    if table.headings is None and not words:
-        return others if ndim == len(others) != 2 and len(table) > 1 else []
-    a_list = len(table) > 1 and ndim != 2
-    if ndim == len(others) > 2 or (last == 1 and (a_list or _row_keys(columns, text=False))):
-        return others
-    through_words = columns.all[: max((j for j in words if j < numeric[-1]), default=0) + 1]
-    if ndim and ndim > 2:
-        return columns.all[: max(ndim - 1, len(through_words))]
-    keys = _with_numbered_keys(through_words, columns)
-    if len(keys) > 1 and len(keys) < last and columns.unique([0]):
-        return [0]  # a code with its name beside it
-    return keys if len(keys) > 1 else _row_keys(columns, text=False)
-
-
-def _labels_come_late(column: int, columns: Columns) -> bool:
-    """Whether a matrix has its row labels in this column of words, and values in its first."""
-    table = columns.table
-    if columns.request.is_heading(table.heading(0)) or not table.heading(0) or not columns.unique([column]):
-        return False
-    is_square = table.heading(0) in table.columns[column].cells()
-    return is_square or (columns.request.is_heading(table.heading(column)) and not columns.may_label(0))
-
-
-def _with_numbered_keys(keys: list[int], columns: Columns) -> list[int]:
-    """Add the next columns while they are labels that happen to be numbers, such as zones or ages."""
-    table = columns.table
-    *others, last = columns.all
-    if len(others) > MAX_AXES or table.groups or any(is_number(table.heading(j)) for j in others[1:]):
-        return keys
-    if {text_of(cell) for cell in table.columns[0].cells(SAMPLE)} & {table.heading(j) for j in others[1:]}:
-        return keys
-    counts = columns.is_headed(last, VALUE_HEADING) and table.heading(last).casefold() != "total"
-    for j in others[len(keys) :]:
-        called = columns.is_headed(j, PAIR_HEADING) and columns.is_headed(j - 1, PAIR_HEADING)
-        called = called and (table.heading(j) not in ("D", "I", "J", "O") or counts)
-        if not (called or j in columns.named):
-            labels = columns.may_label(j) and not columns.is_headed(j, VALUE_HEADING)
-            if columns.unique(keys) and not (
-                counts and labels and columns.request.is_heading(table.heading(j))
-            ):
-                break
-            if not (counts and j == last - 1) and not (labels and (counts or not columns.unique([j]))):
-                break
-        keys = [*keys, j]
-    return keys
-
-
-def _text_keys(columns: Columns) -> list[int]:
-    """The columns of labels in a table whose values are text too."""
-    *others, _ = columns.all
-    ndim = columns.request.ndim
-    if len(others) < 2 or columns.options.layout == "long":
-        return others
-    if columns.table.headings is None and columns.request.ndim == 2 and len(others) > 2:
-        return []
-    if len(columns.named) >= (ndim or 2):
-        return columns.named
-    if columns.unique([0]) or ndim == 1:
-        return [0]
-    return others
-
-
-def _keys_of(value: int, columns: Columns, text: bool, *, records: bool = True) -> list[int]:
-    """The columns that say where each cell of the column `value` belongs. None do for numbered records."""
-    ndim, layout = columns.request.ndim, columns.options.layout
-    others = [j for j in columns.all if j != value]
-    named = [j for j in columns.named if j != value]
-    if not others:
-        return []
-    if named and len(named) >= (ndim or min(2, len(columns.request.axis_names))):
-        return named
-    pair = [j for j in others if columns.is_headed(j, PAIR_HEADING)]
-    many = (ndim or 0) > 1 or (ndim is None and layout != "records" and (layout == "long" or len(pair) > 1))
-    if not many and records:
-        is_id = value != 0 and (columns.may_label(0) or len(others) == 1)
-        if is_id and not columns.is_headed(0, WEIGHT_HEADING) and columns.unique([0]):
+    def _row_keys(self) -> list[int]:
+        """The column of a matrix's row labels, if it has one."""
+        table, corner = self.table, self.table.heading(0)
+        if table.headings is None or 0 in self.words:
+            return [0] * (0 in self.words)
+        top, side = table.headings[1:], self.texts(0)
+        if not corner or self.request.is_heading(corner) or 2 * len(self.side & set(top)) > len(self.side):
             return [0]
-        weighted = any(columns.is_headed(j, WEIGHT_HEADING) for j in columns.all)
-        if layout == "records" or (layout is None and weighted) or (text and value == 0):
+        if not is_number(corner) and all(map(is_number, top)):
+            return [0]
+        if not all(_WHOLE.fullmatch(text) or not is_number(text) for text in side):
             return []
-    keys = _long_keys(value, others, columns)
-    if many or not records or layout == "long" or columns.is_headed(value, VALUE_HEADING):
+        steps = np.diff([float(text) for text in side if _WHOLE.fullmatch(text)])
+        if (steps > 0).all() and len(steps) > (1 if (steps == 1).all() else 3):
+            return [0]
+        if len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top):
+            return []
+        fractions = sum(any(re.search(r"[.,]\d", text) for text in self.texts(j)) for j in self.all[1:9])
+        coded = any(re.match(r"0\d", text) for text in side) or 2 * fractions > len(top[:8])
+        if coded or (steps == 1).all() or len(top) == 1 or self.options.layout:
+            return [0]
+        raise table.error(
+            f"the column {corner!r} may hold labels or values. Give the option {setting('keys', corner)} if it "
+            f"holds labels, or {setting('layout', 'bare')} if the rows have none.",
+            "keys",
+        )
+
+    def _number_keys(self) -> list[int]:
+        """The columns of labels in a table of numbers, when no option names any column."""
+        table, ndim, words = self.table, self.request.ndim, self.words
+        numeric, others = [j for j in self.all if j not in words], self.all[:-1]
+        if not others:
+            return []
+        if (ndim or 2) <= len(self.named) < len(self.all):
+            return self.named
+        if not numeric or (numeric == [0] and not self.is_headed(0, VALUE_HEADING)):
+            return others[: ndim or None]
+        if (
+            others == [0]
+            and self.is_headed(0, VALUE_HEADING)
+            and self.heads_labels(1)
+            and not self.heads_labels(0)
+        ):
+            return [1]
+        if len(numeric) == 1 or self.options.layout:
+            return self._long_keys(numeric[-1])
+        if len(words) == 1 and table.heading(0) and not self.heads_labels(0) and self.unique(words):
+            late = self.heads_labels(words[0]) and not self.may_label(0)
+            if late or table.heading(0) in self.texts(words[0]):  # the row labels come after some values
+                return words
+        if table.headings is None and not words:
+            return others if ndim == len(others) != 2 and len(table) > 1 else []
+        if ndim == len(others) > 2 or (others == [0] and len(table) > 1 and ndim != 2):
+            return others
+        keys = self.all[: max((j for j in words if j < numeric[-1]), default=0) + 1]
+        if ndim and ndim > 2:
+            return self.all[: max(ndim - 1, len(keys))]
+        is_matrix = any(is_number(table.heading(j)) or table.heading(j) in self.side for j in others[1:])
+        while len(keys) < len(others) <= MAX_AXES and not (is_matrix or table.groups) and self._extends(keys):
+            keys.append(len(keys))
+        if len(keys) > 1 and self.unique([0]) and len(keys) < len(others):
+            return [0]  # a code with its name beside it
+        return keys if len(keys) > 1 else self._row_keys()
+
+    def _extends(self, keys: list[int]) -> bool:
+        """Whether the next column is labels that happen to be numbers, such as zones or ages."""
+        column, last = len(keys), self.all[-1]
+        counts = self.is_headed(last, VALUE_HEADING) and self.table.heading(last).casefold() != "total"
+        if column in self.named or self._is_paired(column):
+            return True
+        if self.unique(keys):
+            return counts and self.may_label(column) and self.heads_labels(column)
+        return (counts and column == last - 1) or (
+            self.may_label(column) and (counts or not self.unique([column]))
+        )
+
+    def _text_keys(self) -> list[int]:
+        """The columns of labels in a table whose values are text too."""
+        others, ndim = self.all[:-1], self.request.ndim
+        if len(others) < 2 or self.options.layout == "long":
+            return others
+        if self.table.headings is None and ndim == 2 and len(others) > 2:
+            return []
+        if len(self.named) >= (ndim or 2):
+            return self.named
+        return [0] if self.unique([0]) or ndim == 1 else others
+
+    def _keys_of(self, value: int, text: bool) -> list[int]:
+        """The columns that say where each cell of the column `value` belongs. None do for numbered records."""
+        ndim, layout = self.request.ndim, self.options.layout
+        others, named = ([j for j in among if j != value] for among in (self.all, self.named))
+        if not others or (named and len(named) >= (ndim or min(2, len(self.request.axis_names)))):
+            return named
+        pair = sum(self.is_headed(j, PAIR_HEADING) for j in others) > 1
+        if (ndim or 0) > 1 or (ndim is None and layout != "records" and (layout == "long" or pair)):
+            return self._long_keys(value)
+        is_id = (
+            value != 0 and (self.may_label(0) or len(others) == 1) and not self.is_headed(0, WEIGHT_HEADING)
+        )
+        if is_id and self.unique([0]):
+            return [0]
+        if layout == "records" or (layout is None and self.weighted) or (text and value == 0):
+            return []
+        keys = self._long_keys(value)
+        if layout == "long" or self.is_headed(value, VALUE_HEADING):
+            return keys
+        keys = keys[:1] if text else keys
+        return keys if self.distinct(keys) > len(self.table) / 2 else []
+
+    def _long_keys(self, value: int) -> list[int]:
+        """The columns of words before the value, and as many more as it takes to tell the rows apart."""
+        ndim, others = self.request.ndim, [j for j in self.all if j != value]
+        if len(others) == (ndim or 1) or (
+            not ndim and self.options.layout == "long" and value == len(others)
+        ):
+            return others
+        possible = [j for j in others if self.may_label(j)] or others
+        if ndim:
+            return possible[:ndim]
+        sure = [j for j in possible if j in self.words or self.is_headed(j, PAIR_HEADING)]
+        last_sure = max((j for j in sure if j < value or value == 0), default=possible[0])
+        keys = [j for j in possible if j <= last_sure]
+        for j in possible[len(keys) :]:
+            if not self.unique(keys) and (j < value or j in sure):
+                keys.append(j)
         return keys
-    crowded = columns.distinct([0] if text else keys) <= len(columns.table) / 2
-    return [] if crowded else keys[:1] if text else keys
-
-
-def _long_keys(value: int, others: list[int], columns: Columns) -> list[int]:
-    """The columns of words before the value, and as many more as it takes to tell the rows apart."""
-    ndim = columns.request.ndim
-    if len(others) == (ndim or 1) or (
-        ndim is None and columns.options.layout == "long" and value == len(others)
-    ):
-        return others
-    possible = [
-        j for j in others if columns.may_label(j) and not columns.is_headed(j, VALUE_HEADING)
-    ] or others
-    if ndim:
-        return possible[:ndim]
-    sure = [j for j in possible if j in columns.words or columns.is_headed(j, PAIR_HEADING)]
-    last_sure = max((j for j in sure if j < value or value == 0), default=possible[0])
-    keys = [j for j in possible if j <= last_sure]
-    for j in possible[len(keys) :]:
-        if not columns.unique(keys) and (j < value or j in sure):
-            keys.append(j)
-    return keys

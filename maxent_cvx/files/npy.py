@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import zipfile
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError
-from maxent_cvx.files.header import Request
-from maxent_cvx.files.omx import choose_member
-from maxent_cvx.files.options import WriteOptions
+from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import dense, label_texts
 from maxent_cvx.limits import MAX_LABELS, require_storable
-from maxent_cvx.model.data import Data, Grid, Long, as_data
+from maxent_cvx.model.data import Data, Long, as_data
 
 _NAMES = "axis_names"  # beside the values, an .npz file may hold these and labels_0, labels_1…
+_SPARSE = {"format", "shape", "data"}
 
 
 def read_npy(path: Path, request: Request) -> Data:
@@ -30,39 +31,48 @@ def read_npz(path: Path, request: Request) -> Data:
     with zipfile.ZipFile(path) as archive:
         require_storable(max((m.file_size for m in archive.infolist()), default=0) // 8, request.source)
     with np.load(path, allow_pickle=False) as file:
-        if {"format", "shape", "data"} <= set(file):
+        if set(file) >= _SPARSE:
             from scipy import sparse
 
-            _require_shape(file["shape"].tolist(), request.source)
+            _require_shape(file["shape"].tolist(), request)
             matrix = sparse.load_npz(path)
             if hasattr(matrix, "check_format"):
                 matrix.check_format()  # SciPy trusts the indices that it loads
             data = as_data(matrix)
         else:
-            arrays = [name for name in file if name != _NAMES and not name.startswith("labels_")]
-            data = as_data(file[choose_member(arrays, request.options.matrix, "matrix", request.source)])
+            data = as_data(file[request.member(_arrays(file), request.options.matrix, "matrix")])
         if _NAMES not in file:
             return data
         names = tuple(name or None for name in file[_NAMES].tolist())
         labels = [file[f"labels_{d}"].tolist() if f"labels_{d}" in file else None for d in range(len(names))]
     sizes = tuple(size if axis is None else len(axis) for axis, size in zip(labels, data.shape, strict=True))
     if sizes != data.shape:
-        raise ModelError(f"In {request.source}, there are {sizes} labels for an array of shape {data.shape}.")
+        raise request.error(f"there are {sizes} labels for an array of shape {data.shape}.")
     return replace(data, labels=tuple(axis and tuple(axis) for axis in labels), names=names)
+
+
+def _arrays(names: Any) -> list[str]:
+    return [name for name in names if name != _NAMES and not name.startswith("labels_")]
 
 
 def read_matrix_market(path: Path, request: Request) -> Data:
     from scipy import io
 
     rows, columns, entries, *_ = io.mminfo(path)
-    _require_shape([rows, columns], request.source)
+    _require_shape([rows, columns], request)
     require_storable(entries, request.source)
-    return as_data(io.mmread(path, spmatrix=False))
+    # SciPy ends a number, with no complaint, at the first character that it does not know.
+    _, head, body = re.split(rb"\A((?:\s*%.*)*)", path.read_bytes(), maxsplit=1)
+    body = body.lower().replace(b"d", b"e")  # Fortran's exponent
+    if fault := re.search(rb"[^-+.\de\s](?<![infaty])|[\d.][-+]", body):
+        line = (head + body[: fault.start()]).count(b"\n") + 1
+        raise request.error(f"line {line} holds something that is not a number. Correct it.")
+    return as_data(io.mmread(BytesIO(head + body), spmatrix=False))
 
 
-def _require_shape(shape: list[int], source: str) -> None:
+def _require_shape(shape: list[int], request: Request) -> None:
     if max(shape) > MAX_LABELS:
-        raise ModelError(f"{source} has an axis of {max(shape):,} labels, and the limit is {MAX_LABELS:,}.")
+        raise request.error(f"an axis has {max(shape):,} labels, and the limit is {MAX_LABELS:,}.")
 
 
 def to_sparse(data: Long) -> Any:
@@ -72,35 +82,45 @@ def to_sparse(data: Long) -> Any:
     return matrix.tocsr() if matrix.ndim == 2 else matrix
 
 
-def write_npy(path: Path, data: Data, options: WriteOptions) -> None:
-    with path.open("wb") as file:
-        np.save(file, dense(data), allow_pickle=False)
+def write_npy(target: Target, data: Data) -> None:
+    with target.path.open("wb") as file:  # given the file itself, NumPy loses an error in its last block
+        np.lib.format.write_array(SimpleNamespace(write=file.write), dense(data), allow_pickle=False)
 
 
-def write_npz(path: Path, data: Data, options: WriteOptions) -> None:
+def write_npz(target: Target, data: Data) -> None:
     """A file that NumPy loads, or SciPy if it is sparse, with the labels as further arrays."""
-    with path.open("wb") as file:
-        if isinstance(data, Grid) or not data.sparse_shape:
-            np.savez(file, **{options.matrix: dense(data)})
-        else:
-            from scipy import sparse
+    texts = {f"labels_{d}": axis for d, axis in enumerate(label_texts(data)) if data.labels[d] is not None}
+    arrays: dict[str, Any] = texts | ({_NAMES: [name or "" for name in data.names]} if texts else {})
+    is_sparse, name = isinstance(data, Long) and data.sparse_shape, target.options.matrix
+    kept = _other_members(target, texts, bool(is_sparse)) if target.begins(b"PK") else {}
+    if isinstance(data, Long) and is_sparse:
+        from scipy import sparse
 
-            sparse.save_npz(file, to_sparse(data), compressed=False)
-    if all(labels is None for labels in data.labels):
-        return
-    arrays = {f"labels_{d}": texts for d, texts in enumerate(label_texts(data)) if data.labels[d] is not None}
-    with zipfile.ZipFile(path, "a") as archive:
-        for name, texts in {**arrays, _NAMES: [name or "" for name in data.names]}.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, np.array(texts))
+        sparse.save_npz(target.path, to_sparse(data), compressed=False)
+    else:
+        arrays[name] = dense(data)
+    with zipfile.ZipFile(target.path, "a") as archive:
+        for member, content in kept.items():
+            archive.writestr(member, content)
+        for key in (key for key in arrays if f"{key}.npy" not in kept):
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
+                np.save(file, np.asarray(arrays[key]), allow_pickle=False)
 
 
-def write_matrix_market(path: Path, data: Data, options: WriteOptions) -> None:
+def _other_members(target: Target, texts: dict[str, list[str]], is_sparse: bool) -> dict[str, bytes]:
+    """What an older archive holds besides the array to replace. Its labels serve all of its arrays."""
+    with np.load(target.name, allow_pickle=False) as old:
+        if set(old) >= _SPARSE or not set(_arrays(old)) - {target.options.matrix}:
+            return {}
+        if is_sparse or texts != {key: old[key].tolist() for key in old if key.startswith("labels_")}:
+            raise target.error("it holds other arrays, whose labels or storage are not this table's")
+        return {key: old.zip.read(key) for key in old.zip.namelist() if key != f"{target.options.matrix}.npy"}
+
+
+def write_matrix_market(target: Target, data: Data) -> None:
     from scipy import io
 
     if len(data.shape) != 2:
-        raise ModelError(
-            f"A Matrix Market file has two axes, and this table has {len(data.shape)}. Use .npz."
-        )
-    with path.open("wb") as file:
+        raise target.error(f"the format has two axes, and this table has {len(data.shape)}", "Use .npz.")
+    with target.path.open("wb") as file:
         io.mmwrite(file, to_sparse(data) if isinstance(data, Long) and data.sparse_shape else dense(data))

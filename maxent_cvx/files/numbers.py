@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import listing, number
+from maxent_cvx.errors import counted, listing, number
 from maxent_cvx.files.options import ReadOptions
-from maxent_cvx.files.table import Cell, Table
+from maxent_cvx.files.table import Cell, FileTable
 from maxent_cvx.files.words import SPREADSHEET_ERROR
+from maxent_cvx.options import setting
 
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
@@ -64,69 +65,55 @@ def _is_error(text: str) -> bool:
 
 def holds_numbers(cells: Iterable[Cell], options: ReadOptions) -> bool:
     """Whether a column is one of numbers, though a few of them may be mistyped."""
-    words = numbers = 0
-    for cell in cells:
-        if is_number(cell):
-            numbers += 1
-        elif is_word(cell) and cell not in options.missing + options.zero:
-            words += 1
-    return numbers >= words
+    marks = options.missing + options.zero
+    return sum(1 if is_number(cell) else -(is_word(cell) and cell not in marks) for cell in cells) >= 0
 
 
-def read_numbers(table: Table, columns: Sequence[int], options: ReadOptions) -> Floats:
+def read_numbers(table: FileTable, columns: Sequence[int]) -> Floats:
     """The numbers in some columns, with NaN for a blank."""
-    values = np.empty((len(columns), len(table)))
+    options, values = table.request.options, np.empty((len(columns), len(table)))
     decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
-    if decimal != "," and (decimal or table.delimiter == ","):
-        for k, column in enumerate(columns):
-            if (plain := table.columns[column].plain(".")) is None:
-                break
-            values[k] = plain
-        else:
-            return values.T
-    decimal = decimal or _decimal_mark(table, columns, bool(options.thousands))
+    points = (
+        [table.columns[j].plain(".") for j in columns] if table.delimiter == "," and not decimal else [None]
+    )
+    if all(plain is not None for plain in points):
+        return np.array(points).T
+    decimal = decimal or _decimal_mark(table, columns)
     if decimal == ",":
         table.notes.append("Numbers were read with a decimal comma.")
     signs: set[str] = set()
     for k, column in enumerate(columns):
         plain = table.columns[column].plain(decimal)
-        values[k] = _spelled_numbers(table, column, decimal, options, signs) if plain is None else plain
+        values[k] = _spelled_numbers(table, column, decimal, signs) if plain is None else plain
     table.notes.extend(sorted(signs))
     return values.T
 
 
-def _marked_cells(table: Table, columns: Iterable[int]) -> Iterator[tuple[str, int, int]]:
-    for column in columns:
-        rows = table.columns[column].holding("[.,]")
-        for row, cell in zip(rows.tolist(), table.columns[column].take(rows).cells(), strict=True):
-            yield str(cell), row, column
-
-
-def _decimal_mark(table: Table, columns: Sequence[int], other_thousands: bool) -> str:
+def _decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
     """The mark that the first telling cell shows. 1.234 alone tells nothing, but 0.234 and 1.234,5 do."""
     doubt = None
-    for text, row, column in _marked_cells(table, columns):
-        point, comma = parse(text, "."), parse(text, ",")
-        if (point is None) != (comma is None):
-            return "," if point is None else "."
-        if point is not None and other_thousands:
-            return "." if "." in text else ","
-        if point is not None and comma is not None and doubt is None:
-            doubt = text, row, column, point, comma
-    if doubt is None or table.delimiter == ",":  # where commas part the cells, points part the decimals
+    for column in columns:
+        rows = table.columns[column].holding("[.,]")
+        for row, text in zip(rows.tolist(), map(str, table.columns[column].take(rows).cells()), strict=True):
+            point, comma = parse(text, "."), parse(text, ",")
+            if (point is None) != (comma is None):
+                return "," if point is None else "."
+            if point is not None and table.request.options.thousands:
+                return "." if "." in text else ","
+            doubt = doubt or (point is not None and (text, row, column, point, comma))
+    if not doubt or table.delimiter == ",":  # where commas part the cells, points part the decimals
         return "."
     text, row, column, point, comma = doubt
     raise table.error(
-        f"{table.cell_name(row, column)} holds {text!r}, which is ambiguous. Give the option decimal='.' "
-        f"to read it as {point:.15g}, or decimal=',' to read it as {comma:.15g}."
+        f"{table.cell_name(row, column)} holds {text!r}, which is ambiguous. Give the option "
+        f"{setting('decimal', '.')} to read it as {point:.15g}, or {setting('decimal', ',')} for {comma:.15g}.",
+        "decimal",
     )
 
 
-def _spelled_numbers(
-    table: Table, column: int, decimal: str, options: ReadOptions, signs: set[str]
-) -> Floats:
+def _spelled_numbers(table: FileTable, column: int, decimal: str, signs: set[str]) -> Floats:
     """Read cell by cell what is more than digits, and add to `signs` a note for each kind of spelling met."""
-    whole, values = table.columns[column], np.empty(len(table))
+    options, whole, values = table.request.options, table.columns[column], np.empty(len(table))
     rows = whole.holding(f"[^0-9{decimal}]")
     usual = np.delete(np.arange(len(table)), rows)
     if usual.size and (plain := whole.take(usual).plain(decimal)) is not None:
@@ -162,13 +149,14 @@ def _fault(text: str, decimal: str) -> str:
     if is_number(text):
         return (
             f"holds {text!r:.60}, but the decimal mark of this table is {decimal!r}. Write every number "
-            "the same way, or give the option decimal."
+            f"the same way, or give the option {setting('decimal')}."
         )
     kind = "which may mean zero or not known" if text in _DASHES else "which is not a number"
     kind = "a spreadsheet error" if _is_error(text) else kind
     return (
-        f"holds {text!r:.60}, {kind}. Correct it, or give the option missing={text!r:.60} to take it as "
-        f"blank or zero={text!r:.60} to take it as 0. The options header and range say where the table lies."
+        f"holds {text!r:.60}, {kind}. Correct it, or give the option {setting('missing', text[:60])} to take "
+        f"it as blank or {setting('zero', text[:60])} to take it as 0. The options {setting('header')}, "
+        f"{setting('range')} and {setting('exclude')} say where the table lies."
     )
 
 
@@ -178,18 +166,10 @@ def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Flo
         codes = [code for text in texts if (code := parse(text, ".")) is not None]
         if codes and (coded := np.isin(values, codes)).any():
             values = np.where(coded, meaning, values)
-            notes.append(f"{cell_count(coded.sum())} of {listing(map(number, codes))} taken as {word}.")
+            notes.append(f"{counted(coded.sum(), 'cell')} of {listing(map(number, codes))} taken as {word}.")
     if zeros := np.count_nonzero(values == 0):
-        notes.append(f"{cell_count(zeros)} of 0 taken as zero, not as unknown.")
-    blanks = np.isnan(values)
-    if blanks.any() and options.blank is not None:
-        values = np.where(blanks, options.blank, values)
-        notes.append(f"{cell_count(blanks.sum(), 'blank ')} taken as {options.blank:.15g}.")
-    elif blanks.any():
-        count = cell_count(blanks.sum(), "blank ")
-        notes.append(f"{count} taken as not known. The option blank=0 takes blanks as zero.")
-    return values
-
-
-def cell_count(count: int | np.integer, kind: str = "") -> str:
-    return f"{count:,} {kind}cell{'s' * int(count != 1)}"
+        notes.append(f"{counted(zeros, 'cell')} of 0 taken as zero, not as unknown.")
+    if count := np.count_nonzero(blanks := np.isnan(values)):
+        taken = "not known" if options.blank is None else number(options.blank, 15)
+        notes.append(f"{counted(count, 'blank cell')} taken as {taken}.")
+    return np.where(blanks, options.blank, values) if count and options.blank is not None else values

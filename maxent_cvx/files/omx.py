@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import re
-import zlib
-from collections.abc import Collection, Sequence
+import shutil
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.errors import listing
 from maxent_cvx.extras import require
-from maxent_cvx.files.header import Request
-from maxent_cvx.files.options import WriteOptions
+from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import axis_names, dense, label_texts
 from maxent_cvx.files.table import text_of
 from maxent_cvx.limits import require_storable
@@ -23,48 +23,36 @@ _LARGE_CELLS = 1_000_000
 _CHUNK_CELLS = 32_768
 
 
-def choose_member(names: Collection[str], wanted: str | None, option: str, source: str) -> str:
-    """The member of a file that an option names, or its only one."""
-    if wanted is None and len(names) == 1:
-        return next(iter(names))
-    if wanted is None and names:
-        raise ModelError(
-            f"{source} holds {listing(map(repr, names), shown=12)}. Name one with the option {option}."
-        )
-    if wanted is None or wanted not in names:
-        raise ModelError(f"{source} has no {option} {wanted or ''!r}. {suggestion(wanted, names)}")
-    return wanted
+def _h5py() -> Any:
+    return require("h5py", "omx", "An OMX file")
 
 
 def read_omx(path: Path, request: Request) -> Grid:
-    h5py = require("h5py", "omx", "An OMX file")
-    source = request.source
-    with h5py.File(path, "r") as file:
-        matrices, lookups = (_datasets(file, group, h5py) for group in ("data", "lookup"))
-        if not matrices:
-            raise ModelError(f"{source} is not an OMX file: it has no matrix in /data.")
-        name = choose_member(matrices, request.options.matrix, "matrix", source)
+    with _h5py().File(path, "r") as file:
+        matrices, lookups = _datasets(file, "data"), _datasets(file, "lookup")
+        name = request.member(matrices, request.options.matrix, "matrix")
         matrix = matrices[name]
         if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
-            raise ModelError(f"In {source}, {name!r} is not a matrix of numbers.")
-        require_storable(matrix.size, f"The matrix {name!r} of {source}")
-        chosen = [_lookup_name(lookups, axis, size, request) for axis, size in enumerate(matrix.shape)]
-        labels = tuple(_labels(lookups[lookup], lookup, source) if lookup else None for lookup in chosen)
-        values, notes = _values(matrix), []
-        marker = np.ravel(matrix.attrs.get("NA", []))
+            raise request.error(f"{name!r} is not a matrix of numbers.", "matrix")
+        require_storable(matrix.size, f"The matrix {name!r} of {request.source}")
+        chosen = _chosen_lookups(lookups, matrix.shape, request)
+        labels = tuple(_labels(lookups[lookup]) if lookup else None for lookup in chosen)
+        for lookup, axis in zip(chosen, labels, strict=True):
+            if axis and (label := Counter(axis).most_common(1)[0])[1] > 1:
+                raise request.error(f"the lookup {lookup!r} repeats {label[0]!r}. Name another.", "lookup")
+        by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
+        notes = [f"Matrix {name!r} was read by {'the lookup ' + by if by else 'position: it has no lookup'}."]
+        values, marker = matrix[()], np.ravel(matrix.attrs.get("NA", []))
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
             notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
         names = [*np.ravel(file.attrs.get("AXES", [])).tolist(), None, None][:2]
-    by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
-    notes.insert(
-        0, f"Matrix {name!r} was read by {'the lookup ' + by if by else 'position: it has no lookup'}."
-    )
     return Grid(values, labels, tuple(names), notes=tuple(notes))
 
 
-def _datasets(file: Any, group: str, h5py: Any) -> dict[str, Any]:
+def _datasets(file: Any, group: str) -> dict[str, Any]:
     """The arrays that a group holds in this file itself: HDF5 can also point into other files."""
+    h5py = _h5py()
 
     def own(parent: Any, name: str) -> Any:
         return parent[name] if isinstance(parent.get(name, getlink=True), h5py.HardLink) else None
@@ -76,99 +64,120 @@ def _datasets(file: Any, group: str, h5py: Any) -> dict[str, Any]:
     }
 
 
-def _lookup_name(lookups: dict[str, Any], axis: int, size: int, request: Request) -> str | None:
+def _fitting(lookups: dict[str, Any], axis: int, size: int) -> list[str]:
+    """The lookups that may label an axis. DIM, where it is set, is 0 or 1, or from R, 'row' or 'col'."""
+
     def fits(lookup: Any) -> bool:
-        return bool(
-            lookup.shape == (size,) and lookup.attrs.get("DIM", lookup.attrs.get("dim", axis)) == axis
-        )
+        side = np.ravel(lookup.attrs.get("DIM", lookup.attrs.get("dim", []))).astype(str).tolist()
+        return bool(lookup.shape == (size,)) and not re.match(("1|col", "0|row")[axis], "".join(side).lower())
 
-    wanted = [choose_member(lookups, name, "lookup", request.source) for name in request.options.lookup or ()]
-    if len(wanted) > 1 and lookups[wanted[axis]].shape != (size,):
-        raise ModelError(f"In {request.source}, the lookup {wanted[axis]!r} does not have {size:,} labels.")
-    if len(wanted) > 1:
-        return wanted[axis]
-    fitting = [name for name, lookup in lookups.items() if fits(lookup)]
-    if wanted and wanted[0] in fitting:
-        return wanted[0]
-    return choose_member(fitting, None, "lookup", request.source) if fitting else None
+    return [name for name, lookup in lookups.items() if fits(lookup)]
 
 
-def _labels(lookup: Any, name: str, source: str) -> Sequence[int | str]:
+def _chosen_lookups(lookups: dict[str, Any], shape: tuple[int, ...], request: Request) -> list[str | None]:
+    wanted = [request.member(lookups, name, "lookup") for name in request.options.lookup or ()]
+    chosen: list[str | None] = []
+    for axis, size in enumerate(shape):
+        fitting = _fitting(lookups, axis, size)
+        if len(wanted) > 1:
+            fitting = [wanted[axis]] * (lookups[wanted[axis]].shape == (size,))
+        distinct = list({_labels(lookups[name]): name for name in fitting}.values())
+        named = [name for name in wanted if name in fitting]
+        chosen.append(named[0] if named else request.member(distinct, None, "lookup") if fitting else None)
+    for name in set(wanted) - set(chosen):
+        raise request.error(f"the lookup {name!r} does not fit a matrix of the shape {shape}.", "lookup")
+    return chosen
+
+
+def _labels(lookup: Any) -> tuple[int | str, ...]:
     if lookup.dtype.kind in "SO":
-        labels = [text.decode() for text in lookup[()]]
-    else:
-        labels = lookup[()].tolist() if lookup.dtype.kind in "iu" else list(map(text_of, lookup[()].tolist()))
-    seen: set[int | str] = set()
-    for label in labels:
-        if label in seen:
-            raise ModelError(
-                f"In {source}, the lookup {name!r} repeats {label!r}. Name another with the option lookup."
-            )
-        seen.add(label)
-    return tuple(labels)
+        return tuple(text.decode() for text in lookup[()])
+    return tuple(lookup[()].tolist() if lookup.dtype.kind in "iu" else map(text_of, lookup[()].tolist()))
 
 
-def _values(matrix: Any) -> Any:
-    """Read a matrix. HDF5 inflates one chunk at a time, so large ones are inflated here on every core."""
-    from maxent_cvx.core.parallel import in_slabs  # brings SciPy, which no other reading needs
+class _Sink(io.FileIO):
+    """A file that keeps a failed write to itself until it is closed, since HDF5 crashes after one."""
 
-    usual = matrix.compression == "gzip" and matrix.id.get_create_plist().get_nfilters() == 1 + matrix.shuffle
-    if matrix.size < _LARGE_CELLS or not usual:
-        return matrix[()]
-    (height, width), dtype = matrix.chunks, matrix.dtype
-    corners = [(i, j) for i in range(0, matrix.shape[0], height) for j in range(0, matrix.shape[1], width)]
-    if matrix.id.get_num_chunks() < len(corners):
-        return matrix[()]
-    values, shuffled, size = np.empty(matrix.shape, dtype), matrix.shuffle, height * width * dtype.itemsize
-    read, inflater = matrix.id.read_direct_chunk, zlib.decompressobj
+    failure: OSError | None = None
 
-    def inflate(corner: tuple[int, int]) -> None:
-        part = np.s_[corner[0] : corner[0] + height, corner[1] : corner[1] + width]
-        skipped_filters, packed = read(corner)
-        if skipped_filters:
-            values[part] = matrix[part]
-            return
-        raw = np.frombuffer(inflater().decompress(packed, size), np.uint8)
-        if shuffled:  # the first bytes of all the numbers come first, then their second bytes
-            raw = np.stack(list(raw.reshape(dtype.itemsize, -1)), axis=1)
-        target = values[part]
-        target[:] = raw.view(dtype).reshape(height, width)[: target.shape[0], : target.shape[1]]
+    def _attempt(self, action: Any, argument: Any, instead: int) -> int:
+        try:
+            return int(action(argument))
+        except OSError as error:
+            self.failure = error
+            return instead
 
-    in_slabs(lambda slab: list(map(inflate, corners[slab])), (len(corners), height * width))
-    return values
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._attempt(super().write, rest, len(rest)) :]
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        return self._attempt(super().truncate, size, 0)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.failure:
+            raise self.failure
 
 
-def write_omx(path: Path, data: Data, options: WriteOptions) -> None:
-    h5py = require("h5py", "omx", "An OMX file")
+def write_omx(target: Target, data: Data) -> None:
+    """Add or replace one matrix, in the order of the zones that the file has."""
+    name, given = target.options.matrix, target.options.lookup or ()
     if len(data.shape) != 2:
-        raise ModelError(
-            f"An OMX matrix has two axes, and this table has {len(data.shape)}. Use CSV or Parquet."
+        raise target.error(f"an OMX matrix has two axes, and this table has {len(data.shape)}", "Use CSV.")
+    for part in (part for part in (name, *given) if part in ("", ".") or "/" in part):
+        raise target.error(f"{part!r} cannot name a part of an OMX file", "Use a name without '/'.")
+    values, texts = dense(data), label_texts(data)
+    zones = _zones_to_keep(target, data) if target.begins(b"\x89HDF") else None
+    if zones is not None:
+        shutil.copyfile(target.name, target.path)
+    if zones not in (None, texts):
+        places = [{text: k for k, text in enumerate(axis)} for axis in texts]
+        values, texts = (
+            values[np.ix_(*([*map(at.get, axis)] for at, axis in zip(places, zones, strict=True)))],
+            zones,
         )
-    for name in (options.matrix, *(options.lookup or ())):
-        if name in ("", ".") or "/" in name:
-            raise ModelError(f"{name!r} cannot name a part of an OMX file. Use a name without '/'.")
-    values, (rows, columns) = dense(data), label_texts(data)
+    shared = texts[0] == texts[1] and len(given) < 2
+    names = [*given, *(["zone"] if shared else axis_names(data))[len(given) :]]
+    with _Sink(target.path, "r+") as sink, _h5py().File(sink, "r+" if zones else "w") as file:
+        if not zones:
+            file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(data.shape, np.int32))
+            file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
+        _write_matrix(file.require_group("data"), name, values)
+        lookups = file.require_group("lookup")
+        for axis, lookup in enumerate(names[:2] if given or not len(lookups) else ()):
+            if (lookup := lookup.replace("/", "_")) not in lookups and any(
+                data.labels[axis : axis + 1 + shared]
+            ):
+                lookups[lookup] = _lookup(texts[axis])
+                lookups[lookup].attrs.update({} if shared else {"DIM": axis})
+
+
+def _zones_to_keep(target: Target, data: Data) -> list[list[str]] | None:
+    """The older file's labels on each axis, or None if it holds only an earlier table with other zones."""
+    with _h5py().File(target.name, "r") as file:
+        matrices, lookups, zones = _datasets(file, "data"), _datasets(file, "lookup"), []
+        for axis, texts in enumerate(label_texts(data)):
+            known = [list(map(str, _labels(lookups[name]))) for name in _fitting(lookups, axis, len(texts))]
+            as_is = texts in known or not known or data.labels[axis] is None
+            zones += [texts] if as_is else [labels for labels in known if set(labels) == set(texts)][:1]
+        if len(zones) == 2 and all(matrix.shape == data.shape for matrix in matrices.values()):
+            return zones
+        spare_lookups = sum("DIM" not in lookup.attrs for lookup in lookups.values()) > 1
+        if spare_lookups or matrices.keys() - {target.options.matrix} or {*file} - {"data", "lookup"}:
+            raise target.error("it holds other matrices or lookups, whose zones are not this table's")
+    return None
+
+
+def _write_matrix(group: Any, name: str, values: Any) -> None:
     # Compressing a large table of distinct doubles saves a tenth of the space for most of the time.
     compress = values.size < _LARGE_CELLS or values.dtype.kind != "f" or np.mean(values[::16] == 0) > 0.5
     filters = {"compression": "gzip", "compression_opts": 1, "shuffle": True} if compress else {}
-    chunks = (min(max(_CHUNK_CELLS // len(columns), 1), len(rows)), len(columns))
-    with h5py.File(path, "w") as file:
-        file.attrs["OMX_VERSION"] = np.bytes_("0.2")
-        file.attrs["SHAPE"] = np.array(values.shape, np.int32)
-        if any(data.names):
-            file.attrs["AXES"] = axis_names(data)
-        file.create_dataset(f"data/{options.matrix}", data=values, chunks=chunks, **filters)
-        lookups, given = file.create_group("lookup"), options.lookup or ()
-        if rows == columns and len(given) < 2 and data.labels != (None, None):
-            lookups[given[0] if given else "zone"] = _lookup(rows)
-            return
-        defaults = [name.replace("/", "_") for name in axis_names(data)]
-        for axis, (name, texts) in enumerate(
-            zip([*given, *defaults[len(given) :]], (rows, columns), strict=False)
-        ):
-            if data.labels[axis] is not None:
-                lookups[name] = _lookup(texts)
-                lookups[name].attrs["DIM"] = axis
+    chunks = (min(max(_CHUNK_CELLS // values.shape[1], 1), len(values)), values.shape[1])
+    group.pop(name, None)
+    group.create_dataset(name, data=values, chunks=chunks, **filters)
 
 
 def _lookup(texts: list[str]) -> Any:

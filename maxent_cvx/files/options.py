@@ -2,99 +2,110 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
 
 from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.files.words import LABEL_HEADING
+from maxent_cvx.options import OptionSet, option, setting
 
 
-def _option(kind: str, help: str, *choices: str, default: Any = None) -> Any:
-    """`kind` is text, texts (one or a list), number, integer or flag."""
-    return field(default=default, metadata={"kind": kind, "help": help, "choices": choices})
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(OptionSet):
+    """How to read a file."""
 
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read a file. Each field's metadata holds its `kind`, `help` and `choices`."""
-
-    column: str | None = _option("text", "the column that holds the values")
-    keys: tuple[str, ...] | None = _option("texts", "the columns that hold labels, one for each axis")
-    layout: str | None = _option(
-        "text", "a matrix, a row for each cell, or a row for each record", "wide", "long", "records"
-    )
-    header: int | None = _option("integer", "the number of the row that names the columns, or 0 for none")
-    sheet: str | None = _option("text", "the sheet of a workbook")
-    range: str | None = _option("text", "the cells to read, such as B3:K12")
-    matrix: str | None = _option("text", "the matrix of an OMX file, or the array of an .npz file")
-    lookup: tuple[str, ...] | None = _option("texts", "the OMX lookup of labels, or one for each axis")
-    delimiter: str | None = _option("text", "the character between cells, or 'tab'")
-    encoding: str | None = _option("text", "the text encoding, if not UTF-8, UTF-16 or Windows-1252")
-    decimal: str | None = _option("text", "the decimal mark", ".", ",")
-    thousands: str | None = _option("text", "the mark between thousands", ",", ".", " ", "'")
-    blank: float | None = _option("number", "the number that a blank cell stands for")
-    missing: tuple[str, ...] = _option("texts", "cell contents to take as blank, such as 999999", default=())
-    zero: tuple[str, ...] = _option("texts", "cell contents to take as 0, such as a dash", default=())
-    repeated: str = _option(
+    column: str | None = option("text", "the column that holds the values")
+    keys: tuple[str, ...] | None = option("texts", "the columns that hold labels, one for each axis")
+    layout: str | None = option("text", "how the rows are arranged", "wide", "long", "records", "bare")
+    header: int | None = option("integer", "the number of the row that names the columns, or 0 for none")
+    sheet: str | None = option("text", "the sheet of a workbook")
+    range: str | None = option("text", "the cells to read, such as B3:K12")
+    matrix: str | None = option("text", "the matrix of an OMX file, or the array of an .npz file")
+    lookup: tuple[str, ...] | None = option("texts", "the OMX lookup of labels, or one for each axis")
+    delimiter: str | None = option("text", "the character between cells, or 'tab'")
+    encoding: str | None = option("text", "the encoding of text that is not Unicode, such as cp1250")
+    decimal: str | None = option("text", "the decimal mark", ".", ",")
+    thousands: str | None = option("text", "the mark between thousands", ",", ".", " ", "'")
+    blank: float | None = option("number", "the number that a blank cell stands for")
+    missing: tuple[str, ...] = option("texts", "cell contents to take as blank, such as 999999", default=())
+    zero: tuple[str, ...] = option("texts", "cell contents to take as 0, such as a dash", default=())
+    repeated: str = option(
         "text", "what to do with a repeated key", "error", "sum", "mean", "first", "last", default="error"
     )
-    totals: str = _option(
-        "text", "what to do with rows and columns of totals", "drop", "keep", default="drop"
-    )
-    exclude: tuple[str, ...] = _option("texts", "labels of rows and columns to leave out", default=())
-    square: bool = _option("flag", "keep only the labels that are on both axes", default=False)
-    fill_down: bool = _option("flag", "take a blank label as the one above it", default=False)
-    transpose: bool = _option("flag", "swap the first two axes", default=False)
+    totals: str | None = option("text", "what to do with rows and columns named as totals", "drop", "keep")
+    exclude: tuple[str, ...] = option("texts", "labels of rows and columns to leave out", default=())
+    square: bool = option("flag", "keep only the labels that are on both axes", default=False)
+    fill_down: bool = option("flag", "take a blank label as the one above it", default=False)
+    transpose: bool = option("flag", "swap the first two axes", default=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.delimiter not in (None, "tab", "\\t") and len((self.delimiter or "").strip('"\r\n')) != 1:
+            wanted = f"one character or 'tab', not {self.delimiter!r}"
+            raise ModelError(f"The option {setting('delimiter')} must be {wanted}.", option="delimiter")
+        if self.decimal and self.decimal == self.thousands:
+            raise ModelError(f"The options {setting('decimal')} and {setting('thousands')} must differ.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions(OptionSet):
+    """How to write a file."""
+
+    layout: str | None = option("text", "a matrix, or a row for each cell", "wide", "long")
+    column: str = option("text", "the heading of the values in long layout", default="value")
+    sheet: str = option("text", "the sheet to add or replace", default="Table")
+    matrix: str = option("text", "the OMX matrix or .npz array to add or replace", default="values")
+    lookup: tuple[str, ...] | None = option("texts", "the name of the OMX lookup, or one for each axis")
+    delimiter: str | None = option("text", "the character between cells", ",", ";", "\t", "|", "tab")
+    decimal: str = option("text", "the decimal mark", ".", ",", default=".")
 
 
 @dataclass(frozen=True)
-class WriteOptions:
-    """How to write a file."""
+class Request:
+    """What is asked of a file: the user's options, and what the caller knows of the problem."""
 
-    layout: str | None = _option("text", "a matrix, or a row for each cell", "wide", "long")
-    column: str = _option("text", "the heading of the values in long layout", default="value")
-    sheet: str = _option("text", "the name of the sheet", default="Table")
-    matrix: str = _option("text", "the name of the OMX matrix", default="values")
-    lookup: tuple[str, ...] | None = _option("texts", "the name of the OMX lookup, or one for each axis")
-    delimiter: str | None = _option("text", "the character between cells", ",", ";", "\t", "|", "tab")
-    decimal: str = _option("text", "the decimal mark", ".", ",", default=".")
+    source: str
+    options: ReadOptions
+    axis_names: tuple[str, ...] = ()
+    ndim: int | None = None
+
+    def names_axis(self, heading: str) -> bool:
+        return heading.casefold() in map(str.casefold, self.axis_names)
+
+    def is_heading(self, text: str) -> bool:
+        """Whether the request or common usage suggests that this text is a column's name."""
+        named = text in (self.options.column, *(self.options.keys or ())) or self.names_axis(text)
+        return named or bool(LABEL_HEADING.fullmatch(text))
+
+    def error(self, message: str, option: str | None = None) -> ModelError:
+        return ModelError(f"In {self.source}, {message}", option=option)
+
+    def member(self, names: Collection[str], wanted: str | None, option: str) -> str:
+        """The sheet, matrix or lookup that an option names, or the file's only one."""
+        if wanted is None and len(names) > 1:
+            held = listing(map(repr, names), shown=12)
+            raise self.error(f"there are {held}. Name one with the option {setting(option)}.", option)
+        for spell in (str, lambda text: text.strip().casefold()):
+            for name in (name for name in names if wanted is None or spell(name) == spell(wanted)):
+                return name
+        raise self.error(f"there is no {option} {wanted or ''!r}. {suggestion(wanted, names)}", option)
 
 
-Options = TypeVar("Options", ReadOptions, WriteOptions)
+@dataclass(frozen=True)
+class Target:
+    """A file to write at the temporary `path`. It then takes the place of `name`, which may not exist yet."""
 
+    path: Path
+    name: Path
+    options: WriteOptions
 
-def checked(kind: type[Options], given: Mapping[str, Any]) -> Options:
-    """Options from keywords. None stands for the default."""
-    known = {option.name: option.metadata for option in fields(kind)}
-    for name in given.keys() - known.keys():
-        raise ModelError(f"There is no file option {name!r}. {suggestion(name, known)}")
-    values = {name: _value(name, value, known[name]) for name, value in given.items() if value is not None}
-    if values.get("delimiter") in ("tab", "\\t"):
-        values["delimiter"] = "\t"
-    if len(values.get("delimiter", ",")) != 1 or values.get("delimiter") in ('"', "\n", "\r"):
-        raise ModelError(f"The option delimiter must be one character or 'tab', not {values['delimiter']!r}.")
-    if "decimal" in values and values["decimal"] == values.get("thousands"):
-        raise ModelError("The options decimal and thousands must differ.")
-    return kind(**values)
+    def begins(self, *signatures: bytes) -> bool:
+        """Whether there is an older file of this format, whose other members must be kept."""
+        if not self.name.exists():
+            return False
+        with self.name.open("rb") as file:
+            return file.read(8).startswith(signatures)
 
-
-def _value(name: str, value: Any, about: Mapping[str, Any]) -> Any:
-    kind, choices = about["kind"], about["choices"]
-    if choices and value not in choices:
-        allowed = listing(map(repr, choices), shown=8)
-        raise ModelError(f"The option {name} cannot be {value!r}. The choices are {allowed}.")
-    try:
-        if kind == "texts":
-            return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
-        if kind == "text" and isinstance(value, str | int):
-            return str(value)
-        if kind == "number":
-            return float(value)
-        if kind == "integer" and value is not None and int(value) >= 0:
-            return int(value)
-        if kind == "flag" and value in (True, False):
-            return bool(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    wanted = {"number": "a number", "integer": "a whole number from 0", "flag": "true or false"}
-    raise ModelError(f"The option {name} must be {wanted.get(kind, 'text')}, not {value!r:.60}.")
+    def error(self, cause: str, remedy: str = "Save to another file.") -> ModelError:
+        return ModelError(f"Cannot write {self.name}: {cause}. {remedy}")

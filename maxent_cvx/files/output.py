@@ -13,6 +13,7 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError
 from maxent_cvx.files.numbers import is_number, is_word
 from maxent_cvx.files.options import WriteOptions
+from maxent_cvx.files.words import LABEL_HEADING
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data, Grid, Long
 
@@ -41,6 +42,17 @@ class Output:
                 codes = np.unravel_index(np.arange(rows.start, rows.stop), tuple(map(len, self.labels)))
             yield codes, np.ascontiguousarray(self.values[rows])
 
+    def rows(self) -> Iterator[Sequence[str | float]]:
+        """The headings, and then each row's labels and numbers."""
+        yield self.headings
+        for codes, values in self.blocks():
+            for *place, row in zip(*codes, values.tolist(), strict=True):
+                yield [*(texts[k] for texts, k in zip(self.labels, place, strict=True)), *row]
+
+
+class Samples(Grid):
+    """Columns of numbers, whose rows are written with no labels."""
+
 
 def label_texts(data: Data) -> list[list[str]]:
     """Each axis's labels as text. Those of a positional axis are 0, 1, 2…"""
@@ -67,6 +79,8 @@ def dense(data: Data) -> Any:
 
 def laid_out(data: Data, options: WriteOptions) -> Output:
     """Two full axes are wide unless asked otherwise, and all else is long."""
+    if isinstance(data, Samples):
+        return Output(list(map(str, data.labels[1] or ())), [], data.values)
     labels, names = label_texts(data), axis_names(data)
     full = isinstance(data, Grid) or (not data.sparse_shape and data.values.size == prod(data.shape))
     if options.layout == "wide" and len(labels) != 2:
@@ -75,9 +89,13 @@ def laid_out(data: Data, options: WriteOptions) -> Output:
         )
     if options.layout == "wide" or (options.layout is None and len(labels) == 2 and full):
         rows, columns = labels
-        # Both names in the corner show that a first row of numbers is headings.
-        unclear = not any(map(is_word, columns)) and not all(map(is_number, rows))
-        return Output(["\\".join(names) if unclear else names[0], *columns], [rows], dense(data))
+        values = dense(data)
+        # Both names in the corner show that numbers in the first row or the first column are labels.
+        numbered, worded = all(map(is_number, rows)), any(map(is_word, columns))
+        unclear = not worded and (not numbered or len(columns) == 1)
+        if numbered and not (rows == columns or LABEL_HEADING.fullmatch(names[0])):
+            unclear |= np.modf(values[:50, :8])[0].any(axis=0).mean() <= 0.5  # labels look like these values
+        return Output(["\\".join(names) if unclear else names[0], *columns], [rows], values)
     heading = options.column + "_" * (options.column in names)
     codes = data.codes if isinstance(data, Long) else None
     return Output([*names, heading], labels, data.values.reshape(-1, 1), codes)

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing, suggestion
-from maxent_cvx.files.assemble import absent_note, assemble
+from maxent_cvx.files.assemble import assemble, prepared
 from maxent_cvx.files.formats import format_of
-from maxent_cvx.files.header import Request
 from maxent_cvx.files.numbers import settle_blanks
-from maxent_cvx.files.options import ReadOptions, checked
-from maxent_cvx.files.table import Table, text_of
+from maxent_cvx.files.options import ReadOptions, Request
+from maxent_cvx.files.table import FileTable, column_letters, text_of
 from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.options import setting
 
 MAX_FILE_BYTES = 4_000_000_000
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def read_data(
-    path: str | os.PathLike[str], *, axis_names: Iterable[str] = (), ndim: int | None = None, **options: Any
+    path: PathLike, *, axis_names: Iterable[str] = (), ndim: int | None = None, **options: Any
 ) -> Data:
     """The numbers in a file, with NaN for a blank. The options are the fields of ReadOptions.
 
@@ -34,41 +36,37 @@ def read_data(
 
 
 def read_labels(
-    path: str | os.PathLike[str], *, axis_names: Iterable[str] = (), ndim: int | None = None, **options: Any
+    path: PathLike, *, axis_names: Iterable[str] = (), ndim: int | None = None, **options: Any
 ) -> Data:
     """The cells of a file as text, with None for a blank: a group for each zone, record or cell."""
     return finish(*open_file(path, options, axis_names, ndim), text=True)
 
 
-def read_axis(path: str | os.PathLike[str], **options: Any) -> list[str]:
+def read_axis(path: PathLike, **options: Any) -> list[str]:
     """The labels of an axis: the distinct ones in the first column or in `column`, or a matrix's rows."""
     content, request = open_file(path, options)
-    if isinstance(content, Table) and not request.options.transpose:
-        column = request.options.column
-        content = content.with_columns([0 if column is None else content.find(column)])
-        request = replace(request, options=replace(request.options, column=None, keys=None, layout=None))
+    if isinstance(content, FileTable) and not request.options.transpose:
+        first = content.heading(0) if content.headings else column_letters(content.places[0])
+        content = content.asking(column=request.options.column or first, keys=(), layout=None)
     data = finish(content, request, text=True)
     labels = data.labels[0] or (data.values.tolist() if len(data.shape) == 1 else None)
     if labels is None:
-        raise ModelError(f"{request.source} has no labels for its rows. List the labels instead.")
+        raise request.error("the rows have no labels. List the labels instead.")
     return [str(label) for label in dict.fromkeys(labels) if label is not None]
 
 
 def open_file(
-    path: str | os.PathLike[str],
-    given: dict[str, Any],
-    axis_names: Iterable[str] = (),
-    ndim: int | None = None,
-) -> tuple[Table | Data, Request]:
+    path: PathLike, given: dict[str, Any], axis_names: Iterable[str] = (), ndim: int | None = None
+) -> tuple[FileTable | Data, Request]:
     """A file's content as its format gives it, and the checked request."""
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"A file is given by its path, not by {type(path).__name__}.")
-    request = Request(os.fspath(path), checked(ReadOptions, given), tuple(axis_names), ndim)
+    request = Request(os.fspath(path), ReadOptions.of(given), tuple(axis_names), ndim)
     file = Path(os.path.expanduser(path))
     require_file(file, request.source)
     form = format_of(file, given)
     try:
-        return form.function(form.reader)(file, request), request
+        content = form.function("read")(file, request)
     except (MaxEntError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -77,17 +75,14 @@ def open_file(
             f"{request.source} cannot be read as {form.name} ({cause}). Check that it is whole, has no "
             "password, and has the right extension."
         ) from error
+    return (prepared(content), content.request) if isinstance(content, FileTable) else (content, request)
 
 
 def require_file(file: Path, source: str) -> None:
     if not os.path.exists(file):
-        beside = (
-            sorted(os.listdir(file.parent))
-            if os.access(file.parent, os.R_OK) and file.parent.is_dir()
-            else []
-        )
+        beside = sorted(other.name for other in file.parent.glob("*"))
         raise ModelError(
-            f"The file {source} does not exist. {suggestion(file.name, beside) if beside else ''}".strip()
+            f"The file {source} does not exist.{f' {suggestion(file.name, beside)}' * bool(beside)}"
         )
     if not file.is_file():
         raise ModelError(f"{source} is a folder or a device, not a file.")
@@ -95,36 +90,38 @@ def require_file(file: Path, source: str) -> None:
         raise ModelError(f"{source} has {size:,} bytes, and the limit for a file is {MAX_FILE_BYTES:,}.")
 
 
-def finish(content: Table | Data, request: Request, *, text: bool) -> Data:
+def finish(content: FileTable | Data, request: Request, *, text: bool) -> Data:
     """Labelled data from a file's content, after the options that apply to every format."""
     options = request.options
-    if isinstance(content, Table):
-        data, source = assemble(content, request, text=text), content.source
-        notes = [
-            f"{kind} row{'s' * (len(numbers) > 1)} {listing(numbers)} left out."
-            for kind, numbers in content.left_out.items()
-            if numbers
-        ] + content.notes
+    if isinstance(content, FileTable):
+        data, notes = assemble(content, text=text), content.all_notes()
     else:
-        data, notes, source = _typed(content, request, text), list(content.notes), request.source
+        data, notes = _typed(content, request, text), list(content.notes)
         if options.exclude:
-            data = _with_labels(data, _all_but(data, options.exclude, source), notes)
+            known = {str(label) for labels in data.labels for label in labels or ()}
+            for label in sorted(set(options.exclude) - known):
+                raise request.error(f"there is no label {label!r} to exclude. {suggestion(label, known)}")
+            data = _with_labels(data, range(len(data.shape)), lambda text: text not in options.exclude, notes)
     if (options.square or options.transpose) and len(data.shape) < 2:
-        raise ModelError(f"{source} was read with one axis, and the options square and transpose need two.")
+        raise request.error(
+            f"there is one axis, and {setting('square')} and {setting('transpose')} need two."
+        )
     if options.square:
         shared = set(map(str, data.labels[0] or ())) & set(map(str, data.labels[1] or ()))
-        data = _with_labels(data, [shared, shared], notes)
+        data = _with_labels(data, (0, 1), shared.__contains__, notes)
     if not data.values.size and isinstance(data, Grid):
-        raise ModelError(
-            f"{source} has no cells to read{' with the same label on both axes' * options.square}."
-        )
+        raise request.error(f"there are no cells{' with the same label on both axes' * options.square}.")
     if options.transpose:
         data = _transposed(data)
         notes.append("Rows and columns were swapped on request.")
     values = data.values if text else settle_blanks(data.values, options, notes)
-    name = os.path.basename(source)
-    notes = [f"{name}: {note}" for note in dict.fromkeys([*notes, *absent_note(data)])]
-    return replace(data, values=values, source=source, notes=tuple(notes))
+    if isinstance(data, Long) and not data.sparse_shape and (absent := prod(data.shape) - values.size):
+        notes.append(
+            f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} "
+            "absent: impossible in a prior, not known in a target, and 0 among weights."
+        )
+    notes = [f"{os.path.basename(request.source)}: {note}" for note in dict.fromkeys(notes)]
+    return replace(data, values=values, source=request.source, notes=tuple(notes))
 
 
 def _typed(data: Data, request: Request, text: bool) -> Data:
@@ -133,37 +130,25 @@ def _typed(data: Data, request: Request, text: bool) -> Data:
         cells = [None if item != item else text_of(item) for item in values.ravel().tolist()]
         return replace(data, values=np.array(cells, object).reshape(values.shape))
     if values.dtype.kind not in "fiub":
-        raise ModelError(
-            f"{request.source} holds values of the type {values.dtype}, which are not real numbers."
-        )
+        raise request.error(f"the values are of the type {values.dtype}, which is not real numbers.")
     return data if values.dtype == bool else replace(data, values=values.astype(float, copy=False))
 
 
-def _all_but(data: Data, excluded: Sequence[str], source: str) -> list[set[str]]:
-    axes = [set(map(str, labels or ())) for labels in data.labels]
-    known = set().union(*axes)
-    for label in sorted(set(excluded) - known):
-        raise ModelError(f"In {source}, there is no label {label!r} to exclude. {suggestion(label, known)}")
-    return [axis.difference(excluded) for axis in axes]
-
-
-def _with_labels(data: Data, wanted: Sequence[set[str]], notes: list[str]) -> Data:
-    """Only the wanted labels of the first few axes."""
+def _with_labels(data: Data, axes: Iterable[int], is_wanted: Callable[[str], bool], notes: list[str]) -> Data:
+    """Only the wanted labels of some axes."""
     dropped = []
-    for d, (labels, chosen) in enumerate(zip(data.labels, wanted, strict=False)):
-        if labels is None:
-            continue
-        keep = np.array([str(label) in chosen for label in labels])
-        dropped += [repr(label) for label, kept in zip(labels, keep, strict=True) if not kept]
-        remaining = tuple(label for label, kept in zip(labels, keep, strict=True) if kept)
-        data = replace(data, labels=(*data.labels[:d], remaining, *data.labels[d + 1 :]))
+    for d in (d for d in axes if data.labels[d] is not None):
+        labels = np.fromiter(data.labels[d] or (), object)
+        keep = np.array([is_wanted(str(label)) for label in labels])
+        dropped += list(map(repr, labels[~keep]))
+        data = replace(data, labels=(*data.labels[:d], tuple(labels[keep]), *data.labels[d + 1 :]))
         if isinstance(data, Grid):
             data = replace(data, values=data.values.compress(keep, axis=d))
             continue
         entries = keep[data.codes[d]]
         codes = [column[entries] for column in data.codes]
         codes[d] = (np.cumsum(keep) - 1)[codes[d]]
-        shape = data.sparse_shape and (*data.shape[:d], len(remaining), *data.shape[d + 1 :])
+        shape = data.sparse_shape and (*data.shape[:d], int(keep.sum()), *data.shape[d + 1 :])
         data = replace(data, values=data.values[entries], codes=tuple(codes), sparse_shape=shape)
     notes.extend([f"Left out on request: {listing(dict.fromkeys(dropped))}."] * bool(dropped))
     return data
@@ -176,10 +161,8 @@ def _transposed(data: Data) -> Data:
     labels, names = swapped(data.labels), swapped(data.names)
     if isinstance(data, Grid):
         return Grid(np.ascontiguousarray(data.values.swapaxes(0, 1)), labels, names)
-    codes = swapped(data.codes)
-    if data.sparse_shape is None:
-        return Long(data.values, codes, labels, names)
-    order = np.lexsort(codes[::-1])
+    order = np.lexsort(swapped(data.codes)[::-1]) if data.sparse_shape else slice(None)
+    codes = tuple(column[order] for column in swapped(data.codes))
     return Long(
-        data.values[order], tuple(c[order] for c in codes), labels, names, sparse_shape=swapped(data.shape)
+        data.values[order], codes, labels, names, sparse_shape=data.sparse_shape and swapped(data.shape)
     )

@@ -9,126 +9,138 @@ from itertools import accumulate
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError, suggestion
-from maxent_cvx.files.borders import doubled_headings, has_side_title
-from maxent_cvx.files.header import Request, filled, first_table_row, has_headings
+from maxent_cvx.errors import suggestion
+from maxent_cvx.files.header import doubled_headings, filled, first_table_row, has_headings, has_side_title
 from maxent_cvx.files.numbers import is_number, is_word
-from maxent_cvx.files.table import (
-    FOOTNOTE_ROW,
-    SAMPLE,
-    Column,
-    ListColumn,
-    Row,
-    Table,
-    column_letters,
-    text_of,
-)
+from maxent_cvx.files.options import Request
+from maxent_cvx.files.table import SAMPLE, Column, FileTable, Row, column_letters, text_of
 from maxent_cvx.files.words import ERROR_MARGIN, FOOTNOTE
+from maxent_cvx.options import setting
 
 MAX_SHEET_CELLS = 30_000_000
 _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 
 
-def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str | None = None) -> Table:
+def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str | None = None) -> FileTable:
     """The table in some numbered rows, without its titles, footnotes and empty rows and columns."""
-    numbers, rows, left, lengths = _rectangle(lines, request)
-    notes = []
+    numbers, rows, left = _in_range(lines, request)
+    notes, width = [], max(map(len, rows))
+    lengths = [len(row) if delimiter else width for row in rows]  # only text shows where a row was ended
+    rows = [(*row, *[""] * (width - len(row))) for row in rows]
     if not request.options.fill_down and has_side_title(rows):
         notes.append(f"Title column {column_letters(left)} left out.")
         rows = [row[1:] if filled(row[1:]) else row[:-1] for row in rows]
         left, lengths = left + 1, [length - 1 for length in lengths]
-    lengths = lengths if delimiter else [0] * len(rows)  # only text shows where a row was ended
-    if request.options.header is None and not request.options.keys and (both := doubled_headings(rows)):
-        start, headed = both[0], True
-        rows[start] = both[1]
-    else:
-        start, headed = _table_start(rows, numbers, request)
-    heading_rows = rows[: start + 1] if headed else []
-    body = [k for k in range(start + headed, len(rows)) if rows[k] not in heading_rows[-3:] or k == start]
-    repeated = sorted({*numbers[start + headed :]} - {numbers[k] for k in body})
+    start, headings = _table_start(rows, numbers, lengths, request)
+    first = start + (headings is not None)
+    repeats = rows[:first][-3:] if headings else []
+    body = [k for k in range(first, len(rows)) if rows[k] not in repeats]
+    repeated = sorted({*numbers[first:]} - {numbers[k] for k in body})
     left_out = {"Title": numbers[:start], "Repeated heading": repeated}
-    if headed and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
+    if headings and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
         left_out["Unit"] = [numbers[body.pop(0)]]
-    end = _footnotes_start(rows, numbers, lengths, body, rows[start])
-    left_out[FOOTNOTE_ROW] = [numbers[k] for k in body[end:]]
-    body = body[:end]
-    if not body:
-        raise ModelError(f"{request.source} has headings but no rows of data.")
-    columns: list[Column] = [ListColumn(cells) for cells in zip(*(rows[k] for k in body), strict=True)]
-    headings = [text_of(cell) for cell in rows[start]] if headed else None
+    end = _footnotes_start(rows, numbers, lengths, body, headings or ())
+    left_out["Footnote"] = [numbers[k] for k in body[end:]]
+    cells = {numbers[k]: rows[k] for k in body[:end]}
+    if not cells:
+        raise request.error("there are headings but no rows of data.")
+    if len(rows[0]) == 1:  # a lone column goes by position, so an empty line in it is a blank cell
+        spacing = int(np.gcd.reduce(np.diff(numbers))) if len(cells) > 2 else 1
+        span = range(numbers[start] + spacing * (first - start), max(cells) + 1, spacing)
+        cells = {line: cells.get(line, ("",)) for line in span if line not in repeated}
+    columns = [Column(column) for column in zip(*cells.values(), strict=True)]
     places = list(range(left, left + len(columns)))
-    row_numbers = np.array([numbers[k] for k in body])
-    table = Table(request.source, headings, columns, row_numbers, places, delimiter, left_out, notes)
-    if headed:
-        table = replace(_with_corner(table), headings_end=left + lengths[start] if delimiter else None)
-        table = _with_upper_headings(table, rows[max(start - 2, 0) : start], request)
-    else:
-        table.notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
-    return _without_spare_columns(table)
+    table = FileTable(request, None, columns, np.array(list(cells)), places, delimiter, left_out, notes)
+    if headings is None:
+        notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
+        return _without_spare_columns(table)
+    table = replace(table, headings=list(map(text_of, headings)), headings_end=left + lengths[start])
+    return _without_spare_columns(_with_upper_headings(table, rows[max(start - 2, 0) : start]))
 
 
-def _rectangle(
-    lines: Iterable[tuple[int, Row]], request: Request
-) -> tuple[list[int], list[Row], int, list[int]]:
-    """The row numbers, rows of one length, first column and lengths as saved, of the cells in range."""
-    top, bottom, left, right = _bounds(request)
+def _in_range(lines: Iterable[tuple[int, Row]], request: Request) -> tuple[list[int], list[Row], int]:
+    """The rows in range that are not empty, their numbers, and the place of the table's first column."""
+    text = request.options.range or ":"
+    match = _RANGE.fullmatch(text.upper().replace("$", "").replace(" ", ""))
+    if match is None:
+        raise request.error(f"the range {text!r} is not of the form B3:K12, B:K or 3:12.", "range")
+    left, right = max(_column_number(match[1]) - 1, 0), _column_number(match[3]) or None
     numbers, rows, width = [], [], 0
     for line, row in lines:
-        if bottom is not None and line > bottom:
+        if match[4] and line > int(match[4]):
             break
-        if line >= top and filled(row := row[left:right]):
+        if line >= int(match[2] or 1) and filled(row := row[left:right]):
             numbers.append(line)
             rows.append(row)
             width = max(width, len(row))
             if width * len(rows) > MAX_SHEET_CELLS:
-                raise ModelError(
-                    f"{request.source} has more than {MAX_SHEET_CELLS:,} cells, the limit for a table that "
-                    "needs tidying. Save it as a plain rectangle in CSV, or as Parquet or OMX."
+                raise request.error(
+                    f"there are more than {MAX_SHEET_CELLS:,} cells, the limit for a table that needs "
+                    "tidying. Save it as a plain rectangle in CSV, or as Parquet or OMX."
                 )
     if not rows:
-        where = f" in the range {request.options.range}" if request.options.range else ""
-        raise ModelError(f"{request.source} holds no data{where}.")
-    indents = sorted(next(j for j, cell in enumerate(row) if cell != "") for row in rows[:SAMPLE])
-    wide = [next(j for j, cell in enumerate(row) if cell != "") for row in rows[:SAMPLE] if filled(row) > 1]
-    indent = min(wide or indents)  # a title may begin to the left of its table
-    if indent and any(filled(row[:indent]) and filled(row) > 1 for row in rows):
-        indent = 0
-    if indent:
-        rows = [
-            row[indent:] if filled(row[indent:]) else [cell for cell in row if cell != ""] for row in rows
-        ]
-    padded = [tuple(row) + ("",) * (width - indent - len(row)) for row in rows]
-    return numbers, list(padded), left + indent, [len(row) for row in rows]
+        raise request.error(f"there is no data{f' in the range {text}' * (text != ':')}.")
+    wide = [row for row in rows if filled(row) > 1] or rows  # a title may begin to the left of its table
+    if indent := next(j for j in range(width) if any(filled(row[j : j + 1]) for row in wide)):
+        rows = [row[indent:] if filled(row[indent:]) else [c for c in row if c != ""] for row in rows]
+    return numbers, rows, left + indent
 
 
-def _bounds(request: Request) -> tuple[int, int | None, int, int | None]:
-    """The first and last row numbers, and the slice of columns, that the option range gives."""
-    text = request.options.range or ":"
-    match = _RANGE.fullmatch(text.upper().replace("$", "").replace(" ", ""))
-    if match is None:
-        raise ModelError(f"The range {text!r} for {request.source} is not of the form B3:K12, B:K or 3:12.")
-    left, top, right, bottom = match.groups()
-    first, last = (
-        sum(26**k * (ord(letter) - ord("A") + 1) for k, letter in enumerate(reversed(letters or "")))
-        for letters in (left, right)
-    )
-    return int(top or 1), int(bottom) if bottom else None, max(first - 1, 0), last or None
+def _column_number(letters: str | None) -> int:
+    return sum(26**k * (ord(letter) - ord("A") + 1) for k, letter in enumerate(reversed(letters or "")))
 
 
-def _table_start(rows: Sequence[Row], numbers: list[int], request: Request) -> tuple[int, bool]:
-    """The index of the table's first row, and whether that row holds headings."""
+def _table_start(
+    rows: Sequence[Row], numbers: list[int], lengths: list[int], request: Request
+) -> tuple[int, Row | None]:
+    """The index of the table's first row, and its headings if it has any."""
     header = request.options.header
     if header:
         if header not in numbers:
-            raise ModelError(
-                f"In {request.source}, row {header} is empty or out of range, so it is no header."
-            )
-        return numbers.index(header), True
+            raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
+        start = numbers.index(header)
+        return start, _with_corner(rows[start : start + SAMPLE], lengths[start:], request) or rows[start]
+    if header is None and not request.options.keys and (both := doubled_headings(rows)):
+        return both
     start = first_table_row(rows[:SAMPLE], numbers, request)
-    headed = header is None and has_headings(rows[start : start + SAMPLE], numbers[start], request)
-    while not headed and start and numbers[start - 1] == numbers[start] - 1 and filled(rows[start - 1]) > 1:
-        start -= 1  # a short first row of data, as in a triangle
-    return start, headed
+    headed = header is None and has_headings(rows[start : start + SAMPLE], request)
+    for k in [start] * (header is None) + [start - 1] * (header is None and start > 0 and not headed):
+        if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
+            return k, headings
+    while not headed and start and numbers[start - 1] == numbers[start] - 1:
+        if filled(rows[start - 1]) == 1 and (
+            lengths[start - 1] < lengths[start] or not is_word(rows[start][0])
+        ):
+            break
+        start -= 1  # a row with few values, which a title would be set apart from
+        headed = header is None and has_headings(rows[start : start + SAMPLE], request)
+        headed = None if header is None and filled(rows[start]) == 1 else headed
+    if headed is None:
+        line = numbers[start]
+        raise request.error(
+            f"row {line}, which begins with {text_of(rows[start][0])!r:.40}, may be headings or data. Give the "
+            f"option {setting('header', line)} if it is headings, or {setting('header', 0)} if it is data.",
+            "header",
+        )
+    return start, rows[start] if headed else None
+
+
+def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> Row | None:
+    """R writes nothing above the row labels, so that its headings start one cell early. These are moved."""
+    (*names, last), body = rows[0], rows[1:]
+    if not (
+        body and names and last == "" and filled(names) == len(names) and any(map(is_number, body[0][1:]))
+    ):
+        return None
+    side = [text_of(row[0]) for row in body]
+    cut_short = set(lengths[1 : len(rows)]) == {lengths[0] + 1} and len(set(side)) == len(side)
+    # In `zone,trips` over `A,1,200`, it is the comma in the number that makes the rows longer.
+    heads_labels = request.is_heading(text_of(names[0])) and not (side[0] == "1" and len(side) > 2)
+    heads_labels |= len(names) == 1 and request.is_heading(side[0])  # a title, over the real headings
+    like_data = is_word(names[0]) and len(names) > 1 and all(map(is_number, names[1:]))
+    is_square = text_of(names[0]) in side and all(row[-1] != "" for row in body[:-1])
+    fits = (cut_short and not heads_labels and not like_data) or (is_square and is_word(names[0]))
+    return ("", *names) if fits and any(row[-1] != "" for row in body) else None
 
 
 def _holds_units(row: Row, below: Row) -> bool:
@@ -141,48 +153,33 @@ def _footnotes_start(
 ) -> int:
     """Where in `body` the footnotes begin. A last label with only blanks beside it is still a row."""
     numeric = any(is_number(cell) for k in body[:3] for cell in rows[k][1:])
+    spacing = np.diff([numbers[k] for k in body[:SAMPLE]]).min(initial=len(rows) * 2 if len(body) > 2 else 1)
     start = len(body)
     for position in range(len(body) - 1, 0, -1):
         k = body[position]
         row, first = rows[k], text_of(rows[k][0])
-        prose = bool(FOOTNOTE.fullmatch(first))
-        alone = set(row) <= {row[0], ""} and (numeric or prose or not filled(row[1:]))  # once on each page
-        cut_short = lengths[k] < lengths[body[0]]
-        remark = numeric and not any(map(is_number, row)) and any(map(is_word, row[1:]))
-        sourced = _cites(row) and not _cites(rows[body[0]])
-        if first in headings[1:] or not (alone or sourced or (prose and (remark or cut_short))):
+        marked = FOOTNOTE.fullmatch(first) and not FOOTNOTE.fullmatch(text_of(rows[body[0]][0]))
+        alone = set(row) <= {row[0], ""} and (numeric or not filled(row[1:]))  # it may be once on each page
+        prose = marked and (not any(map(is_number, row)) or first.partition(":")[0].isalpha())
+        if first in headings[1:] or not (alone or prose):
             break
-        after_gap = numbers[k] > numbers[k - 1] + 1
-        if prose or cut_short or (after_gap and (" " in first or filled(headings) > 1)):
+        apart = numbers[k] > numbers[k - 1] + spacing and is_word(first) and (" " in first or len(row) > 1)
+        if marked or apart or lengths[k] < lengths[body[0]]:
             start = position
     return start
 
 
-def _cites(row: Row) -> bool:
-    return text_of(row[0]).casefold().startswith(("source:", "note:", "notes:", "sources:"))
-
-
-def _with_corner(table: Table) -> Table:
-    """R writes a matrix's headings with nothing above the row labels, so that they start one cell early."""
-    headings = table.headings or []
-    if len(headings) < 3 or headings[-1] or not all(headings[:-1]) or "" in table.columns[-1].cells():
-        return table
-    return replace(table, headings=["", *headings[:-1]]) if headings[0] in table.columns[0].cells() else table
-
-
-def _with_upper_headings(table: Table, above: Sequence[Row], request: Request) -> Table:
+def _with_upper_headings(table: FileTable, above: Sequence[Row]) -> FileTable:
     """Use the rows above headings that repeat, as Estimate and MOE do under the name of each state."""
     lower = table.headings or []
     named = [heading for heading in lower[1:] if heading]
     if not above or filled(above[-1][1:]) < 2 or len(set(named)) > len(named) / 2:
         return table
-    nearest = [
-        next((text_of(c) for c in reversed(cells) if c != ""), "") for cells in zip(*above, strict=True)
-    ]
-    upper = [nearest[j] for j in accumulate((j * bool(text) for j, text in enumerate(nearest)), max)]
-    wanted = request.options.column
+    nearest = [text_of(cells[-1] if cells[-1] != "" else cells[0]) for cells in zip(*above, strict=True)]
+    upper: list[str] = list(accumulate(nearest, lambda before, text: text or before))
+    wanted = table.request.options.column
     if wanted is not None and wanted not in named:
-        raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}")
+        raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}", "column")
     parts = {wanted} if wanted else {name for name in named if not ERROR_MARGIN.fullmatch(name)}
     first = next(j for j, name in enumerate(lower) if j and lower.count(name) > 1 and name)
     kept = [j for j, name in enumerate(lower) if j < first or name in parts]
@@ -190,19 +187,18 @@ def _with_upper_headings(table: Table, above: Sequence[Row], request: Request) -
     if len(parts) > 1:
         return replace(table, headings=headings, groups=upper).with_columns(kept)
     table.notes.append(f"The {parts.pop()!r} column under each heading was read.")
-    table = replace(table, headings=[*headings[:first], *upper[first:]]).with_columns(kept)
-    return replace(table, part=wanted)
+    table = table.asking(totals="drop") if ERROR_MARGIN.fullmatch(wanted or "") else table  # these do not add
+    return replace(table.asking(column=None), headings=[*headings[:first], *upper[first:]]).with_columns(kept)
 
 
-def _without_spare_columns(table: Table) -> Table:
+def _without_spare_columns(table: FileTable) -> FileTable:
     """Drop columns with no heading and no numbers, and the copies of the labels on each printed page."""
-    labels = table.columns[0].cells()
 
     def is_spare(j: int) -> bool:
         cells = table.columns[j].cells()
         if table.heading(j):
-            return j > 0 and table.heading(j) == table.heading(0) and cells == labels
-        remarks = j > 1 and table.headings is not None and not any(map(is_number, cells))
-        return remarks or not filled(cells)
+            return j > 0 and table.heading(j) == table.heading(0) and cells == table.columns[0].cells()
+        beyond = j > 0 and any(map(table.heading, range(j)))
+        return not filled(cells) or (beyond and j > 1 and not any(map(is_number, cells)))
 
     return table.with_columns([j for j in range(len(table.columns)) if not is_spare(j)])

@@ -5,20 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeAlias, cast
+from functools import cached_property
+from math import inf
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.files.options import Request
 from maxent_cvx.files.words import restore
 from maxent_cvx.model.data import factorize
+from maxent_cvx.options import setting
 
 Cell: TypeAlias = str | float  # stripped text, "" for a blank, or a number that the file itself stores as one
 Row: TypeAlias = Sequence[Cell]
 
 SAMPLE = 200  # rows that are enough to tell what a column holds
-FOOTNOTE_ROW = "Footnote"
 _PLAIN = {".": re.compile(r"[0-9.eE+-]*"), ",": re.compile(r"[0-9,eE+-]*")}
 
 
@@ -32,34 +35,24 @@ def column_letters(index: int) -> str:
     return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
-class Column(Protocol):
-    """The cells under one heading."""
-
-    def cells(self, count: int | None = None) -> Row:
-        """The first `count` cells, or all."""
-
-    def plain(self, decimal: str) -> Floats | None:
-        """The numbers, with NaN for a blank, if no cell needs a closer look."""
-
-    def holding(self, characters: str) -> Ints:
-        """The rows whose text has a character of this class, such as [.,]."""
-
-    def factorized(self) -> tuple[Ints, list[str]]:
-        """Codes into the distinct texts, in order of first appearance."""
-
-    def take(self, rows: Ints) -> Column: ...
+def cell_of(value: Any) -> Cell:
+    """What a workbook or Arrow holds in a cell."""
+    if value is None or value != value:
+        return ""
+    return value if isinstance(value, float) else str(value).strip()
 
 
 @dataclass(frozen=True)
-class ListColumn:
-    """A column of Python objects."""
+class Column:
+    """The cells under one heading."""
 
-    items: Row
+    items: Any
 
     def cells(self, count: int | None = None) -> Row:
-        return self.items[:count]
+        return cast(Row, self.items[:count])
 
     def plain(self, decimal: str) -> Floats | None:
+        """The numbers, with NaN for a blank, if no cell needs a closer look."""
         cells = self.items
         if not _PLAIN[decimal].fullmatch("".join([cell for cell in cells if isinstance(cell, str)])):
             return None
@@ -71,21 +64,24 @@ class ListColumn:
             return None
 
     def holding(self, characters: str) -> Ints:
+        """The rows whose text has a character of this class, such as [.,]."""
         search = re.compile(characters).search
         return np.flatnonzero([isinstance(cell, str) and bool(search(cell)) for cell in self.items])
 
+    @cached_property
     def factorized(self) -> tuple[Ints, list[str]]:
+        """Codes into the distinct texts, in order of first appearance."""
         return cast("tuple[Ints, list[str]]", factorize([text_of(cell) for cell in self.items]))
 
     def take(self, rows: Ints) -> Column:
-        return ListColumn([self.items[row] for row in rows.tolist()])
+        return Column([self.items[row] for row in rows.tolist()])
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """Columns with their headings, and where each cell lies in the file."""
 
-    source: str
+    request: Request
     headings: list[str] | None
     columns: list[Column]
     row_numbers: Ints  # in the file, from 1
@@ -93,15 +89,21 @@ class Table:
     delimiter: str | None = None  # None where the file is not delimited text
     left_out: dict[str, list[int]] = field(default_factory=dict)  # the numbers of other rows, by kind
     notes: list[str] = field(default_factory=list)  # added to by each step of reading
-    headings_end: int | None = None  # the place at which a line of headings was ended
+    headings_end: float = inf  # the place at which a line of headings was ended
     groups: list[str] | None = None  # an upper row of headings, where the lower row repeats under each
-    part: str | None = None  # the lower heading that the option column picked from each group
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def heading(self, column: int) -> str:
         return self.headings[column] if self.headings else ""
+
+    def heading_rows(self) -> list[list[str]]:
+        return [row for row in (self.groups, self.headings) if row]
+
+    def all_notes(self) -> list[str]:
+        kinds = [(kind, lines) for kind, lines in self.left_out.items() if lines]
+        return [f"{kind} row{'s' * (len(x) > 1)} {listing(x)} left out." for kind, x in kinds] + self.notes
 
     def title(self, column: int) -> str:
         """A column as a message names it."""
@@ -115,37 +117,39 @@ class Table:
         name = f"cell {column_letters(self.places[column])}{line}"
         return f"{name} ({', '.join(within)})" if within else name
 
-    def error(self, message: str) -> ModelError:
-        return ModelError(f"In {self.source}, {message}")
+    def error(self, message: str, option: str | None = None) -> ModelError:
+        return self.request.error(message, option)
 
     def unheaded(self, column: int) -> ModelError:
         row = next((k for k, cell in enumerate(self.columns[column].cells()) if cell != ""), 0)
         return self.error(
             f"{self.cell_name(row, column)} has no heading above it. Add one, or put quotes round any "
-            "number or label in that row that holds the delimiter, or give the option range."
+            f"number or label in that row that holds the delimiter, or give the option {setting('range')}."
         )
 
     def find(self, name: str) -> int:
         """The column with this heading or, in a table without headings, this letter."""
-        headings = [restore(heading) for heading in self.headings or ()]
+        names = list(map(restore, self.headings) if self.headings else map(column_letters, self.places))
         for spell in (str, str.casefold):
-            found = [k for k, heading in enumerate(headings) if spell(heading) == spell(name.strip())]
+            found = [k for k, heading in enumerate(names) if spell(heading) == spell(name.strip())]
             if len(found) > 1:
-                raise self.error(f"{len(found)} columns are headed {name!r}. Pick one with the option range.")
+                raise self.error(
+                    f"{len(found)} columns are headed {name!r}. Pick one with {setting('range')}."
+                )
             if found:
                 return found[0]
-        letters = [column_letters(place) for place in self.places]
-        if name in letters and not headings:
-            return letters.index(name)
-        raise self.error(f"there is no column {name!r}. {suggestion(name, headings or letters)}")
+        raise self.error(f"there is no column {name!r}. {suggestion(name, names)}")
 
-    def with_rows(self, rows: Ints) -> Table:
-        if len(rows) == len(self):
+    def asking(self, **options: Any) -> FileTable:
+        return replace(self, request=replace(self.request, options=replace(self.request.options, **options)))
+
+    def with_rows(self, keep: Bools) -> FileTable:
+        if keep.all():
             return self
-        columns = [column.take(rows) for column in self.columns]
-        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+        rows = np.flatnonzero(keep)
+        return replace(self, columns=[c.take(rows) for c in self.columns], row_numbers=self.row_numbers[rows])
 
-    def with_columns(self, kept: Sequence[int]) -> Table:
+    def with_columns(self, kept: Sequence[int]) -> FileTable:
         return replace(
             self,
             headings=self.headings and [self.headings[k] for k in kept],

@@ -12,19 +12,21 @@ def _pattern(alternatives: str) -> re.Pattern[str]:
 _TOTAL = r"(?:sub-? ?|grand[ _])?total[set]?|totaal|totaux|summe|gesamt(?:summe|ergebnis)?|insgesamt"
 _MARGIN = r"(?:row|col|column)[ _.]?(?:total|sum)s?"
 
-TOTAL = _pattern(
+SURELY_TOTAL = _pattern(
     rf"[*( ]*(?:{_TOTAL}|{_MARGIN}|sum|summa|i alt|total g[eé]n[eé]ral|yhteensä|razem|"
     r"итого|всего|合计|合計|总计|σ|∑)(?: ?\(.*\)|\W*\d?\W*)"
 )
-LIKE_TOTAL = _pattern(rf"(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports, but Total Energies
-MAYBE_TOTAL = _pattern(r"(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?")
+TOTAL = _pattern(rf"{SURELY_TOTAL.pattern}|(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports
+ALL = _pattern(r"|all|overall|alle|ensemble|both sexes|all (?:(?-i:[a-z]+)|ages|zones|persons|industries)")
+MAYBE_TOTAL = _pattern(
+    r"|(?!all other)(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?"
+)  # All Saints
 
-_OF_ZONE = r"(?:[ _.]?(?:zone|taz|id|node|code))?"
-ORIGIN = _pattern(rf"(?:orig(?:in)?|from|source|src|lender|row|[oi]){_OF_ZONE}")
-DESTINATION = _pattern(rf"(?:dest(?:ination)?|to|target|dst|borrower|col(?:umn)?|[dj]){_OF_ZONE}")
-PAIR_HEADING = _pattern(f"{ORIGIN.pattern}|{DESTINATION.pattern}")
+_ENDS = r"orig(?:in)?|from|source|src|lender|row|dest(?:ination)?|to|target|dst|borrower|col(?:umn)?|[oidj]"
+PAIR_HEADING = _pattern(rf"(?:{_ENDS})(?:[ _.]?(?:zone|taz|id|node|code))?")
 LABEL_HEADING = _pattern(
-    rf"{PAIR_HEADING.pattern}|.*\\.*|.*[ _]id|(?:zone|taz|label|name|id|key|code|index|region|district|area|"
+    rf"{PAIR_HEADING.pattern}|.*\\.*|from ?/ ?to|o ?/ ?d|.*[ _]id|"
+    r"(?:zone|taz|label|name|id|key|code|index|region|district|area|"
     r"state|country|county|city|sector|industry|commodity|product|bank|link|node|age|sex|group|class|"
     r"category|year|record|item|axis\d+)s?(?:[ _/].*)?"
 )
@@ -34,7 +36,11 @@ VALUE_HEADING = _pattern(
 )
 WEIGHT_HEADING = _pattern(r".*weights?|weight.*|.*wg?t|pw|w\d?")
 ERROR_MARGIN = _pattern(r"moe|margin of error.*|s\.?e\.?|standard error|\+/-|±")
-FOOTNOTE = _pattern(r"[*#†‡©(\[¹²³].*|(?:sources?|notes?|footnotes?|quelle)\b.*|.*:(?: .*)?|(?:\S+ +){4,}.*")
+CODE_HEADING = _pattern(r"zone|taz|link|node|tract|(?:.*[ _])?(?:id|code)")
+REMARK_HEADING = _pattern(r"(?:comment|remark|note|description|unit|flag|status|title)s?")
+FOOTNOTE = _pattern(
+    r"[*#†‡©¹²³].*[^\W\d].*|[(\[]\w[)\]] .*|(?:sources?|notes?|footnotes?|quelle)(?: ?\d*:.*)?|(?:\S+ +){3,}\S{4,}\."
+)
 
 _FORMULA = re.compile(r"[=@]|[+-](?!\d+(?:\.\d+)?$).", re.DOTALL)
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:\d+")
@@ -63,7 +69,7 @@ def restore(text: str) -> str:
 
 
 def _is_mistaken(label: str) -> bool:
-    return any(pattern.fullmatch(label) for pattern in (TOTAL, LIKE_TOTAL, SPREADSHEET_ERROR))
+    return any(pattern.fullmatch(label) for pattern in (TOTAL, SPREADSHEET_ERROR))
 
 
 def look(text: str) -> str:

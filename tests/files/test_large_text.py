@@ -6,6 +6,8 @@ import pytest
 from maxent_cvx import ModelError
 from maxent_cvx.files import delimited, read_data
 
+pytestmark = pytest.mark.filterwarnings("ignore::UnicodeWarning")
+
 SIZE = 120
 ZONES = tuple(f"{k:03}" for k in range(SIZE))
 VALUES = np.random.default_rng(0).integers(1, 9999, (SIZE, SIZE)) / 4
@@ -54,7 +56,9 @@ def test_every_form_gives_the_clean_matrix(form, encoding, saved, monkeypatch):
     lines, notes = (QUICK | SLOW)[form]
     data = read_data(saved("\n".join(lines).encode(encoding)))
     assert data.labels == (ZONES, ZONES) and np.array_equal(data.values, VALUES)
-    assert list(data.notes) == [f"table.csv: {note}" for note in notes]
+    assert [note for note in data.notes if "not Unicode" not in note] == [
+        f"table.csv: {note}" for note in notes
+    ]
 
 
 @pytest.mark.parametrize(

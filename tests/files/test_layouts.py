@@ -42,7 +42,7 @@ AM_PM = "o,d,am,pm\n1,1,5,6\n1,2,7,8\n2,1,9,4\n"
         (AM_PM, {"column": "pm"}, {("1", "1"): 6, ("1", "2"): 8, ("2", "1"): 4}),
         (AM_PM, {"column": "pm", "keys": "o", "repeated": "sum"}, {"1": 14, "2": 4}),
         ("zone,out,in\nA,1,2\nB,3,4\n", {"column": "in"}, {"A": 2, "B": 4}),
-        ("code,name,total\nA,Ash,1\nB,Birch,2\n", {"ndim": 1}, {"A": 1, "B": 2}),
+        ("code,name,total\nA,Ash,1\nB,Birch,2\n", {"ndim": 1}, {("A", "Ash"): 1, ("B", "Birch"): 2}),
         ("zone,a,b\nA,1,2\n", {"transpose": True}, {("a", "A"): 1, ("b", "A"): 2}),
         ("zone,A,x\nA,1,2\ny,3,4\n", {"square": True}, {("A", "A"): 1}),
         ("A,B,place\n1,2,A\n3,4,B\n", {}, {("A", "A"): 1, ("A", "B"): 2, ("B", "A"): 3, ("B", "B"): 4}),

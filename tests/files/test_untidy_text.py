@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from maxent_cvx.errors import ModelError
 from maxent_cvx.files import read_data
 
+pytestmark = pytest.mark.filterwarnings("ignore::UnicodeWarning")
+
 MATRIX = {("Tromsø", "007"): 1200.5, ("Tromsø", "NA"): 3.0, ("Alta", "007"): 0.0, ("Alta", "NA"): 41.25}
 CLEAN = "origin,007,NA\nTromsø,1200.5,3\nAlta,0,41.25\n"
 FORMS = {
@@ -109,7 +111,7 @@ def test_a_last_label_with_a_blank_is_no_footnote(saved, cells):
 
 
 def test_a_total_that_disagrees_is_reported(saved):
-    assert "comes to 35, but the cells to 30" in read_data(saved("z,n\nA,10\nB,20\nTotal,35\n")).notes[0]
+    assert "comes to 302, but the cells to 300" in read_data(saved("z,n\nA,100\nB,200\nTotal,302\n")).notes[0]
 
 
 def test_a_zone_that_is_the_sum_of_the_others_stays(saved):
@@ -169,7 +171,7 @@ def test_spellings_of_numbers(saved):
 
 def test_a_large_file_keeps_its_line_numbers_and_labels(saved):
     lines = [f"{k:07},{k}.5" for k in range(70_000)]
-    data = read_data(saved("Title\nzone,n\n" + "\n".join(lines) + "\nTotal,1\n"))
+    data = read_data(saved("Title\nzone,n\n" + "\n".join(lines) + "\nTotal,2450000000\n"))
     assert data.labels[0][7] == "0000007"
     assert np.array_equal(data.values, np.arange(70_000) + 0.5)
     lines[60_000] = "0060000,#REF!"
