@@ -8,34 +8,32 @@ import numpy as np
 
 from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.outcome import CrossCheck
-from maxent_cvx.core.program import EMPTYING, Program, join
+from maxent_cvx.core.program import Program, join
 from maxent_cvx.core.tables import Answer, Table
+from maxent_cvx.core.tolerances import CONIC_AGREED, CONIC_FEASIBLE, CONIC_OBJECTIVE, LAST_TOLERANCE
 from maxent_cvx.errors import CrossCheckError, number
+from maxent_cvx.options import setting
 from maxent_cvx.solvers import conic
 from maxent_cvx.solvers.conic.solvers import candidates
 from maxent_cvx.solvers.control import Clock, Declined
-
-AGREED = 1e-4  # of the largest cell
-FEASIBLE = 1e-7  # the relative violation that a solver's table may have and still count against the answer
-ACCURACY = 1e-8  # of a solver's objective, over the total
 
 
 def cross_check(program: Program, answer: Answer, solver: str | None, clock: Clock) -> CrossCheck:
     """Compare with each solver's own table until one agrees. One that is feasible and better is an error."""
     names, cells = candidates(solver), answer.table.cells
     closest = CrossCheck(names[0], math.inf, "inconclusive")
-    for name, other in zip(names, conic.answers(program, solver, clock), strict=True):
+    for name, other in zip(names, conic.answers(program, solver, clock), strict=False):
         if isinstance(other, Declined):
             continue
         difference = float(np.abs(other.table.cells - cells).max(initial=0) / (cells.max(initial=0) or 1))
-        if difference <= AGREED:
+        if difference <= CONIC_AGREED:
             return CrossCheck(name, difference, "agreed")
         gain = _proved_gain(program, answer.table, other)
         if gain > 0:
             raise CrossCheckError(
                 f"{name} found a feasible table whose objective is better than the answer's by "
                 f"{number(gain)}, and whose cells differ by up to {difference:.2g} of the largest. This is a "
-                "fault in maxent_cvx: please report it, and meanwhile use method='conic'."
+                f"fault in maxent_cvx: please report it, and meanwhile use {setting('method', 'conic')}."
             )
         if difference < closest.difference:
             closest = CrossCheck(name, difference, "inconclusive")
@@ -45,15 +43,16 @@ def cross_check(program: Program, answer: Answer, solver: str | None, clock: Clo
 def _proved_gain(program: Program, table: Table, other: Answer) -> float:
     """How much better the solver's table is, or 0 if its violations and its accuracy could explain that."""
     violation = residual(program, other.table)
-    if not violation <= FEASIBLE or program.custom:
+    if not violation <= CONIC_FEASIBLE or program.custom:
         return 0.0
     (ours, our_size), (theirs, their_size) = _divergence(program, table), _divergence(program, other.table)
-    prices = np.abs(join(other.multipliers))
     sizes = join([other.table.magnitude(block.operator) for block in program.blocks])
-    bought = float(np.where(prices < EMPTYING, prices, 0.0) @ sizes)
-    doubt = 10 * max(violation, residual(program, table)) * (bought + their_size)
-    doubt += ACCURACY * max(table.total, other.table.total) + 1e-13 * (our_size + their_size)
-    return ours - theirs if ours - theirs > doubt else 0.0
+    bought = float(np.abs(join(other.multipliers)) @ sizes)
+    round_off = 10 * max(violation, residual(program, table)) * (bought + their_size)
+    round_off += CONIC_OBJECTIVE * max(table.total, other.table.total) + LAST_TOLERANCE * (
+        our_size + their_size
+    )
+    return ours - theirs if ours - theirs > round_off else 0.0
 
 
 def _divergence(program: Program, table: Table) -> tuple[float, float]:

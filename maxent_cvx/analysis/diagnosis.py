@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
 
-from maxent_cvx.analysis.conflicts.evidence import Lead
-from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums, require_uncrossed_cells
-from maxent_cvx.analysis.conflicts.hints import completed, suspects, usable, weighted_sums
-from maxent_cvx.analysis.conflicts.merged import Merged, merge
-from maxent_cvx.analysis.conflicts.network import crossed_nodes, flow_leads, sweep_leads
+import numpy as np
+
+from maxent_cvx.analysis.conflicts import implied
+from maxent_cvx.analysis.conflicts.evidence import CandidateRay, Evidence, crossed_cell
+from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums, smallest
+from maxent_cvx.analysis.conflicts.hints import completed, suspects, usable
+from maxent_cvx.analysis.conflicts.linear import linear_rays
+from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.network import crossed_node, flow_rays, sweep_rays
 from maxent_cvx.analysis.conflicts.pairs import pairs
 from maxent_cvx.analysis.conflicts.rows import single_rows
 from maxent_cvx.core.program import Multipliers, Program
-from maxent_cvx.core.proof import CANCELLED, Weighing, weigh, without_forced
+from maxent_cvx.core.proof import FarkasCheck, check_ray, reduced_to_face
+from maxent_cvx.core.tables import Table
+from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.solvers.control import Clock
@@ -29,112 +36,123 @@ class Effort(IntEnum):
     FULL = 2  # large linear programs too
 
 
-class _Reach(NamedTuple):
+class _Allowance(NamedTuple):
     pairs: int  # of sets of sums that are seen as networks
-    arcs: int  # in a flow
+    arcs: int  # in a flow. SciPy cannot be interrupted in one, and takes about half a second for a million
     entries: int  # in the matrix of a linear program
+    work: int  # its entries × its iterations
     hints: int  # that choose rows for a smaller one
     suspects: int  # the most rows that a hint chooses
 
 
-_REACH = {
-    Effort.CELLS: _Reach(pairs=3, arcs=300_000, entries=20_000, hints=1, suspects=16),
-    Effort.FULL: _Reach(pairs=28, arcs=10_000_000, entries=1_000_000, hints=2, suspects=1_024),
+_ALLOWANCES = {
+    Effort.CELLS: _Allowance(pairs=3, arcs=300_000, entries=20_000, work=10**8, hints=1, suspects=16),
+    Effort.FULL: _Allowance(
+        pairs=28, arcs=2_000_000, entries=1_000_000, work=10**10, hints=2, suspects=1_024
+    ),
 }
 
 
 def diagnose(
     statement: Statement,
     program: Program,
-    forcing: Sequence[Multipliers],
+    exposing: Sequence[Multipliers],
     hints: Sequence[Multipliers],
     effort: Effort,
     tol: float,
     clock: Clock,
 ) -> tuple[Multipliers, ...]:
-    """Raise InfeasibleError on a proof. Otherwise return rays that force more cells to zero than `forcing` does.
+    """Raise InfeasibleError on a proof. Otherwise return rays that force more cells to zero than `exposing` does.
 
-    `hints` are approximate rays, such as the recent change of an engine's multipliers.
+    `hints` are approximate rays, such as the recent change of an engine's multipliers. Rows that may miss are
+    left out. The effort is bounded by counted work, and the clock only ends it with an error.
     """
+    reduced = program = program.hard
     require_agreeing_sums(statement, program, tol, clock)
     if effort == Effort.MARGINS or program.layout.size > MAX_STORED_CELLS:
         return ()
-    require_uncrossed_cells(statement, program, tol, clock)
-    reduced, in_doubt = program, effort == Effort.FULL
-    for ray in forcing:
-        reduced = without_forced(reduced, ray) or reduced
-    for lead in _leads(reduced, hints, effort, tol, clock):
-        weighing = weigh(reduced, lead.ray)
-        if weighing.proves_conflict(tol) and not lead.only_forces:
-            if not forcing:
-                raise explain(statement, program, lead, weighing, tol, clock)
-            hints, in_doubt = [lead.ray, *hints], True
+    if (evidence := crossed_cell(program, tol)) is not None:
+        raise explain(statement, program, evidence, clock)
+    if (plain := implied.with_total_put_in(statement, program)) and (
+        evidence := crossed_cell(plain.program, tol) or _conflict(plain.program, hints, effort, tol, clock)
+    ):
+        raise explain(plain, plain.program, implied.with_total_member(statement, program, evidence), clock)
+    in_doubt = effort == Effort.FULL
+    for ray in exposing:
+        reduced = reduced_to_face(reduced, ray) or reduced
+    for candidate in _candidates(reduced, hints, effort, tol, clock):
+        check = check_ray(reduced, candidate.ray)
+        if check.proves_conflict(tol) and not candidate.only_forces:
+            if not exposing:
+                raise explain(statement, program, smallest(program, candidate, check, tol, clock), clock)
+            hints, in_doubt = [candidate.ray, *hints], True
             break
-        if weighing.is_tight and _forces_more(reduced, weighing, effort):
-            return (lead.ray,)
+        if check.is_tight and _forces_more(reduced, check, effort):
+            return (candidate.ray,)
     # A conflict is claimed only of the program as stated, so that it never rests on a ray's tolerance.
-    for lead in _leads(program, hints, effort, tol, clock) if forcing and in_doubt else ():
-        if not lead.only_forces and (weighing := weigh(program, lead.ray)).proves_conflict(tol):
-            raise explain(statement, program, lead, weighing, tol, clock)
+    if exposing and in_doubt and (evidence := _conflict(program, hints, effort, tol, clock)):
+        raise explain(statement, program, evidence, clock)
     return ()
 
 
-def _leads(
+def require_shares(statement: Statement, clock: Clock, table: Table | None = None) -> None:
+    """Raise InfeasibleError if shares can hold only as shares of nothing.
+
+    Without a table, it looks at the classes that have no possible cell. With the answer, at shares that emptied it.
+    """
+    for program in implied.with_positive_wholes(statement, table):
+        evidence = _conflict(program, (), Effort.FULL, NEGLIGIBLE, clock)
+        if evidence is not None and any(
+            map(np.any, evidence.ray[:-1])
+        ):  # else the whole has no possible cell
+            evidence = replace(evidence, ray=evidence.ray[:-1], wider=None, implied=(implied.POSITIVE,))
+            raise explain(statement, statement.program, evidence, clock)
+
+
+def _conflict(
     program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
-) -> Iterator[Lead]:
-    """Rays worth weighing, the cheapest and plainest first."""
-    reach = _REACH[effort]
-    networks = list(islice(pairs(program), reach.pairs))
+) -> Evidence | None:
+    for candidate in _candidates(program, hints, effort, tol, clock):
+        if not candidate.only_forces and (check := check_ray(program, candidate.ray)).proves_conflict(tol):
+            return smallest(program, candidate, check, tol, clock)
+    return None
+
+
+def _candidates(
+    program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
+) -> Iterator[CandidateRay]:
+    """Rays worth checking, the cheapest and plainest first."""
+    most, hints = _ALLOWANCES[effort], [usable(program, hint) for hint in hints]
     # A flow settles a whole network. Only at the tolerance of rounding is a second opinion worth having.
     trusts_flows = effort < Effort.FULL or tol > CANCELLED
-    if trusts_flows and any(pair.is_whole and pair.is_roomy for pair in networks):
-        return
-    yield from single_rows(program, tol)
-    hints = [usable(program, hint) for hint in hints]
-    for pair in networks:
-        yield from crossed_nodes(pair, tol)
-        if (links := pair.links(reach.arcs)) is not None:
-            yield from flow_leads(pair, links, tol, clock)
-            if pair.is_whole and (trusts_flows or program.layout.size > _REACH[Effort.CELLS].entries):
+    yield from single_rows(program, tol, clock)
+    for pair in islice(pairs(program), most.pairs):
+        yield from crossed_node(pair, tol)
+        if (arcs := pair.arcs(most.arcs)) is not None:
+            yield from flow_rays(pair, arcs, tol, clock)
+            if pair.is_whole and (trusts_flows or program.layout.size > _ALLOWANCES[Effort.CELLS].entries):
                 return
-        for hint in hints if links is None else ():
-            yield from sweep_leads(pair, hint, tol, clock)
-    if (merged := merge(program, reach.entries)) is not None:
-        yield from _linear_leads(merged, tol, clock)
+        for hint in hints if arcs is None else ():
+            yield from sweep_rays(pair, hint, tol, clock)
+    if (merged := merge(program, most.entries)) is not None:
+        yield from linear_rays(merged, tol, most.work, clock)
         if effort < Effort.FULL:
             return
-    for ray in weighted_sums(program):
-        yield from completed(program, ray, 1)
-    for hint in hints[: reach.hints]:
-        for rows in suspects(program, hint, reach.suspects):
-            if (merged := merge(program, reach.entries, rows)) is None:
+    for hint in hints[: most.hints]:
+        for rows in suspects(program, hint, most.suspects):
+            if (merged := merge(program, most.entries, rows)) is None:
                 break
-            yield from _linear_leads(merged, tol, clock)
+            yield from linear_rays(merged, tol, most.work, clock)
     for hint in hints:
         clock.check()
-        yield from completed(program, hint, 2)
+        yield from completed(program, hint)
 
 
-def _linear_leads(merged: Merged, tol: float, clock: Clock) -> Iterator[Lead]:
-    from maxent_cvx.analysis.conflicts.linear import Elastic, forcing_rays
-
-    if not merged.rows.size:
-        return
-    if (ray := Elastic(merged, tol, clock).conflict(merged)) is not None:
-        yield Lead(merged.lifted(ray))
-    for ray in forcing_rays(merged, clock):
-        yield Lead(merged.lifted(ray), only_forces=True)
-
-
-def _forces_more(program: Program, weighing: Weighing, effort: Effort) -> bool:
+def _forces_more(program: Program, check: FarkasCheck, effort: Effort) -> bool:
     """Whether a tight ray empties a cell. Until the last effort, those in a sum stated to be 0 do not count."""
-    forced, (lower, upper) = weighing.coefficients > 0, program.box
-    forced &= program.effective_prior.possible(len(forced))
-    if lower is not None:
-        forced &= lower == 0
-    if upper is not None:
-        forced &= upper > 0
+    lower, upper = program.cell_limits()
+    forced = (check.coefficients > 0) & (lower == 0) & (upper > 0)
     emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
     if effort < Effort.FULL and any(rows.any() for rows in emptied):
         forced &= program.adjoint(emptied) == 0
-    return bool(forced.any())
+    return bool(np.any(forced))

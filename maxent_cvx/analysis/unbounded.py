@@ -12,18 +12,20 @@ from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.operators import Margin
-from maxent_cvx.core.program import Block, Multipliers, Prior, Program
+from maxent_cvx.core.priors import LinearPrior
+from maxent_cvx.core.program import Block, Multipliers, Program
+from maxent_cvx.core.tolerances import NEGLIGIBLE
 from maxent_cvx.errors import UnboundedError, listing
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.options import setting
 from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.highs import LinearSolver
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 
 SHOWN = 5
 MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
-TOL = 1e-9  # of a direction of growth, and of a conflict that is reported in its place
 
 
 def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
@@ -37,7 +39,7 @@ def require_bounded(statement: Statement, program: Program, clock: Clock | None 
         message = _open_margins(statement, program) or _open_cells(statement, program, clock)
     if message:
         rays: tuple[Multipliers, ...] = ()
-        while more := diagnose(statement, program, rays, (), Effort.FULL, TOL, clock):
+        while more := diagnose(statement, program, rays, (), Effort.FULL, NEGLIGIBLE, clock):
             rays += more
         raise UnboundedError(message)
 
@@ -52,8 +54,7 @@ def _covered_entries(program: Program) -> dict[Axes, Bools]:
     covered: dict[Axes, Bools] = {}
     for block in program.blocks:
         for term in block.operator.terms:
-            if isinstance(term.source, Margin):
-                axes = term.source.axes
+            if (axes := term.source.axes) is not None:
                 axes = (0,) if program.symmetric and axes == (1,) else axes
                 covered[axes] = covered.get(axes, False) | (term.unmixed(_limiting(block)) > 0)
     return covered
@@ -75,7 +76,8 @@ def _open_shape(program: Program) -> str | None:
         return None
     return (
         "Nothing limits the total: the table can grow for ever in the shape of the prior, so none is the most likely. "
-        "Give the total or an upper bound on it, or leave out objective='relative_shape' to let the prior's size count."
+        f"Give the total or an upper bound on it, or leave out {setting('objective', 'relative_shape')} to let the "
+        "prior's size count."
     )
 
 
@@ -84,10 +86,10 @@ def _open_margins(statement: Statement, program: Program) -> str | None:
     layout, covered = program.layout, _covered_entries(program)
     sources = [term.source for block in program.blocks for term in block.operator.terms]
     if (
-        program.prior.values is not None
+        not program.prior.is_uniform
         or any(np.isfinite(block.high).any() for block in program.cell_blocks)
-        or not all(isinstance(source, Margin) and len(source.axes) < 2 for source in sources)
-        or not all(block.operator.nonnegative_rows.all() for block in program.blocks)
+        or not all(source.axes is not None and len(source.axes) < 2 for source in sources)
+        or not all(block.operator.nonnegative for block in program.blocks)
     ):
         return None
     if program.symmetric and (0,) in covered:
@@ -103,7 +105,9 @@ def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | N
     free = np.isinf(program.cell_limits()[1]) & (program.adjoint([_limiting(b) for b in program.blocks]) == 0)
     if not free.any():
         return None
-    cells = _growing(replace(_directions(program), prior=Prior(1.0 * free), cell_blocks=()), free, clock)
+    cells = _growing(
+        replace(_directions(program), prior=LinearPrior(1.0 * free), cell_blocks=()), free, clock
+    )
     return _message(list(map(statement.cell_name, cells[:SHOWN])), len(cells)) if cells.size else None
 
 
@@ -114,21 +118,13 @@ def _growing(directions: Program, free: Bools, clock: Clock) -> Ints:
     merged = merge(directions, MOST_ENTRIES, mixed)
     if merged is None:
         return np.zeros(0, np.intp)
-    growing = free.copy()
-    growing[merged.cells] = False
-    if merged.cells.size and not growing.any():
-        from maxent_cvx.analysis.conflicts.linear import polytope
-        from maxent_cvx.analysis.lp import LinearSolver
-
+    growing = free & (merged.column < 0)
+    if not growing.any():
         ones = np.ones(len(merged.upper))
-        point = np.maximum(
-            LinearSolver(polytope(replace(merged, upper=ones)), clock).minimise(-ones).point, 0
-        )
-        value = merged.matrix @ point
-        if (
-            np.abs(value - np.clip(value, merged.low, merged.high)) <= TOL * (abs(merged.matrix) @ point)
-        ).all():
-            growing[merged.cells] = point[merged.column] > 0
+        point = np.maximum(LinearSolver(replace(merged, upper=ones), clock).minimise(-ones).point, 0)
+        value, size = merged.matrix @ point, abs(merged.matrix) @ point
+        if (np.abs(value - np.clip(value, merged.low, merged.high)) <= NEGLIGIBLE * size).all():
+            growing = merged.cells(point) > 0
     return np.flatnonzero(growing)
 
 

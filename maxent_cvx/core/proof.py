@@ -2,24 +2,22 @@
 
 A ray y weighs each row. The rows' bounds say that yᵀA x is at most Σ y·(high if y > 0 else low), and the
 cells' bounds say that it is at least Σ c·(lower if c > 0 else upper), where c = Aᵀy. If the least is above
-the most, nothing is feasible. If they are equal, every cell with c ≠ 0 is at that bound.
+the most, nothing is feasible (Farkas's lemma). If they are equal, every cell with c ≠ 0 is at that bound, and
+leaving those cells out is a step of facial reduction.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.operators import Groups, Margin, Matrix
 from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import ROUNDING, Block, Multipliers, Program, join
+from maxent_cvx.core.program import CellBlock, Multipliers, Program, join
+from maxent_cvx.core.tolerances import CANCELLED, EPSILON
 
-# A coefficient or a shortfall below this share of the terms that cancel in it is taken as 0.
-CANCELLED = 1e-12
 CAUTION = 1e3  # how many times larger than its estimate a cell may be
 
 # While a reduced program is in use, its ray gives that very program again. The certificate then knows the
@@ -28,30 +26,29 @@ _REDUCED: WeakKeyDictionary[Program, WeakValueDictionary[bytes, Program]] = Weak
 
 
 @dataclass(frozen=True, eq=False)
-class Weighing:
+class FarkasCheck:
     coefficients: Floats  # c, over the stored cells
     shortfall: float  # least − most
     size: float  # of the terms in those two sums
-    doubt: float = 0.0  # how much of the shortfall may be due to the coefficients that were taken as 0
+    round_off: float = 0.0  # how much of the shortfall may be due to the coefficients that were taken as 0
 
     def proves_conflict(self, tol: float) -> bool:
-        return self.shortfall > tol * self.size + self.doubt
+        return self.shortfall > tol * self.size + self.round_off
 
     @property
     def is_tight(self) -> bool:
         return self.shortfall >= -CANCELLED * self.size and bool(np.isfinite(self.size))
 
 
-def weigh(program: Program, ray: Multipliers) -> Weighing:
-    most, ray = pressed_bounds(program, ray), tuple(map(_centred, program.blocks, ray))
-    coefficients, (lower, upper), doubt = program.adjoint(ray), program.box, 0.0
-    possible = program.effective_prior.possible(len(coefficients))
+def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
+    most, coefficients, (lower, upper) = active_bounds(program, ray), program.adjoint(ray), program.box
+    possible, round_off = program.effective_prior.possible(len(coefficients)), 0.0
     if not _is_exact(program, ray):
         cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
         cancelled = np.abs(coefficients) <= CANCELLED * cancelling
         if level := _unseen_level(program, ray):
-            dropped = np.abs(coefficients) + np.finfo(float).eps * cancelling
-            doubt = CAUTION * level * float(dropped.sum(where=cancelled & possible))
+            dropped = np.abs(coefficients) + EPSILON * cancelling
+            round_off = CAUTION * level * float(dropped.sum(where=cancelled & possible))
         coefficients[cancelled] = 0
 
     def at_bounds(slab: slice) -> tuple[float, float]:
@@ -64,57 +61,33 @@ def weigh(program: Program, ray: Multipliers) -> Weighing:
 
     least = np.array(in_slabs(at_bounds, coefficients.shape))
     size = float(np.abs(least).sum() + np.abs(most).sum())
-    return Weighing(coefficients, float(least.sum() - most.sum()), size, doubt)
+    return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off)
 
 
-def weigh_margins(program: Program, ray: Multipliers) -> Weighing:
-    """The same with no pass over the cells, for a ray on margins and groups that shows c ≥ 0 by itself.
-
-    Each term of c is at least its own least value within each entry of the axes that all terms share.
-    """
-    shape = program.layout.shape
-    terms = [(t, y) for b, y in zip(program.blocks, ray, strict=True) if y.any() for t in b.operator.terms]
-    kept = [term.source.axes if isinstance(term.source, Margin) else () for term, _ in terms]
-    least: Any = 0.0
-    for (term, rows), axes in zip(terms, kept, strict=True):
-        if isinstance(term.source, Matrix):
-            return Weighing(np.zeros(0), -np.inf, np.inf)
-        unshared = tuple(k for k, axis in enumerate(axes) if not all(axis in other for other in kept))
-        weights = term.unmixed(rows)
-        whole = len(unshared) == len(axes)
-        least = least + (weights.min() if whole else weights.reshape([shape[a] for a in axes]).min(unshared))
-    most = pressed_bounds(program, ray)
-    return Weighing(np.zeros(0), -float(most.sum()) if np.min(least) >= 0 else -np.inf, np.abs(most).sum())
-
-
-def crossed_cell(program: Program, tol: float) -> int | None:
-    """The cell whose own lower bound is furthest above its upper one, which is a conflict that needs no ray."""
-    lower, upper = program.cell_limits()
-    upper = upper if program.box[1] is None else np.minimum(upper, program.box[1])  # it may be negative
-    crossed = np.flatnonzero(lower > upper)
-    excess = (lower[crossed] - upper[crossed]) / (lower[crossed] + np.abs(upper[crossed]))
-    return int(crossed[excess.argmax()]) if excess.max(initial=0) > tol else None
-
-
-def without_forced(program: Program, ray: Multipliers) -> Program | None:
-    """The program with what a tight ray proves: its cells impossible and its rows exact. None if not tight."""
+def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
+    """The program with what a tight ray proves: its cells at their bounds and its rows exact. None if not tight."""
     known, key = _REDUCED.setdefault(program, WeakValueDictionary()), join(ray).tobytes()
     if (reduced := known.get(key)) is not None:
         return reduced
-    weighing = weigh(program, ray)
-    if not weighing.is_tight:
+    if not (check := check_ray(program, ray)).is_tight:
         return None
-    lower = program.box[0]
-    forced = (weighing.coefficients > 0) & (True if lower is None else lower == 0)
+    pull, lower, cell_blocks = check.coefficients, program.box[0], program.cell_blocks
+    forced = (pull > 0) & (True if lower is None else lower == 0)
+    if cell_blocks:
+        floors, caps = program.cell_limits()
+        if (pinned := np.flatnonzero((pull != 0) & ~forced & (floors < caps))).size:
+            values = np.where(pull[pinned] > 0, floors[pinned], caps[pinned])
+            cell_blocks += (CellBlock(pinned, values, values),)
     blocks = tuple(
-        replace(
-            block, low=np.where(y > 0, block.high, block.low), high=np.where(y < 0, block.low, block.high)
-        )
-        for block, y in zip(program.blocks, ray, strict=True)
+        replace(b, low=np.where(y > 0, b.high, b.low), high=np.where(y < 0, b.low, b.high))
+        for b, y in zip(program.blocks, ray, strict=True)
     )
-    reduced = replace(program, prior=program.prior.without(forced, program.layout.size), blocks=blocks)
-    known[key] = reduced
+    prior = program.prior.without(forced, program.layout.size)
+    known[key] = reduced = replace(program, prior=prior, blocks=blocks, cell_blocks=cell_blocks)
     return reduced
+
+
+without_forced = reduced_to_face
 
 
 def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
@@ -123,25 +96,19 @@ def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
     return low * (1 - share * np.sign(low)), high * (1 + share * np.sign(high))
 
 
-def pressed_bounds(program: Program, ray: Multipliers) -> Floats:
-    """y × the bound that it presses on, for each row with y ≠ 0."""
-    weights = join(ray)
+def row_bounds(program: Program) -> tuple[Floats, Floats]:
+    return join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
+
+
+def active_bounds(program: Program, ray: Multipliers) -> Floats:
+    """y × the bound that its sign picks, for each row with y ≠ 0."""
+    weights, (low, high) = join(ray), row_bounds(program)
     used = np.flatnonzero(weights)
-    low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
     return weights[used] * np.where(weights[used] > 0, high[used], low[used])
 
 
-def _centred(block: Block, weights: Floats) -> Floats:
-    """Weights that give the same c with less cancelling, if the rows add up to nothing, as those of shares do."""
-    operator, ones = block.operator, np.ones(block.rows)
-    if not weights.any() or operator.nonnegative_rows.all():
-        return weights
-    centred = weights - np.quantile(weights, 0.5, method="lower")
-    centred[np.abs(centred) <= CANCELLED * np.abs(weights)] = 0
-    if np.abs(centred).sum() >= np.abs(weights).sum():
-        return weights
-    is_null = (np.abs(operator.adjoint(ones)) <= ROUNDING * operator.absolute().adjoint(ones)).all()
-    return centred if is_null else weights
+def zero_ray(program: Program) -> Multipliers:
+    return tuple(np.zeros(block.rows) for block in program.blocks)
 
 
 def _unseen_level(program: Program, ray: Multipliers) -> float:
@@ -154,7 +121,7 @@ def _unseen_level(program: Program, ray: Multipliers) -> float:
         return 0.0
     level = 0.0 if program.box[0] is None else float(program.box[0].max(initial=0))
     for block, rows in used:
-        reach = block.operator.absolute().apply(np.ones(program.layout.size))
+        reach = block.operator.magnitude(np.ones(program.layout.size))
         rows = rows & (reach > 0)
         level = float((np.maximum(block.low, -block.high)[rows] / reach[rows]).max(initial=level))
     return level
@@ -163,7 +130,7 @@ def _unseen_level(program: Program, ray: Multipliers) -> float:
 def _is_exact(program: Program, ray: Multipliers) -> bool:
     """Whether c is a sum of small whole numbers, which has no rounding."""
     return all(
-        isinstance(block.operator.plain, Margin | Groups) and ((y == y.round()) & (np.abs(y) < 1e9)).all()
+        block.operator.partition is not None and ((y == y.round()) & (np.abs(y) < 1e9)).all()
         for block, y in zip(program.blocks, ray, strict=True)
         if y.any()
     )

@@ -96,11 +96,9 @@ def standard_form(program: Program, held: Bools | None = None) -> StandardForm:
     """
     lower, upper = program.cell_limits()
     held = (lower == 0) & (upper == 0) | (False if held is None else held)
-    position = first = np.arange(program.layout.size)
-    if program.symmetric:
-        mirror = program.layout.mirrored(position, -1)
-        first = np.where(mirror < 0, position, np.minimum(position, mirror))
-        held = held | program.layout.mirrored(held, False)
+    position = np.arange(program.layout.size)
+    mirror = program.layout.mirror_positions() if program.symmetric else position
+    first, held = np.minimum(position, mirror), held | held[mirror]
     leading = ~held & (first == position)
     column, fixed = np.where(held, -1, leading.cumsum()[first] - 1), np.where(held, lower, 0.0)
     matrix, low, high = program.stacked()

@@ -62,3 +62,25 @@ INTERPOLATED = 1e-9
 PAIRS_AGREE = 1e-8
 # A correlation matrix whose least eigenvalue is this near 0 is singular: its inverse has lost most of its digits.
 SINGULAR_CORRELATION = 1e-11
+
+# Linear programs and flows
+
+# A part below this share of its whole may be only the round-off of the targets. It is the default `tol`.
+NEGLIGIBLE = 1e-9
+# The least feasibility tolerance that HiGHS accepts. It ignores a scaled coefficient that is much smaller.
+LP_TOLERANCE = 1e-10
+# A value or a dual from HiGHS is exact to this share of the largest, as it comes from a factorised basis.
+LP_NOISE = 1e-11
+# HiGHS's own default, for targets that agree only as closely as a solve needs them to.
+LP_LOOSE = 1e-7
+
+# Conic solvers
+
+# What their tables reach after Newton steps on the cells, and so the bar where constraints are custom.
+CONIC_ACCURACY = 1e-6
+# They meet their cones and rows to this share, so a table or a ray that does is believed.
+CONIC_FEASIBLE = 1e-7
+# Their objective is good to this share of the total.
+CONIC_OBJECTIVE = 1e-8
+# The objective is flat at its optimum, so their cells are good only to its square root.
+CONIC_AGREED = 1e-4

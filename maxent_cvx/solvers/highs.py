@@ -14,6 +14,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.standard_form import Polytope, power_of_two
+from maxent_cvx.core.tolerances import CANCELLED, LP_TOLERANCE, NEGLIGIBLE
 from maxent_cvx.solvers.control import Clock, OutOfTime
 from maxent_cvx.solvers.interrupt import interruptibly
 
@@ -31,11 +32,11 @@ _OPTIONS = {
     "output_flag": False,
     "threads": 1,
     "presolve": "off",  # it discards the basis that later solves start from
-    "primal_feasibility_tolerance": 1e-10,
-    "dual_feasibility_tolerance": 1e-10,
-    "mip_feasibility_tolerance": 1e-9,
+    "primal_feasibility_tolerance": LP_TOLERANCE,
+    "dual_feasibility_tolerance": LP_TOLERANCE,
+    "mip_feasibility_tolerance": NEGLIGIBLE,
     "mip_rel_gap": 0.0,
-    "small_matrix_value": 1e-12,
+    "small_matrix_value": CANCELLED,
     "infinite_bound": 1e30,
 }
 

@@ -30,6 +30,7 @@ class EdgeProblem:
     nudge: float  # how far a target was moved from the planted table, over its size
     rows: list = field(default_factory=list)
     constraints: list = field(default_factory=list)
+    shares: set = field(default_factory=set)  # the names of the constraints that state shares
     options: dict = field(default_factory=dict)
 
 
@@ -127,6 +128,7 @@ def _state(rng, problem, name, expression, matrix, labels, values, signed):
     terms = np.abs(matrix)
     if kind == "shares":
         constraint, exact = expression.proportional_to(shaped(values)), _fractions(matrix)
+        problem.shares.add(name)
         expected = np.outer(_fractions(values) / _fractions(values).sum(), exact.sum(axis=0))
         matrix, terms, low, high = exact - expected, exact + expected, 0 * values, 0 * values
     elif kind == "==":

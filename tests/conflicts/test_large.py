@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
 import maxent_cvx as mx
+from tests.generators import firms
 
 
 def margins(table):
@@ -77,6 +78,36 @@ def test_caps_on_every_cell_of_a_large_table():
     assert_allclose(mx.solve([margins(table), caps], prior=prior).values, table, rtol=1e-5)
     conflict = refusal([overfilled(table, 450), caps], prior=prior)
     assert conflict.kind == "reach" and 0 < conflict.shortfall <= 0.02001 * table[450:].sum()
+
+
+def test_a_row_against_its_own_column_in_a_large_symmetric_table():
+    rows, columns = np.full((2, 300), 10.0)
+    columns[[7, 8]] = 9, 11
+    prior = np.random.default_rng(0).uniform(1, 2, (300, 300))
+    conflict = refusal([mx.row_sum() == rows, mx.col_sum() == columns, mx.symmetric()], prior=prior)
+    assert (conflict.needed, conflict.available, conflict.member_count) == (10, 9, 3)
+
+
+def test_caps_that_are_stated_against_the_total():
+    records, totals = firms()
+    classes = mx.cells().grouped(by=records.country + records["size"].astype(str))
+    totals.index = [f"{country}{size}" for country, size in totals.index]
+    cap, known = 1.5 * totals.sum() / 6000, (classes == totals).named("register")
+    conflict = refusal([known, (mx.cells() <= 1.5 * mx.total() / 6000).named("cap")], prior=records.weight)
+    (need,) = (member for member in conflict.members if member.side == "needs")
+    count = np.sum(records.country + records["size"].astype(str) == need.labels[0])
+    assert (conflict.kind, conflict.needed) == ("caps", totals[need.labels[0]])
+    assert conflict.available == pytest.approx(count * cap) and conflict.member_count == count + 2
+    assert (conflict.members[-1].relation, conflict.members[-1].value) == (
+        "total",
+        pytest.approx(totals.sum()),
+    )
+
+
+def test_thousands_of_constraints_on_one_margin():
+    rows = [(mx.row_sum() == {k: 2.0}).named(f"r{k}") for k in range(1_500)]
+    conflict = refusal([rows, (mx.row_sum() <= {1_234: 1.0}).named("cap")], prior=np.ones((1_500, 4)))
+    assert conflict.constraints == ("r1234", "cap")
 
 
 def test_a_mean_cost_below_the_cheapest_trips():

@@ -64,6 +64,12 @@ def _check_conflict(problem, conflict):
     keys = [(member.constraint, member.labels) for member in conflict.members if member.side != "shape"]
     rows = [row for row in problem.rows if row.key in keys]
     assert len(rows) == len(keys), "a member is repeated, or was never stated"
+    if "positive" in shape:  # shares are of a whole above 0
+        names = {row.key[0] for row in rows if row.key[0] in problem.shares}
+        assert names, "no member is a share"
+        whole = sum(row.terms for row in problem.rows if row.key[0] in names) > 0
+        rows.append(_at_least(whole, 1))
+        shape.remove("positive")
     # In a signed table, huge cells that cancel could turn the rounding of a weight into any sum at all.
     largest = max((abs(end) for row in rows for end in (row.low, row.high) if np.isfinite(end)), default=0)
     sane = [_at_least(-problem.signs, -1e6 * largest)] * bool((problem.signs < 0).any())

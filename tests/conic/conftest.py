@@ -1,5 +1,6 @@
 import cvxpy as cp
 import pytest
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
 
 @pytest.fixture(params=["CLARABEL", "ECOS", "SCS"])
@@ -17,14 +18,14 @@ def unit(request):
 @pytest.fixture
 def break_solvers(monkeypatch):
     """Call it with the names of the solvers that are to fail."""
-    solve = cp.Problem.solve
+    solve = SolvingChain.solve_via_data
 
     def breaking(*names):
-        def solve_or_fail(problem, solver=None, **options):
-            if solver in names:
+        def solve_or_fail(chain, *arguments, **options):
+            if chain.solver.name() in names:
                 raise cp.SolverError("broken for this test")
-            return solve(problem, solver=solver, **options)
+            return solve(chain, *arguments, **options)
 
-        monkeypatch.setattr(cp.Problem, "solve", solve_or_fail)
+        monkeypatch.setattr(SolvingChain, "solve_via_data", solve_or_fail)
 
     return breaking

@@ -1,7 +1,10 @@
 """The conic route on each objective, solver and unit, and the problem that `to_cvxpy` hands over."""
 
+import threading
+
 import numpy as np
 import pytest
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import nnls
@@ -78,6 +81,56 @@ def test_the_solvers_own_table_is_close_and_the_polished_one_exact(case, solver,
     solution = problem.solve(method="conic", solver=solver)
     assert solution.method == "conic"
     assert_allclose(solution.values / unit, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("objective", ["relative_entropy", "relative_shape"])
+def test_the_compilers_own_table_follows_the_prior(seed, objective, unit):
+    """No Newton step repairs these tables. The answer is planted as q·exp(−Aᵀλ), which needs the prior."""
+    rng = np.random.default_rng(seed)
+    prior, cost = rng.lognormal(0, 1, (4, 5)), rng.uniform(0, 2, (4, 5))
+    free = prior * np.outer(rng.uniform(0.5, 2, 4), rng.uniform(0.5, 2, 5)) * np.exp(-cost) * unit
+    cap = np.quantile(free, 0.85)
+    table = np.minimum(free, cap)
+    known = [mx.row_sum() == table.sum(1), mx.col_sum() == table.sum(0), mx.dot(cost) <= np.sum(cost * table)]
+    problem = mx.Problem(
+        [known, mx.cells() <= cap], prior=prior * 10.0 ** (20 * seed - 40), objective=objective
+    )
+    (raw,) = conic.answers(problem._statement.program, "CLARABEL", Clock())
+    assert_allclose(raw.table.cells, table.ravel(), rtol=1e-3)
+    compiled, cells = problem.to_cvxpy()
+    compiled.solve(solver="CLARABEL")
+    assert_allclose(cells.value, table, atol=1e-3 * cap)
+
+
+def test_what_is_too_large_is_never_started(monkeypatch):
+    def program(constraints, **options):
+        return mx.Problem(constraints, **options)._statement.program
+
+    monkeypatch.setattr("maxent_cvx.solvers.conic.entropy.conic_form", None)
+    against_total = program([mx.total() == 1, mx.cells() <= mx.total() / 100], axes=(6_000,))
+    (declined,) = conic.answers(against_total, None, Clock())
+    assert "coefficients" in declined.reason and not conic.can_bear(against_total)
+    assert conic.can_bear(program([mx.row_sum() == 1, mx.col_sum() == 1], axes=(400, 400)))
+    two_way = [mx.margin(0, 1) == 1, mx.margin(0, 2) == 1, mx.margin(1, 2) == 1]
+    assert not conic.can_bear(program(two_way, axes=(60, 60, 60)))  # few entries, but a dense factor
+
+
+def test_the_time_limit_does_not_wait_for_a_solver(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(SolvingChain, "solve_via_data", lambda *arguments, **options: release.wait())
+    with pytest.raises(mx.ConvergenceError, match="time limit"):
+        free_total(1)[0].solve(method="conic", time_limit=0.2)
+    release.set()
+
+
+@pytest.mark.parametrize(("name", "info"), [("SCS", {"status": "interrupted"}), ("ECOS", {"exitFlag": -4})])
+def test_ctrl_c_that_a_solver_catches_still_stops_the_solve(name, info, monkeypatch):
+    if name not in conic.solvers.candidates(None):
+        pytest.skip(f"{name} is not installed")
+    monkeypatch.setattr(SolvingChain, "solve_via_data", lambda *arguments, **options: {"info": info})
+    with pytest.raises(KeyboardInterrupt):
+        free_total(1)[0].solve(method="conic", solver=name)
 
 
 @CASES

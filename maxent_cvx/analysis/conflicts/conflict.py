@@ -16,10 +16,11 @@ from maxent_cvx.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Member:
-    """One entry of one constraint, or else the table's symmetry or the prior's zeros.
+    """One entry of one constraint, or a fact about the whole table.
 
-    relation: "equals", "at_least", "at_most", "proportional_to" (the value is a share), "symmetric" or "zeros".
-    side: "needs" if it holds a sum up, "limits" if it holds one down, and "shape" for symmetry and zeros.
+    relation: "equals", "at_least", "at_most" or "proportional_to" (the value is a share); or the facts "symmetric",
+        "zeros", "total" (which a constraint adds up to) and "positive" (the whole that shares are taken of).
+    side: "needs" if it holds a sum up, "limits" if it holds one down, and "shape" for those facts.
     weight: what it is multiplied by in the proof.
     """
 
@@ -32,7 +33,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class MemberArray:
     """The members that share a constraint, a relation and a side, kept in arrays as there may be millions."""
 
     constraint: str
@@ -70,7 +71,7 @@ class Conflict:
     available: float
     minimal: bool
     attainable: tuple[float | None, float | None] | None = None
-    parts: tuple[Part, ...] = field(default=(), repr=False)
+    parts: tuple[MemberArray, ...] = field(default=(), repr=False)
     shape: tuple[Member, ...] = field(default=(), repr=False)
 
     @property

@@ -13,19 +13,18 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.core.program import ROUNDING
 from maxent_cvx.core.proof import widened
+from maxent_cvx.core.tolerances import ROUNDING, TINY
 from maxent_cvx.solvers.control import Clock
 
 UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
 ROUNDS = 40
-TINY = 1e-290  # a unit of less than this would underflow
 STUBBORN = 16  # once this many arcs a node have not settled a cut, arcs are added everywhere
-PROBES = 6  # arcs that a node of a dense table starts with
+DENSE_FROM = 20  # arcs a node, above which the open arcs of a dense table are listed only as needed
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class Arcs:
     """The arcs from left to right. Those in the dense mask `open` have no bounds, and are listed only as needed."""
 
     shape: tuple[int, int]
@@ -36,32 +35,31 @@ class Links:
     open: Bools | None = None
 
     @staticmethod
-    def unbounded(mask: Any) -> Links:
+    def unbounded(mask: Any) -> Arcs:
         """An arc with no bounds for each true entry of a dense or sparse mask."""
-        if isinstance(mask, np.ndarray) and np.count_nonzero(mask) > 4 * PROBES * sum(mask.shape):
+        if isinstance(mask, np.ndarray) and np.count_nonzero(mask) > DENSE_FROM * sum(mask.shape):
             none = np.zeros(0, np.intp)
-            return Links(mask.shape, none, none, np.zeros(0), np.zeros(0), mask.copy())
+            return Arcs(mask.shape, none, none, np.zeros(0), np.zeros(0), mask.copy())
         left, right = mask.nonzero()
-        return Links(mask.shape, left, right, np.zeros(len(left)), np.full(len(left), np.inf))
+        return Arcs(mask.shape, left, right, np.zeros(len(left)), np.full(len(left), np.inf))
 
 
 class Flow:
-    """`low` and `high` bound what passes through each node but the hub. It takes over the mask of `links`."""
+    """`low` and `high` bound what passes through each node but the hub. It takes over the mask of `arcs`."""
 
-    def __init__(self, links: Links, low: Floats, high: Floats, clock: Clock) -> None:
-        self.lefts, self.hub = links.shape[0], sum(links.shape)
-        nodes, self._unlisted, self._clock = np.arange(self.hub), links.open, clock
-        self.tail = np.concatenate([np.where(nodes < self.lefts, self.hub, nodes), links.left])
-        self.head = np.concatenate([np.where(nodes < self.lefts, nodes, self.hub), links.right + self.lefts])
-        self._upper = np.concatenate([high, links.upper])
-        self._lower = np.minimum(np.concatenate([low, links.lower]), self._upper)
+    def __init__(self, arcs: Arcs, low: Floats, high: Floats, clock: Clock) -> None:
+        self.lefts, self.hub = arcs.shape[0], sum(arcs.shape)
+        nodes, self._unlisted, self._clock = np.arange(self.hub), arcs.open, clock
+        self.tail = np.concatenate([np.where(nodes < self.lefts, self.hub, nodes), arcs.left])
+        self.head = np.concatenate([np.where(nodes < self.lefts, nodes, self.hub), arcs.right + self.lefts])
+        self._upper = np.concatenate([high, arcs.upper])
+        self._lower = np.minimum(np.concatenate([low, arcs.lower]), self._upper)
         self.flow, self._share = self._lower.copy(), ROUNDING
         self._unsettled = 0.0  # the most that could still be moved
         self._random = np.random.default_rng(0)
         if self._unlisted is not None:
             self._by_degree = [np.add.reduce(self._unlisted, k, dtype=np.int32).argsort() for k in (1, 0)]
             self._fill(self._unlisted)
-            self._probe(np.where(low > 0, low, np.where(np.isfinite(high), high, low.max())))
 
     def balance(self, share: float) -> bool:
         """Move as much excess as can be moved, with bounds widened by this share. True if none is left."""
@@ -70,7 +68,7 @@ class Flow:
             self._clock.check()
             movable = min(movable, excess[excess > 0].sum())
             sizes = np.maximum(self.flow[: self.hub], np.abs(excess[:-1]))
-            if movable <= max(ROUNDING / 4 * sizes[excess[:-1] != 0].min(initial=np.inf), TINY):
+            if movable <= max(ROUNDING / 4 * sizes[excess[:-1] != 0].min(initial=np.inf), UNITS * TINY):
                 break
             unit = float(np.ldexp(1.0, np.frexp(movable / UNITS)[1]))
             self._push(excess, unit)
@@ -88,13 +86,13 @@ class Flow:
         self._unsettled = movable
         return not excess.any()
 
-    def cuts(self, *, as_stated: bool) -> tuple[Bools, Bools]:
+    def cuts(self) -> tuple[Bools, Bools]:
         """After `balance`: the nodes that an excess can reach, and those that can reach a deficit.
 
-        `as_stated` ignores the room that only the widening of the bounds gives.
+        It ignores the room that only the widening of the bounds gives.
         """
         least, excess = 2 * self._unsettled, np.append(self.excess()[:-1], 0)
-        graph = self._residual(least + as_stated * 3 * self._share * self.flow)
+        graph = self._residual(least + 3 * self._share * self.flow)
         return reached(graph, excess > least), reached(sparse.csr_array(graph.T), excess < -least)
 
     def excess(self) -> Floats:
@@ -133,14 +131,12 @@ class Flow:
         source, sink, nodes = self.hub + 1, self.hub + 2, np.arange(self.hub + 1)
         tail = np.concatenate([self.tail, self.head, np.full(len(nodes), source), nodes])
         head = np.concatenate([self.head, self.tail, nodes, np.full(len(nodes), sink)])
-        units = (np.clip(np.concatenate([*self._room(), excess, -excess]), 0, UNITS * unit) / unit).astype(
-            np.int32
-        )
+        room = np.clip(np.concatenate([*self._room(), excess, -excess]), 0, UNITS * unit)
+        units = (room / unit).astype(np.int32)
         some = units > 0
         ends = tail[some].astype(np.int32), head[some].astype(np.int32)
-        moved = maximum_flow(
-            sparse.csr_array((units[some], ends), shape=(sink + 1, sink + 1)), source, sink
-        ).flow
+        graph = sparse.csr_array((units[some], ends), shape=(sink + 1, sink + 1))
+        moved = maximum_flow(graph, source, sink).flow
         bounds = widened(self._lower, self._upper, self._share)
         self.flow = np.clip(self.flow + unit * moved[self.tail, self.head], *bounds)
 
@@ -153,17 +149,6 @@ class Flow:
         self._append(left, right, amounts)
         filled = self.flow[rights] + self.excess()[rights]
         self.flow[rights] = np.clip(filled, self._lower[rights], self._upper[rights])
-
-    def _probe(self, sizes: Floats) -> None:
-        """Start with random arcs: a few for each node, and more for the large ones."""
-        nodes, picks = np.arange(self.hub).repeat(PROBES // 2), []
-        for own in (slice(0, self.lefts), slice(self.lefts, self.hub)):
-            running = sizes[own].cumsum()
-            drawn = running[:-1].searchsorted(self._random.random(2 * len(nodes)) * running[-1])
-            is_own = (own.start <= nodes) & (nodes < own.stop)
-            drawn[: len(nodes)][is_own] = nodes[is_own] - own.start
-            picks.append(drawn)
-        self._list(*picks)
 
     def _list_arcs_leaving(self, inside: Bools, depth: int) -> bool:
         """List a few of the open arcs that cross a cut, for each node that has any."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.conflicts.flow import PROBES, Flow, Links
+from maxent_cvx.analysis.conflicts.flow import Arcs, Flow
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.program import ROUNDING
+from maxent_cvx.core.tolerances import ROUNDING
 from maxent_cvx.solvers.control import Clock
 
 MOST_WORK = 1_000_000  # arcs × flows
@@ -30,22 +30,18 @@ def smallest_violator(mask: Any, needs: Floats, room: Floats, clock: Clock) -> t
         if len(rows) == 1 or not doubted.size:
             return rows, columns, True
         own = mask[rows][:, columns]
-        work -= 2_000 + (own.nnz if sparse.issparse(own) else 2 * PROBES * sum(own.shape))
+        work -= 2_000 + (own.nnz if sparse.issparse(own) else 12 * sum(own.shape))
         if work < 0:
             return rows, columns, False
         left_out = doubted[needs[rows[doubted]].argmin()]
         asked = np.where(np.arange(len(rows)) == left_out, 0.0, needs[rows])
-        flow = Flow(
-            Links.unbounded(own),
-            np.append(asked, np.zeros(len(columns))),
-            np.append(asked, room[columns]),
-            clock,
-        )
+        ends = np.append(asked, np.zeros(len(columns))), np.append(asked, room[columns])
+        flow = Flow(Arcs.unbounded(own), *ends, clock)
         if flow.balance(ROUNDING):
             necessary[rows[left_out]] = True
             necessary[rows] = _spread(own, flow, necessary[rows], needs[rows[left_out]], room[columns])
         else:
-            stuck = flow.cuts(as_stated=True)[0][: len(rows)] & (asked > 0)
+            stuck = flow.cuts()[0][: len(rows)] & (asked > 0)
             if needs[rows[stuck]].sum() <= room[_neighbours(mask, rows[stuck])].sum():
                 return rows, columns, False
             rows = rows[stuck]

@@ -2,78 +2,56 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_cvx.analysis.conflicts.evidence import Lead
+from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Groups, Margin, Matrix
-from maxent_cvx.core.program import EMPTYING, Multipliers, Program, join
-from maxent_cvx.core.proof import CANCELLED, pressed_bounds
+from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.program import Multipliers, Program, join
+from maxent_cvx.core.proof import active_bounds, row_bounds
+from maxent_cvx.core.tolerances import CANCELLED
 
-WEIGHTED_ROWS = 4  # the most weighted sums whose ranges are tried without a hint
+COMPLETED_BLOCKS = 2
 
 
 def usable(program: Program, hint: Multipliers) -> Multipliers:
     """The hint with a largest weight of about 1, and none on a bound that is not there."""
-    weights = np.nan_to_num(join(hint))
-    emptying = np.abs(weights) > math.sqrt(EMPTYING)
-    weights[~emptying] /= np.abs(weights[~emptying]).max(initial=0) or 1
-    weights[emptying] = np.sign(weights[emptying]) * 1e3
-    low, high = join([b.low for b in program.blocks]), join([b.high for b in program.blocks])
+    weights, (low, high) = join(hint), row_bounds(program)
+    weights /= np.abs(weights[np.isfinite(weights)]).max(initial=0) or 1
+    weights = np.nan_to_num(weights, posinf=1e3, neginf=-1e3)
     return program.split(np.where(np.isfinite(np.where(weights > 0, high, low)), weights, 0.0))
 
 
-def weighted_sums(program: Program) -> Iterator[Multipliers]:
-    """A ray on each bound of each weighted sum. Once completed, it gives the sum's range under one margin."""
-    for k, block in enumerate(program.blocks):
-        dense = any(isinstance(t.source, Matrix) and t.source.is_dense for t in block.operator.terms)
-        for row in range(block.rows if dense and block.rows <= WEIGHTED_ROWS else 0):
-            for sign, bound in ((1, block.high), (-1, block.low)):
-                if np.isfinite(bound[row]):
-                    ray = tuple(np.zeros(each.rows) for each in program.blocks)
-                    ray[k][row] = sign
-                    yield ray
-
-
-def completed(program: Program, ray: Multipliers, most_blocks: int) -> Iterator[Lead]:
+def completed(program: Program, ray: Multipliers) -> Iterator[CandidateRay]:
     """The ray with each sum of a margin weighted just enough that c ≥ 0 in all its cells that have no cap."""
     possible, (lower, upper) = program.effective_prior.possible(program.layout.size), program.box
     uncapped = possible if upper is None else possible & np.isinf(upper)
     if not uncapped.any():
-        yield Lead(ray)
+        yield CandidateRay(ray)
         return
     weights, coefficients = list(ray), program.adjoint(ray)
     coefficients[~uncapped] = np.inf
-    for k, block in enumerate(program.blocks):
-        source = block.operator.plain
-        if most_blocks and isinstance(source, Margin | Groups) and np.isfinite(block.high).all():
-            least = _least(source, coefficients)
-            least = np.where(np.isfinite(least), least, 0.0)
-            floor = np.where(np.isfinite(block.low), -np.inf, 0.0)
-            shift = (
-                np.maximum(weights[k] - (least if upper is None else np.minimum(least, 0)), floor)
-                - weights[k]
-            )
-            weights[k], most_blocks = weights[k] + shift, most_blocks - 1
-            most = pressed_bounds(program, tuple(weights))
-            if lower is not None or most.sum() <= CANCELLED * np.abs(most).sum():
-                yield Lead(tuple(weights))
-            if most_blocks:
-                coefficients += source.adjoint(shift)
+    capped = [k for k, b in enumerate(program.blocks) if b.operator.is_partition and b.high.max() < np.inf]
+    for k in capped[:COMPLETED_BLOCKS]:
+        block = program.blocks[k]
+        least = np.nan_to_num(_least(program, block.operator, coefficients), posinf=0.0)
+        raised = weights[k] - (least if upper is None else np.minimum(least, 0))
+        raised = np.where(np.isfinite(block.low), raised, np.maximum(raised, 0))
+        coefficients += block.operator.adjoint(raised - weights[k])
+        weights[k] = raised
+        most = active_bounds(program, tuple(weights))
+        if lower is not None or most.sum() <= CANCELLED * np.abs(most).sum():
+            yield CandidateRay(tuple(weights))
 
 
-def _least(source: Margin | Groups, cells: Floats) -> Floats:
-    if isinstance(source, Margin) and isinstance(source.layout, FullLayout):
-        others = tuple(axis for axis in source.layout.all_axes if axis not in source.axes)
-        return np.asarray(source.layout.view(cells).min(axis=others)).ravel()
-    least = np.full(source.count, np.inf)
-    np.minimum.at(
-        least, source.codes if isinstance(source, Groups) else source.layout.codes(source.axes), cells
-    )
+def _least(program: Program, sums: Operator, cells: Floats) -> Floats:
+    layout, least = program.layout, np.full(sums.rows, np.inf)
+    if sums.axes is not None and isinstance(layout, FullLayout):
+        return np.ravel(layout.view(cells).min(axis=tuple(set(layout.all_axes) - set(sums.axes))))
+    np.minimum.at(least, sums.adjoint(np.arange(sums.rows, dtype=float)).astype(np.intp), cells)
     return least
 
 

@@ -7,66 +7,50 @@ that lead elsewhere. If they need exactly that, no other cell may use any of it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.conflicts.evidence import Lead
-from maxent_cvx.analysis.conflicts.flow import Flow, Links, components
+from maxent_cvx.analysis.conflicts.evidence import CandidateRay
+from maxent_cvx.analysis.conflicts.flow import Arcs, Flow, components
 from maxent_cvx.analysis.conflicts.hall import smallest_violator
-from maxent_cvx.analysis.conflicts.pairs import Pair, Side
+from maxent_cvx.analysis.conflicts.pairs import BipartiteNetwork, NodeSet
+from maxent_cvx.analysis.conflicts.sums import excess
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.program import ROUNDING, Multipliers, join
-from maxent_cvx.core.proof import CANCELLED, widened
+from maxent_cvx.core.program import Multipliers, join
+from maxent_cvx.core.proof import widened
+from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE, ROUNDING
 from maxent_cvx.solvers.control import Clock
 
-NEGLIGIBLE = (1e-9, 1e-12)  # shares of a node: a flow below one may be only the rounding of the targets
 
-
-@dataclass(frozen=True, eq=False)
-class Cut:
-    nodes: Bools  # left and then right
-    left_needs: bool
-
-
-def crossed_nodes(pair: Pair, tol: float) -> Iterator[Lead]:
+def crossed_node(pair: BipartiteNetwork, tol: float) -> Iterator[CandidateRay]:
     """A sum with a lower bound above its upper one, such as a row against its own column under symmetry."""
-    for side in (pair.left, pair.right):
-        over = np.where(
-            side.low - side.high > tol * (side.low + np.abs(side.high)), side.low - side.high, 0.0
-        )
-        if over[node := over.argmax()] > 0 and side.low_row[node] >= 0:
-            ray = np.zeros(sum(block.rows for block in pair.program.blocks))
-            ray[[side.low_row[node], side.high_row[node]]] = -1, 1
-            yield Lead(pair.program.split(ray))
+    over = excess(pair.low, pair.high, tol)
+    if over.any():
+        node = 1.0 * (np.arange(len(over)) == over.argmax())
+        yield CandidateRay(tuple(map(np.add, pair.ray(node), pair.ray(-node))))
 
 
-def flow_leads(pair: Pair, links: Links, tol: float, clock: Clock) -> Iterator[Lead]:
+def flow_rays(pair: BipartiteNetwork, arcs: Arcs, tol: float, clock: Clock) -> Iterator[CandidateRay]:
     """Every conflict and forced zero of the pair shows in one maximum flow."""
-    low, high = np.append(pair.left.low, pair.right.low), np.append(pair.left.high, pair.right.high)
-    flow = Flow(links, low, np.maximum(high, 0), clock)
+    flow = Flow(arcs, pair.low, np.maximum(pair.high, 0), clock)
     for share in (ROUNDING, max(tol, ROUNDING)):
         if flow.balance(share):
             break
-        for as_stated in (True, False):
-            ends = enumerate(flow.cuts(as_stated=as_stated))
-            cuts = [Cut(nodes[:-1], k == 0) for k, nodes in ends if nodes.any() and not nodes[-1]]
-            # The left side's account is preferred, unless the right's is much shorter.
-            for cut in sorted(cuts, key=lambda cut: cut.nodes.sum() * (1 if cut.left_needs else 3)):
-                yield from _conflict(pair, cut, tol, clock)
-    for negligible in NEGLIGIBLE:
-        graph = flow.residual(negligible)
-        levels, arcs = components(graph), graph.tocoo()
-        crossing = (levels[arcs.row] != levels[arcs.col]) & (arcs.row < flow.lefts) & (arcs.col < flow.hub)
-        if not crossing.any():
-            return
+        ends = zip(flow.cuts(), (True, False), strict=True)
+        cuts = [(nodes[:-1], left_needs) for nodes, left_needs in ends if nodes.any() and not nodes[-1]]
+        # The left side's account is preferred, unless the right's is much shorter.
+        for cut in sorted(cuts, key=lambda cut: cut[0].sum() * (1 if cut[1] else 3)):
+            yield from _conflict(pair, *cut, tol, clock)
+    graph = flow.residual(NEGLIGIBLE)
+    levels, (tail, head) = components(graph), graph.nonzero()
+    if ((levels[tail] != levels[head]) & (tail < flow.lefts) & (head < flow.hub)).any():
         # No arc with room leads to a higher level, so c ≥ 0 on each, and c > 0 where it leaves its component.
         heights = 1.0 * (levels[:-1] - levels[-1])
-        yield Lead(pair.ray(np.where(np.arange(flow.hub) < flow.lefts, heights, -heights)))
+        yield CandidateRay(pair.ray(np.where(np.arange(flow.hub) < flow.lefts, heights, -heights)))
 
 
-def sweep_leads(pair: Pair, hint: Multipliers, tol: float, clock: Clock) -> Iterator[Lead]:
+def sweep_rays(pair: BipartiteNetwork, hint: Multipliers, tol: float, clock: Clock) -> Iterator[CandidateRay]:
     """The cuts along the order in which the hint ranks the nodes: one pass for a network too large for a flow."""
     weights, count = np.append(join(hint), 0.0), len(pair.left)
     left, right = (
@@ -74,13 +58,12 @@ def sweep_leads(pair: Pair, hint: Multipliers, tol: float, clock: Clock) -> Iter
     )
     order = np.argsort(np.append(left, -right), kind="stable")
     rank, is_left = np.argsort(order), order < count
-    low, high = (
-        np.append(pair.left.low, pair.right.low)[order],
-        np.append(pair.left.high, pair.right.high)[order],
+    low, high, ranks = (
+        pair.low[order],
+        pair.high[order],
+        rank.astype(np.float32 if len(rank) < 2**24 else float),
     )
-    forward = pair.left.spread(rank[:count].astype(np.int32)) < pair.right.spread(
-        rank[count:].astype(np.int32)
-    )
+    forward = pair.left.spread(ranks[:count]) < pair.right.spread(ranks[count:])
 
     def crossing(cells: Floats) -> Floats:
         """The net sum of the cells from the first k + 1 nodes to the others."""
@@ -95,19 +78,20 @@ def sweep_leads(pair: Pair, hint: Multipliers, tol: float, clock: Clock) -> Iter
     last = np.where(is_left, -high, low)[::-1].cumsum()[-2::-1] - spare
     for over, left_needs in ((first, True), (last, False)):
         if over.max() > 0:
-            yield from _conflict(pair, Cut((rank <= over.argmax()) == left_needs, left_needs), tol, clock)
+            yield from _conflict(pair, (rank <= over.argmax()) == left_needs, left_needs, tol, clock)
     tight_first, tight_last = (np.abs(over) <= CANCELLED / 10 * low.sum() for over in (first, last))
-    heights = np.append(0, (tight_last & ~tight_first).cumsum()) - np.append(
-        tight_first[::-1].cumsum()[::-1], 0
-    )
+    heights = np.append(0, (tight_last & ~tight_first).cumsum())
+    heights[:-1] -= tight_first[::-1].cumsum()[::-1]
     if heights.any():
-        yield Lead(pair.ray(np.where(is_left, heights, -heights)[rank] * 1.0))
+        yield CandidateRay(pair.ray(np.where(is_left, heights, -heights)[rank] * 1.0))
 
 
-def _conflict(pair: Pair, cut: Cut, tol: float, clock: Clock) -> Iterator[Lead]:
-    """The smallest conflict within a cut, if the cut is one."""
-    members, sides = np.split(cut.nodes, [len(pair.left)]), [pair.left, pair.right]
-    turn = 1 if cut.left_needs else -1
+def _conflict(
+    pair: BipartiteNetwork, cut: Bools, left_needs: bool, tol: float, clock: Clock
+) -> Iterator[CandidateRay]:
+    """The smallest conflict within a cut, if the cut is one. It marks the left nodes and then the right."""
+    members, sides = np.split(cut, [len(pair.left)]), [pair.left, pair.right]
+    turn = 1 if left_needs else -1
     (needing, taking), (needs_side, room_side) = members[::turn], sides[::turn]
     capped, floored = _bounded_cells(pair, needs_side, needing, room_side, taking)
     low, high = needs_side.low[needing], room_side.high[taking]
@@ -125,14 +109,14 @@ def _conflict(pair: Pair, cut: Cut, tol: float, clock: Clock) -> Iterator[Lead]:
     whole = ray(slice(None), slice(None))
     if (needs > 0).any() and (room >= 0).all():
         mask = pair.mask(*members)
-        mask = mask if cut.left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
+        mask = mask if left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
         rows, columns, is_minimal = smallest_violator(mask, needs, room, clock)
-        yield Lead(ray(rows, columns), is_minimal, wider=(whole, shortfall))
-    yield Lead(whole)
+        yield CandidateRay(ray(rows, columns), is_minimal, wider=(whole, shortfall))
+    yield CandidateRay(whole)
 
 
 def _bounded_cells(
-    pair: Pair, needs: Side, needing: Bools, room: Side, taking: Bools
+    pair: BipartiteNetwork, needs: NodeSet, needing: Bools, room: NodeSet, taking: Bools
 ) -> tuple[Floats, Floats]:
     """What each needing node may place outside the cut, and what each taking node must accept from outside."""
     lower, upper = pair.program.box

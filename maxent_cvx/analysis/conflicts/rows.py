@@ -6,48 +6,46 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxent_cvx.analysis.conflicts.evidence import Lead
+from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.program import ROUNDING, Program
-from maxent_cvx.core.proof import CANCELLED
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.proof import zero_ray
+from maxent_cvx.core.tolerances import CANCELLED, ROUNDING
+from maxent_cvx.solvers.control import Clock
 
 
-def single_rows(program: Program, tol: float) -> Iterator[Lead]:
+def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[CandidateRay]:
     possible, (lower, upper) = program.effective_prior.possible(program.layout.size), program.box
     floors = None if lower is None else np.ascontiguousarray(np.broadcast_to(lower, possible.shape))
     caps = None if upper is None else np.where(possible & np.isfinite(upper), upper, 0.0)
     uncapped = (possible if upper is None else possible & np.isinf(upper)).astype(float)
-    tight = []
+    tight = zero_ray(program)
     for k, block in enumerate(program.blocks):
-        at_floors, at_caps, endless = (_by_sign(block.operator, cells) for cells in (floors, caps, uncapped))
+        clock.check()
+        at_floors, at_caps, endless = (by_sign(block.operator, cells) for cells in (floors, caps, uncapped))
         rising, falling = np.where(endless > 0, np.inf, at_caps)
         least, most = at_floors[0] - falling, rising - at_floors[1]
-        signed, weights = ~block.operator.nonnegative_rows, np.zeros(block.rows)
+        signed = ~block.operator.nonnegative_rows
         for sign, bound, gap in ((-1, block.low, block.low - most), (1, block.high, least - block.high)):
             size = np.abs(bound) + (rising + at_floors[1] if sign < 0 else falling + at_floors[0])
             if (broken := gap > tol * size).any():
-                worst = np.arange(block.rows) == np.where(broken, gap, 0).argmax()
-                rays = [_ray(program, k, sign * rows) for rows in (worst, broken)]
+                rays = zero_ray(program), zero_ray(program)
+                rays[0][k][np.where(broken, gap, 0).argmax()] = rays[1][k][broken] = sign
                 wider = (rays[1], float(gap[broken].sum())) if broken.sum() > 1 else None
-                yield Lead(rays[0], minimal=True, wider=wider)
+                yield CandidateRay(rays[0], minimal=True, wider=wider)
             # A sum that is stated to be 0 needs no proof, and cells at their caps need no infinite multiplier.
             can_force = signed | ((bound > 0) & (sign > 0))
-            weights[can_force & np.isfinite(gap) & (gap >= -ROUNDING * size)] = sign
-        tight.append(weights)
+            tight[k][can_force & np.isfinite(gap) & (gap >= -ROUNDING * size)] = sign
     if any(weights.any() for weights in tight):
-        yield Lead(tuple(tight))
+        yield CandidateRay(tight)
 
 
-def _by_sign(operator: Operator, cells: Floats | None) -> Floats:
+def by_sign(operator: Operator, cells: Floats | None) -> Floats:
     """What the positive coefficients of each row add up to at these cells, and what the negative ones do."""
     if cells is None:
         return np.zeros((2, operator.rows))
     value = operator.apply(cells)
-    size = value if operator.nonnegative_rows.all() else operator.absolute().apply(cells)
+    size = value if operator.nonnegative else operator.magnitude(cells)
     halves = np.array([size + value, size - value]) / 2
     return np.where(halves > CANCELLED * size, halves, 0.0)
-
-
-def _ray(program: Program, index: int, weights: Floats) -> tuple[Floats, ...]:
-    return tuple(weights * 1.0 if k == index else np.zeros(b.rows) for k, b in enumerate(program.blocks))

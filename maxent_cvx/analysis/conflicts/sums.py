@@ -2,111 +2,108 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.program import Block, Multipliers, Program
-from maxent_cvx.model import expressions as ex
-from maxent_cvx.model.statement import Origin, Statement
+from maxent_cvx.core.layout import Axes
+from maxent_cvx.core.program import Multipliers, Program
+from maxent_cvx.core.proof import zero_ray
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
-    """A block whose rows add up to the total. For a margin, `axes` are those that it keeps, in its own order."""
+class _Cover:
+    """A block whose rows add up to the total. For a margin, `rows` has its shape and `axes` are those it keeps."""
 
     block: int
-    axes: tuple[int, ...] | None
-    shape: tuple[int, ...]
+    axes: Axes
+    rows: Ints
     low: Floats
     high: Floats
 
-    def summed(self, side: Floats, shared: tuple[int, ...]) -> Floats:
-        """The sums that keep the shared axes, flat."""
-        return np.asarray(self._by(side, shared).sum(axis=1)) if shared else side.sum()[None]
-
-    def rows(self, shared: tuple[int, ...], entry: int) -> Ints:
-        """The rows in one of those sums."""
-        return self._by(np.arange(len(self.low)), shared)[entry]  # type: ignore[arg-type, no-any-return]
-
-    def _by(self, values: Floats, shared: tuple[int, ...]) -> Floats:
-        places = [(self.axes or ()).index(axis) for axis in shared]
-        moved = np.moveaxis(values.reshape(self.shape), places, range(len(places)))
-        return moved.reshape(math.prod(self.shape[k] for k in places), -1)
+    def by(self, shared: Axes) -> Ints:
+        """The rows in each entry of the margin on some of its axes."""
+        moved = np.moveaxis(self.rows, [self.axes.index(axis) for axis in shared], range(len(shared)))
+        return moved.reshape(np.prod(moved.shape[: len(shared)], dtype=int), -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Disagreement:
-    """`larger` needs more than `smaller` allows, in one entry of the margin on their shared axes."""
+    """The first block needs more than the second allows, in one entry of the margin on their shared axes."""
 
-    larger: Partition
-    smaller: Partition
-    shared: tuple[int, ...]
-    entry: int
-    needed: float
-    available: float
-    others: Ints  # the other entries in which the two disagree
-
-    @property
-    def is_between_margins(self) -> bool:
-        return self.larger.axes is not None and self.smaller.axes is not None
+    blocks: tuple[int, int]
+    rows: tuple[Ints, Ints]  # both sets cover exactly the cells of that entry
+    figures: tuple[float, float]
+    shared: Axes
+    entries: Ints  # that entry, and then the others in which the two disagree
+    between_margins: bool
 
     def ray(self, program: Program, tol: float) -> Multipliers:
         """−1 on the rows that need and +1 on those that limit, less needs so small that the conflict remains."""
-        ray = tuple(np.zeros(block.rows) for block in program.blocks)
-        needs = self.larger.rows(self.shared, self.entry)
+        ray, needs, low = zero_ray(program), self.rows[0], program.blocks[self.blocks[0]].low
         if program.signs is None:
-            needs = needs[np.argsort(-self.larger.low[needs], kind="stable")]
-            running = self.larger.low[needs].cumsum()
-            enough = np.flatnonzero(running - self.available > 1.01 * tol * (running + abs(self.available)))
+            needs = needs[np.argsort(-low[needs], kind="stable")]
+            needs, available = needs[low[needs] > 0], self.figures[1]
+            running = low[needs].cumsum()
+            enough = np.flatnonzero(running - available > 1.01 * tol * (running + abs(available)))
             needs = needs[: enough[0] + 1] if enough.size else needs
-            needs = needs[self.larger.low[needs] > 0]
-        ray[self.larger.block][needs] = -1
-        ray[self.smaller.block][self.smaller.rows(self.shared, self.entry)] = 1
+        ray[self.blocks[0]][needs], ray[self.blocks[1]][self.rows[1]] = -1, 1
         return ray
 
 
-def disagreement(statement: Statement, program: Program, tol: float) -> Disagreement | None:
+def disagreement(program: Program, tol: float) -> Disagreement | None:
     """The disagreement on the most axes, which is the most local, and there the largest."""
-    found = [_partition(statement, k, *pair) for k, pair in enumerate(zip(program.blocks, statement.origins))]  # noqa: B905
-    partitions = [each for each in found if each is not None]
-    sums: dict[tuple[int, bool, tuple[int, ...]], Floats] = {}
-
-    def summed(partition: Partition, high: bool, shared: tuple[int, ...]) -> Floats:
-        key = (partition.block, high, shared)
-        if key not in sums:
-            sums[key] = partition.summed(partition.high if high else partition.low, shared)
-        return sums[key]
-
-    best: Disagreement | None = None
-    for one, other in combinations(partitions, 2):
-        shared = tuple(sorted(set(one.axes or ()) & set(other.axes or ())))
-        if best is not None and len(shared) <= len(best.shared):
-            continue
-        needed = np.array([summed(one, False, shared), summed(other, False, shared)])
-        available = np.array([summed(other, True, shared), summed(one, True, shared)])
-        over = needed - available
-        over = np.where(over > tol * (np.abs(needed) + np.abs(available)), over, 0.0)
-        if over.any():
-            entry, turn = divmod(int(over.T.argmax()), 2)
-            others = np.setdiff1d(np.flatnonzero(over.any(axis=0)), [entry])
-            larger, smaller = (other, one) if turn else (one, other)
-            figures = float(needed[turn, entry]), float(available[turn, entry])
-            best = Disagreement(larger, smaller, shared, entry, *figures, others)
-    return best
+    alike: dict[Axes, list[_Cover]] = {}
+    for cover in filter(None, (_cover(program, k) for k in range(len(program.blocks)))):
+        alike.setdefault(cover.axes, []).append(cover)
+    found = (_between(one, other, tol) for one, other in product(alike.values(), repeat=2))
+    return max(
+        filter(None, found),
+        key=lambda d: (len(d.shared), d.figures[0] - d.figures[1], -d.entries[0]),
+        default=None,
+    )
 
 
-def _partition(statement: Statement, index: int, block: Block, origin: Origin) -> Partition | None:
-    relation, rows = origin.constraint, origin.rows
-    is_margin = isinstance(relation.expression, ex.Margin) and rows.listed is None
-    if relation.kind == "proportional_to" or not (is_margin or block.operator.is_partition):
+def _between(needing: list[_Cover], limiting: list[_Cover], tol: float) -> Disagreement | None:
+    """The blocks of each list keep the same axes, so only the tightest of each need be compared."""
+    shared = tuple(sorted(set(needing[0].axes) & set(limiting[0].axes)))
+    (lows, own_highs), (own_lows, highs) = (_summed(covers, shared) for covers in (needing, limiting))
+    needed, available = lows.max(axis=0), highs.min(axis=0)
+    over, under = excess(needed, available, tol), excess(own_lows.max(axis=0), own_highs.min(axis=0), tol)
+    if not over.any():
         return None
-    if statement.program.signs is None and block.high.min() < 0:  # that row is a conflict by itself
+    entry, entries = over.argmax(), np.flatnonzero(over + under)
+    more, less = needing[lows[:, entry].argmax()], limiting[highs[:, entry].argmin()]
+    rows = more.by(shared)[entry], less.by(shared)[entry]
+    figures, entries = (
+        (needed.item(entry), available.item(entry)),
+        np.append(entry, entries[entries != entry]),
+    )
+    margins = all(cover.rows.ndim == len(cover.axes) for cover in (more, less))
+    return Disagreement((more.block, less.block), rows, figures, shared, entries, margins)
+
+
+def _summed(covers: list[_Cover], shared: Axes) -> Floats:
+    """Their lower and upper bounds on the shared margin: sides × blocks × entries."""
+    return np.stack([[side[c.by(shared)].sum(axis=1) for side in (c.low, c.high)] for c in covers], axis=1)
+
+
+def excess(low: Floats, high: Floats, tol: float) -> Floats:
+    return np.where(low - high > tol * (np.abs(low) + np.abs(high)), low - high, 0.0)
+
+
+def _cover(program: Program, k: int) -> _Cover | None:
+    block, is_signed = program.blocks[k], program.signs is not None
+    partition = (block.operator.unsigned or block.operator).partition
+    # In a table with no signs, a row with a negative limit is a conflict by itself.
+    if partition is None or not partition.covers or (block.high.min() < 0 and not is_signed):
         return None
-    low = block.low if statement.program.signs is not None else np.maximum(block.low, 0)
-    if not is_margin:
-        return Partition(index, None, (block.rows,), low, block.high)
-    return Partition(index, tuple(map(statement.axes.index, rows.axes)), rows.shape, low, block.high)
+    source, low = partition.source, block.low if is_signed else np.maximum(block.low, 0)
+    rows = np.arange(block.rows) if partition.entry_rows is None else partition.entry_rows
+    if source.axes is None or source.is_cells or len(rows) != block.rows or np.bincount(rows).max() > 1:
+        return _Cover(k, (), np.arange(block.rows), low, block.high)
+    return _Cover(
+        k, source.axes, rows.reshape([program.layout.shape[a] for a in source.axes]), low, block.high
+    )

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from maxent_cvx.analysis.ranges.extremes import greatest_values
 from maxent_cvx.analysis.ranges.frechet import closed_form
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
+from maxent_cvx.core.standard_form import standard_form
 from maxent_cvx.errors import ModelError
 
 MAX_CELLS = 1_000_000
@@ -28,9 +30,6 @@ def value_range(program: Program, operator: Operator, progress: bool | None) -> 
 
 
 def _by_linear_programs(program: Program, operator: Operator, progress: bool | None) -> tuple[Floats, Floats]:
-    from maxent_cvx.analysis.lp import feasible_set
-    from maxent_cvx.analysis.ranges.extremes import greatest_values
-
     size, count = program.layout.size, operator.rows
     if size > MAX_CELLS:
         raise ModelError(
@@ -42,8 +41,8 @@ def _by_linear_programs(program: Program, operator: Operator, progress: bool | N
             f"This range needs linear programs for {count:,} entries, and on {size:,} cells the limit is "
             f"{MAX_WORK // size:,} entries. Ask for fewer at a time, as with cells(where=mask)."
         )
-    polytope, unfold = feasible_set(program)
-    queries = sparse.csr_array(operator.matrix() @ unfold)
+    form = standard_form(program)
+    queries = sparse.csr_array(operator.matrix() @ form.unfold)
     queries.eliminate_zeros()
-    greatest = greatest_values(polytope, sparse.vstack([queries, -queries], format="csr"), progress)
+    greatest = greatest_values(form, sparse.vstack([queries, -queries], format="csr"), progress)
     return np.minimum(-greatest[count:], greatest[:count]), greatest[:count]

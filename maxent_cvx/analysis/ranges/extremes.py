@@ -6,17 +6,19 @@ rows need no program of their own.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.lp import LinearSolver, Optimum, Polytope, power_of_two
 from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.core.standard_form import Polytope, power_of_two
+from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE, LP_TOLERANCE
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.highs import LinearSolver, Optimum
 
-REACHED = 1e-11  # within this share of its size, a value is at its bound
-FAINT = 1e-10  # HiGHS ignores a scaled coefficient that is much smaller
 LONG_COST = 20_000  # with more terms than this, the last basis is no help and an interior point is quicker
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
@@ -37,12 +39,12 @@ def _without_faint_terms(polytope: Polytope) -> tuple[Polytope, Floats]:
     scaled = polytope.scaled()
     scaled.matrix.eliminate_zeros()
     entries, upper = scaled.matrix.tocoo(), _implied_upper(scaled)
-    faintest = np.full(len(upper), FAINT)
+    faintest = np.full(len(upper), LP_TOLERANCE)
     np.minimum.at(faintest, entries.col, np.abs(entries.data))
-    growth = power_of_two(np.maximum(np.minimum(upper, 4 * FAINT / faintest), 1))
-    growth[faintest == FAINT] = 1
+    growth = power_of_two(np.maximum(np.minimum(upper, 4 * LP_TOLERANCE / faintest), 1))
+    growth[faintest == LP_TOLERANCE] = 1
     matrix = sparse.csr_array(scaled.matrix @ sparse.diags_array(growth))
-    faint = sparse.csr_array(matrix - matrix * (abs(matrix) >= FAINT))
+    faint = sparse.csr_array(matrix - matrix * (abs(matrix) >= LP_TOLERANCE))
     faint.eliminate_zeros()
     lower, upper = scaled.lower / growth, upper / growth
     low, high = (
@@ -86,23 +88,23 @@ class _Maximiser:
     def _settle(self, optimum: Optimum) -> None:
         if optimum.status == "optimal":
             values, sizes = self._queries @ optimum.point, self._sizes @ np.abs(optimum.point)
-            self._open = self._open[(values < self._values - REACHED * sizes)[self._open]]
+            self._open = self._open[(values < self._values - LP_NOISE * sizes)[self._open]]
 
     def _minimise(self, cost: Floats, method: str = "simplex") -> Optimum:
-        self._solver.highs.setOptionValue("solver", method)
-        optimum = self._solver.minimise(cost)
+        unit = float(power_of_two(np.abs(cost).max() or 1.0))
+        self._solver.configure(solver=method)
+        optimum = self._solver.minimise(cost / unit)
         if optimum.status in ("infeasible", "unknown"):  # targets that agree only to within a solve's tol
-            self._solver.highs.setOptionValue("primal_feasibility_tolerance", 1e-7)
-            self._solver.highs.setOptionValue("solver", "simplex")
-            optimum = self._solver.minimise(cost)
+            self._solver.configure(primal_feasibility_tolerance=LP_LOOSE, solver="simplex")
+            optimum = self._solver.minimise(cost / unit)
         if optimum.status in ("infeasible", "unknown"):
             raise ConvergenceError(
                 "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
                 "usual cause: widen them a little with between()."
             )
         # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
-        self._solver.highs.setOptionValue("simplex_strategy", 4)
-        return optimum
+        self._solver.configure(simplex_strategy=4)
+        return replace(optimum, value=optimum.value * unit)
 
 
 def _extreme_sums(matrix: Sparse, if_positive: Floats, if_negative: Floats) -> Floats:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Margin, Matrix, Operator
+from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
 from maxent_cvx.core.program import Program
 
@@ -41,53 +41,51 @@ def _known_margins(program: Program) -> tuple[list[Interval], Interval] | None:
     margins = [(np.zeros(size), np.full(size, np.inf)) for size in shape]
     totals, seen = [(0.0, np.inf)], set()
     for block in presolve(program, [use_known_total, merge_margins]).program.blocks:
-        source = block.operator.plain
-        if not isinstance(source, Margin) or len(source.axes) > 1 or source.axes in seen:
+        axes = block.operator.axes
+        if axes is None or len(axes) > 1 or axes in seen:
             return None
-        seen.add(source.axes)
+        seen.add(axes)
         low, high = np.maximum(block.low, 0), np.maximum(block.high, 0)
         totals.append((low.sum(), high.sum()))
-        if source.axes:
-            margins[source.axes[0]] = low, high
+        if axes:
+            margins[axes[0]] = low, high
     least, most = max(low for low, _ in totals), min(high for _, high in totals)
     return margins, (min(least, most), most)
 
 
 def _asked_margin(program: Program, operator: Operator) -> tuple[Margin, Sparse | None] | None:
     term, *more = operator.terms
-    if more:
+    if more or term.source.is_dense or not (term.source.axes is not None or term.source.is_written_out):
         return None
-    if isinstance(term.source, Margin):
-        return term.source, term.mix
-    if isinstance(term.source, Matrix) and term.source.is_dense:
-        return None
+    if term.source.axes is not None:
+        return Margin(program.layout, term.source.axes), term.mix
     return Margin(program.layout, program.layout.all_axes), operator.matrix()
 
 
 def _cells_are_free(program: Program) -> bool:
     lower, upper = program.box
-    possible = program.prior.values is None or program.prior.possible(program.layout.size).all()
+    possible = program.prior.is_uniform or program.prior.possible(program.layout.size).all()
     return bool(possible and (lower is None or not lower.any()) and (upper is None or np.isinf(upper).all()))
 
 
 @dataclass(frozen=True)
-class _Side:
+class _AxisBounds:
     """One axis's say: the bounds on the sum of a block's labels, and on the sum of the other labels."""
 
     inside: Interval
     outside: Interval
 
     @staticmethod
-    def of(margin: Interval, members: Any) -> _Side:
+    def of(margin: Interval, members: Any) -> _AxisBounds:
         """`members` maps a number for each label to their sum for each block."""
         low, high = margin
         endless, finite = np.isinf(high) * 1.0, np.where(np.isinf(high), 0.0, high)
         within = np.where(members(endless) > 0, np.inf, members(finite))
         beyond = np.where(members(endless) < endless.sum(), np.inf, finite.sum() - members(finite))
-        return _Side((members(low), within), (low.sum() - members(low), beyond))
+        return _AxisBounds((members(low), within), (low.sum() - members(low), beyond))
 
 
-def _frechet(sides: list[_Side], total: Interval) -> Interval:
+def _frechet(sides: list[_AxisBounds], total: Interval) -> Interval:
     """With a total S and sums r on the axes, a block holds from S − Σ (S − r) up to the least r."""
     least, most = total
     high = reduce(np.minimum, (np.minimum(s.inside[1], most - s.outside[0]) for s in sides), most)
@@ -105,7 +103,7 @@ def _frechet(sides: list[_Side], total: Interval) -> Interval:
 def _whole_margin(source: Margin, margins: list[Interval], total: Interval) -> Interval:
     kept = FullLayout(tuple(source.layout.shape[axis] for axis in source.axes))
     sides = [
-        _Side.of(margins[axis], lambda values, k=k: kept.spread(values, (k,)))
+        _AxisBounds.of(margins[axis], lambda values, k=k: kept.spread(values, (k,)))
         for k, axis in enumerate(source.axes)
     ]
     low, high = _frechet(sides, total)
@@ -125,7 +123,7 @@ def _blocks(source: Margin, mix: Sparse, margins: list[Interval], total: Interva
         size = (len(lengths), source.layout.shape[axis])
         members = sparse.csr_array((np.ones(entries.nnz), (entries.row, labels)), shape=size).sign()
         volumes *= np.diff(members.indptr)
-        sides.append(_Side.of(margins[axis], members.dot))
+        sides.append(_AxisBounds.of(margins[axis], members.dot))
     if (volumes != lengths).any() or (factors[entries.row] != entries.data).any():
         return None
     return _ordered(*(factors * np.where(factors == 0, 0.0, end) for end in _frechet(sides, total)))

@@ -5,6 +5,6 @@ from __future__ import annotations
 from maxent_cvx.solvers.conic.entropy import answers, to_cvxpy
 from maxent_cvx.solvers.conic.nearest import nearest_table
 from maxent_cvx.solvers.conic.newton import certify_custom
-from maxent_cvx.solvers.conic.solvers import require_solver
+from maxent_cvx.solvers.conic.solvers import can_bear, require_solver
 
-__all__ = ["answers", "certify_custom", "nearest_table", "require_solver", "to_cvxpy"]
+__all__ = ["answers", "can_bear", "certify_custom", "nearest_table", "require_solver", "to_cvxpy"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,128 +10,172 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.operators import selection
-from maxent_cvx.core.program import Multipliers
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.standard_form import StandardForm, standard_form
+from maxent_cvx.core.tables import Answer, CellTable
+from maxent_cvx.core.tolerances import CANCELLED, LARGEST_LOG
 from maxent_cvx.solvers.conic import custom
-from maxent_cvx.solvers.conic.flat import Flat, row_maxima, row_sds
 
 LARGE_COST = 15.0  # a linear cost above this is reduced by the equalities, as it would cost the solver digits
 
 
-class Model:
-    """The constraints on z = v / unit, and the objective. Measurements that may move are left out."""
+def conic_form(program: Program) -> StandardForm:
+    """Without the cells that are fixed or that a zero row empties, as the solvers need room inside each cone."""
+    lower, upper = program.cell_limits()
+    return standard_form(program, (lower == upper) | (program.magnitudes().adjoint(_zero_rows(program)) > 0))
 
-    def __init__(self, flat: Flat, log_guess: Floats) -> None:
+
+def _zero_rows(program: Program) -> tuple[Floats, ...]:
+    return tuple(1.0 * ((b.high == 0) & b.operator.nonnegative_rows) for b in program.hard.blocks)
+
+
+def has_free_total(program: Program) -> bool:
+    return program.own_scale and program.total_block is None
+
+
+class ConicModel:
+    """The constraints on z = columns / unit, and the objective. Measurements that may move are left out."""
+
+    def __init__(self, form: StandardForm, guess: Floats | None = None) -> None:
+        """`guess` is roughly the value of each column. Only its size and the size of its logarithm matter."""
         import cvxpy as cp
 
-        self.flat, self.count = flat, len(flat.free)
-        log_unit = float(np.logaddexp.reduce(log_guess)) - math.log(self.count) if self.count else 0.0
-        self.log_unit = min(max(log_unit, -690.0), 690.0)
-        self.unit, self.log_guess = math.exp(self.log_unit), log_guess
+        self.form, self.count, self.free_total = form, len(form.lower), has_free_total(form.program)
+        rows = sparse.vstack([form.matrix, sparse.eye_array(self.count, format="csr")], format="csr")
+        low, high = (
+            np.append(form.low, np.where(form.lower > 0, form.lower, -np.inf)),
+            np.append(form.high, form.upper),
+        )
+        guess = self._guess(rows, low, high) if guess is None else guess
+        self.guess = np.maximum(guess, CANCELLED * guess.max(initial=0) or 1.0)
+        self.unit = float(self.guess.mean()) if self.count else 1.0
         self.z = cp.Variable(self.count, name="cells")
 
-        rows = sparse.vstack([flat.matrix, sparse.eye_array(self.count, format="csr")], format="csr")
-        low = np.concatenate([flat.low, np.where(flat.lower > 0, flat.lower, -np.inf)]) / self.unit
+        used = (np.diff(rows.indptr) > 0) & (np.append(form.program.sds, np.zeros(self.count)) == 0)
         with np.errstate(over="ignore"):
-            high = np.concatenate([flat.high, flat.upper]) / self.unit
-        used = np.diff(rows.indptr) > 0
-        used[: len(flat.low)] &= row_sds(flat.program) == 0
-        sides = np.concatenate([high, -low])
-        exact = np.flatnonzero(used & (low == high))
+            sides = np.append(high, -low) / self.unit
         bounded = np.flatnonzero(np.tile(used & (low != high), 2) & np.isfinite(sides))
-        self.equal, self.at_most = _Rows(rows, sides, exact), _Rows(rows, sides, bounded)
+        self.equal = _Halfspaces(rows, sides, np.flatnonzero(used & (low == high)))
+        self.at_most = _Halfspaces(rows, sides, bounded)
+
+    @cached_property
+    def log_prior(self) -> Floats:
+        """ln q for each column. It includes the total if that scales q and is known."""
+        program, total = self.form.program, self.form.program.fixed_total
+        log_total = math.log(total) if program.own_scale and total and total > 0 else 0.0
+        return self.form.mean(program.effective_prior.log(program.layout.size)) + log_total
 
     @cached_property
     def table(self) -> Any:
         """The table as an expression in the user's units and shape."""
         import cvxpy as cp
 
-        flat, program = self.flat, self.flat.program
-        spread, fixed = flat.spread * self.unit, flat.fixed
+        program, unfold, fixed = self.form.program, self.form.unfold * self.unit, self.form.fixed
         if program.signs is not None:
-            spread, fixed = sparse.diags_array(program.signs) @ spread, fixed * program.signs
+            unfold, fixed = sparse.diags_array(program.signs) @ unfold, fixed * program.signs
         if isinstance(program.layout, ListLayout):
             placing = custom.placing(program.layout)
-            spread, fixed = placing @ spread, placing @ fixed
-        cells = spread @ self.z + fixed if self.count else cp.Constant(fixed)
+            unfold, fixed = placing @ unfold, placing @ fixed
+        cells = unfold @ self.z + fixed if self.count else cp.Constant(fixed)
         return cp.reshape(cells, program.layout.shape, order="C")
 
     @cached_property
     def constraints(self) -> list[Any]:
         """All but z ≥ 0, which an entropy implies."""
-        self.equal.constraint = self.equal.matrix @ self.z == self.equal.bound if self.equal.count else None
-        self.at_most.constraint = (
-            self.at_most.matrix @ self.z <= self.at_most.bound if self.at_most.count else None
-        )
-        linear = [rows.constraint for rows in (self.equal, self.at_most) if rows.count]
-        if not self.flat.program.custom:
+        equal, at_most = self.equal, self.at_most
+        equal.constraint = equal.matrix @ self.z == equal.bound if equal.count else None
+        at_most.constraint = at_most.matrix @ self.z <= at_most.bound if at_most.count else None
+        linear = [rows.constraint for rows in (equal, at_most) if rows.count]
+        if not self.form.program.custom:
             return linear
         self.z.value = np.ones(self.count)  # the table at which custom constraints are sized
-        return linear + [custom.rescaled(c) for c in custom.build(self.flat.program, self.table)]
+        return linear + [custom.rescaled(c) for c in custom.build(self.form.program, self.table)]
 
     def problem(self) -> Any:
         """Minimise Σ x ln(x/q) − x, or Σ x ln(x/(S q)) for a free S, less a constant and over the unit."""
         import cvxpy as cp
 
-        flat, z = self.flat, self.z
-        cost = flat.copies * self._cost + self.equal.matrix.T @ self._level
-        if not flat.own_scale:
-            return cp.Problem(cp.Minimize(cost @ z - flat.copies @ cp.entr(z)), self.constraints)
+        z, copies, shift = self.z, self.form.copies, self.equal.matrix.T @ self._level
+        if not self.free_total:
+            divergence = self.form.program.divergence.atom(z, self._log_prior - shift / copies, copies)
+            return cp.Problem(cp.Minimize(divergence), self.constraints)
         # The mean cell is its own variable: a sum inside each cone would make the program quadratic in size.
-        mean, fixed = cp.Variable(name="mean"), flat.fixed.sum() / self.unit
-        divergence = cost @ z + flat.copies @ cp.rel_entr(z, mean)
+        mean, fixed = cp.Variable(name="mean"), self.form.fixed.sum() / self.unit
+        divergence = (shift - copies * self._log_prior) @ z + copies @ cp.rel_entr(z, mean)
         if fixed:
             divergence += cp.rel_entr(fixed, mean * fixed)
-        definition = mean * self.count == flat.copies @ z + fixed
+        definition = mean * self.count == copies @ z + fixed
         return cp.Problem(cp.Minimize(divergence), [*self.constraints, definition])
 
-    def gradient(self, z: Floats, total: float) -> Floats:
-        """Of the problem's objective, at a z whose table has this total."""
-        slopes = np.log(z * self.count / total) if self.flat.own_scale else np.log(z) + 1
-        return np.asarray(self.flat.copies * (self._cost + slopes) + self.equal.matrix.T @ self._level)
+    def gradient(self, z: Floats) -> Floats:
+        """Of the problem's objective."""
+        return np.asarray(self._slopes(z) + self.equal.matrix.T @ self._level)
 
-    def cells(self) -> Floats:
-        """The stored cells after a solve."""
-        return self.flat.cells(self.z.value * self.unit)
+    def answer(self, solver: str | None, steps: int = 0) -> Answer:
+        """After a solve. The objective and the rows share the unit, so it cancels in λ."""
+        form, program = self.form, self.form.program
+        active = self.equal.multipliers(self._level) + self.at_most.multipliers(0.0)
+        table = CellTable(program.layout, form.cells(self.z.value * self.unit) if self.count else form.fixed)
+        multipliers = form.multipliers(active[: len(form.low)])
+        return Answer(table, multipliers, solver=solver, steps=steps, zero_rows=_zero_rows(program))
 
-    def multipliers(self) -> Multipliers:
-        """λ after a solve. The objective and the rows share the unit, so it cancels."""
-        pressed = self.equal.multipliers(self._level) + self.at_most.multipliers(0.0)
-        return self.flat.program.split(pressed[: len(self.flat.low)] + self.flat.emptying)
+    def _guess(self, rows: Sparse, low: Floats, high: Floats) -> Floats:
+        """The prior, moved to where each row would have its cells if they were equal."""
+        sizes, entries = abs(rows) @ np.ones(self.count), rows.tocoo()
+        with np.errstate(all="ignore"):
+            net = rows @ np.ones(self.count)  # a row limits its cells only if no terms cancel
+            limits = np.where(
+                abs(net) < (1 - CANCELLED) * sizes, np.inf, np.where(net > 0, high, -low) / sizes
+            )
+            guess = np.exp(np.clip(self.log_prior, -LARGEST_LOG, LARGEST_LOG)) / (not self.free_total)
+            asked = np.zeros(self.count)
+            np.maximum.at(asked, entries.col, (np.maximum(low, -high) / sizes)[entries.row])
+            guess = np.maximum(guess, asked)
+            np.minimum.at(guess, entries.col, np.where(limits > 0, limits, np.inf)[entries.row])
+        # With a free total, a column that nothing limits is as large as anything that is stated.
+        stated = max(
+            guess.max(initial=0, where=np.isfinite(guess)), asked.max(initial=0), self.form.fixed.max()
+        )
+        return np.nan_to_num(guess, posinf=stated or custom.largest_constant(self.form.program) or 1.0)
 
     @cached_property
-    def _cost(self) -> Floats:
-        """The objective's linear part, for each cell."""
-        flat = self.flat
-        return (-math.log(self.count) if flat.own_scale else self.log_unit - 1) - flat.log_prior[flat.free]
+    def _log_prior(self) -> Floats:
+        """ln q in the unit. With a free total it is the q that multiplies the mean cell."""
+        return self.log_prior + math.log(self.count if self.free_total else 1 / self.unit)
+
+    def _slopes(self, z: Floats) -> Floats:
+        copies = self.form.copies
+        mean = (copies @ z + self.form.fixed.sum() / self.unit) / self.count if self.free_total else 1.0
+        return np.asarray(copies * (np.log(z / mean) - self._log_prior))
 
     @cached_property
     def _level(self) -> Floats:
         """Multipliers of the equalities that take the bulk of the cost, and add only a constant."""
-        if not self.equal.count or np.abs(self._cost).max() < LARGE_COST:
+        if not self.equal.count or np.abs(self._log_prior).max() < LARGE_COST:
             return np.zeros(self.equal.count)
-        gradient = self.flat.copies * (self._cost + self.log_guess - self.log_unit)
-        size = np.abs(gradient).max() or 1.0
-        found = lsqr(self.equal.matrix.T, -gradient / size, atol=1e-14, btol=1e-14, iter_lim=200)[0]
-        return np.asarray(found * size)
+        slopes = self._slopes(self.guess / self.unit)
+        size = np.abs(slopes).max() or 1.0
+        return np.asarray(lsqr(self.equal.matrix.T, -slopes / size, atol=0, btol=0, iter_lim=200)[0] * size)
 
 
-class _Rows:
+class _Halfspaces:
     """Some sides of the rows, each scaled and turned to read matrix @ z (= or ≤) bound.
 
     Side k is the upper one of row k, and side k + the number of rows is its lower one.
     """
 
-    def __init__(self, rows: Sparse, sides: Floats, chosen: Any) -> None:
-        self.count, self.constraint = len(chosen), None
-        self.all_rows = rows.shape[0]
+    def __init__(self, rows: Sparse, sides: Floats, chosen: Ints) -> None:
+        self.count, self.all_rows = len(chosen), rows.shape[0]
+        self.constraint: Any = None
         turned, self.places = np.divmod(chosen, self.all_rows)
         self.matrix = selection(self.places, self.all_rows) @ rows
         lengths = np.diff(self.matrix.indptr)
         # A bound far above anything that its row can reach must not set the solver's idea of the scale.
-        size = np.maximum(row_maxima(self.matrix), np.abs(sides[chosen]) / (100 * lengths))
+        largest = np.maximum.reduceat(np.abs(self.matrix.data), self.matrix.indptr[:-1])
+        size = np.maximum(largest, np.abs(sides[chosen]) / (100 * lengths))
         self.factors, self.bound = (1 - 2 * turned) / size, sides[chosen] / size
         self.matrix.data *= np.repeat(self.factors, lengths)
 
@@ -140,26 +183,3 @@ class _Rows:
         if self.constraint is None:
             return np.zeros(self.all_rows)
         return np.bincount(self.places, (self.constraint.dual_value + level) * self.factors, self.all_rows)
-
-
-def first_model(flat: Flat) -> Model:
-    """The model in the unit that the data suggests."""
-    size = flat.stated_size
-    if flat.program.custom and flat.own_scale and not size:
-        size = custom.largest_constant(flat.program)
-    return Model(flat, flat.log_guess(size))
-
-
-def starting_models(flat: Flat) -> Iterator[Model]:
-    """The first model, and then one in the unit of the custom constraints if that is far from it."""
-    model = first_model(flat)
-    yield model
-    size = custom.largest_constant(flat.program) if flat.program.custom else 0.0
-    if size and abs(math.log(size) - model.log_unit) > LARGE_COST / 2:
-        yield Model(flat, model.log_guess + math.log(size) - model.log_unit)
-
-
-def model_near(flat: Flat, cells: Floats) -> Model:
-    """The model in the unit of a table that is already close."""
-    values = cells[flat.free]
-    return Model(flat, np.log(np.maximum(values, 1e-12 * values.max(initial=0) or 1.0)))

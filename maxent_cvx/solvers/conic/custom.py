@@ -10,7 +10,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.layout import ListLayout
+from maxent_cvx.core.operators import indicator
 from maxent_cvx.core.program import Program
+from maxent_cvx.core.tolerances import TINY
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import require_storable
 
@@ -70,7 +72,7 @@ def violation(program: Program, cells: Floats) -> float:
         sizes = np.array([_size(constraint) for constraint in measurable])
         table.value = np.full(layout.shape, np.abs(cells).mean())  # terms that cancel still have a size
         sizes = np.maximum(sizes, [_size(constraint) for constraint in measurable])
-        return float(np.nan_to_num(excesses / np.maximum(sizes, 1e-300), nan=np.inf).max(initial=0))
+        return float(np.nan_to_num(excesses / np.maximum(sizes, TINY), nan=np.inf).max(initial=0))
 
 
 def largest_constant(program: Program) -> float:
@@ -84,13 +86,9 @@ def largest_constant(program: Program) -> float:
 
 def placing(layout: ListLayout) -> Sparse:
     """The matrix that puts the stored cells in their places in the full table."""
-    from scipy import sparse
-
     size = math.prod(layout.shape)
     require_storable(size, "The table as a CVXPY expression", "State the constraints with linear() instead.")
-    return sparse.csc_array(
-        (np.ones(layout.size), layout.places, np.arange(layout.size + 1)), (size, layout.size)
-    )
+    return indicator(layout.places, size)
 
 
 def _flattened(built: Any) -> Iterator[Any]:

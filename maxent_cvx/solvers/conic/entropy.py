@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.core.program import Program
+from maxent_cvx.core.proof import zero_ray
+from maxent_cvx.core.standard_form import StandardForm
 from maxent_cvx.core.tables import Answer, CellTable
+from maxent_cvx.core.tolerances import CONIC_ACCURACY
 from maxent_cvx.errors import InfeasibleError
 from maxent_cvx.solvers.conic import custom, newton, rays
-from maxent_cvx.solvers.conic.compiler import Model, first_model, model_near, starting_models
-from maxent_cvx.solvers.conic.flat import Flat, flatten
-from maxent_cvx.solvers.conic.solvers import attempt, candidates
+from maxent_cvx.solvers.conic.compiler import ConicModel, conic_form, has_free_total
+from maxent_cvx.solvers.conic.solvers import attempt, candidates, too_large
 from maxent_cvx.solvers.control import Clock, Declined
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 
@@ -25,13 +27,16 @@ REFITS = 2
 
 def answers(program: Program, solver: str | None, clock: Clock) -> Iterator[Answer | Declined]:
     """Each solver's own table and multipliers in turn, uncertified."""
-    names, flat = candidates(solver), flatten(_exact(program))
+    if (refusal := too_large(program)) is not None:
+        yield refusal
+        return
+    names, form = candidates(solver), conic_form(_exact(program))
     if program.custom:
-        rays.require_bounded(flat, clock)
+        rays.require_bounded(form, clock)
     for name in names:
-        found = _tie(flat, name, clock) or _solved(flat, name, clock)
+        found = _tie(form, name, clock) or _solved(form, name, clock)
         if program.custom and isinstance(found, Declined):
-            rays.require_feasible(flat, clock)
+            rays.require_feasible(form, clock)
         yield found
 
 
@@ -39,11 +44,10 @@ def to_cvxpy(program: Program) -> tuple[Any, Any]:
     """The `cvxpy.Problem`, and the table as an expression in the user's units."""
     import cvxpy as cp
 
-    flat = flatten(_exact(program))
-    model = first_model(flat)
-    problem, tie = model.problem(), _tie(flat, candidates(None)[0], Clock())
+    model = ConicModel(form := conic_form(_exact(program)))
+    problem, tie = model.problem(), _tie(form, candidates(None)[0], Clock())
     if tie is not None:
-        largest = flat.copies @ model.z == (tie.table.total - flat.fixed.sum()) / model.unit
+        largest = form.copies @ model.z == (tie.table.total - form.fixed.sum()) / model.unit
         problem = cp.Problem(problem.objective, [*problem.constraints, largest])
     return problem, model.table
 
@@ -52,45 +56,39 @@ def _exact(program: Program) -> Program:
     return replace(program, blocks=tuple(replace(block, sd=None) for block in program.blocks))
 
 
-def _solved(flat: Flat, solver: str, clock: Clock) -> Answer | Declined:
-    program = flat.program
-    if not flat.free.size:
-        if program.custom and custom.violation(program, flat.fixed) > newton.SOLVER_ACCURACY:
+def _solved(form: StandardForm, solver: str, clock: Clock) -> Answer | Declined:
+    program, model = form.program, ConicModel(form)
+    if not model.count:
+        if program.custom and custom.violation(program, form.fixed) > CONIC_ACCURACY:
             raise InfeasibleError(
                 "The other information fixes every cell, and that table breaks the custom constraints. "
                 "Loosen them, or solve without them to see the table."
             )
-        return Answer(CellTable(program.layout, flat.fixed), program.split(flat.emptying), solver=solver)
-    for model in starting_models(flat):
-        found = _solved_in_its_unit(model, solver, clock)
-        if isinstance(found, Answer):
-            return newton.refined(flat, found, clock) if program.custom else found
-    return found
+        return model.answer(solver)
+    found = _solved_in_its_unit(model, solver, clock)
+    if isinstance(found, Declined) and (size := custom.largest_constant(program)):
+        found = _solved_in_its_unit(ConicModel(form, model.guess / model.unit * size), solver, clock)
+    return newton.refined(form, found, clock) if program.custom and isinstance(found, Answer) else found
 
 
-def _solved_in_its_unit(model: Model, solver: str, clock: Clock) -> Answer | Declined:
+def _solved_in_its_unit(model: ConicModel, solver: str, clock: Clock) -> Answer | Declined:
     for refits_left in range(REFITS, -1, -1):
-        problem = model.problem()
-        declined = attempt(problem, solver, clock)
-        if declined:
+        if declined := attempt(problem := model.problem(), solver, clock):
             return declined
         mean = float(np.abs(model.z.value).mean())
         if not (refits_left and mean) or 1 / REFIT_FROM < mean < REFIT_FROM:
             break
-        model = model_near(model.flat, model.cells())
-    table = CellTable(model.flat.program.layout, model.cells())
-    return Answer(table, model.multipliers(), solver=solver, steps=problem.solver_stats.num_iters or 0)
+        model = ConicModel(model.form, model.z.value * model.unit)
+    return model.answer(solver, problem.solver_stats.num_iters or 0)
 
 
-def _tie(flat: Flat, solver: str, clock: Clock) -> Answer | None:
+def _tie(form: StandardForm, solver: str, clock: Clock) -> Answer | None:
     """The largest feasible multiple of the prior, if they tie. A solver would stop at any of them."""
-    program = flat.program
-    shape = tying_shape(program) if flat.own_scale else None
+    program = form.program
+    shape = tying_shape(program) if has_free_total(program) else None
     total = 0.0 if shape is None else largest_multiple(program, shape)
     if shape is not None and total and program.custom:
-        total = rays.largest_multiple(flat, shape, solver, clock)
+        total = rays.largest_multiple(form, shape, solver, clock)
     if shape is None or not 0 < total < math.inf:
         return None
-    return Answer(
-        CellTable(program.layout, total * shape), program.split(np.zeros(len(flat.low))), solver=solver
-    )
+    return Answer(CellTable(program.layout, total * shape), zero_ray(program), solver=solver)

@@ -8,13 +8,13 @@ from scipy.sparse.linalg import splu
 
 from maxent_cvx.arrays import Bools, Floats, Sparse
 from maxent_cvx.core.program import Program
+from maxent_cvx.core.standard_form import StandardForm
+from maxent_cvx.core.tolerances import CANCELLED, TINY
 from maxent_cvx.solvers.conic import rays
-from maxent_cvx.solvers.conic.compiler import Model, first_model
-from maxent_cvx.solvers.conic.flat import Flat, flatten, row_maxima, row_sds
+from maxent_cvx.solvers.conic.compiler import ConicModel, conic_form
 from maxent_cvx.solvers.conic.solvers import attempt, candidates
 from maxent_cvx.solvers.control import Clock, Declined
 
-FEASIBLE = 1e-12  # the relative violation that a sharpened table may keep
 ROUNDS = 12
 STEPS = 20
 DAMPING = 1e-2  # less would need fewer steps, but would magnify rounding by as much
@@ -22,29 +22,29 @@ DAMPING = 1e-2  # less would need fewer steps, but would magnify rounding by as 
 
 def nearest_table(program: Program, solver: str | None, clock: Clock) -> Floats | Declined:
     """Cells that minimise Σ ((A x − target) / sd)² over the rows with sd > 0, and meet everything else."""
-    flat, reasons = flatten(program), []
-    if not flat.free.size:
-        return flat.fixed
+    form, reasons = conic_form(program), []
+    if not form.lower.size:
+        return form.fixed
     for name in candidates(solver):
-        fit = _Fit(first_model(flat))
+        fit = _LeastSquares(ConicModel(form))
         declined = attempt(fit.problem, name, clock)
         if declined is None:
             sharp = None if program.custom else fit.sharpened()
-            return fit.model.cells() if sharp is None else flat.cells(sharp * fit.model.unit)
+            return fit.model.answer(name).table.cells if sharp is None else form.cells(sharp * fit.model.unit)
         reasons.append(declined.reason)
     if program.custom:
-        rays.require_feasible(flat, clock)
+        rays.require_feasible(form, clock)
     return Declined("; ".join(reasons))
 
 
-class _Fit:
+class _LeastSquares:
     """Minimise |measured @ z − targets|² under a model's constraints."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ConicModel) -> None:
         import cvxpy as cp
 
-        self.model, flat = model, model.flat
-        self.measured, self.targets = _weighted(flat, model.unit)
+        self.model, form = model, model.form
+        self.measured, self.targets = _weighted(form, model.unit)
         self.floor = model.z >= 0
         misses = cp.sum_squares(self.measured @ model.z - self.targets) if self.targets.size else 0
         self.problem = cp.Problem(cp.Minimize(misses), [*model.constraints, self.floor])
@@ -64,9 +64,9 @@ class _Fit:
             bounds = np.concatenate([equal.bound, at_most.bound[binding]])
             z = self._least_squares(start, empty, exact, bounds)
             negative = z < 0
-            crossed = ~binding & (_excess(at_most.matrix, at_most.bound, z) > FEASIBLE)
+            crossed = ~binding & (_excess(at_most.matrix, at_most.bound, z) > CANCELLED)
             if not (negative.any() or crossed.any()):
-                met = np.abs(_excess(exact, bounds, z)).max(initial=0) <= FEASIBLE
+                met = np.abs(_excess(exact, bounds, z)).max(initial=0) <= CANCELLED
                 return z if met and self._miss(z) <= self._miss(start) + 1e-7 * self._size else None
             empty, binding = empty | negative, binding | crossed
         return None
@@ -87,12 +87,12 @@ class _Fit:
         return _projected(z, exact, bounds, np.zeros(len(bounds)))
 
 
-def _weighted(flat: Flat, unit: float) -> tuple[Sparse, Floats]:
+def _weighted(form: StandardForm, unit: float) -> tuple[Sparse, Floats]:
     """The measurements over their sds, with a typical coefficient of 1."""
-    sds, largest = row_sds(flat.program), row_maxima(flat.matrix)
+    sds, largest = form.program.sds, np.ravel(abs(form.matrix).max(axis=1).toarray())
     rows = np.flatnonzero((sds > 0) & (largest > 0))
     weights = 1 / (sds[rows] * (np.median(largest[rows] / sds[rows]) if rows.size else 1))
-    return sparse.csr_array(sparse.diags_array(weights) @ flat.matrix[rows]), weights * flat.low[rows] / unit
+    return sparse.csr_array(sparse.diags_array(weights) @ form.matrix[rows]), weights * form.low[rows] / unit
 
 
 def _projected(z: Floats, rows: Sparse, targets: Floats, gives: Floats) -> Floats:
@@ -113,5 +113,5 @@ def _projected(z: Floats, rows: Sparse, targets: Floats, gives: Floats) -> Float
 
 def _excess(rows: Sparse, bounds: Floats, z: Floats) -> Floats:
     return np.asarray(
-        (rows @ z - bounds) / np.maximum(np.maximum(abs(rows) @ np.abs(z), np.abs(bounds)), 1e-300)
+        (rows @ z - bounds) / np.maximum(np.maximum(abs(rows) @ np.abs(z), np.abs(bounds)), TINY)
     )

@@ -13,90 +13,86 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import Certificate, residual
-from maxent_cvx.core.program import Multipliers, Program
-from maxent_cvx.core.tables import Answer, CellTable
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.standard_form import StandardForm
+from maxent_cvx.core.tables import Answer
+from maxent_cvx.core.tolerances import CONIC_ACCURACY, NEGLIGIBLE, TINY
 from maxent_cvx.solvers.conic import custom
-from maxent_cvx.solvers.conic.compiler import model_near
-from maxent_cvx.solvers.conic.flat import Flat, flatten
+from maxent_cvx.solvers.conic.compiler import ConicModel, conic_form
 from maxent_cvx.solvers.conic.solvers import attempt, candidates
 from maxent_cvx.solvers.control import Clock, Declined
 from maxent_cvx.solvers.ties import tying_shape
 
-SOLVER_ACCURACY = 1e-6
-SMALLEST = 1e-9  # of the mean cell: the model is centred no lower, as the logarithm has no slope at 0
 STEPS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    cells: Floats
-    multipliers: Multipliers
+class _ModelStep:
+    answer: Answer
     length: float  # the largest change, over the largest cell
     gain: float  # in the model's objective, over the total
 
 
-def refined(flat: Flat, answer: Answer, clock: Clock) -> Answer:
+def refined(form: StandardForm, answer: Answer, clock: Clock) -> Answer:
     """The answer after the steps that shrink. An exponential cone alone leaves errors near 1e-5."""
     longest = 1e-2
     for _ in range(STEPS):
-        step = _step(flat, answer.table.cells, answer.solver, clock)
+        step = _step(form, answer.table.cells, answer.solver, clock)
         if isinstance(step, Declined) or step.length > longest:
             break
-        answer = replace(
-            answer, table=CellTable(flat.program.layout, step.cells), multipliers=step.multipliers
-        )
-        if step.length < SOLVER_ACCURACY / 100:
+        answer = replace(step.answer, steps=answer.steps)
+        if step.length < CONIC_ACCURACY / 100:
             break
         longest = step.length
     return answer
 
 
-def certify_custom(program: Program, answer: Answer, tol: float) -> Certificate:
+def certify_custom(program: Program, answer: Answer, tol: float, clock: Clock | None = None) -> Certificate:
     """The certificate at the solver's own accuracy. Violations are measured without the solver."""
-    bar, cells = max(tol, SOLVER_ACCURACY), answer.table.cells
+    bar, cells = max(tol, CONIC_ACCURACY), answer.table.cells
     worst = max(residual(program, answer.table), custom.violation(program, cells))
     note = (
         f"With custom constraints the bar is the solver's own accuracy, {bar:g}. Stationarity is the "
         "length of a Newton step, over the largest cell."
     )
-    flat, best = flatten(program), Certificate(worst, math.inf, math.inf, bar, note)
+    form, best = conic_form(program), Certificate(worst, math.inf, math.inf, bar, note)
     if not math.isfinite(worst):
         return best
     shape = tying_shape(program)
     # The objective is flat along a multiple of the prior, where a step could go anywhere. Nothing is better.
-    apart = (
-        math.inf if shape is None else float(np.abs(cells - cells.sum() * shape).max() / (cells.max() or 1))
-    )
-    if apart <= bar or not flat.free.size:
-        return replace(best, stationarity=apart if flat.free.size else 0.0, gap=0.0)
+    apart = math.inf if shape is None else float(abs(cells - cells.sum() * shape).max() / (cells.max() or 1))
+    if apart <= bar or not form.lower.size:
+        return replace(best, stationarity=apart if form.lower.size else 0.0, gap=0.0)
     for solver in dict.fromkeys([*candidates(answer.solver)[:1], *candidates(None)]):
-        step = _step(flat, cells, solver, Clock())
-        if isinstance(step, Step) and step.length < best.stationarity:
+        step = _step(form, cells, solver, clock or Clock())
+        if isinstance(step, _ModelStep) and step.length < best.stationarity:
             best = replace(best, stationarity=step.length, gap=step.gain)
         if best.passed or worst > bar:
             break
     return best
 
 
-def _step(flat: Flat, cells: Floats, solver: str | None, clock: Clock) -> Step | Declined:
+def _step(form: StandardForm, cells: Floats, solver: str | None, clock: Clock) -> _ModelStep | Declined:
     import cvxpy as cp
 
-    model = model_near(flat, cells)
-    centre = np.maximum(cells[flat.free] / model.unit, SMALLEST)
-    total = float(flat.copies @ centre + flat.fixed.sum() / model.unit)
+    model = ConicModel(form, form.mean(cells))
+    # The model is centred above 0, where the logarithm has no slope.
+    centre = np.maximum(form.mean(cells) / model.unit, NEGLIGIBLE)
+    total = float(form.copies @ centre + form.fixed.sum() / model.unit)
     # In y = change / √centre the curvature is 1 for small cells and large alike.
     y = cp.Variable(model.count)
-    gradient = model.gradient(centre, total)
-    change = cp.multiply(np.sqrt(centre / flat.copies), y)
+    gradient = model.gradient(centre)
+    change = cp.multiply(np.sqrt(centre / form.copies), y)
     shift = cp.Variable()
     # With a free total the objective is flat along the table itself, so only the change of shape is curved.
-    along = centre * shift if flat.own_scale else 0.0
-    curvature = cp.sum_squares(y) + (flat.fixed.sum() / model.unit + SMALLEST) * cp.square(shift)
+    along = centre * shift if model.free_total else 0.0
+    curvature = cp.sum_squares(y) + (form.fixed.sum() / model.unit + NEGLIGIBLE) * cp.square(shift)
     constraints = [*model.constraints, model.z >= 0, model.z == centre + change + along]
     problem = cp.Problem(cp.Minimize(gradient @ (change + along) + curvature / 2), constraints)
     declined = attempt(problem, candidates(solver)[0], clock)
     if declined:
         return declined
-    found = model.cells()
-    length = float(np.abs(found - cells).max() / max(found.max(), cells.max(), 1e-300))
-    return Step(found, model.multipliers(), length, abs(problem.value) / total)
+    answer = model.answer(solver)
+    found = answer.table.cells
+    length = float(np.abs(found - cells).max() / max(found.max(), cells.max(), TINY))
+    return _ModelStep(answer, length, abs(problem.value) / total)

@@ -13,24 +13,25 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.standard_form import StandardForm
+from maxent_cvx.core.tolerances import CONIC_FEASIBLE
 from maxent_cvx.errors import InfeasibleError, UnboundedError
-from maxent_cvx.solvers.conic.compiler import first_model
-from maxent_cvx.solvers.conic.flat import Flat
-from maxent_cvx.solvers.conic.solvers import attempt, settings
+from maxent_cvx.solvers.conic.compiler import ConicModel, has_free_total
+from maxent_cvx.solvers.conic.solvers import attempt, run
 from maxent_cvx.solvers.control import Clock
 from maxent_cvx.solvers.ties import tying_shape
 
-EXACT = 1e-7  # what a ray may miss its cones by, over what it proves
 
-
-def require_feasible(flat: Flat, clock: Clock) -> None:
-    model = first_model(flat)
+def require_feasible(form: StandardForm, clock: Clock) -> None:
+    model = ConicModel(form)
     data, result = _conic_solve(0, [*model.constraints, model.z >= 0], clock)
     y = np.array(result.z)
     proved = -float(data["b"] @ y)
-    if "PrimalInfeasible" in str(result.status) and proved > EXACT * float(np.abs(data["b"]) @ np.abs(y)):
+    if "PrimalInfeasible" in str(result.status) and proved > CONIC_FEASIBLE * float(
+        np.abs(data["b"]) @ np.abs(y)
+    ):
         missed = max(np.abs(data["A"].T @ y).max(), _outside(y, data["dims"], dual=True))
-        if missed <= EXACT * proved:
+        if missed <= CONIC_FEASIBLE * proved:
             raise InfeasibleError(
                 "No table meets the custom constraints together with the other information: the solver's "
                 "proof of that was checked. Loosen the custom constraints, or solve without them to see what "
@@ -38,34 +39,34 @@ def require_feasible(flat: Flat, clock: Clock) -> None:
             )
 
 
-def require_bounded(flat: Flat, clock: Clock) -> None:
+def require_bounded(form: StandardForm, clock: Clock) -> None:
     """G grows with every cell, so it has a maximum only if the total has one."""
-    if not (flat.own_scale and flat.free.size) or tying_shape(flat.program) is not None:
+    if not (has_free_total(form.program) and form.lower.size) or tying_shape(form.program) is not None:
         return
-    if np.exp(flat.log_prior).sum() > 1:
-        model = first_model(flat)
-        _refuse_endless(flat, flat.copies @ model.z, [*model.constraints, model.z >= 0], clock)
+    if np.exp(form.program.effective_prior.log(len(form.fixed))).sum() > 1:
+        model = ConicModel(form)
+        _refuse_endless(form, form.copies @ model.z, [*model.constraints, model.z >= 0], clock)
 
 
-def largest_multiple(flat: Flat, shape: Floats, solver: str, clock: Clock) -> float:
+def largest_multiple(form: StandardForm, shape: Floats, solver: str, clock: Clock) -> float:
     """The largest t for which t × shape meets the constraints, custom ones too. It is 0 if none does."""
     import cvxpy as cp
 
-    model, mean = first_model(flat), cp.Variable(nonneg=True)
-    constraints = [*model.constraints, model.z == mean * (shape[flat.free] * model.count)]
+    model, mean = ConicModel(form), cp.Variable(nonneg=True)
+    constraints = [*model.constraints, model.z == mean * (form.mean(shape) * model.count)]
     if attempt(cp.Problem(cp.Maximize(mean), constraints), solver, clock):
-        _refuse_endless(flat, mean, constraints, clock)
+        _refuse_endless(form, mean, constraints, clock)
         return 0.0
-    return float(mean.value) * model.count * model.unit if mean.value > EXACT else 0.0
+    return float(mean.value) * model.count * model.unit if mean.value > CONIC_FEASIBLE else 0.0
 
 
-def _refuse_endless(flat: Flat, size: Any, constraints: list[Any], clock: Clock) -> None:
+def _refuse_endless(form: StandardForm, size: Any, constraints: list[Any], clock: Clock) -> None:
     data, result = _conic_solve(-size, constraints, clock)
     direction = np.array(result.x)
     growth = -float(data["c"] @ direction)
     if "DualInfeasible" in str(result.status) and growth > 0:
-        require_feasible(flat, clock)
-        if _outside(-(data["A"] @ direction), data["dims"], dual=False) <= EXACT * growth:
+        require_feasible(form, clock)
+        if _outside(-(data["A"] @ direction), data["dims"], dual=False) <= CONIC_FEASIBLE * growth:
             raise UnboundedError(
                 "Nothing limits the total, not even the custom constraints, so no table is the most likely. "
                 "Give the total or an upper bound on it."
@@ -76,9 +77,7 @@ def _conic_solve(objective: Any, constraints: list[Any], clock: Clock) -> tuple[
     """The conic form, and Clarabel's own result on it."""
     import cvxpy as cp
 
-    problem = cp.Problem(cp.Minimize(objective), constraints)
-    data, chain, _ = problem.get_problem_data("CLARABEL", solver_opts={})
-    return data, chain.solve_via_data(problem, data, solver_opts=settings("CLARABEL", clock))
+    return run(cp.Problem(cp.Minimize(objective), constraints), "CLARABEL", clock)[:2]
 
 
 def _outside(point: Floats, dims: Any, *, dual: bool) -> float:

@@ -1,4 +1,4 @@
-"""The conic solvers: which are installed, their settings, and one attempt with one of them."""
+"""The conic solvers: which are installed, what size they can bear, and one attempt with one of them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,12 @@ import warnings
 from functools import cache
 from typing import Any
 
+import numpy as np
+
+from maxent_cvx.core.program import Program
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.solvers.control import Clock, Declined
+from maxent_cvx.solvers.interrupt import interruptibly
 
 # In the order in which they are tried.
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -17,6 +21,30 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "SCS": {"eps": 1e-9, "max_iters": 20_000},
 }
 TIME_SETTING = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}
+MOST_ENTRIES = 20_000_000  # of the matrix; a solver needs some hundreds of bytes for each
+FALLBACK_CELLS = 250_000
+FALLBACK_FILL = 5_000_000  # entries of the matrix and of its factor
+
+
+def can_bear(program: Program) -> bool:
+    """Whether a solver would end in reasonable time and memory, so that it may be tried unasked.
+
+    Once the cells and one block of separate sums are eliminated, the factor is dense in all the other rows.
+    """
+    rows = [int((np.isfinite(b.low) | np.isfinite(b.high)).sum()) for b in program.blocks]
+    separate = [count for count, b in zip(rows, program.blocks, strict=True) if b.operator.partition]
+    size, others = program.layout.size, sum(rows) - max(separate, default=0)
+    return size <= FALLBACK_CELLS and _entries(program) + others * min(sum(rows), size) <= FALLBACK_FILL
+
+
+def too_large(program: Program) -> Declined | None:
+    if (entries := _entries(program)) <= MOST_ENTRIES:
+        return None
+    return Declined(f"a conic solver takes {MOST_ENTRIES:,} coefficients, and this problem has {entries:,}")
+
+
+def _entries(program: Program) -> int:
+    return sum(block.operator.entries for block in program.blocks)
 
 
 def require_solver(name: str) -> str:
@@ -41,11 +69,9 @@ def attempt(problem: Any, solver: str, clock: Clock) -> Declined | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of inaccuracy, which the certificate measures
-            problem.solve(solver=solver, **settings(solver, clock))
+            problem.unpack_results(*run(problem, solver, clock)[1:])
     except cp.SolverError:
-        clock.check()
         return Declined(f"{solver} failed")
-    clock.check()
     if problem.status not in cp.settings.SOLUTION_PRESENT:
         return Declined(f"{solver} stopped with the status {problem.status!r}")
     if not all(v.value is not None and math.isfinite(v.value.sum()) for v in problem.variables()):
@@ -53,12 +79,22 @@ def attempt(problem: Any, solver: str, clock: Clock) -> Declined | None:
     return None
 
 
-def settings(solver: str, clock: Clock) -> dict[str, Any]:
+def run(problem: Any, solver: str, clock: Clock) -> tuple[Any, Any, Any, Any]:
+    """The conic data, the solver's own result, and the chain and the data that CVXPY needs to read it back."""
+    settings = dict(SETTINGS.get(solver, {}))
+    data, chain, inverse = interruptibly(
+        lambda _: problem.get_problem_data(solver, solver_opts=settings), clock
+    )
+    if solver in TIME_SETTING and math.isfinite(clock.remaining):  # so that it does not run on unheeded
+        settings[TIME_SETTING[solver]] = max(clock.remaining, 1e-3)
+    result = interruptibly(lambda _: chain.solve_via_data(problem, data, solver_opts=settings), clock)
+    info = result.get("info", {}) if isinstance(result, dict) else {}
+    if (
+        info.get("status") == "interrupted" or info.get("exitFlag") == -4
+    ):  # SCS and ECOS catch Ctrl-C themselves
+        raise KeyboardInterrupt
     clock.check()
-    chosen = dict(SETTINGS.get(solver, {}))
-    if solver in TIME_SETTING and math.isfinite(clock.remaining):
-        chosen[TIME_SETTING[solver]] = max(clock.remaining, 1e-3)
-    return chosen
+    return data, result, chain, inverse
 
 
 @cache
