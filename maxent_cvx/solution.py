@@ -135,10 +135,10 @@ class Solution:
         return bound.rows.shaped(standard_deviation(self._outcome.program, self._outcome.answer, operator))
 
     def rounded(self, random_state: Any = None) -> Any:
-        """Whole numbers, each the floor or ceiling of its cell, that keep every whole-number margin."""
+        """Whole numbers, each the floor or ceiling of its cell, that keep the stated plain sums and bounds."""
         from maxent_cvx.analysis.rounding import round_table
 
-        cells = round_table(self._statement, self._outcome.program, self._outcome.answer.table, random_state)
+        cells = round_table(self._statement, self._outcome, random_state)
         return self._statement.program.layout.export(cells)
 
     def to_pandas(self) -> Any:

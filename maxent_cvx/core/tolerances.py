@@ -12,6 +12,8 @@ EPSILON = sys.float_info.epsilon
 TINY = 1e-300
 # Sums that differ by less than this share differ only by round-off: a long sum gathers a few dozen roundings.
 ROUNDING = 64 * EPSILON
+# The same for a sum that is taken pairwise in one pass, as in a water-fill.
+SHORT_SUM = 8 * EPSILON
 # A difference below this share of the terms that cancel in it is 0. The terms come from a solver, and so are
 # less exact than a plain sum.
 CANCELLED = 1e-12
@@ -84,3 +86,22 @@ CONIC_FEASIBLE = 1e-7
 CONIC_OBJECTIVE = 1e-8
 # The objective is flat at its optimum, so their cells are good only to its square root.
 CONIC_AGREED = 1e-4
+
+# Whole numbers
+
+# A figure within this share of a whole number is that number: an answer is no more exact under the default `tol`.
+WHOLE = 1e-9
+# It must also be within this much of a unit, or every large figure would be whole.
+NEGLIGIBLE_UNITS = 1e-3
+# The round-off, in units, of a running sum of steps from a table of whole numbers.
+UNIT_ROUND_OFF = 1e-7
+# Steps that change ln(realisations) by less than this are ties: HiGHS cannot tell them apart.
+TIE = 1e-11
+
+# Spread
+
+# Half the digits of a float. A value this close to a bound is at it, and a variance this far below the terms
+# that cancel in it is worked out again.
+HALF_DIGITS = 1e-8
+# A row of length 1 whose squared distance from the span of the others is below this repeats them.
+DEPENDENT = 1e-11

@@ -11,8 +11,7 @@ from scipy.sparse.csgraph import NegativeCycleError, bellman_ford
 from scipy.special import gammaln, xlogy
 
 import maxent_cvx as mx
-from maxent_cvx.analysis import integers
-from maxent_cvx.analysis.integers import totals
+from maxent_cvx.analysis.integers import branching, totals
 
 
 def all_tables(shape, most):
@@ -230,17 +229,50 @@ def test_targets_that_whole_numbers_cannot_meet(constraints, words):
         mx.solve(constraints, axes={"from": ["a", "b"], "to": ["a", "b"]}, integer=True)
 
 
-def test_a_search_that_is_cut_short_says_so(monkeypatch):
+def assert_gap_covers(cut_short, best_score, prior=None):
+    certificate, values = cut_short.certificate, cut_short.values
+    assert certificate.proved_optimal is False and math.isnan(certificate.stationarity)
+    behind = best_score - score([values], prior, own_total=prior is None)[0]
+    assert max(behind, 0) < certificate.gap * values.sum() < math.inf
+    assert "not proved" in cut_short.summary().lower()
+
+
+def test_a_search_over_totals_that_is_cut_short_gives_its_gap(monkeypatch):
     monkeypatch.setattr(totals, "MAX_INTERVALS", 1)
     solution = mx.solve([mx.linear([[1, 1, 0], [0, 1, 1]]) == [1000, 1000]], axes=(3,), integer=True)
-    assert solution.certificate.proved_optimal is False and solution.certificate.residual == 0
-    assert "not proved" in solution.summary().lower()
+    assert_gap_covers(solution, score([[1000 - t, t, 1000 - t] for t in range(1001)]).max())
 
 
-def test_no_table_in_time_is_not_called_infeasible(monkeypatch):
-    monkeypatch.setattr(integers, "SEARCH_SECONDS", 0.0)
-    with pytest.raises(mx.ConvergenceError, match="time_limit"):
-        mx.solve([mx.total() == 7, mx.dot([0, 2, 5, 9]) == 24], axes=(4,), integer=True)
+def knapsacks(size):
+    """A table, and three sums with unstructured weights that it meets to within a few units."""
+    rng = np.random.default_rng(size)
+    prior, weights = rng.uniform(1, 4, size), rng.integers(0, 100, (3, size))
+    planted = rng.poisson(prior)
+    return mx.Problem(
+        [mx.linear(weights).between(weights @ planted - 3, weights @ planted + 3)], prior=prior
+    ), prior
+
+
+def test_branching_that_is_cut_short_gives_its_gap_and_the_same_table_each_time(monkeypatch):
+    problem, prior = knapsacks(11)
+    best = problem.solve(integer=True)
+    assert best.certificate.proved_optimal and best.certificate.gap == 0
+    monkeypatch.setattr(branching, "WORK", 30_000)
+    solution = problem.solve(integer=True)
+    assert_gap_covers(solution, score([best.values], prior, own_total=False)[0], prior)
+    pauses = itertools.count(step=1000)
+    monkeypatch.setattr("time.monotonic", lambda: next(pauses))
+    assert problem.solve(integer=True).values.tobytes() == solution.values.tobytes()
+
+
+def test_no_table_within_the_limit_is_not_called_infeasible(monkeypatch):
+    monkeypatch.setattr(branching, "WORK", 0)
+    problem = mx.Problem([mx.total() == 7, mx.dot([0, 2, 5, 9]) == 24], axes=(4,))
+    with pytest.raises(mx.ConvergenceError, match="longer time_limit"):
+        problem.solve(integer=True)
+    tables = all_tables((4,), 7)
+    feasible = tables[(tables.sum(axis=1) == 7) & (tables @ [0, 2, 5, 9] == 24)]
+    assert_best(problem.solve(integer=True, time_limit=600), feasible)
 
 
 @pytest.mark.parametrize(

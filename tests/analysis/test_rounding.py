@@ -1,4 +1,5 @@
 import itertools
+import multiprocessing
 
 import numpy as np
 import pytest
@@ -139,6 +140,99 @@ def test_margins_that_no_rounding_keeps():
     solution = mx.solve([mx.margin(axis) == 1 for axis in range(3)], prior=allowed)
     with pytest.raises(mx.InfeasibleError, match="floor or ceiling"):
         solution.rounded(0)
+
+
+def test_a_symmetric_table_stays_symmetric():
+    rows = [7, 9, 11, 13, 4]
+    solution = mx.solve([mx.row_sum() == rows, mx.diagonal() == 0, mx.symmetric()], axes=(5, 5))
+    for seed in range(10):
+        table = solution.rounded(seed)
+        assert_rounds(table, solution.values)
+        assert (table == table.T).all() and table.sum(axis=1).tolist() == rows
+
+
+def test_a_symmetric_table_with_an_odd_total_and_no_diagonal_has_no_rounding():
+    solution = mx.solve([mx.row_sum() == 301, mx.diagonal() == 0, mx.symmetric()], axes=(41, 41))
+    with pytest.raises(mx.InfeasibleError, match="symmetric"):
+        solution.rounded(0)
+
+
+def test_sums_that_cut_across_each_other_on_two_axes():
+    age, sex = {0: "young", 1: "young", 2: "old", 3: "old"}, {0: "f", 1: "m", 2: "f", 3: "m"}
+    solution = mx.solve([mx.cells().grouped(row=age) == 1, mx.cells().grouped(row=sex) == 1], axes=(4, 3))
+    for seed in range(10):
+        assert all(zone in ([1, 0, 0, 1], [0, 1, 1, 0]) for zone in solution.rounded(seed).T.tolist())
+
+
+def test_a_bound_that_is_not_whole():
+    solution = mx.solve([mx.total() == 10, mx.cell(0) <= 1.5], axes=(3,))
+    assert {tuple(solution.rounded(seed)) for seed in range(20)} == {(1, 4, 5), (1, 5, 4)}
+    with pytest.raises(mx.InfeasibleError, match=r"cell 0.*between 1\.2 and 1\.8"):
+        mx.solve([mx.total() == 10, mx.cell(0).between(1.2, 1.8)], axes=(3,)).rounded(0)
+    assert mx.solve([mx.total() == 10, mx.cell(0).between(1.2, 2)], axes=(3,)).rounded(0)[0] == 2
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_a_rounding_is_found_exactly_when_one_exists(seed):
+    """Random plain sums, bounds and symmetry, against a list of all the roundings."""
+    rng = np.random.default_rng(seed)
+    shape = [(9,), (3, 3), (2, 5), (2, 2, 3)][seed % 4]
+    truth, symmetric = rng.integers(1, 7, shape) / 2, seed % 8 in (1, 3)
+    truth = (truth + truth.swapaxes(0, 1)) / 2 if symmetric else truth
+    caps = truth + rng.choice([0.2, 0.6, 9], shape, p=[0.1, 0.1, 0.8])
+    plain, weights = 1.0 * (rng.random((6, truth.size)) < 0.4), rng.normal(size=truth.size)
+    sums, budget = plain @ truth.ravel(), weights @ truth.ravel() + 0.3
+    constraints = [
+        mx.linear(plain[:4]) == sums[:4],
+        mx.linear(plain[4:]) >= sums[4:] - 0.1,
+        mx.cells() <= caps,
+    ]
+    constraints += [mx.dot(weights.reshape(shape)) <= budget, mx.total() == truth.sum()]
+    solution = mx.solve([constraints, [mx.symmetric()] * symmetric], prior=rng.lognormal(0.5, 1, shape))
+
+    def keeps(tables):
+        flat = tables.reshape(len(tables), -1)
+        kept = (np.abs(flat @ plain[:4].T - sums[:4]) < 1).all(axis=1) & (flat <= caps.ravel()).all(axis=1)
+        kept &= (flat @ plain[4:].T >= sums[4:] - 0.1).all(axis=1) & (flat @ weights <= budget)
+        kept &= np.abs(flat.sum(axis=1) - truth.sum()) < 1
+        return kept & (flat == tables.swapaxes(1, 2).reshape(flat.shape)).all(axis=1) if symmetric else kept
+
+    ups = np.array(list(itertools.product([False, True], repeat=truth.size))).reshape(-1, *shape)
+    if keeps(np.where(ups, np.ceil(solution.values), np.floor(solution.values))).any():
+        rounded = solution.rounded(seed)
+        assert_rounds(rounded, solution.values)
+        assert keeps(rounded[None]).all()
+    else:
+        with pytest.raises(mx.InfeasibleError):
+            solution.rounded(seed)
+
+
+def test_margins_that_were_not_stated_are_kept_beside_a_weighted_sum():
+    rng = np.random.default_rng(6)
+    costs = rng.uniform(1, 9, (12, 10))
+    solution = mx.solve([mx.row_sum() == 30, mx.dot(costs) == 1500], prior=rng.lognormal(size=costs.shape))
+    rounded = solution.rounded(0)
+    assert (rounded.sum(axis=1) == 30).all()
+    assert (np.abs(rounded.sum(axis=0) - solution.values.sum(axis=0)) < 1).all()
+
+
+def test_the_same_table_whatever_the_clock_says(monkeypatch):
+    solution = fitted(
+        np.random.default_rng(4).poisson(5, (6, 6, 6)), list(itertools.combinations(range(3), 2))
+    )
+    first, pauses = solution.rounded(0), itertools.count(step=1000)
+    monkeypatch.setattr("time.monotonic", lambda: next(pauses))
+    assert solution.rounded(0).tobytes() == first.tobytes()
+
+
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="processes cannot fork here"
+)
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_can_search_after_its_parent_has():
+    test_margins_that_no_rounding_keeps()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(test_margins_that_no_rounding_keeps).get(timeout=60) is None
 
 
 def test_sparse_signed_and_already_whole_tables():

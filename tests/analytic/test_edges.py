@@ -98,6 +98,13 @@ def test_degenerate_tables(constraints, expected):
     assert_allclose(closed(constraints, axes=np.shape(expected)).values, expected, rtol=1e-14)
 
 
+def test_shares_of_the_cells_themselves_leave_the_prior_alone():
+    prior = np.array([0.0, 1, 2, 3])
+    solution = mx.solve([mx.total() == 100, mx.cells().proportional_to([0, 35, 40, 25])], prior=prior)
+    assert_allclose(solution.values, [0, 35, 40, 25])
+    assert prior.tolist() == [0, 1, 2, 3]
+
+
 def test_multiples_of_a_shape_tie_and_the_largest_is_taken():
     solution = closed([mx.row_sum() <= [6, 70]], prior=[[1, 2], [3, 4]], objective="relative_shape")
     assert_allclose(solution.values, [[2, 4], [6, 8]], rtol=1e-13)

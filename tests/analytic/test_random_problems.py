@@ -1,8 +1,7 @@
-"""Each closed form against the numerical engines, on seeded problems that some table is known to satisfy."""
+"""Each closed form against the conditions for an optimum, on seeded problems that some table is known to satisfy."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import maxent_cvx as mx
 
@@ -93,10 +92,18 @@ def rescaled_prior(rng):
 @pytest.mark.parametrize(
     "family", [product, product_by_slice, water_fill, fixed_diagonal, decomposable, rescaled_prior]
 )
-def test_a_closed_form_agrees_with_the_numerical_engines(family, seed):
+def test_no_feasible_direction_improves_on_a_closed_form(family, seed):
+    """A convex objective is least at x if and only if its gradient there, as a linear cost, is too."""
     constraints, options = family(np.random.default_rng(seed))
     problem = mx.Problem(constraints, **options)
-    solution = problem.solve(method="analytic", tol=1e-12)
+    solution = problem.solve(method="analytic", tol=1e-12, cross_check=False)
     assert solution.rule in (family.__name__, "product")  # every cap may be slack
-    assert solution.cross_check.status == "agreed"
-    assert_allclose(solution.values, problem.solve(method="dual").values, rtol=1e-6)
+    assert problem.violations(solution.values).empty
+    x = solution.values
+    prior = np.exp(options["log_prior"]) if "log_prior" in options else options.get("prior", np.ones(x.shape))
+    if options.get("objective") == "relative_shape":
+        prior = prior * x.sum() / prior.sum()
+    elif solution.objective == "G":
+        prior = prior * x.sum()
+    gradient = np.log(np.divide(x, prior, out=np.ones(x.shape), where=prior > 0))
+    assert problem.range(mx.dot(gradient))[0] == pytest.approx((gradient * x).sum(), abs=1e-8 * x.sum())

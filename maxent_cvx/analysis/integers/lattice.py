@@ -10,11 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from maxent_cvx.analysis.lp import Polytope, feasible_set
-from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.program import Program
-from maxent_cvx.errors import InfeasibleError, number
+from maxent_cvx.core.standard_form import Polytope, StandardForm, standard_form
+from maxent_cvx.core.tables import Table
+from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE_UNITS, WHOLE
+from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.options import setting
 
 MAX_COUNT = 1e15  # floating point holds every whole number up to here, with room for sums
 
@@ -42,14 +45,15 @@ class Lattice:
         return modes(log_rates, self.polytope.lower, self.polytope.upper)
 
     def change(self, start: Floats, end: Floats) -> float:
-        """The objective at `end` less that at `start`."""
-        return float(self.weights @ (log_factorial_ratio(end, start) - (end - start) * self.log_prior))
+        """The objective at `end` less that at `start`, where ln x! is joined by straight lines."""
+        logs = log_factorial_ratio(end, np.floor(start)) - start % 1 * np.log(np.floor(start) + 1)
+        return float(self.weights @ (logs - (end - start) * self.log_prior))
 
-    def with_total(self) -> Lattice:
-        """The same with a last row that reads the total, and is not yet bounded."""
+    def with_total(self, low: float, high: float) -> Lattice:
+        """The same with a last row that bounds the total."""
         old, count = self.polytope, len(self.polytope.low)
         matrix = sparse.vstack([old.matrix, sparse.csr_array(self.weights[None])], format="csr")
-        new = replace(old, matrix=matrix, low=np.append(old.low, -np.inf), high=np.append(old.high, np.inf))
+        new = replace(old, matrix=matrix, low=np.append(old.low, low), high=np.append(old.high, high))
         return replace(self, polytope=new, blocks=(*self.blocks, slice(count, count + 1)))
 
 
@@ -64,35 +68,26 @@ def log_factorial_ratio(top: Floats, bottom: Floats) -> Floats:
     return np.asarray(np.where(np.minimum(a, b) > 1e4, series, gammaln(a) - gammaln(b)))
 
 
-def is_whole(values: Floats) -> Bools:
-    """Whether each is a whole number to the accuracy of an answer."""
-    return np.asarray(np.abs(values - np.rint(values)) <= _leeway(values))
-
-
 def round_inwards(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The least and the greatest whole number of each interval."""
-    return np.ceil(low - _leeway(low)), np.floor(high + _leeway(high))
+    """The least and the greatest whole number of each interval, to the accuracy of an answer."""
+    below, above = (np.minimum(WHOLE * np.abs(side), NEGLIGIBLE_UNITS) for side in (low, high))
+    return np.ceil(low - below), np.floor(high + above)
 
 
-def _leeway(values: Floats) -> Floats:
-    return np.minimum(1e-9 * np.abs(values), 1e-3)
-
-
-def lattice_of(statement: Statement, program: Program) -> tuple[Lattice, Sparse, Floats]:
-    """The lattice, the matrix that unfolds its columns into cells, and what each row was divided by.
+def lattice_of(statement: Statement, program: Program) -> tuple[Lattice, StandardForm, Floats]:
+    """The lattice, the form that unfolds its columns into cells, and what each row was divided by.
 
     A row whose coefficients are multiples of the smallest takes only such multiples as values, so its bounds
     move inwards. That is what makes every vertex whole where the rows are those of a flow.
     """
-    real, unfold = feasible_set(program)
+    real = standard_form(program)
     matrix = real.matrix.copy()
-    matrix.eliminate_zeros()
     row = np.repeat(np.arange(len(real.low)), np.diff(matrix.indptr))
     units = np.full(len(real.low), np.inf)
     np.minimum.at(units, row, np.abs(matrix.data))
     units[np.isinf(units)] = 1
     matrix.data /= units[row]
-    stepped = np.bincount(row, np.abs(matrix.data - np.rint(matrix.data)) > 1e-12, len(units)) == 0
+    stepped = np.bincount(row, np.abs(matrix.data - np.rint(matrix.data)) > CANCELLED, len(units)) == 0
     matrix.data = np.where(stepped[row], np.rint(matrix.data), matrix.data)
     sides = real.low / units, real.high / units
     low, high = (np.where(stepped, new, old) for new, old in zip(round_inwards(*sides), sides, strict=True))
@@ -106,13 +101,12 @@ def lattice_of(statement: Statement, program: Program) -> tuple[Lattice, Sparse,
         moved = " once the near targets have moved" * (statement.program.blocks[block].sd is not None)
         raise _no_whole_value(name, real.low[k], real.high[k], units[k], moved)
     for k in np.flatnonzero(lower > upper)[:1]:
-        position = int(unfold.tocsc()[:, [k]].indices[0])
+        position = int(np.argmax(real.column == k))
         raise _no_whole_value(f"cell {statement.cell_name(position)}", real.lower[k], real.upper[k], 1.0, "")
 
-    weights = np.asarray(unfold.sum(axis=0), float)
-    log_prior = unfold.T @ program.effective_prior.log(program.layout.size) / weights
+    log_prior = real.mean(program.effective_prior.log(program.layout.size))
     blocks = tuple(map(slice, starts[:-1], starts[1:]))
-    return Lattice(Polytope(matrix, low, high, lower, upper), weights, log_prior, blocks), unfold, units
+    return Lattice(Polytope(matrix, low, high, lower, upper), real.copies, log_prior, blocks), real, units
 
 
 def _no_whole_value(name: str, low: float, high: float, unit: float, moved: str) -> InfeasibleError:
@@ -120,5 +114,26 @@ def _no_whole_value(name: str, low: float, high: float, unit: float, moved: str)
     possible = "a whole number" if unit == 1 else f"a multiple of {number(unit)}"
     return InfeasibleError(
         f"No table of whole numbers exists: {name} must be {wanted}{moved}, but it can only be {possible}. "
-        "Round the target, widen it with between(), or solve without integer=True and call rounded()."
+        f"Round the target, widen it with between(), or {round_instead()}."
     )
+
+
+def require_countable(table: Table, what: str, most_cells: int, remedy: str) -> None:
+    if table.layout.size > most_cells:
+        raise ModelError(
+            f"{what} takes up to {most_cells:,} cells, and this table has {table.layout.size:,}. {remedy}"
+        )
+    if table.total > MAX_COUNT:
+        raise ModelError(
+            f"{what} takes a total of up to {MAX_COUNT:g}, and this table's is {number(table.total)}. Count in "
+            "larger units."
+        )
+
+
+def constraint_names(statement: Statement) -> list[str]:
+    names = [*(origin.name for origin in (*statement.origins, *statement.cell_origins)), statement.symmetry]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def round_instead() -> str:
+    return f"solve without {setting('integer', True)} and round the answer with rounded()"

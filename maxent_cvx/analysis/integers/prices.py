@@ -20,7 +20,7 @@ def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Flo
     They only shorten the linear programs' work, so a little noise may keep tied cells from moving as one.
     """
     multipliers = multipliers.copy()
-    blocks = [_Block(lattice, rows) for rows in lattice.blocks]
+    blocks = [_RowBlock(lattice, rows) for rows in lattice.blocks]
     log_rates, least = lattice.log_rates(multipliers), np.inf
     noise = np.random.default_rng(0).uniform(-NOISE, NOISE, len(log_rates))
     noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
@@ -34,7 +34,7 @@ def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Flo
     return multipliers, lattice.best_counts(log_rates)
 
 
-class _Block:
+class _RowBlock:
     def __init__(self, lattice: Lattice, rows: slice) -> None:
         polytope = lattice.polytope
         entries = polytope.matrix[rows].tocoo()
@@ -49,7 +49,7 @@ class _Block:
         own, start = multipliers[self.rows], log_rates[self.column]
         counts = modes(start, self.lower, self.upper)
         value = self._sums(self.coefficients * counts)
-        target = pressed_values(own, value, self.low, self.high)
+        target = active_bounds(own, value, self.low, self.high)
         direction, miss = np.sign(value - target), np.abs(value - target)
 
         def left(step: Floats) -> Floats:
@@ -76,6 +76,6 @@ class _Block:
         return np.bincount(self.row, terms, len(self.low)).astype(float, copy=False)
 
 
-def pressed_values(multipliers: Floats, values: Floats, low: Floats, high: Floats) -> Floats:
-    """The bound that each row's multiplier presses on. With no multiplier, its nearest allowed value."""
+def active_bounds(multipliers: Floats, values: Floats, low: Floats, high: Floats) -> Floats:
+    """The bound that each row's multiplier makes active. With no multiplier, its nearest allowed value."""
     return np.where(multipliers > 0, high, np.where(multipliers < 0, low, np.clip(values, low, high)))

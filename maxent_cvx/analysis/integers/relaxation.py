@@ -11,32 +11,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxent_cvx.analysis.integers.lattice import Lattice
+from maxent_cvx.analysis.integers.lattice import Lattice, round_instead
 from maxent_cvx.analysis.integers.prices import good_start
-from maxent_cvx.analysis.integers.segments import COST_SCALE, Breakpoints, Segments
-from maxent_cvx.analysis.integers.solvers import minimise
+from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Breakpoints, Segments
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.program import ROUNDING
+from maxent_cvx.core.tolerances import EPSILON, ROUNDING, TIE, UNIT_ROUND_OFF, WHOLE
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.highs import LinearSolver
 
-TIE = 1e-11  # steps that change ln(realisations) by less than this are ties
 FIRST_PER_ROW = 6
 MAX_ROUNDS = 200
-LADDER = np.array([-16.0, -4, -2, -1, 0, 1, 2, 4, 16])
 
 
 @dataclass(frozen=True, eq=False)
-class Relaxed:
+class Relaxation:
     counts: Floats
     multipliers: Floats
 
-    @property
-    def is_whole(self) -> bool:
-        return bool((self.counts == np.rint(self.counts)).all())
 
-
-def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None:
+def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | None:
     """The optimum, from any guess at the multipliers. None if nothing is feasible."""
     rows = lattice.polytope
     multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
@@ -44,7 +38,7 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None
     per_row, points = FIRST_PER_ROW, Breakpoints.none()
     entering = _cheapest(lattice, base, multipliers, per_row)
     for _ in range(MAX_ROUNDS):
-        points = points.adding(rows, np.flatnonzero(entering), _ladders(base[entering]))
+        points = points.adding(rows, np.flatnonzero(entering), base[entering, None] + (-1, 0, 1))
         listed = np.bincount(points.columns, minlength=len(base)) > 0
         found = _solve(lattice, points, base, multipliers, clock)
         if found is None:
@@ -63,39 +57,36 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxed | None
         wanted = np.minimum(lattice.best_counts(lattice.log_rates(multipliers))[moved], 2 * now + 1)
         points = points.adding(rows, moved, np.column_stack([now, wanted, np.floor((wanted + now) / 2)]))
         entering = unsettled & (listed | _cheapest(lattice, base, multipliers, per_row))
-    raise ConvergenceError(
-        f"The whole-number table did not settle in {MAX_ROUNDS} linear programs. Solve without integer=True "
-        "and call rounded()."
+    raise _unsolved()
+
+
+def _unsolved() -> ConvergenceError:
+    return ConvergenceError(
+        f"The linear programs for whole numbers did not settle. Instead, {round_instead()}."
     )
-
-
-def _ladders(counts: Floats) -> Floats:
-    """Breakpoints around each count. A large count gets more, as its units differ less in cost."""
-    reach = np.floor(1 + counts[:, None] / 4)
-    return np.asarray(counts[:, None] + np.clip(LADDER, -reach, reach))
 
 
 def _solve(
     lattice: Lattice, points: Breakpoints, base: Floats, multipliers: Floats, clock: Clock
-) -> Relaxed | None:
+) -> Relaxation | None:
     segments = Segments(lattice, points, base, multipliers)
     # A long segment is charged as its middle unit, and an endless one enough to keep the program bounded.
     endless = np.maximum(np.log(2 * segments.start + 2), segments.log_rates + 1)
     middle = np.log((segments.start + segments.end + 1) / 2)
     costs = segments.costs(np.where(np.isinf(segments.end), endless, middle))
-    optimum = minimise(segments.polytope, costs, clock)
-    if optimum is None:
+    optimum = LinearSolver(segments.polytope, clock, rescale=False, **HIGHS_OPTIONS).minimise(costs)
+    if optimum.status == "infeasible":
         return None
-    point, duals = optimum
-    counts = segments.counts(point)
-    counts = np.where(np.abs(counts - np.rint(counts)) <= 1e-9, np.rint(counts), counts)
+    if optimum.status != "optimal":
+        raise _unsolved()
+    counts = segments.counts(optimum.point)
+    counts = np.where(np.abs(counts - np.rint(counts)) <= WHOLE, np.rint(counts), counts)
     rows = lattice.polytope
-    values, blur = rows.matrix @ counts, 1e-7 + ROUNDING / 64 * (abs(rows.matrix) @ counts)
-    at_low, at_high = values <= rows.low + blur, values >= rows.high - blur
+    values, round_off = rows.matrix @ counts, UNIT_ROUND_OFF + EPSILON * (abs(rows.matrix) @ counts)
+    at_low, at_high = values <= rows.low + round_off, values >= rows.high - round_off
     exact = rows.low == rows.high
-    return Relaxed(
-        counts, _with_valid_signs(multipliers + duals / COST_SCALE, at_low | exact, at_high | exact)
-    )
+    multipliers = multipliers + optimum.duals / COST_SCALE
+    return Relaxation(counts, _with_valid_signs(multipliers, at_low | exact, at_high | exact))
 
 
 def _with_valid_signs(multipliers: Floats, may_fall: Bools, may_rise: Bools) -> Floats:
@@ -110,9 +101,9 @@ def _step_costs(lattice: Lattice, counts: Floats, multipliers: Floats) -> tuple[
     return more, less
 
 
-def _unsettled(lattice: Lattice, found: Relaxed) -> Bools:
-    blur = ROUNDING * (np.abs(lattice.log_prior) + abs(lattice.columns) @ np.abs(found.multipliers))
-    return np.asarray(np.minimum(*_step_costs(lattice, found.counts, found.multipliers)) < -TIE - blur)
+def _unsettled(lattice: Lattice, found: Relaxation) -> Bools:
+    round_off = ROUNDING * (np.abs(lattice.log_prior) + abs(lattice.columns) @ np.abs(found.multipliers))
+    return np.asarray(np.minimum(*_step_costs(lattice, found.counts, found.multipliers)) < -TIE - round_off)
 
 
 def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: int) -> Bools:
@@ -123,9 +114,7 @@ def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: in
         return lattice.polytope.lower < lattice.polytope.upper
     row = np.repeat(np.arange(len(lengths)), lengths)
     leading = np.arange(matrix.nnz) - matrix.indptr[row] < per_row
-    shuffled = np.random.default_rng(0).permutation(
-        len(counts)
-    )  # or tied rows would all take the same columns
+    shuffled = np.random.default_rng(0).permutation(len(counts))  # or tied rows take the same columns
     chosen = np.zeros(len(counts), dtype=bool)
     for costs in _step_costs(lattice, counts, multipliers):
         by_rank = shuffled[np.argsort(costs[shuffled])]

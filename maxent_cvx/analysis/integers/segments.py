@@ -8,11 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.analysis.integers.prices import pressed_values
-from maxent_cvx.analysis.lp import Polytope
+from maxent_cvx.analysis.integers.prices import active_bounds
 from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.standard_form import Polytope
 
 COST_SCALE = 1e4  # HiGHS's tolerances are absolute, and neighbouring units differ in cost by only 1/x
+HIGHS_OPTIONS = {
+    "primal_feasibility_tolerance": 1e-8,
+    "dual_feasibility_tolerance": 1e-8,
+    "dual_simplex_cost_perturbation_multiplier": 0.01,  # the default swamps the costs of large counts
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +62,7 @@ class Segments:
 
         rows = lattice.polytope
         values = rows.matrix @ base
-        anchor = pressed_values(multipliers, values, rows.low, rows.high)
+        anchor = active_bounds(multipliers, values, rows.low, rows.high)
         loose = np.flatnonzero(rows.low < rows.high)
         steps = sparse.diags_array(self._signs) @ lattice.columns[self._owners]
         slacks = -sparse.eye_array(len(values), format="csr")[loose]
@@ -74,6 +79,13 @@ class Segments:
         """The scaled costs, where each unit k of a segment is charged as if ln k were its `log_counts`."""
         own = self._signs * self._weights * (log_counts - self.log_rates)
         return COST_SCALE * np.concatenate([own, self._slack_costs])
+
+    def within(self, room: Floats) -> tuple[Polytope, Ints]:
+        """The polytope with at most this many units of each segment, and the columns that it keeps."""
+        full, upper = self.polytope, self.polytope.upper.copy()
+        upper[: len(room)] = np.minimum(upper[: len(room)], room)
+        kept = np.flatnonzero(full.lower < upper)
+        return Polytope(full.matrix[:, kept], full.low, full.high, full.lower[kept], upper[kept]), kept
 
     def counts(self, point: Floats) -> Floats:
         """The table that a point of the polytope stands for."""

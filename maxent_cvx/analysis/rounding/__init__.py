@@ -1,4 +1,8 @@
-"""Controlled rounding: every cell to its floor or its ceiling, with the whole-number margins kept."""
+"""Controlled rounding: every cell to its floor or its ceiling, with the stated sums kept.
+
+The sums that nest are kept by an unbiased draw on a network (network.py). What cuts across them is then mended,
+by changing the direction in which some cells go (repair.py).
+"""
 
 from __future__ import annotations
 
@@ -6,41 +10,46 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.analysis.integers.lattice import MAX_COUNT
+from maxent_cvx.analysis.integers.lattice import constraint_names, require_countable, round_inwards
+from maxent_cvx.analysis.rounding.draw import Draw
 from maxent_cvx.analysis.rounding.network import Network
-from maxent_cvx.analysis.rounding.repair import SEARCH_SECONDS, repair
-from maxent_cvx.analysis.rounding.sums import Sums, margin_sums, stated_sums
-from maxent_cvx.arrays import Ints
+from maxent_cvx.analysis.rounding.repair import repair
+from maxent_cvx.analysis.rounding.sums import margin_sums, stated_sums
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.program import Program
-from maxent_cvx.core.tables import Table
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, MaxEntError, ModelError, listing, number
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.options import setting
 
 MAX_CELLS = 25_000_000
 
 
-def round_table(statement: Statement, program: Program, table: Table, random_state: Any) -> Ints:
+def round_table(statement: Statement, outcome: Outcome, random_state: Any) -> Ints:
     """The stored cells in whole numbers, with their signs."""
-    rng = _generator(random_state)
-    _require_within_limits(table)
-    cells = table.cells if program.signs is None else table.cells * program.signs
-    rounded = np.floor(cells)
-    positions = np.flatnonzero(cells != rounded)
-    margins, stated = list(margin_sums(statement, cells)), list(stated_sums(statement, program, cells))
-    two_axes = len(program.layout.shape) == 2
-    finest_first = sorted(stated, key=lambda sums: -sums.operator.rows)
-    families = margins + stated if two_axes else finest_first + margins
-    network = Network(families, positions)
-    rounded[positions] += network.round(cells[positions] - rounded[positions], rng)
+    rng, program, table = _generator(random_state), outcome.program, outcome.answer.table
+    require_countable(table, "rounded()", MAX_CELLS, "Use a sparse prior, or fewer labels.")
+    signs = program.signs
+    cells = table.cells if signs is None else table.cells * signs
+    stated = stated_sums(statement, program, cells)
+    start = _within_bounds(statement, table.cells)
+    start = start if signs is None else start * signs
+    floors = np.floor(start)
+    positions, *mirrors = _with_mirrors(program, np.flatnonzero(start != floors))
+    fractions = (start - floors)[positions]
 
-    # On two axes, mending a sum that crosses the rows and columns would bias the cells.
-    required = network.held if two_axes else families
-    if not all(sums.are_met(rounded) for sums in required):
-        found = repair(required, cells, rounded, positions, rng)
-        if found.point is None:
-            raise _failure(required, found.finished, len(network.held) == len(required))
-        rounded = found.point
-    return rounded.astype(np.int64)
+    network = Network(len(positions))
+    nest = network.hold([sums.operator for sums in stated if len(sums.low) > 1], positions)
+    # Margins that nobody stated are kept too, where that leaves the stated sums room.
+    margins = margin_sums(program.layout, cells) if nest else []
+    network.hold([sums.operator for sums in (*margins, *stated) if nest or len(sums.low) == 1], positions)
+    up = network.round(fractions, rng)
+    for families in ([*stated, *margins], stated) if margins else (stated,):
+        draw = Draw(families, floors, [positions, *mirrors], fractions, up)
+        status = "optimal" if draw.keeps_hard_sums else repair(draw, rng)
+        if status == "optimal":
+            return draw.table().astype(np.int64)
+    raise _failure(statement, outcome, proved=status == "infeasible")
 
 
 def _generator(random_state: Any) -> np.random.Generator:
@@ -48,36 +57,47 @@ def _generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
         raise ModelError(
-            f"random_state must be None, a whole number from 0 up or a NumPy generator, not {random_state!r:.60}."
+            f"random_state must be None, a whole number from 0 up or a NumPy generator, not {random_state!r:.60}.",
+            option="random_state",
         ) from None
 
 
-def _require_within_limits(table: Table) -> None:
-    if table.layout.size > MAX_CELLS:
-        raise ModelError(
-            f"rounded() takes up to {MAX_CELLS:,} cells, and this table has {table.layout.size:,}. Use a sparse "
-            "prior, or fewer labels."
+def _within_bounds(statement: Statement, cells: Floats) -> Floats:
+    """The cells, with each that its bounds let go only one way already there. A cell that is fixed goes either way."""
+    if not statement.program.cell_blocks:
+        return cells
+    lower, upper = statement.program.cell_limits()
+    least, most = round_inwards(lower, upper)
+    for k in np.flatnonzero((least > most) & (lower < upper))[:1].tolist():
+        raise InfeasibleError(
+            f"No rounding keeps the bounds on cell {statement.cell_name(k)}: no whole number lies between "
+            f"{number(lower[k])} and {number(upper[k])}. Widen them to take one in."
         )
-    if table.total > MAX_COUNT:
-        raise ModelError(
-            f"rounded() takes a total of up to {MAX_COUNT:g}, and this table's is {number(table.total)}. Count "
-            "in larger units."
-        )
+    return np.where(least > most, cells, np.clip(cells, least, most))
 
 
-def _failure(required: list[Sums], proved: bool, is_network: bool) -> MaxEntError:
-    names = listing(dict.fromkeys(sums.name for sums in required))
-    if is_network:  # where a rounding always exists, if the sums are exact
+def _with_mirrors(program: Program, positions: Ints) -> list[Ints]:
+    """One cell of each pair that symmetry rounds as one, and the other. On the diagonal they are the same."""
+    if not program.symmetric:
+        return [positions]
+    mirrors = program.layout.mirror_positions()[positions]
+    return [positions[positions <= mirrors], mirrors[positions <= mirrors]]
+
+
+def _failure(statement: Statement, outcome: Outcome, *, proved: bool) -> MaxEntError:
+    names = listing(constraint_names(statement))
+    if outcome.certificate.residual * outcome.answer.table.total > 1:
         return ConvergenceError(
-            "At this size the answer is too coarse to round: it misses its margins by whole units. Solve again "
-            "with a smaller tol."
+            "At this size the answer is too coarse to round: it may miss its sums by whole units. Solve again "
+            f"with a smaller {setting('tol')}.",
+            option="tol",
         )
     if proved:
         return InfeasibleError(
-            f"No rounding of each cell to its floor or ceiling keeps {names}. solve(integer=True) may move "
-            "cells further, and says whether any table of whole numbers exists."
+            f"No rounding of each cell to its floor or ceiling keeps {names}. A solve with "
+            f"{setting('integer', True)} may move cells further, and says whether any table of whole numbers exists."
         )
     return ConvergenceError(
-        f"No rounding that keeps {names} was found in {SEARCH_SECONDS:g} s, and neither was a proof that none "
-        "exists. Try another random_state, or state fewer margins."
+        f"The search reached its limit with no rounding that keeps {names}, and no proof that none exists. State "
+        "the sums that matter least with near(), which rounding keeps only as closely as it can."
     )

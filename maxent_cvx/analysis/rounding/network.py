@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from maxent_cvx.analysis.rounding.circulation import ONE, clear_bits, clear_squares
-from maxent_cvx.analysis.rounding.sums import Sums
+from maxent_cvx.analysis.rounding.circulation import BITS, ONE, clear_bits, clear_squares
 from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.operators import Operator
+
+MAX_TRIED = 16  # families of sums, as each costs some passes over the table
 
 
 @dataclass(frozen=True, eq=False)
 class _Level:
-    codes: Ints  # the class of each cell that is being rounded
+    codes: Ints  # the class of each cell that is being rounded; 0 for those in no sum
     count: int
 
     def parents(self, coarser: _Level) -> Ints:
@@ -28,15 +29,18 @@ class _Level:
 
 
 class Network:
-    """Takes each family of sums, in order, that nests with one of its two chains. `held` lists those."""
+    def __init__(self, size: int) -> None:
+        total = _Level(np.zeros(size, np.intp), 1)
+        self._chains = ([total], [total])
+        self._held: list[Operator] = []
 
-    def __init__(self, families: Iterable[Sums], positions: Ints) -> None:
-        total = _Level(np.zeros(len(positions), np.intp), 1)
-        self._chains, self.held = ([total], [total]), []
-        for sums in families:
-            classes = sums.classes()
-            if classes is not None and self._insert(_Level(classes[0][positions], classes[1])):
-                self.held.append(sums)
+    def hold(self, operators: list[Operator], positions: Ints) -> bool:
+        """Take each family of sums, in order, that nests with one of the chains. Whether all of them did."""
+        for operator in operators[:MAX_TRIED]:
+            parts = None if operator in self._held else operator.partition
+            if parts is not None and self._insert(_Level(parts.codes()[positions] + 1, operator.rows + 1)):
+                self._held.append(operator)
+        return all(operator in self._held for operator in operators)
 
     def _insert(self, level: _Level) -> bool:
         # The longer chain comes first, to keep the other free for a family that crosses it.
@@ -48,22 +52,44 @@ class Network:
         return False
 
     def round(self, fractions: Floats, rng: np.random.Generator) -> Bools:
-        """Which cells go up. Each does with the chance of its fraction, and each sum ends next to its value."""
-        flows = np.rint(fractions * ONE).astype(np.int32)
+        """Which cells go up. Each does with the chance of its fraction, and each sum ends next to its value.
+
+        Cells that no sum tells apart are one arc, and share out its flow by systematic sampling.
+        """
+        left, right = self._chains
+        arcs = left[0].codes * right[0].count + right[0].codes
+        order = np.argsort(arcs, kind="stable")
+        firsts = np.flatnonzero(np.diff(arcs[order], prepend=-1))
+        amounts = np.rint(fractions[order] * ONE).astype(np.int64)
+        flows = np.add.reduceat(amounts, firsts) & (ONE - 1)
+        raised = self._circulate(order[firsts], flows.astype(np.int32), rng)
+        if len(firsts) < len(order):
+            starts = rng.integers(np.where(raised, 0, flows), np.where(raised, flows, ONE))
+            ends = amounts.cumsum()
+            ends += (ONE - 1 - starts - ends[firsts] + amounts[firsts]).repeat(
+                np.diff(firsts, append=len(order))
+            )
+            raised = ends >> BITS > (ends - amounts) >> BITS
+        up = np.empty(len(order), bool)
+        up[order] = raised
+        return up
+
+    def _circulate(self, cells: Ints, flows: Ints, rng: np.random.Generator) -> Bools:
+        """Round the flows on the arcs that these cells stand for."""
         left, right = self._chains
         starts = np.cumsum([0, *(level.count for level in (*left, *right))])
-        clear_squares(left[0].codes, right[0].codes, flows, rng)
+        clear_squares(left[0].codes[cells], right[0].codes[cells], flows, rng)
 
         live = np.flatnonzero(flows & (ONE - 1))
-        first_right = starts[len(left)]
+        cells, first_right = cells[live], starts[len(left)]
         arcs: list[tuple[Ints, Ints, Ints]] = [
-            (left[0].codes[live], first_right + right[0].codes[live], flows[live])
+            (left[0].codes[cells], first_right + right[0].codes[cells], flows[live])
         ]
         for chain, offsets in ((left, starts), (right, starts[len(left) :])):
             for k, (level, coarser) in enumerate(pairwise(chain)):
                 own, above = offsets[k] + np.arange(level.count), offsets[k + 1] + level.parents(coarser)
                 through = np.zeros(level.count, np.int64)
-                np.add.at(through, level.codes[live], flows[live].astype(np.int64))
+                np.add.at(through, level.codes[cells], flows[live].astype(np.int64))
                 arcs.append((above, own, through) if chain is left else (own, above, through))
         arcs.append((starts[-1:] - 1, np.array([first_right - 1]), flows[live].sum(dtype=np.int64)[None]))
         tails, heads, amounts = (np.concatenate(parts) for parts in zip(*arcs, strict=True))

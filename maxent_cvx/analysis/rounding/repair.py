@@ -1,47 +1,36 @@
-"""Mend the sums that the network could not hold, by changing the direction in which some cells are rounded."""
+"""Mend the hard sums by branch and bound, on ever larger samples of the cells. On all of them it is a proof."""
 
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.analysis.integers.solvers import Search, search
-from maxent_cvx.analysis.lp import Polytope
-from maxent_cvx.analysis.rounding.sums import Sums
-from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.program import join
+from maxent_cvx.analysis.integers.branching import SearchBudget
+from maxent_cvx.analysis.rounding.draw import Draw
+from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.highs import Status
 
-SEARCH_SECONDS = 30.0
-CELLS_PER_UNIT = 16  # the cells that are first set free for each unit by which a sum is off
-CELLS_PER_SUM = 2
+CELLS_PER_UNIT = 16  # that are first set free for each unit by which a sum is off
+CELLS_ANYWHERE = 200
 
 
-def repair(
-    families: list[Sums], cells: Floats, rounded: Floats, positions: Ints, rng: np.random.Generator
-) -> Search:
-    """Search ever larger random samples of the cells with fractions. The point found is the whole table."""
-    matrix = sparse.vstack([sums.operator.matrix() for sums in families], format="csr")
-    low, high = join([sums.low for sums in families]), join([sums.high for sums in families])
-    values, matrix = matrix @ rounded, matrix[:, positions]
-    misses = np.abs(values - np.clip(values, low, high))
-    shares = (CELLS_PER_SUM + CELLS_PER_UNIT * misses) / np.maximum(np.diff(matrix.indptr), 1)
-    chances, matrix = matrix.T @ (shares * (np.isfinite(low) | np.isfinite(high))), matrix.tocsc()
-    flips = np.where(rounded[positions] > cells[positions], -1.0, 1.0)
-    luck, clock = rng.random(len(positions)), Clock(SEARCH_SECONDS)
-    while True:
-        free = np.flatnonzero(luck < chances)
-        everything = len(free) == np.count_nonzero(chances)
-        steps = sparse.csr_array(matrix[:, free] @ sparse.diags_array(flips[free]))
-        polytope = Polytope(steps, low - values, high - values, np.zeros(len(free)), np.ones(len(free)))
-        patience = clock if everything else Clock(clock.remaining / 4)
-        found = (
-            search(polytope, np.zeros(len(free)), len(free), patience) if len(free) else Search(None, True)
-        )
+def repair(draw: Draw, rng: np.random.Generator) -> Status:
+    """The draw is mended in place if the status is "optimal"."""
+    hard, budget = np.flatnonzero(draw.hard), SearchBudget(Clock())
+    lots = draw.lots(CELLS_PER_UNIT * np.ceil(np.abs(draw.misses)) * draw.hard, CELLS_ANYWHERE, rng)
+    order, count = np.argsort(lots), int(np.count_nonzero(lots < 1)) + 1
+    while budget.left > 0:
+        free, everything, count = order[:count], count >= len(order), 3 * count
+        flips = draw.flips(free).T.tocsr()
+        rows = hard[(np.diff(flips.indptr)[hard] > 0) | (draw.misses[hard] != 0)]
+        low, high = ((side - draw.values)[rows] for side in (draw.low, draw.high))
+        polytope = Polytope(flips[rows], low, high, np.zeros(len(free)), np.ones(len(free)))
+        # The first table found will do. The costs steer the search to one that undoes little of the draw.
+        costs = 2 - draw.moved[free]
+        found = budget.search(polytope, costs, len(free), brief=not everything, mip_rel_gap=1.0)
         if found.point is not None:
-            mended = rounded.copy()
-            mended[positions[free]] += flips[free] * found.point
-            return Search(mended, True)
+            draw.flip(free[found.point > 0], flips @ found.point)
+            return "optimal"
         if everything:
-            return found
-        chances *= 4
+            return found.status
+    return "limit"

@@ -1,83 +1,86 @@
-"""The sums that rounding has to keep: the one-way margins, the total, and those that the user stated."""
+"""The sums that rounding has to keep, or to stay near, each with the interval that it should end in."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxent_cvx.analysis.integers.lattice import is_whole
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.core.operators import Groups, Margin, Matrix, Operator
-from maxent_cvx.core.presolve import presolve, use_known_total
-from maxent_cvx.core.program import Program
-from maxent_cvx.model.lowering import with_signs
+from maxent_cvx.analysis.integers.lattice import round_inwards
+from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.core.layout import Layout
+from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
+from maxent_cvx.core.program import Block, Program
+from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE_UNITS
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.solvers.analytic.recognition import recognise_margins
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
-    """Plain sums of signed cells, each of which must end between its `low` and its `high`."""
+class KeptSums:
+    """low ≤ A x / units ≤ high, on the signed cells. Only the `hard` rows must hold."""
 
-    name: str
     operator: Operator
+    units: Floats
     low: Floats
     high: Floats
-
-    def classes(self) -> tuple[Ints, int] | None:
-        """Each cell's sum and their number, with one more for the cells in none. None if sums overlap."""
-        source = self.operator.plain
-        if isinstance(source, Margin):
-            return source.layout.codes(source.axes), source.count
-        if isinstance(source, Groups):
-            return source.codes, source.count
-        entries = self.operator.matrix().tocoo()
-        codes = np.full(entries.shape[1], self.operator.rows)
-        codes[entries.col] = entries.row
-        return (codes, self.operator.rows + 1) if (codes[entries.col] == entries.row).all() else None
-
-    def are_met(self, cells: Floats) -> bool:
-        values = self.operator.apply(cells)
-        return bool(((self.low <= values) & (values <= self.high)).all())
+    hard: Bools
 
 
-def margin_sums(statement: Statement, cells: Floats) -> Iterator[Sums]:
-    layout = statement.program.layout
-    margins = [((k,), f"the margin on {axis.name!r}") for k, axis in enumerate(statement.axes)]
-    for axes, name in [*(margins if len(margins) > 1 else ()), ((), "the total")]:
-        operator = Operator.of(Margin(layout, axes))
-        yield _keeping(name, operator, cells, np.array(-np.inf), np.array(np.inf))
+def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[KeptSums]:
+    """Hard constraints before measurements, and the finest of each first."""
+    program, exact, measured = presolve(program, [use_known_total]).program, [], []
+    for block, stated in zip(program.blocks, statement.program.blocks, strict=True):
+        operator = block.operator
+        if program.signs is not None:  # putting the signs in a second time takes them out
+            operator = operator.unsigned or operator.signed(program.signs)
+        soft = np.zeros(block.rows, bool) if stated.sd is None else stated.sd > 0
+        if soft.any():
+            values = operator.apply(cells)
+            measured.append(_kept(Block(operator, values, values), cells, hard=False))
+        if not soft.all():
+            exact.append(
+                Block(operator, np.where(soft, -np.inf, block.low), np.where(soft, np.inf, block.high))
+            )
+    if program.symmetric and program.fixed_total is not None:  # it shows at once if the parity is wrong
+        total = np.array([program.fixed_total])
+        exact.append(Block(Margin(program.layout, ()), total, total))
+    merged = presolve(replace(program, blocks=tuple(exact)), [recognise_margins, merge_margins]).program
+    families = [*(_kept(block, cells) for block in merged.blocks), *measured]
+    return sorted(families, key=lambda sums: (not sums.hard.any(), -sums.operator.rows))
 
 
-def stated_sums(statement: Statement, program: Program, cells: Floats) -> Iterator[Sums]:
-    blocks = presolve(program, [use_known_total]).program.blocks
-    for block, origin in zip(blocks, statement.origins, strict=True):
-        operator = with_signs(block.operator, program.signs)  # a second time, which takes the signs out
-        if isinstance(operator.plain, Margin | Groups):
-            yield _keeping(origin.name, operator, cells, block.low, block.high)
-            continue
-        matrix = operator.matrix().copy()
-        matrix.eliminate_zeros()
-        rows = np.flatnonzero(_is_plain_sum(matrix))
-        if rows.size:
-            operator = Operator.of(Matrix(matrix[rows]))
-            yield _keeping(origin.name, operator, cells, block.low[rows], block.high[rows])
+def margin_sums(layout: Layout, cells: Floats) -> list[KeptSums]:
+    """The one-way margins and the total, each next to its value in the answer."""
+    kept_axes = [*((axis,) for axis in layout.all_axes if len(layout.shape) > 1), ()]
+    margins = ((Margin(layout, axes), layout.margin(cells, axes)) for axes in kept_axes)
+    return [_kept(Block(operator, values, values), cells) for operator, values in margins]
 
 
-def _is_plain_sum(matrix: Sparse) -> Bools:
-    lengths = np.diff(matrix.indptr)
-    row = np.repeat(np.arange(len(lengths)), lengths)
-    return np.asarray(np.bincount(row, matrix.data != 1, len(lengths)) == 0)
+def _kept(block: Block, cells: Floats, *, hard: bool = True) -> KeptSums:
+    """A plain sum takes only whole values, so its bounds move inwards, and an equality that none meets outwards.
+
+    A weighted sum keeps its bounds, but can only come near a given value.
+    """
+    units, plain = _units(block.operator, len(cells))
+    low, high = block.low / units, block.high / units
+    equal, (least, most) = low == high, round_inwards(low, high)
+    least = np.where(equal, np.floor(low + NEGLIGIBLE_UNITS), least)
+    most = np.where(equal, np.ceil(high - NEGLIGIBLE_UNITS), most)
+    low = np.where(plain, least, low - NEGLIGIBLE_UNITS * equal)
+    high = np.where(plain, most, high + NEGLIGIBLE_UNITS * equal)
+    return KeptSums(block.operator, units, low, high, hard & (plain | ~equal))
 
 
-def _keeping(name: str, operator: Operator, cells: Floats, low: Floats, high: Floats) -> Sums:
-    """A sum that is whole stays where it is. Any other stays within those of its bounds that are whole."""
-    values = np.clip(operator.apply(cells), low, high)  # an answer meets its targets only to within tol
-    sides = []
-    for side, none in ((low, -np.inf), (high, np.inf)):
-        finite = np.where(np.isfinite(side), side, 0.5)
-        sides.append(
-            np.where(is_whole(values), np.rint(values), np.where(is_whole(finite), np.rint(finite), none))
-        )
-    return Sums(name, operator, *sides)
+def _units(operator: Operator, size: int) -> tuple[Floats, Bools]:
+    """The usual size of each row's weights, and whether all that are not 0 have that size."""
+    if operator.partition is not None:
+        return np.ones(operator.rows), np.ones(operator.rows, bool)
+    # Σ a² w / Σ |a| w is the same for any w only if |a| is.
+    even, uneven = np.ones(size), np.random.default_rng(0).random(size)
+    length = operator.magnitude(even)
+    units = np.divide(operator.squares(even), length, out=np.ones(operator.rows), where=length > 0)
+    return units, np.isclose(
+        operator.squares(uneven), units * operator.magnitude(uneven), rtol=CANCELLED, atol=0
+    )

@@ -13,14 +13,14 @@ from maxent_cvx.analysis.spread.projection import Projection, remainder
 from maxent_cvx.arrays import Bools, Floats, Sparse
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
-from maxent_cvx.core.tables import Answer, Table
+from maxent_cvx.core.standard_form import standard_form
+from maxent_cvx.core.tables import Answer
+from maxent_cvx.core.tolerances import DEPENDENT, HALF_DIGITS
 from maxent_cvx.errors import ModelError
 
 MAX_CELLS = 10_000_000
 MAX_GRAM = 50_000_000  # the binding rows × those of them that are outside the largest margin
 MAX_ITERATED = 100  # entries, past that limit
-AT_BOUND = 1e-8
-CANCELLED = 1e-8  # a variance below this share of its Poisson value has lost half its digits
 REFINING_WORK = 20_000_000  # entries × nonzeros
 
 
@@ -28,25 +28,32 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
     """The standard deviation of each row of the operator."""
     _require_within_limits(program)
     answer = answer.real or answer
-    root = _root_covariance(program, answer.table)
-    disjoint, others = _binding_rows(program, answer, root)
+    cells, (lower, upper) = answer.table.cells, program.cell_limits()
+    form = standard_form(program, held=_is_at(cells, lower, cells) | _is_at(cells, upper, cells))
+    deviations = sparse.diags_array(np.sqrt(form.mean(cells) / form.copies))  # mirror cells vary as one
+    root = form.unfold @ deviations
+    disjoint, others = _binding_rows(program, answer, sparse.csr_array(form.matrix @ deviations))
     binding = sparse.vstack([disjoint, others], format="csr")
     vectors = sparse.csr_array(operator.matrix() @ root)
     poisson = _squared_lengths(vectors)
     if others.shape[0] * binding.shape[0] <= MAX_GRAM:
         variances = poisson - _projected(Projection(disjoint, others), vectors)
-        doubtful = np.flatnonzero((variances <= CANCELLED * poisson) & (poisson > 0))
-        if len(doubtful) * max(binding.nnz, 20_000) > REFINING_WORK:
-            variances[variances < 1e-11 * poisson] = 0
-            doubtful = doubtful[:0]
+        inexact = np.flatnonzero((variances <= HALF_DIGITS * poisson) & (poisson > 0))
+        if len(inexact) * max(binding.nnz, 20_000) > REFINING_WORK:
+            variances[variances < DEPENDENT * poisson] = 0
+            inexact = inexact[:0]
     else:
-        variances, doubtful = np.zeros(operator.rows), np.flatnonzero(poisson)
-        _require_few(len(doubtful), binding.shape[0])
-    for row in doubtful:
+        variances, inexact = np.zeros(operator.rows), np.flatnonzero(poisson)
+        if len(inexact) > MAX_ITERATED:
+            raise ModelError(
+                f"With {binding.shape[0]:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, "
+                f"and this expression has {len(inexact):,}. Ask for fewer, as with cells(where=mask)."
+            )
+    for row in inexact:
         variances[row] = np.square(remainder(binding, vectors[[row]].toarray()[0])).sum()
     if program.own_scale and program.total_block is None:
         variances += _from_free_total(binding, root, vectors, answer.table.total)
-    return np.sqrt(np.where(variances > 1e-20 * poisson, variances, 0.0))
+    return np.sqrt(np.where(variances > DEPENDENT**2 * poisson, variances, 0.0))
 
 
 def _require_within_limits(program: Program) -> None:
@@ -59,54 +66,31 @@ def _require_within_limits(program: Program) -> None:
         )
 
 
-def _require_few(entries: int, rows: int) -> None:
-    if entries > MAX_ITERATED:
-        raise ModelError(
-            f"With {rows:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, and this "
-            f"expression has {entries:,}. Ask for fewer, as with cells(where=mask)."
-        )
-
-
 def _is_at(values: Floats, bound: Floats, sizes: Floats) -> Bools:
-    return np.asarray(np.abs(values - bound) <= AT_BOUND * sizes)
+    return np.asarray(np.abs(values - bound) <= HALF_DIGITS * sizes)
 
 
-def _root_covariance(program: Program, table: Table) -> Sparse:
-    """√D, with a column for each cell that can vary, or for each pair of mirror cells, which vary as one."""
-    cells, (lower, upper) = table.cells, program.cell_limits()
-    position = first = np.arange(len(cells))
-    variances = np.where(_is_at(cells, lower, cells) | _is_at(cells, upper, cells), 0.0, cells)
-    if program.symmetric:
-        mirror = program.layout.mirrored(position, -1)
-        first = np.where(mirror < 0, position, np.minimum(position, mirror))
-        variances = np.where(mirror == position, variances, variances / 2)
-    root = sparse.csr_array((np.sqrt(variances), first, np.arange(len(cells) + 1)), shape=(len(cells),) * 2)
-    root.eliminate_zeros()
-    return root
-
-
-def _binding_rows(program: Program, answer: Answer, root: Sparse) -> tuple[Sparse, Sparse]:
+def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> tuple[Sparse, Sparse]:
     """A√D with rows of length 1: the largest block whose rows share no cell, and all the other rows."""
-    table, parts = answer.table, []
+    table, parts, start = answer.table, [], 0
     for block, multipliers in zip(program.blocks, answer.multipliers, strict=True):
         values, sizes = table.read(block.operator), table.magnitude(block.operator)
         binds = (block.low == block.high) | (multipliers != 0)
         binds |= _is_at(values, block.low, sizes) | _is_at(values, block.high, sizes)
-        rows = sparse.csr_array(block.operator.matrix() @ root)
+        rows, start = matrix[start : start + block.rows], start + block.rows
         lengths = np.sqrt(_squared_lengths(rows))
         kept = np.flatnonzero(binds & (lengths > 0))
         rows = rows[kept]
         rows.data /= lengths[kept].repeat(np.diff(rows.indptr))
         parts.append(rows)
     parts.sort(key=lambda rows: -rows.shape[0])
-    none = sparse.csr_array((0, root.shape[1]))
+    none = sparse.csr_array((0, matrix.shape[1]))
     disjoint = next((rows for rows in parts if rows.nnz and np.bincount(rows.indices).max() == 1), none)
     return disjoint, sparse.vstack([none, *(rows for rows in parts if rows is not disjoint)], format="csr")
 
 
 def _squared_lengths(rows: Sparse) -> Floats:
-    squares = sparse.csr_array((np.square(rows.data), rows.indices, rows.indptr), rows.shape)
-    return np.asarray(squares @ np.ones(rows.shape[1]))
+    return np.asarray(rows.power(2) @ np.ones(rows.shape[1]))
 
 
 def _projected(projection: Projection, vectors: Sparse) -> Floats:
@@ -120,6 +104,6 @@ def _from_free_total(binding: Sparse, root: Sparse, vectors: Sparse, total: floa
     """ln S! adds −11ᵀ/S to the curvature, and so a term of rank one to the covariance (Sherman and Morrison)."""
     free = remainder(binding, root.T @ np.ones(root.shape[0]))
     left = total - free @ free
-    if left <= AT_BOUND * total:  # every multiple of the table ties, so its total is taken as given
+    if left <= HALF_DIGITS * total:  # every multiple of the table ties, so its total is taken as given
         return np.asarray(-np.square(vectors @ free / np.sqrt(total or 1)))
     return np.asarray(np.square(vectors @ free / np.sqrt(left)))

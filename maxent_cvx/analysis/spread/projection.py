@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 from scipy.sparse.linalg import lsqr
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.core.tolerances import DEPENDENT, ROUNDING
 from maxent_cvx.errors import ConvergenceError
 
-DEPENDENT = 1e-11  # a row this near to the span of the others, squared, adds nothing
 WORKING_SIZE = 1 << 22  # numbers held at a time
 
 
@@ -35,18 +33,13 @@ class Projection:
         """The squared length of each row's projection."""
         along, across = vectors @ self._disjoint.T, vectors @ self._others.T
         lengths, rank = np.asarray(along.power(2).sum(axis=1), float), len(self._root)
-        step = WORKING_SIZE // max(rank, 1)
+        step, overlap = WORKING_SIZE // max(rank, 1), np.ascontiguousarray(self._overlap.T)
         for start in range(0, len(lengths) if rank else 0, step):
             part = slice(start, start + step)
-            rest = across[part].toarray() - along[part] @ self._overlap_rows
-            lengths[part] += np.square(
-                solve_triangular(self._root, rest.T, trans="T", check_finite=False)
-            ).sum(axis=0)
+            rest = across[part].toarray() - along[part] @ overlap
+            rest = solve_triangular(self._root, rest.T, trans="T", check_finite=False)
+            lengths[part] += np.square(rest).sum(axis=0)
         return lengths
-
-    @cached_property
-    def _overlap_rows(self) -> Floats:
-        return np.ascontiguousarray(self._overlap.T)
 
     def leverages(self) -> Floats:
         """The same for every unit vector: the diagonal of the projection."""
@@ -77,7 +70,7 @@ def remainder(matrix: Sparse, vector: Floats) -> Floats:
     """What is left of a vector after its projection, by iteration. It needs no Gram matrix and cancels no digits."""
     if not matrix.shape[0]:
         return vector
-    weights, reason, *_ = lsqr(matrix.T, vector, atol=1e-13, btol=1e-13, conlim=0, iter_lim=20_000)
+    weights, reason, *_ = lsqr(matrix.T, vector, atol=ROUNDING, btol=ROUNDING, conlim=0, iter_lim=20_000)
     if reason == 7:  # LSQR's code for its limit on steps
         raise ConvergenceError(
             "The standard deviation did not converge, as the binding constraints are nearly dependent. Leave "

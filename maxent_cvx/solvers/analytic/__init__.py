@@ -7,62 +7,60 @@ table is the answer, since nothing is better even under less information. So red
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Matrix
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
-from maxent_cvx.core.presolve.margins import AGREEING
-from maxent_cvx.core.program import Block, Program
+from maxent_cvx.core.program import Program
 from maxent_cvx.core.tables import Answer, CellTable, ProductTable, Table
-from maxent_cvx.solvers.analytic.decomposable import decomposable
-from maxent_cvx.solvers.analytic.facts import Facts, has_rival_sums, looks_flat
-from maxent_cvx.solvers.analytic.fixed_diagonal import fixed_diagonal
-from maxent_cvx.solvers.analytic.product import product, sliced_product
-from maxent_cvx.solvers.analytic.rescaled_prior import rescaled_prior
-from maxent_cvx.solvers.analytic.spelling import copy_balanced, recognise_margins
-from maxent_cvx.solvers.analytic.water_fill import water_fill
+from maxent_cvx.core.tolerances import AGREEING
+from maxent_cvx.solvers.analytic.facts import SMALL, Facts, finest, is_flat, sample_of_prior
+from maxent_cvx.solvers.analytic.filling import UNBOUNDED
+from maxent_cvx.solvers.analytic.forms import FORMS
+from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO, copy_balanced, recognise_margins
 from maxent_cvx.solvers.control import Declined
 
-__all__ = ["solve"]
-
-HOPELESS_FROM = 500_000  # cells
-
-_READING = (recognise_margins, merge_margins, use_known_total, copy_balanced, merge_margins)
-_WITHOUT_PRIOR = (product, decomposable, sliced_product, water_fill, fixed_diagonal)
-_NONE_FITS = Declined("no closed form covers this kind of information")
+HOPELESS_FROM = 500_000  # cells; only by chance could a form meet dense weights, and finding out takes passes
 
 
 def solve(program: Program) -> Answer | Declined:
     """The first closed form that meets every constraint, with multipliers for the blocks as stated."""
-    if program.custom or program.signs is not None:
-        return Declined("no closed form covers custom constraints or a signed table")
-    if program.layout.size > HOPELESS_FROM and any(map(_is_weighted_equality, program.blocks)):
-        return _NONE_FITS
-    flat = isinstance(program.layout, FullLayout) and looks_flat(program.prior)
-    if not flat and has_rival_sums(program):
+    if program.custom or program.signs is not None or program.dispersion is not None:
+        return Declined("no closed form covers custom constraints, a signed table or a prior that may be off")
+    nearest = Declined("no closed form covers this kind of information")
+    if program.layout.size > HOPELESS_FROM and (
+        not program.prior.in_memory
+        or any(b.operator.terms[0].source.is_dense and b.is_exact for b in program.blocks)
+    ):
+        return nearest
+    sample = sample_of_prior(program)
+    flat = isinstance(program.layout, FullLayout) and is_flat(sample)
+    if not flat and _has_rival_sums(program):
         return Declined("with a prior, there is a closed form for one margin only")
-    rewrite = presolve(program, _READING)
-    facts, nearest = Facts(program, rewrite.program), None
-    rules = (*([rescaled_prior] if program.prior.values is not None else []), *(_WITHOUT_PRIOR * flat))
-    for found in (found for rule in rules for found in rule(facts)):
+    recognise = partial(recognise_margins, limit=WRITTEN_UP_TO if flat else SMALL)
+    rewrite = presolve(program, [recognise, merge_margins, use_known_total, copy_balanced, merge_margins])
+    facts = Facts(rewrite.program, sample)
+    for found in (found for form in FORMS for found in form.attempts(facts)):
         if isinstance(found, Declined):
-            nearest = found
+            nearest = nearest if found is UNBOUNDED else found
         elif residual(program, found.table) <= AGREEING:
             table = _exactly_symmetric(found.table) if program.symmetric else found.table
             forcing = tuple(map(rewrite.multipliers, found.forcing))
-            return replace(rewrite.restore(found), table=table, forcing=forcing)
+            return replace(rewrite.restore(found.with_zero_rows()), table=table, forcing=forcing)
         else:
             nearest = Declined(f"the nearest closed form, {found.rule}, does not meet all the constraints")
-    return nearest or _NONE_FITS
+    return nearest
 
 
-def _is_weighted_equality(block: Block) -> bool:
-    """A closed form could meet one only by chance, and finding out takes passes over its weights."""
-    source = block.operator.terms[0].source
-    return isinstance(source, Matrix) and source.is_dense and block.is_exact
+def _has_rival_sums(program: Program) -> bool:
+    """Whether two sums cut across each other and are likely to bind, judged by their structure alone."""
+    large = program.layout.size > SMALL
+    sources = {term.source for b in program.blocks if large or b.is_exact for term in b.operator.terms}
+    margins = finest(source.axes for source in sources if source.axes)
+    return (large and bool(program.cell_blocks)) or len(margins) + sum(s.axes is None for s in sources) > 1
 
 
 def _exactly_symmetric(table: Table) -> Table:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.operators import Margin
-from maxent_cvx.core.program import EMPTYING
-from maxent_cvx.solvers.analytic.facts import GLANCE, SMALL, Facts, impossible_value
-from maxent_cvx.solvers.analytic.spelling import WRITTEN_UP_TO
+from maxent_cvx.solvers.analytic.facts import SMALL, Facts
+from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO
+
+GLANCE = 8  # rows of a prior that are looked at before all of it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +48,28 @@ def nodes_of(inside: Bools) -> Nodes | None:
 
 def may_have_blocks(facts: Facts) -> bool:
     """Whether the zeros in the first few rows of the prior could belong to blocks on the first two axes."""
-    prior, shape = facts.stated.prior, facts.stated.layout.shape
-    if prior.values is None or len(prior.values) <= SMALL:
+    prior, (rows, columns, *slices) = facts.program.prior, facts.program.layout.shape
+    if prior.is_uniform or facts.program.layout.size <= SMALL:
         return True
-    first = prior.values.reshape(*shape[:2], -1)[:GLANCE, :, 0]
-    return nodes_of(first == impossible_value(prior)) is not None
+    first = np.arange(min(rows, GLANCE) * columns) * math.prod(slices)
+    return nodes_of(~prior.at(first).possible(len(first)).reshape(-1, columns)) is not None
 
 
 def fixed_cells(facts: Facts) -> tuple[Bools, Floats | None, dict[int, Floats]]:
-    """The cells that have one possible value; the values, if some are not 0; and the λ of sums that are 0."""
-    program, (lower, upper) = facts.stated, facts.stated.box
+    """The cells that have one possible value; the values, if some are not 0; and the sums that are 0."""
+    program, (lower, upper) = facts.program, facts.program.box
     program.layout.require_storable()
     fixed = ~program.effective_prior.possible(program.layout.size)
     if upper is not None:
         fixed |= upper == (0 if lower is None else lower)
-    emptying = {}
+    zero_rows = {}
     for k in facts.others:
         block = facts.program.blocks[k]
         empty = (block.high == 0) & block.operator.nonnegative_rows
-        if empty.any() and not isinstance(block.operator.terms[0].source, Margin):
+        if empty.any() and block.operator.terms[0].source.axes is None:
             fixed |= block.operator.adjoint(1.0 * empty) > 0
-            emptying[k] = EMPTYING * empty
-    return fixed, None if lower is None else lower * fixed, emptying
+            zero_rows[k] = 1.0 * empty
+    return fixed, None if lower is None else lower * fixed, zero_rows
 
 
 def square_sums(facts: Facts) -> Iterator[SquareSum]:

@@ -10,37 +10,35 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.operators import Margin
-from maxent_cvx.core.program import Multipliers, Prior, Program
+from maxent_cvx.core.layout import Axes, FullLayout
+from maxent_cvx.core.program import Multipliers, Program
 
 SMALL = 10_000  # cells; up to here a closed form is tried in the mere hope that other bounds are slack
-GLANCE = 16  # rows of a prior that are looked at before all of it is
 
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """`program` is `stated` with one plain block for each margin. The cells' bounds are the same in both."""
+    """The program has one block for each margin. A `sample` of ln q spares most priors a full reading."""
 
-    stated: Program
     program: Program
+    sample: Floats
 
     @cached_property
     def margins(self) -> dict[Axes, int]:
         """The block of each margin that something is known of. Under symmetry two margins share one."""
         found: dict[Axes, int] = {}
         for k, block in enumerate(self.program.blocks):
-            source = block.operator.plain
-            if isinstance(source, Margin) and (block.high.min() < np.inf or block.low.max() > 0):
-                found.setdefault(source.axes, k)
-                if self.program.symmetric and source.axes[:1] == (0,) and 1 not in source.axes:
-                    found.setdefault((1, *source.axes[1:]), k)
+            axes = block.operator.axes
+            if axes is not None and (block.high.min() < np.inf or block.low.max() > 0):
+                found.setdefault(axes, k)
+                if self.program.symmetric and axes[:1] == (0,) and 1 not in axes:
+                    found.setdefault((1, *axes[1:]), k)
         return found
 
     @cached_property
     def others(self) -> list[int]:
         """The blocks that are not margins."""
-        return [k for k, b in enumerate(self.program.blocks) if not isinstance(b.operator.plain, Margin)]
+        return [k for k, block in enumerate(self.program.blocks) if block.operator.axes is None]
 
     def bounds(self, axes: Axes) -> tuple[Floats, Floats]:
         """(low, high) for each entry of a margin: 0 and ∞ where nothing is known."""
@@ -53,7 +51,7 @@ class Facts:
     def multipliers(
         self, on_margins: Mapping[Axes, Floats], on_blocks: Mapping[int, Floats] | None = None
     ) -> Multipliers:
-        """A vector for each block, which is 0 but for these."""
+        """A vector for each block, which is 0 but for these. A row that empties its cells has ∞."""
         vectors = [np.zeros(block.rows) for block in self.program.blocks]
         known = [(self.margins[axes], rows) for axes, rows in on_margins.items() if axes in self.margins]
         for k, rows in (*known, *(on_blocks or {}).items()):
@@ -67,75 +65,40 @@ class Facts:
         """
         blocks, small = self.program.blocks, self.program.layout.size <= SMALL
         sums = sorted({k for axes, k in self.margins.items() if axes}.union(self.others))
+        read = {k: [term.source.axes for term in blocks[k].operator.terms] for k in sums}
         for k in (k for k in sums if blocks[k].operator.is_partition):
-            source = blocks[k].operator.plain
-            kept = source.axes if isinstance(source, Margin) and blocks[k].is_exact else ()
-            rivals = [j for j in sums if j != k and not _is_read_from(self.program, j, kept)]
+            kept = set((blocks[k].is_exact and blocks[k].operator.axes) or ())
+            rivals = [j for j in sums if j != k and any(a is None or not kept.issuperset(a) for a in read[j])]
             if not rivals or (small and not any(blocks[j].is_exact for j in rivals)):
                 yield k
         if not sums or (small and not any(blocks[k].is_exact for k in sums)):
             yield None
 
-    @cached_property
-    def flat_log_prior(self) -> float | None:
-        """ln q, if it is the same in all the possible cells. This reads the whole prior."""
-        prior = self.stated.effective_prior
-        level = 0.0 if prior.values is None else float(prior.values.max())
-        if prior.values is not None:
-            if level == impossible_value(prior) or not _is_flat(prior.values, level, prior):
-                return None
-            level = level if prior.is_log else math.log(level)
-        return level + self.program.prior.log_factor
-
-    @cached_property
-    def uniform_log_prior(self) -> float | None:
-        """ln q, if it is the same in every cell."""
-        values = self.stated.prior.values
-        if values is not None:
-            first = self.stated.layout.view(values)[:GLANCE]
-            if first.min() != first.max() or values.min() != values.max():
-                return None
-        return self.flat_log_prior
+    def flat_log_prior(self, *, everywhere: bool = False) -> float | None:
+        """ln q, if it is the same in all the possible cells of a full table, or in every one."""
+        prior, layout = self.program.prior, self.program.layout
+        if not isinstance(layout, FullLayout) or not is_flat(self.sample, everywhere):
+            return None
+        logs = prior.log(1) if prior.is_uniform else self.program.effective_prior.log(layout.size)
+        return float(logs.max()) if is_flat(logs, everywhere) and logs.max() > -np.inf else None
 
     def log_scale(self, total: float) -> float:
         """What the answer's own total adds to ln q."""
         return math.log(total) if self.program.own_scale and total > 0 else 0.0
 
 
-def impossible_value(prior: Prior) -> float:
-    return -math.inf if prior.is_log else 0.0
+def sample_of_prior(program: Program) -> Floats:
+    if program.prior.is_uniform:
+        return np.zeros(1)
+    positions = np.arange(0, program.layout.size, 1 + program.layout.size // 997)
+    return program.prior.at(positions).log(len(positions))
 
 
-def looks_flat(prior: Prior) -> bool:
-    """Whether a sample of the possible cells have one value."""
-    if prior.values is None:
-        return True
-    if len({*prior.values[:4].tolist()} - {impossible_value(prior)}) > 1:
-        return False
-    sample = prior.values[:: 1 + len(prior.values) // 997]
-    return _is_flat(sample, sample.max(), prior)
-
-
-def has_rival_sums(program: Program) -> bool:
-    """Whether two sums cut across each other and are likely to bind, judged by their structure alone."""
-    large = program.layout.size > SMALL
-    if large and program.cell_blocks:
-        return True
-    sources = [term.source for b in program.blocks if large or b.is_exact for term in b.operator.terms]
-    margins = finest(source.axes for source in sources if isinstance(source, Margin) and source.axes)
-    return len(margins) + len({source for source in sources if not isinstance(source, Margin)}) > 1
+def is_flat(logs: Floats, everywhere: bool = False) -> bool:
+    return bool((logs == logs.max(initial=-np.inf)).all(where=everywhere or logs > -np.inf))
 
 
 def finest(margins: Iterable[Axes]) -> list[Axes]:
     """The margins that are not sums of another one."""
     sets = {axes: set(axes) for axes in margins}
     return sorted(axes for axes, kept in sets.items() if not any(kept < other for other in sets.values()))
-
-
-def _is_flat(values: Floats, level: float, prior: Prior) -> bool:
-    return bool(((values == level) | (values == impossible_value(prior))).all())
-
-
-def _is_read_from(program: Program, block: int, axes: Axes) -> bool:
-    terms = program.blocks[block].operator.terms
-    return all(isinstance(term.source, Margin) and set(term.source.axes) <= set(axes) for term in terms)

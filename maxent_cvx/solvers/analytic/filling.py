@@ -10,18 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.program import EMPTYING, ROUNDING
+from maxent_cvx.core.tolerances import ROUNDING, SHORT_SUM
 from maxent_cvx.solvers.analytic.facts import Facts
 from maxent_cvx.solvers.control import Declined
 
-NOISE = ROUNDING / 8  # of a sum
 UNBOUNDED = Declined("nothing that a closed form reads limits the total")
 CONFLICT = Declined("the sums conflict")
 FORCED = Declined("the constraints together force some cells to 0")
 
 
 @dataclass(frozen=True, eq=False)
-class Vessels:
+class WaterFilling:
     """Several water-fills at once, one in each row of `low` and `high`. The weights are positive."""
 
     low: Floats
@@ -35,8 +34,8 @@ class Vessels:
 
     def level(self, sums: Floats) -> Floats:
         """The level that gives each sum, or else the one that comes nearest."""
-        start, held, slope = self._last_bend(lambda held, _: held <= sums * (1 + NOISE))
-        rises = (slope > 0) & (sums - held > NOISE * held)
+        start, held, slope = self._last_breakpoint(lambda held, _: held <= sums * (1 + SHORT_SUM))
+        rises = (slope > 0) & (sums - held > SHORT_SUM * held)
         return start + np.divide(sums - held, slope, out=np.zeros(len(sums)), where=rises)
 
     def own_level(self) -> float:
@@ -44,9 +43,10 @@ class Vessels:
         most = float(self.high.sum())
         if most < math.inf and (self.filled(np.array([most])) == self.high).all():
             return most
-        bend = self._last_bend(lambda held, levels: held >= levels * (1 - ROUNDING))
-        start, held, slope = (float(figure[0]) for figure in bend)
-        return start + max(held - start, 0.0) / (1 - slope) if slope < 1 - ROUNDING else math.inf
+        (start,), (held,), (slope,) = self._last_breakpoint(
+            lambda held, level: held >= level * (1 - ROUNDING)
+        )
+        return float(start + max(held - start, 0) / (1 - slope)) if slope < 1 - ROUNDING else math.inf
 
     @cached_property
     def _ends(self) -> tuple[Floats, Floats]:
@@ -57,26 +57,26 @@ class Vessels:
             return self.low / self.weights, self.high / self.weights
 
     @cached_property
-    def _bends(self) -> Floats:
+    def _breakpoints(self) -> Floats:
         starts, stops = self._ends
-        bends = np.hstack([np.zeros((len(stops), 1)), stops, *([starts] if starts.any() else [])])
-        bends.sort(axis=1)
-        return bends
+        breakpoints = np.hstack([np.zeros((len(stops), 1)), stops, *([starts] if starts.any() else [])])
+        breakpoints.sort(axis=1)
+        return breakpoints
 
-    def _last_bend(self, holds: Callable[[Floats, Floats], Bools]) -> tuple[Floats, Floats, Floats]:
-        """The last finite bend where holds(sum, level), the sum there, and the sum's slope after it.
+    def _last_breakpoint(self, holds: Callable[[Floats, Floats], Bools]) -> tuple[Floats, Floats, Floats]:
+        """The last finite breakpoint where holds(sum, level), the sum there, and the sum's slope after it.
 
         Each sum is taken afresh: a running sum would lose small entries beside huge ones.
         """
-        bends, each = self._bends, np.arange(len(self.low))
-        below, above = np.zeros(len(each), np.intp), np.count_nonzero(bends < np.inf, axis=1)
+        breakpoints, each = self._breakpoints, np.arange(len(self.low))
+        below, above = np.zeros(len(each), np.intp), np.count_nonzero(breakpoints < np.inf, axis=1)
         with np.errstate(over="ignore"):
             while (above - below > 1).any():
                 middle = (below + above) // 2
-                levels = bends[each, middle]
+                levels = breakpoints[each, middle]
                 passed = holds(self.filled(levels).sum(axis=1), levels)
                 below, above = np.where(passed, middle, below), np.where(passed, above, middle)
-        levels, (starts, stops) = bends[each, below], self._ends
+        levels, (starts, stops) = breakpoints[each, below], self._ends
         rising = (starts <= levels[:, None]) & (levels[:, None] < stops)
         slopes = rising if self.weights is None else rising * self.weights
         return levels, self.filled(levels).sum(axis=1), slopes.sum(axis=1)
@@ -86,23 +86,23 @@ def water_filled(sums: Floats, low: Floats, high: Floats) -> Floats:
     """Each sum spread over its row as evenly as the bounds allow."""
     if (low == high).all():
         return low
-    vessels = Vessels(low, high)
-    return vessels.filled(vessels.level(sums))
+    filling = WaterFilling(low, high)
+    return filling.filled(filling.level(sums))
 
 
-def common_level(facts: Facts, vessels: Vessels) -> tuple[float, float] | Declined:
+def common_level(facts: Facts, filling: WaterFilling) -> tuple[float, float] | Declined:
     """The level of one water-fill of the whole table, whose weights are q, and the multiplier of the total.
 
     Left alone the level is 1, or the total itself under G. A bound on the total moves it.
     """
     own, (least, most) = facts.program.own_scale, (float(side[0]) for side in facts.bounds(()))
-    level = vessels.own_level() if own else 1.0
-    if level == 0 and vessels.high.any():
+    level = filling.own_level() if own else 1.0
+    if level == 0 and filling.high.any():
         return Declined("the shape of the prior is matched best by an empty table")
-    total = level if own else float(vessels.filled(np.ones(1)).sum())
-    if least * (1 - NOISE) <= total <= most * (1 + NOISE):
+    total = level if own else float(filling.filled(np.ones(1)).sum())
+    if least * (1 - SHORT_SUM) <= total <= most * (1 + SHORT_SUM):
         return (level, 0.0) if total < math.inf else UNBOUNDED
     target = min(max(total, least), most)
-    natural, moved = target if own else 1.0, float(vessels.level(np.array([target]))[0])
+    natural, moved = target if own else 1.0, float(filling.level(np.array([target]))[0])
     level = min(moved, natural) if total > most else max(moved, natural)
-    return level, math.log(natural) - math.log(level) if level > 0 else EMPTYING
+    return level, math.log(natural) - math.log(level) if level > 0 else math.inf

@@ -11,8 +11,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.presolve.margins import AGREEING
-from maxent_cvx.core.program import EMPTYING, ROUNDING
+from maxent_cvx.core.tolerances import AGREEING, ROUNDING
 from maxent_cvx.solvers.analytic.facts import Facts, finest
 from maxent_cvx.solvers.analytic.filling import CONFLICT, UNBOUNDED
 from maxent_cvx.solvers.control import Declined
@@ -49,7 +48,7 @@ class Slicing:
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class MarginBounds:
     """The bounds on one side's margin, with a row for each slice. The side () is the slice's total."""
 
     side: Axes
@@ -64,21 +63,18 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class MarginFactor:
     """One factor of the answer, and the sums that the answer has on that margin."""
 
-    limits: Limits
+    limits: MarginBounds
     sums: Floats
     values: Floats
 
 
-def axis_by_axis(shape: tuple[int, ...]) -> Slicing:
-    return Slicing(shape, (), tuple((axis,) for axis in range(len(shape))))
-
-
 def slicings(facts: Facts) -> Iterator[Slicing]:
-    """The ways to slice in which margins of several axes each fall on one side."""
+    """The ways to slice in which margins each fall on one side. The first has one slice, and a side for each axis."""
     layout, margins = facts.program.layout, [axes for axes in facts.margins if axes]
+    yield Slicing(layout.shape, (), tuple((axis,) for axis in layout.all_axes))
     if max(map(len, margins), default=0) < 2:
         return
     shared = [set.intersection(*map(set, some)) for some in (finest(margins), margins)]
@@ -90,15 +86,15 @@ def slicings(facts: Facts) -> Iterator[Slicing]:
             yield Slicing(layout.shape, common, tuple(sorted(sides + free)))
 
 
-def read_limits(facts: Facts, slicing: Slicing) -> list[Limits]:
+def read_limits(facts: Facts, slicing: Slicing) -> list[MarginBounds]:
     """For each side, and last for the total."""
     return [
-        Limits(side, *(slicing.stacked(bound, side) for bound in facts.bounds(slicing.margin(side))))
+        MarginBounds(side, *(slicing.stacked(bound, side) for bound in facts.bounds(slicing.margin(side))))
         for side in (*slicing.sides, ())
     ]
 
 
-def largest_totals(limits: list[Limits]) -> Floats | Declined:
+def largest_totals(limits: list[MarginBounds]) -> Floats | Declined:
     """The most that each slice can hold."""
     with np.errstate(over="ignore"):  # bounds that add up to more than a float holds limit nothing
         most: Floats = np.min([each.high.sum(axis=1) for each in limits], axis=0)
@@ -109,7 +105,7 @@ def largest_totals(limits: list[Limits]) -> Floats | Declined:
 
 
 def margin_multipliers(
-    slicing: Slicing, factors: list[Factor], log_prior: float
+    slicing: Slicing, factors: list[MarginFactor], log_prior: float
 ) -> dict[Axes, Floats] | None:
     """λ with Π factors = q·exp(−Σ λ) and the signs that the bounds allow, or None if there is none.
 
@@ -134,7 +130,7 @@ def margin_multipliers(
     found = {}
     for factor, log, level in zip(factors, logs, levels, strict=True):
         limits, sums = factor.limits, factor.sums
-        pressed = np.where(factor.values > 0, level[:, None] - log, EMPTYING)
-        allowed = np.where(pressed > 0, limits.at_high(sums), limits.at_low(sums))
-        found[slicing.margin(limits.side)] = slicing.flat(np.where(allowed, pressed, 0.0), limits.side)
+        multipliers = np.where(factor.values > 0, level[:, None] - log, np.inf)
+        allowed = np.where(multipliers > 0, limits.at_high(sums), limits.at_low(sums))
+        found[slicing.margin(limits.side)] = slicing.flat(np.where(allowed, multipliers, 0.0), limits.side)
     return found

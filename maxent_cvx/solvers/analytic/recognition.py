@@ -1,4 +1,4 @@
-"""Presolve steps that find what is known of margins, however it was spelt."""
+"""Presolve steps that find what is known of margins, however it was stated."""
 
 from __future__ import annotations
 
@@ -8,24 +8,23 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Ints, Sparse
-from maxent_cvx.core.layout import Axes, FullLayout
-from maxent_cvx.core.operators import Margin, Matrix, Operator, Term
+from maxent_cvx.arrays import Ints
+from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.operators import Margin
 from maxent_cvx.core.presolve import Rewrite
 from maxent_cvx.core.program import Block, Multipliers, Program
-from maxent_cvx.solvers.analytic.facts import SMALL, looks_flat
 
 WRITTEN_UP_TO = 1_000_000  # coefficients that are searched for margins, where there is no prior
 
 
-def recognise_margins(program: Program) -> Rewrite | None:
+def recognise_margins(program: Program, limit: int = WRITTEN_UP_TO) -> Rewrite | None:
     """Rows of `dot`, `linear` or a grouping that sum one entry of a margin become blocks on that margin.
 
     Measurements become exact, since those that can be met are met.
     """
     pieces: list[tuple[int, Ints | slice, Block]] = []  # a stated block, some rows of it, and their new form
     for k, block in enumerate(program.blocks):
-        found = list(_margin_rows(program, block))
+        found = list(_margin_rows(program, block, limit))
         pieces += [(k, rows, piece) for rows, piece in found]
         if sum(piece.rows for _, piece in found) < block.rows:
             pieces.append((k, slice(None), block if block.sd is None else replace(block, sd=None)))
@@ -49,7 +48,7 @@ def copy_balanced(program: Program) -> Rewrite | None:
         return None
     sides = program.blocks[balance].operator.terms
     copies = [
-        (k, here, replace(block, operator=Operator((replace(block.operator.terms[0], source=there.source),))))
+        (k, here, replace(block, operator=there.source.mixed(block.operator.terms[0].mix_matrix())))
         for k, block in enumerate(program.blocks)
         for here, there in (sides, sides[::-1])
         if [term.source for term in block.operator.terms] == [here.source]
@@ -69,9 +68,7 @@ def copy_balanced(program: Program) -> Rewrite | None:
 def _is_balance(block: Block) -> bool:
     """Whether the block says that two margins are equal, entry by entry."""
     terms = block.operator.terms
-    if len(terms) != 2 or not all(
-        isinstance(t.source, Margin) and t.source.count == block.rows for t in terms
-    ):
+    if len(terms) != 2 or any(t.source.axes is None or t.source.rows != block.rows for t in terms):
         return False
     one, other = (term.mix_matrix() for term in terms)
     signs = one.diagonal()
@@ -79,12 +76,22 @@ def _is_balance(block: Block) -> bool:
     return bool(opposed and one.nnz == other.nnz == block.rows and block.is_exact and not block.low.any())
 
 
-def _margin_rows(program: Program, block: Block) -> Iterator[tuple[Ints, Block]]:
+def _margin_rows(program: Program, block: Block, limit: int) -> Iterator[tuple[Ints, Block]]:
     """For each margin, the rows that are a multiple of one entry of it, and the block that says so."""
-    written, layout = _written(program, block), program.layout
-    if written is None or not written[0].nnz:
+    (term, *more), layout = block.operator.terms, program.layout
+    if (
+        more
+        or not isinstance(layout, FullLayout)
+        or (term.source.axes is None and term.source.entries > limit)
+    ):
         return
-    matrix, axes = written
+    if term.source.axes is not None and (term.mix is None or term.mix.nnz <= block.rows):
+        return
+    # The rows over the entries of some margin, in which a coarser one may hide.
+    axes = layout.all_axes if term.source.axes is None else term.source.axes
+    matrix = block.operator.matrix() if term.source.axes is None else term.mix_matrix()
+    if not (matrix.nnz and axes):
+        return
     rows = np.flatnonzero(np.diff(matrix.indptr))
     starts, lengths = matrix.indptr[rows], np.diff(matrix.indptr)[rows]
     shape = np.array([layout.shape[axis] for axis in axes])
@@ -98,20 +105,6 @@ def _margin_rows(program: Program, block: Block) -> Iterator[tuple[Ints, Block]]
         places = np.ravel_multi_index(tuple(coords[:, starts[alike]] * pattern[:, None]), shape**pattern)
         entries, first = np.unique(places, return_index=True)
         own, coefficients = rows[alike[first]], matrix.data[starts[alike[first]]]
-        mix = sparse.csr_array((coefficients, entries, np.arange(len(own) + 1)), (len(own), source.count))
+        mix = sparse.csr_array((coefficients, entries, np.arange(len(own) + 1)), (len(own), source.rows))
         if not source.is_cells:
-            yield own, Block(Operator((Term(source, mix),)), block.low[own], block.high[own])
-
-
-def _written(program: Program, block: Block) -> tuple[Sparse, Axes] | None:
-    """The block's rows over the entries of some margin, if a coarser one may hide in them."""
-    term, *more = block.operator.terms
-    source, layout = term.source, program.layout
-    if more or not isinstance(layout, FullLayout):
-        return None
-    if isinstance(source, Margin):
-        hides = term.mix is not None and term.mix.nnz > block.rows and source.axes
-        return (term.mix, source.axes) if hides else None
-    stored = source.values.size if isinstance(source, Matrix) else layout.size
-    limit = WRITTEN_UP_TO if looks_flat(program.prior) else SMALL
-    return (block.operator.matrix(), layout.all_axes) if stored <= limit else None
+            yield own, Block(source.mixed(mix), block.low[own], block.high[own])

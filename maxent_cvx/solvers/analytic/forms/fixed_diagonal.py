@@ -16,31 +16,26 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.program import ROUNDING
 from maxent_cvx.core.tables import Answer, CellTable
-from maxent_cvx.solvers.analytic import slices
-from maxent_cvx.solvers.analytic.blocks import (
-    Nodes,
-    SquareSum,
-    fixed_cells,
-    may_have_blocks,
-    nodes_of,
-    square_sums,
-)
+from maxent_cvx.core.tolerances import ROUNDING
+from maxent_cvx.solvers.analytic import blocks, slices
+from maxent_cvx.solvers.analytic.blocks import Nodes, SquareSum
 from maxent_cvx.solvers.analytic.facts import Facts
 from maxent_cvx.solvers.analytic.filling import CONFLICT, FORCED, water_filled
 from maxent_cvx.solvers.analytic.off_diagonal import OffDiagonal, off_diagonal
-from maxent_cvx.solvers.analytic.slices import Factor, Limits, Slicing
+from maxent_cvx.solvers.analytic.slices import MarginBounds, MarginFactor, Slicing
 from maxent_cvx.solvers.control import Declined
+
+RANK = 5
 
 
 @dataclass(frozen=True, eq=False)
-class _Known:
+class _DiagonalBlocks:
     """What is known of the blocks. `fixed` is the same in every slice, and `values` has a matrix for each."""
 
     fixed: Bools
     values: Floats | None
-    emptying: dict[int, Floats]
+    zero_rows: dict[int, Floats]
     sums: tuple[SquareSum, ...] = ()
 
     @cached_property
@@ -50,37 +45,36 @@ class _Known:
             if inside[square.members].any() or inside[:, square.members].any():
                 return None
             inside[np.ix_(square.members, square.members)] = True
-        return nodes_of(inside) if inside.any() else None
+        return blocks.nodes_of(inside) if inside.any() else None
 
 
-def fixed_diagonal(facts: Facts) -> Iterator[Answer | Declined]:
+def attempts(facts: Facts) -> Iterator[Answer | Declined]:
     program = facts.program
-    options = [slices.axis_by_axis(program.layout.shape), *slices.slicings(facts)]
-    options = [slicing for slicing in options if len(slicing.sides) == 2]
-    fixes = program.cell_blocks or facts.others or program.prior.values is not None
-    if not (options and facts.margins and fixes and may_have_blocks(facts)):
+    options = [slicing for slicing in slices.slicings(facts) if len(slicing.sides) == 2]
+    fixes = program.cell_blocks or facts.others or not program.prior.is_uniform
+    if not (options and facts.margins and fixes and blocks.may_have_blocks(facts)):
         return
-    fixed, values, emptying = fixed_cells(facts)
+    if (log_prior := facts.flat_log_prior()) is None:
+        return
+    fixed, values, zero_rows = blocks.fixed_cells(facts)
     for slicing in options:
         pattern = slicing.stacked(fixed, *slicing.sides)
         if (pattern[1:] != pattern[0]).any():
             continue
         stacked = None if values is None else slicing.stacked(values, *slicing.sides)
-        for known in _readings(facts, _Known(pattern[0], stacked, emptying)):
-            if known.nodes is not None and facts.flat_log_prior is not None:
-                yield _solved(facts, slicing, known, known.nodes, facts.flat_log_prior)
-
-
-def _readings(facts: Facts, known: _Known) -> Iterator[_Known]:
-    """A block's sum is first taken to be redundant, and then to be news."""
-    yield known
-    sums = tuple(s for s in square_sums(facts) if not known.fixed[np.ix_(s.members, s.members)].all())
-    if sums:
-        yield replace(known, sums=sums)
+        known = _DiagonalBlocks(pattern[0], stacked, zero_rows)
+        # A block's sum is first taken to be redundant, and then to be news.
+        if known.nodes is not None:
+            yield _solved(facts, slicing, known, known.nodes, log_prior)
+        sums = tuple(
+            s for s in blocks.square_sums(facts) if not known.fixed[np.ix_(s.members, s.members)].all()
+        )
+        if sums and (known := replace(known, sums=sums)).nodes is not None:
+            yield _solved(facts, slicing, known, known.nodes, log_prior)
 
 
 def _solved(
-    facts: Facts, slicing: Slicing, known: _Known, nodes: Nodes, log_prior: float
+    facts: Facts, slicing: Slicing, known: _DiagonalBlocks, nodes: Nodes, log_prior: float
 ) -> Answer | Declined:
     limits = _less_fixed(slices.read_limits(facts, slicing), known.values)
     totals = slices.largest_totals(limits)
@@ -94,9 +88,9 @@ def _solved(
     between = _between_nodes(sent, received, known.sums, nodes)
     if isinstance(between, Declined):
         return between
-    rows = Factor(limits[0], u, between.rows[:, nodes.of_row] * row_shares)
-    columns = Factor(limits[1], v, between.columns[:, nodes.of_column] * column_shares)
-    factors = [rows, columns, Factor(limits[2], totals[:, None], np.ones((len(totals), 1)))]
+    rows = MarginFactor(limits[0], u, between.rows[:, nodes.of_row] * row_shares)
+    columns = MarginFactor(limits[1], v, between.columns[:, nodes.of_column] * column_shares)
+    factors = [rows, columns, MarginFactor(limits[2], totals[:, None], np.ones((len(totals), 1)))]
     total = totals.sum() + (0.0 if known.values is None else known.values.sum())
     on_margins = slices.margin_multipliers(slicing, factors, log_prior + facts.log_scale(total))
     forced = _forced_slices(between)
@@ -104,7 +98,7 @@ def _solved(
         return slices.NOT_BINDING
     cells = _cells(rows.values, columns.values, known, nodes, between)
     on_blocks = _scale_squares(facts, cells[0], known)
-    ray = facts.multipliers(_ray(slicing, nodes, between.leader, forced), known.emptying)
+    ray = facts.multipliers(_ray(slicing, nodes, between.leader, forced), known.zero_rows)
     table = CellTable(facts.program.layout, slicing.flat(cells, *slicing.sides))
     multipliers = facts.multipliers(on_margins, on_blocks)
     return Answer(table, multipliers, "fixed_diagonal", forcing=(ray,) if forced.any() else ())
@@ -126,9 +120,9 @@ def _between_nodes(
     return FORCED if sums and _forced_slices(between).any() else between
 
 
-def _scale_squares(facts: Facts, cells: Floats, known: _Known) -> dict[int, Floats]:
+def _scale_squares(facts: Facts, cells: Floats, known: _DiagonalBlocks) -> dict[int, Floats]:
     """Scale each block with a known sum to it, in place. Gives the λ of those sums and the empty ones."""
-    multipliers = {k: rows.copy() for k, rows in known.emptying.items()}
+    multipliers = {k: np.where(rows, np.inf, 0.0) for k, rows in known.zero_rows.items()}
     for square in known.sums:
         inside = np.ix_(square.members, square.members)
         ratio = cells[inside].sum() / square.value
@@ -138,7 +132,7 @@ def _scale_squares(facts: Facts, cells: Floats, known: _Known) -> dict[int, Floa
     return multipliers
 
 
-def _less_fixed(limits: list[Limits], values: Floats | None) -> list[Limits]:
+def _less_fixed(limits: list[MarginBounds], values: Floats | None) -> list[MarginBounds]:
     """The bounds on the rows, the columns and the total of the cells that are not fixed."""
     if values is None:
         return limits
@@ -146,7 +140,7 @@ def _less_fixed(limits: list[Limits], values: Floats | None) -> list[Limits]:
     parts, left = (by_row, values.sum(axis=1), by_row.sum(axis=1, keepdims=True)), []
     for each, part in zip(limits, parts, strict=True):
         ends = (np.where(end - part > ROUNDING / 2 * part, end - part, 0.0) for end in (each.low, each.high))
-        left.append(Limits(each.side, *ends))
+        left.append(MarginBounds(each.side, *ends))
     return left
 
 
@@ -157,7 +151,9 @@ def _by_node(sums: Floats, nodes: Ints, count: int) -> tuple[Floats, Floats]:
     return totals, sums / np.where(sums > 0, totals[:, nodes], 1.0)
 
 
-def _cells(rows: Floats, columns: Floats, known: _Known, nodes: Nodes, between: OffDiagonal) -> Floats:
+def _cells(
+    rows: Floats, columns: Floats, known: _DiagonalBlocks, nodes: Nodes, between: OffDiagonal
+) -> Floats:
     cells = rows[:, :, None] * columns[:, None, :]
     for k in np.flatnonzero(_forced_slices(between)):
         cells[k] *= between.leader[k, nodes.of_row, None] | between.leader[k, nodes.of_column]

@@ -12,16 +12,18 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.program import EMPTYING, Prior
+from maxent_cvx.core.priors import UniformPrior
 from maxent_cvx.core.tables import Answer, ScaledTable
 from maxent_cvx.solvers.analytic.facts import Facts, finest
 from maxent_cvx.solvers.control import Declined
 
+RANK = 2
 
-def decomposable(facts: Facts) -> Iterator[Answer | Declined]:
+
+def attempts(facts: Facts) -> Iterator[Answer | Declined]:
     layout, blocks = facts.program.layout, facts.program.blocks
     cliques = finest(axes for axes, k in facts.margins.items() if blocks[k].is_exact)
-    if max(map(len, cliques), default=0) < 2 or facts.uniform_log_prior is None:
+    if max(map(len, cliques), default=0) < 2 or (log_prior := facts.flat_log_prior(everywhere=True)) is None:
         return
     separators = _separators(cliques)
     if separators is None:
@@ -33,9 +35,9 @@ def decomposable(facts: Facts) -> Iterator[Answer | Declined]:
     unmentioned = math.prod(n for axis, n in enumerate(layout.shape) if not any(axis in c for c in cliques))
     factors[root] = facts.bounds(root)[0] / unmentioned
     with np.errstate(divide="ignore"):
-        multipliers = {axes: np.minimum(-np.log(factor), EMPTYING) for axes, factor in factors.items()}
-    multipliers[root] += facts.uniform_log_prior + facts.log_scale(total)
-    yield Answer(ScaledTable(layout, Prior(), factors), facts.multipliers(multipliers), "decomposable")
+        multipliers = {axes: -np.log(factor) for axes, factor in factors.items()}
+    multipliers[root] += log_prior + facts.log_scale(total)
+    yield Answer(ScaledTable(layout, UniformPrior(), factors), facts.multipliers(multipliers), "decomposable")
 
 
 def _separators(cliques: list[Axes]) -> dict[Axes, set[int]] | None:

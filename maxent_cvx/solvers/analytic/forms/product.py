@@ -11,62 +11,51 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.program import Multipliers, Prior
+from maxent_cvx.core.priors import UniformPrior
+from maxent_cvx.core.program import Multipliers
 from maxent_cvx.core.tables import Answer, ProductTable, ScaledTable, Table
+from maxent_cvx.solvers.analytic import slices
 from maxent_cvx.solvers.analytic.facts import Facts
 from maxent_cvx.solvers.analytic.filling import water_filled
-from maxent_cvx.solvers.analytic.slices import (
-    NOT_BINDING,
-    Factor,
-    Slicing,
-    axis_by_axis,
-    largest_totals,
-    margin_multipliers,
-    read_limits,
-    slicings,
-)
+from maxent_cvx.solvers.analytic.slices import MarginFactor, Slicing
 from maxent_cvx.solvers.control import Declined
 
-
-def product(facts: Facts) -> Iterator[Answer | Declined]:
-    """For one-way margins. The table stays in factors."""
-    if facts.uniform_log_prior is not None:
-        yield _solved(facts, axis_by_axis(facts.program.layout.shape), facts.uniform_log_prior)
+RANK = 3
 
 
-def sliced_product(facts: Facts) -> Iterator[Answer | Declined]:
-    """For margins of several axes, which overlap only in the axes that all of them keep."""
-    if facts.uniform_log_prior is not None:
-        yield from (_solved(facts, slicing, facts.uniform_log_prior) for slicing in slicings(facts))
+def attempts(facts: Facts) -> Iterator[Answer | Declined]:
+    """Margins of several axes may overlap only in the axes that all of them keep."""
+    if (log_prior := facts.flat_log_prior(everywhere=True)) is not None:
+        yield from (_solved(facts, slicing, log_prior) for slicing in slices.slicings(facts))
 
 
 def _solved(facts: Facts, slicing: Slicing, log_prior: float) -> Answer | Declined:
-    limits = read_limits(facts, slicing)
-    totals = largest_totals(limits)
+    limits = slices.read_limits(facts, slicing)
+    totals = slices.largest_totals(limits)
     if isinstance(totals, Declined):
         return totals
     factors, column = [], totals[:, None]
     for side in limits[:-1]:
         sums = water_filled(totals, side.low, side.high)
-        factors.append(Factor(side, sums, sums / np.where(column > 0, column, np.inf)))
-    factors.append(Factor(limits[-1], column, column))
-    multipliers = margin_multipliers(slicing, factors, log_prior + facts.log_scale(totals.sum()))
+        factors.append(MarginFactor(side, sums, sums / np.where(column > 0, column, np.inf)))
+    factors.append(MarginFactor(limits[-1], column, column))
+    multipliers = slices.margin_multipliers(slicing, factors, log_prior + facts.log_scale(totals.sum()))
     if multipliers is None:
-        return NOT_BINDING
+        return slices.NOT_BINDING
     forcing = tuple(_forcing(facts, slicing, factors))
     return Answer(_table(facts, slicing, factors), facts.multipliers(multipliers), "product", forcing=forcing)
 
 
-def _table(facts: Facts, slicing: Slicing, factors: list[Factor]) -> Table:
+def _table(facts: Facts, slicing: Slicing, factors: list[MarginFactor]) -> Table:
     layout, (first, *others, _) = facts.program.layout, factors
     parts = [(first.limits.side, first.sums), *((other.limits.side, other.values) for other in others)]
     flat = {slicing.margin(side): slicing.flat(values, side) for side, values in parts}
-    if isinstance(layout, FullLayout) and slicing == axis_by_axis(layout.shape):
+    if isinstance(layout, FullLayout) and list(flat) == [(axis,) for axis in layout.all_axes]:
         return ProductTable(layout, list(flat.values()))
-    return ScaledTable(layout, Prior(), flat)
+    return ScaledTable(layout, UniformPrior(), flat)
 
 
-def _forcing(facts: Facts, slicing: Slicing, factors: list[Factor]) -> Iterator[Multipliers]:
+def _forcing(facts: Facts, slicing: Slicing, factors: list[MarginFactor]) -> Iterator[Multipliers]:
     """Where some lower bounds use up a slice's total, the proof that the other entries are 0.
 
     It is the upper bounds that limit the total, less those lower bounds.
