@@ -12,14 +12,7 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import listing
 from maxent_cvx.files.numbers import holds_numbers, is_number
 from maxent_cvx.files.table import SAMPLE, FileTable, text_of
-from maxent_cvx.files.words import (
-    CODE_HEADING,
-    PAIR_HEADING,
-    REMARK_HEADING,
-    VALUE_HEADING,
-    WEIGHT_HEADING,
-    look,
-)
+from maxent_cvx.files.words import CODE_HEADING, PAIR_HEADING, REMARK, VALUE_HEADING, WEIGHT_HEADING, look
 from maxent_cvx.limits import MAX_AXES
 from maxent_cvx.options import setting
 
@@ -95,13 +88,8 @@ class Columns:
     def are_records(self) -> bool:
         """Whether the rows are survey records: they have a weight, and an id or classes that repeat."""
         classes = [j for j in self.all if not self.is_headed(j, WEIGHT_HEADING)]
-        if (
-            not self.weighted
-            or len(self.all) < 3
-            or sum(self.is_headed(j, PAIR_HEADING) for j in classes) > 1
-        ):
-            return False
-        return any(j > 0 for j in self.words) and (self.unique([0]) or not self.unique(classes))
+        listed = self.weighted and len(self.all) > 2 and not any(map(self._is_paired, classes))
+        return listed and any(self.words) and (self.unique([0]) or not self.unique(classes))
 
     def has_row_numbers(self) -> bool:
         """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
@@ -128,30 +116,16 @@ class Columns:
         value = None if options.column is None else table.find(options.column)
         if options.keys is not None or options.layout == "bare":
             keys = [table.find(key) for key in options.keys or ()]
-        elif value is not None:
-            keys = self._keys_of(value, text)
-        elif options.layout == "wide":
-            keys = self._row_keys() if table.headings or not text else []
         else:
-            keys = self._text_keys() if text else self._number_keys()
-        if len(keys) > MAX_AXES:
-            raise table.error(f"{len(keys)} columns hold labels, and the limit is {MAX_AXES} axes.")
-        if ndim == 1 and keys[:1] == [0] and not (text or options.keys or self.weighted) and self.unique([0]):
-            has_names = value != 1 and 1 in self.words and len(self.all) > 2
-            named = has_names and self.unique([1]) and "" not in self.table.columns[1].cells(-1)
-            keys = [0, 1] if named else [0]  # a code and a name: either may match the axis
-        if value is not None:
-            return Roles(keys, [value])
-        rest = [j for j in self.all if j not in keys]
-        if not rest:
-            check = f"{setting('keys')} and {setting('delimiter')}"
-            raise table.error(f"no column is left for the values. Check the options {check}.")
-        if options.layout == "wide":
-            return Roles(keys, rest, wide=True)
+            keys = self._first_column(text) if options.layout == "wide" else self._keys(value, text)
+        rest = [j for j in self.all if j not in keys] if value is None else [value]
+        if not rest or len(keys) > MAX_AXES:
+            cause = f"more than {MAX_AXES} columns hold labels" if rest else "no column is left for values"
+            raise table.error(f"{cause}. Check the options {setting('keys')} and {setting('delimiter')}.")
+        if value is not None or options.layout == "wide":
+            return Roles(keys, rest, wide=value is None)
         values = rest if text else [j for j in rest if not self._only_describes(j, keys)] or rest[-1:]
-        is_list = options.layout in ("long", "records") or (
-            ndim in (1, len(keys)) and (len(table) > 1 or ndim != 1)
-        )
+        is_list = options.layout in ("long", "records") or (ndim in (1, len(keys)) and len(table) + ndim > 2)
         if len(values) > 1 and (is_list or (not (text or ndim or options.keys) and self.are_records())):
             raise table.error(
                 f"the values could be in any of the columns {listing(map(table.title, values), shown=8)}. Name one "
@@ -160,19 +134,99 @@ class Columns:
             )
         return Roles(keys, values, wide=len(values) > 1 or ndim == len(keys) + 1 == 2)
 
+    def _keys(self, value: int | None, text: bool) -> list[int]:
+        """The columns that surely hold labels, those before them, and as many more as tell the rows apart."""
+        table, ndim, layout = self.table, self.request.ndim, self.options.layout
+        named = [j for j in self.named if j != value]
+        enough = ndim or (1 if value and len(self.request.axis_names) == 1 else 2)
+        if enough <= len(named) < len(self.all):
+            return named
+        last = value if value is not None else self.all[-1] if text else self._last_values()
+        others = [j for j in self.all if j != last]
+        listed = value is not None or bool(layout) or (set(others) <= set(self.words) and not text)
+        if not others or (value is not None and self._by_position(value, text)):
+            return []
+        counts = listed or text or self.is_headed(last, VALUE_HEADING)  # so there is one column of values
+        needed = counts or len(others) == 1 or (self.may_label(others[-1]) and not self.unique(others[:-1]))
+        is_list = ndim != 2 and (len(table) > 1 or counts) and (ndim or table.headings) and needed
+        if len(others) == (ndim or 1) and (listed or is_list):
+            return others
+        if table.headings is None and not listed and (ndim == 2 < len(others) if text else not self.words):
+            return []
+        possible = [j for j in others if self.may_label(j) or self._holds_labels(j)] or others
+        sure = [j for j in possible if self._holds_labels(j) and (j < last or last == 0)]
+        sure = [j for j in sure if j < 3 or j in self.words or not self.unique(others[:j])]
+        if not (listed or text or 0 in sure) and len(self.words) == 1 and self._come_late(self.words[0]):
+            return self.words
+        keys = [j for j in possible if j <= max(sure, default=possible[0] if listed else 0)]
+        is_matrix = table.groups or any(
+            is_number(x) or x in self.side for x in (table.headings or [])[1:last]
+        )
+        for j in possible[len(keys) :] if keys and (listed or not is_matrix) else ():
+            wanted = len(keys) < (ndim or 0) - (not listed) or (layout == "long" and not ndim and j < last)
+            if not wanted and (self.unique(keys) or (self.unique([j]) and not counts) or 0 < last < j):
+                break
+            keys.append(j)
+        if last and self.unique([0]):  # the other columns only describe the first, unless they are a pair
+            if ndim == 1 and keys[:2] == [0, 1] and not (text or self.weighted) and self.unique([1]):
+                return keys[
+                    : 1 + ("" not in table.columns[1].cells(-1))
+                ]  # a code and a name: either may match
+            picked = (text or value is not None) and not any(map(self._is_paired, keys))
+            keys = keys[:1] if (ndim or 1) + listed <= 2 and (picked or keys[-1:] < [last - 1]) else keys
+        return keys[:ndim] if listed else keys if len(keys) > 1 or text else self._first_column(text)
+
+    def _last_values(self) -> int:
+        """The last column of numbers that are not labels."""
+        numeric = [j for j in self.all if j not in self.words]
+        measures = [j for j in numeric if not self._holds_labels(j)]
+        if measures == [0] and not (self.is_headed(0, VALUE_HEADING) or self._is_paired(self.all[-1])):
+            return self.all[-1]
+        return (measures if len(measures) == 1 else numeric or self.all)[-1]
+
+    def _holds_labels(self, column: int) -> bool:
+        """Whether a column has words, or numbers under a heading such as zone or age."""
+        counts = self.is_headed(-1, VALUE_HEADING) and self.table.heading(-1).casefold() != "total"
+        hinted = counts or not self.table.heading(column).istitle() or len(self.all) == 2
+        called = hinted and self.heads_labels(column) and len(self.table.heading(column)) > 1
+        return (
+            column in self.words + self.named
+            or self._is_paired(column)
+            or (called and self.may_label(column))
+        )
+
+    def _come_late(self, column: int) -> bool:
+        """Whether a matrix has its row labels in this column of words, and values in its first."""
+        headed = self.heads_labels(column) and not self.may_label(0)
+        return self.unique([column]) and (headed or self.table.heading(0) in set(self.texts(column)) - {""})
+
+    def _by_position(self, value: int, text: bool) -> bool:
+        """Whether the rows that `value` is a column of are records with no id."""
+        ndim, layout = self.request.ndim, self.options.layout
+        pairs = not (ndim or layout) and any(map(self._is_paired, self.all))
+        if (ndim or 1) > 1 or layout == "long" or pairs:
+            return False
+        if value != 0 and self.unique([0]) and not self.is_headed(0, WEIGHT_HEADING):
+            return not self.may_label(0) and len(self.all) > 2
+        if layout or self.weighted or (text and value == 0):
+            return True
+        classes = [j for j in self.all[: value or None] if j != value and self.may_label(j)][:ndim]
+        crowded = not classes or self.distinct(classes) <= len(self.table) / 2
+        return crowded and not self.is_headed(value, VALUE_HEADING)
+
     def _only_describes(self, column: int, keys: list[int]) -> bool:
         """Whether a column is names or remarks beside the table, and not a column of it with no number."""
         if column not in self.words:
             return False
         prose = any(re.search(r"[^\W\d]{2}", text) for text in self.texts(column)) and self.unique([column])
         in_matrix = len(keys) == 1 and self.request.ndim != 1 and not self.options.keys and not self.weighted
-        return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, REMARK_HEADING)
+        return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, REMARK)
 
-    def _row_keys(self) -> list[int]:
+    def _first_column(self, text: bool) -> list[int]:
         """The column of a matrix's row labels, if it has one."""
         table, corner = self.table, self.table.heading(0)
         if table.headings is None or 0 in self.words:
-            return [0] * (0 in self.words)
+            return [0] * (0 in self.words and bool(table.headings or not text))
         top, side = table.headings[1:], self.texts(0)
         if not corner or self.request.is_heading(corner) or 2 * len(self.side & set(top)) > len(self.side):
             return [0]
@@ -194,103 +248,3 @@ class Columns:
             f"holds labels, or {setting('layout', 'bare')} if the rows have none.",
             "keys",
         )
-
-    def _number_keys(self) -> list[int]:
-        """The columns of labels in a table of numbers, when no option names any column."""
-        table, ndim, words = self.table, self.request.ndim, self.words
-        numeric, others = [j for j in self.all if j not in words], self.all[:-1]
-        if not others:
-            return []
-        if (ndim or 2) <= len(self.named) < len(self.all):
-            return self.named
-        if not numeric or (numeric == [0] and not self.is_headed(0, VALUE_HEADING)):
-            return others[: ndim or None]
-        if (
-            others == [0]
-            and self.is_headed(0, VALUE_HEADING)
-            and self.heads_labels(1)
-            and not self.heads_labels(0)
-        ):
-            return [1]
-        if len(numeric) == 1 or self.options.layout:
-            return self._long_keys(numeric[-1])
-        if len(words) == 1 and table.heading(0) and not self.heads_labels(0) and self.unique(words):
-            late = self.heads_labels(words[0]) and not self.may_label(0)
-            if late or table.heading(0) in self.texts(words[0]):  # the row labels come after some values
-                return words
-        if table.headings is None and not words:
-            return others if ndim == len(others) != 2 and len(table) > 1 else []
-        if ndim == len(others) > 2 or (others == [0] and len(table) > 1 and ndim != 2):
-            return others
-        keys = self.all[: max((j for j in words if j < numeric[-1]), default=0) + 1]
-        if ndim and ndim > 2:
-            return self.all[: max(ndim - 1, len(keys))]
-        is_matrix = any(is_number(table.heading(j)) or table.heading(j) in self.side for j in others[1:])
-        while len(keys) < len(others) <= MAX_AXES and not (is_matrix or table.groups) and self._extends(keys):
-            keys.append(len(keys))
-        if len(keys) > 1 and self.unique([0]) and len(keys) < len(others):
-            return [0]  # a code with its name beside it
-        return keys if len(keys) > 1 else self._row_keys()
-
-    def _extends(self, keys: list[int]) -> bool:
-        """Whether the next column is labels that happen to be numbers, such as zones or ages."""
-        column, last = len(keys), self.all[-1]
-        counts = self.is_headed(last, VALUE_HEADING) and self.table.heading(last).casefold() != "total"
-        if column in self.named or self._is_paired(column):
-            return True
-        if self.unique(keys):
-            return counts and self.may_label(column) and self.heads_labels(column)
-        return (counts and column == last - 1) or (
-            self.may_label(column) and (counts or not self.unique([column]))
-        )
-
-    def _text_keys(self) -> list[int]:
-        """The columns of labels in a table whose values are text too."""
-        others, ndim = self.all[:-1], self.request.ndim
-        if len(others) < 2 or self.options.layout == "long":
-            return others
-        if self.table.headings is None and ndim == 2 and len(others) > 2:
-            return []
-        if len(self.named) >= (ndim or 2):
-            return self.named
-        return [0] if self.unique([0]) or ndim == 1 else others
-
-    def _keys_of(self, value: int, text: bool) -> list[int]:
-        """The columns that say where each cell of the column `value` belongs. None do for numbered records."""
-        ndim, layout = self.request.ndim, self.options.layout
-        others, named = ([j for j in among if j != value] for among in (self.all, self.named))
-        if not others or (named and len(named) >= (ndim or min(2, len(self.request.axis_names)))):
-            return named
-        pair = sum(self.is_headed(j, PAIR_HEADING) for j in others) > 1
-        if (ndim or 0) > 1 or (ndim is None and layout != "records" and (layout == "long" or pair)):
-            return self._long_keys(value)
-        is_id = (
-            value != 0 and (self.may_label(0) or len(others) == 1) and not self.is_headed(0, WEIGHT_HEADING)
-        )
-        if is_id and self.unique([0]):
-            return [0]
-        if layout == "records" or (layout is None and self.weighted) or (text and value == 0):
-            return []
-        keys = self._long_keys(value)
-        if layout == "long" or self.is_headed(value, VALUE_HEADING):
-            return keys
-        keys = keys[:1] if text else keys
-        return keys if self.distinct(keys) > len(self.table) / 2 else []
-
-    def _long_keys(self, value: int) -> list[int]:
-        """The columns of words before the value, and as many more as it takes to tell the rows apart."""
-        ndim, others = self.request.ndim, [j for j in self.all if j != value]
-        if len(others) == (ndim or 1) or (
-            not ndim and self.options.layout == "long" and value == len(others)
-        ):
-            return others
-        possible = [j for j in others if self.may_label(j)] or others
-        if ndim:
-            return possible[:ndim]
-        sure = [j for j in possible if j in self.words or self.is_headed(j, PAIR_HEADING)]
-        last_sure = max((j for j in sure if j < value or value == 0), default=possible[0])
-        keys = [j for j in possible if j <= last_sure]
-        for j in possible[len(keys) :]:
-            if not self.unique(keys) and (j < value or j in sure):
-                keys.append(j)
-        return keys

@@ -203,3 +203,14 @@ def test_matrix_market_numbers_are_read_to_their_end(saved):
     for number in ("1,5", "1.5+100", "1.5Q2"):
         with pytest.raises(mx.ModelError, match="line 4"):
             read_data(saved(f"{head}{number}\n", "t.mtx"))
+
+
+@pytest.mark.parametrize(
+    ("text", "ndim", "expected"),
+    [
+        ("size,zone,own,rent / 1,7,5.5,2 / 1,3,4.5,1", 3, {("1", "7", "own"): 5.5, ("1", "3", "rent"): 1}),
+        ("jobs,origin,destination / 734,1,1 / 782,1,2", 2, {("1", "1"): 734, ("1", "2"): 782}),
+    ],
+)
+def test_a_column_of_values_is_never_a_key(text, ndim, expected, saved, cells):
+    assert expected.items() <= cells(read_data(saved(lines(text)), ndim=ndim)).items()
