@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
-from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, cast, overload
 
 from maxent_cvx.errors import ModelError, number, suggestion
 
@@ -155,12 +155,21 @@ class SamplingOptions(OptionSet):
 
 
 Keywords = ParamSpec("Keywords")
-Owner, Chosen, Returned = TypeVar("Owner"), TypeVar("Chosen", bound=OptionSet), TypeVar("Returned")
+Owner, First, Returned = TypeVar("Owner"), TypeVar("First"), TypeVar("Returned")
 
 
-def keywords_of(
-    options: Callable[Keywords, Chosen],
-) -> Callable[[Callable[[Owner, Chosen], Returned]], Callable[Concatenate[Owner, Keywords], Returned]]:
+class _Decorator(Protocol[Keywords]):
+    @overload
+    def __call__(
+        self, f: Callable[[Owner, Any], Returned]
+    ) -> Callable[Concatenate[Owner, Keywords], Returned]: ...
+    @overload
+    def __call__(
+        self, f: Callable[[Owner, First, Any], Returned]
+    ) -> Callable[Concatenate[Owner, First, Keywords], Returned]: ...
+
+
+def keywords_of(options: Callable[Keywords, OptionSet]) -> _Decorator[Keywords]:
     """Turn a function's last argument, an `OptionSet`, into keywords: in calls, in `help` and for mypy."""
     declared = cast(type[OptionSet], options)
 
@@ -177,7 +186,7 @@ def keywords_of(
         with_keywords.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
         return with_keywords
 
-    return decorate
+    return cast("_Decorator[Keywords]", decorate)
 
 
 def described(about: Mapping[str, Any]) -> str:
@@ -188,12 +197,12 @@ def described(about: Mapping[str, Any]) -> str:
 
 
 # How a message writes an option: as Python does, as "yaml" does, or as a flag with a prefix such as "--".
-_SYNTAX = ContextVar("syntax", default="python")
+_SYNTAX: ContextVar[tuple[str, Mapping[str, str] | None]] = ContextVar("syntax", default=("python", None))
 
 
 @contextmanager
-def option_syntax(syntax: str) -> Iterator[None]:
-    token = _SYNTAX.set(syntax)
+def option_syntax(syntax: str, **renamed: str) -> Iterator[None]:
+    token = _SYNTAX.set((syntax, renamed))
     try:
         yield
     finally:
@@ -202,7 +211,8 @@ def option_syntax(syntax: str) -> Iterator[None]:
 
 def setting(name: str, value: Any = None) -> str:
     """An option, with its value if one is given, as the user would have to write it."""
-    syntax, flag = _SYNTAX.get(), name.replace("_", "-")
+    syntax, renamed = _SYNTAX.get()
+    flag = (renamed or {}).get(name, name).replace("_", "-")
     if value is None:
         return syntax + flag if syntax.startswith("-") else name
     if syntax == "python":

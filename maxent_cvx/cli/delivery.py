@@ -19,7 +19,6 @@ from maxent_cvx.cli.preview import result_text
 from maxent_cvx.errors import MaxEntError, ModelError
 from maxent_cvx.model.data import Grid
 from maxent_cvx.options import Options, RoundingOptions, option_syntax
-from maxent_cvx.scenario import pending
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import parse_document
 from maxent_cvx.scenario.expectations import error_kind
@@ -74,7 +73,7 @@ class Delivery:
                 culprit = {name: getattr(error, name) for name in ("constraint", "label", "option")}
                 self._print_json(error_kind(error), details | culprit)
             if self.report and not isinstance(error, ModelError):
-                pending.write_text(self.report, report.error_page(error, self.title))
+                files.write_text(self.report, report.error_page(error, self.title))
             raise
 
     def deliver(self, job: Job, inputs: Iterable[DataFile], stated: DataFile = NO_FILE, **more: Any) -> None:
@@ -103,7 +102,7 @@ class Delivery:
                 data = figure.data if figure.rows.axes else Grid(figure.values, ((name,),), ("question",))
                 files.write_table(str(table.path), data, **table.options)
             if self.report:
-                pending.write_text(self.report, page)
+                files.write_text(self.report, page)
             if output.path and output.path != STDOUT:
                 with option_syntax("--output-"):
                     result.save(output.path, output.options)
@@ -150,7 +149,7 @@ def require_safe_outputs(outputs: Iterable[DataFile], inputs: Iterable[DataFile]
     read = [(file.path.expanduser().resolve(), _part(file)) for file in inputs if file.path]
     written: dict[Path, Path] = {}
     for path, part in ((file.path, _part(file)) for file in outputs if file.path):
-        if (real := pending.writable_path(path)) in written:
+        if (real := files.writable_path(path)) in written:
             raise ModelError(f"Cannot write {path}: it is given for two outputs. Choose another name.")
         if any(real == other and (its in (part, None) or not part) for other, its in read):
             raise ModelError(

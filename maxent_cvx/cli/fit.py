@@ -40,9 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    fit = delivery.Delivery(
-        arguments, f"Fit to {arguments.rows.name} and {arguments.cols.name}", arguments.report
-    )
+    title = f"Fit to {arguments.rows.name} and {arguments.cols.name}"
+    fit = delivery.Delivery(arguments, title, arguments.report)
     options = flags.chosen(arguments, Options) | flags.chosen(arguments, RoundingOptions)
     with fit.explaining():
         inputs = {side: flags.input_file(arguments, side, ["square", "transpose"]) for side in _SIDES}
@@ -75,11 +74,11 @@ def _problem(arguments: Namespace, inputs: Mapping[str, DataFile]) -> Problem:
         sums = margin(axis) if is_oriented else (row_sum(), col_sum())[axis]
         if is_oriented and prior:
             totals = replace(totals, names=(None,) * len(totals.names))
-        constraints.append(
-            (sums == totals if arguments.trust in (None, side) else sums.near(totals)).named(name)
-        )
+        stated = sums == totals if arguments.trust in (None, side) else sums.near(totals)
+        constraints.append(stated.named(name))
     if arguments.symmetric:
         constraints.append(symmetric().named("symmetry"))
     if arguments.zero_diagonal:
         constraints.append((diagonal() == 0).named("zero diagonal"))
-    return Problem(constraints, prior=prior, **flags.chosen(arguments, ProblemOptions))
+    with option_syntax("--", blank="prior-blank"):  # --blank would also fill the totals that are not known
+        return Problem(constraints, prior=prior, **flags.chosen(arguments, ProblemOptions))

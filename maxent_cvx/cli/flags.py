@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Collection, Sequence
-from dataclasses import fields
 from typing import Any
 
 from maxent_cvx.files import ReadOptions
@@ -31,27 +30,20 @@ _OF_SOME_FORMATS = {option for form in FORMATS.values() for option in form.optio
 
 
 def add_options(
-    group: Any,
-    options: type[OptionSet],
-    prefix: str = "",
-    *,
-    hidden: bool = False,
-    without: Collection[str] = (),
+    group: Any, options: type[OptionSet], prefix: str = "", without: Collection[str] = ()
 ) -> None:
     """A flag for each option that is not an array. `prefix` begins each, as "output-" does --output-sheet."""
-    for name, about in ((one.name, one.metadata) for one in fields(options)):
-        if name not in without and about["kind"] in _KINDS:
-            flag, text = f"--{prefix}{name}".replace("_", "-"), SUPPRESS if hidden else described(about)
+    for name, about in options.declared().items():
+        if about["kind"] in _KINDS and name not in without:
+            flag = f"--{prefix}{name}".replace("_", "-")
+            text = SUPPRESS if prefix and options is ReadOptions else described(about)  # see add_reading
             dest = f"{options.__name__} {prefix}{name}"
             group.add_argument(*_ALIASES.get(flag, ()), flag, dest=dest, help=text, **_KINDS[about["kind"]])
 
 
 def chosen(arguments: Namespace, options: type[OptionSet], prefix: str = "") -> dict[str, Any]:
     """The options that were given."""
-    values = {
-        name: vars(arguments).get(f"{options.__name__} {prefix}{name}")
-        for name in (one.name for one in fields(options))
-    }
+    values = {name: vars(arguments).get(f"{options.__name__} {prefix}{name}") for name in options.declared()}
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -64,14 +56,12 @@ def add_reading(parser: ArgumentParser, inputs: Sequence[str]) -> None:
     group = parser.add_argument_group("reading", about)
     add_options(group, ReadOptions, without=["range"])
     for name in inputs:
-        add_options(group, ReadOptions, f"{name}-", hidden=True)
+        add_options(group, ReadOptions, f"{name}-")
 
 
 def input_file(arguments: Namespace, name: str, without: Collection[str] = ()) -> DataFile:
     """One input, with its own flags over those for all inputs that suit it. Its path may be None."""
     path = vars(arguments)[name.replace("-", "_")]
     foreign = _OF_SOME_FORMATS.difference(format_of(path, {}).options if path else ()).union(without)
-    shared = {
-        option: value for option, value in chosen(arguments, ReadOptions).items() if option not in foreign
-    }
+    shared = {key: value for key, value in chosen(arguments, ReadOptions).items() if key not in foreign}
     return DataFile(path, shared | chosen(arguments, ReadOptions, f"{name}-"))

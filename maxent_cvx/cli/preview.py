@@ -14,11 +14,10 @@ ROWS_SHOWN, CELLS_SHOWN = 30, 360
 
 def result_text(title: str, result: Result, *, show_table: bool) -> str:
     parts = [printable(title), result.summary()]
-    if show_table:
-        small = isinstance(result, TableResult) and result.size <= CELLS_SHOWN
-        parts.append(
-            _figure_text(result.figures()["values"]) if small else "To write the answer, add -o FILE."
-        )
+    if show_table and isinstance(result, TableResult) and result.size <= CELLS_SHOWN:
+        parts.append(_figure_text(result.table))
+    elif show_table:
+        parts.append("To write the answer, add -o FILE.")
     for name, figure in result.answers.items():
         text = _figure_text(figure)
         parts.append(printable(name) + (":\n" if "\n" in text else ": ") + text)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from maxent_cvx import files
 from maxent_cvx.cli.delivery import require_safe_outputs
 from maxent_cvx.scenario import suite
 from maxent_cvx.scenario.jobs import DataFile
-from maxent_cvx.scenario.junit import write_junit
 
 _MARKS = {"passed": "ok", "failed": "FAILED", "invalid": "INVALID"}
+_ELEMENTS = {"failed": "failure", "invalid": "error"}
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,8 +39,23 @@ def run(arguments: Namespace) -> int:
             print(f"{_MARKS[verdict.status]:8}{path}" + f" ({notes})" * bool(notes), flush=True)
             for message in verdict.messages:
                 print(textwrap.indent(message, " " * 8))
-    statuses = [verdict.status for verdict in verdicts]
-    print(", ".join(f"{statuses.count(status)} {status}" for status in _MARKS if status in statuses))
+    counts = Counter[str](verdict.status for verdict in verdicts)
+    print(", ".join(f"{counts[status]} {status}" for status in _MARKS if status in counts))
     if arguments.junit:
-        write_junit(arguments.junit, verdicts)
-    return 2 if "invalid" in statuses else 1 if "failed" in statuses else 0
+        files.write_text(arguments.junit, _junit(verdicts, counts))
+    return 2 if counts["invalid"] else 1 if counts["failed"] else 0
+
+
+def _junit(verdicts: list[suite.Verdict], counts: Counter[str]) -> str:
+    totals = {f"{tag}s": str(counts[status]) for status, tag in _ELEMENTS.items()}
+    root = Element("testsuites", totals, name="maxent-cvx", tests=str(len(verdicts)))
+    cases = SubElement(root, "testsuite", root.attrib, skipped="0")
+    for verdict in verdicts:
+        path, text = verdict.path, "\n".join(verdict.messages)
+        case = SubElement(cases, "testcase", classname=path.parent.name or "scenarios", name=path.name)
+        case.set("file", str(path))
+        if verdict.status in _ELEMENTS:
+            SubElement(case, _ELEMENTS[verdict.status], message=text.partition("\n")[0]).text = text
+    indent(root)
+    xml = '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode")
+    return _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], xml)

@@ -84,9 +84,7 @@ class Arrays:
 
     def _read(self, reader: Callable[..., Any], given: Fields, **more: Any) -> Any:
         path = self.folder / os.path.expanduser(given["file"].replace("\\", "/"))
-        options = {
-            name: given[name] for name in files.ReadOptions.__dataclass_fields__ if name in given
-        } | more
+        options = {name: given[name] for name in files.ReadOptions.declared() if name in given} | more
         request = repr((reader, path, options))
         if request not in self._already_read:
             with given.node.blamed():
@@ -101,9 +99,7 @@ def _inline(given: Any) -> Data:
         return as_data(_regular(given))
     paths, leaves = zip(*_leaves(given, ()), strict=True)
     if len(set(map(len, paths))) > 1 or len(paths[0]) > MAX_AXES:
-        raise ModelError(
-            "These entries have different numbers of labels. Give each one label for every axis."
-        )
+        raise ModelError("These entries have different numbers of labels. Give each one for every axis.")
     values, depth = _regular(list(leaves)), len(paths[0])
     keyed = long_from_columns(list(zip(*paths, strict=True)), [None] * depth, values)
     if values.ndim == 1:
@@ -127,9 +123,7 @@ def _regular(nested: Any) -> Any:
     values = np.array(nested, object)
     kinds = set(map(type, values.ravel())) if values.ndim <= MAX_AXES else set()
     if list in kinds:
-        raise ModelError(
-            "The rows of this array differ in length. Fill each, with null for what is not known."
-        )
+        raise ModelError("These rows differ in length. Fill each, with null for what is not known.")
     if not kinds or any(issubclass(kind, dict) for kind in kinds):
         raise ModelError("An array must be a list of values, a list of such lists, or a mapping by label.")
     if bool in kinds and float in kinds:

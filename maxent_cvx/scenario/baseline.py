@@ -6,10 +6,10 @@ from pathlib import Path
 
 import orjson
 
+from maxent_cvx import files
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model.axes import label_key
 from maxent_cvx.model.data import Data
-from maxent_cvx.scenario import pending
 from maxent_cvx.scenario.figures import Figure, Tolerance, data_from_dict, differences
 from maxent_cvx.scenario.jobs import Result
 
@@ -28,9 +28,7 @@ def figures_of(result: Result) -> dict[str, Figure]:
 def record(scenario: Path, result: Result) -> Path:
     figures = {name: figure.to_dict() for name, figure in figures_of(result).items()}
     content = {"version": VERSION, "figures": figures}
-    pending.write_text(
-        path_beside(scenario), orjson.dumps(content, option=orjson.OPT_INDENT_2).decode() + "\n"
-    )
+    files.write_text(path_beside(scenario), orjson.dumps(content, option=orjson.OPT_INDENT_2).decode() + "\n")
     return path_beside(scenario)
 
 
@@ -41,9 +39,7 @@ def failures(scenario: Path, result: Result, tolerance: Tolerance) -> list[str]:
         return []
     recorded, figures, found = _read(path), figures_of(result), []
     if changed := recorded.keys() ^ figures.keys():
-        found.append(
-            f"only one of the scenario and {path.name} has the {listing(sorted(changed))}. {_REMEDY}"
-        )
+        found.append(f"only the scenario or {path.name} has the {listing(sorted(changed))}. {_REMEDY}")
     for name in (name for name in figures if name in recorded):
         was, now = (_label_sets(data) for data in (recorded[name], figures[name].data))
         if was != now:

@@ -88,9 +88,7 @@ def read_document(path: Path) -> Node:
             "and column totals with no scenario, use maxent-cvx fit."
         )
     if (size := path.stat().st_size) > MAX_BYTES:
-        raise ModelError(
-            f"{path} has {size:,} bytes, and the limit for a scenario is {MAX_BYTES:,}. {_USE_A_FILE}"
-        )
+        raise ModelError(f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. {_USE_A_FILE}")
     try:
         return parse_document(decode(path.read_bytes(), str(path))[0], str(path))
     except OSError as error:
@@ -99,9 +97,7 @@ def read_document(path: Path) -> Node:
 
 def parse_document(content: str, source: str) -> Node:
     if (least := max(content.count(","), content.count("- "))) > MAX_VALUES:  # far quicker than parsing
-        raise ModelError(
-            f"{source} has at least {least:,} values, and the limit is {MAX_VALUES:,}. {_USE_A_FILE}"
-        )
+        raise ModelError(f"{source} has at least {least:,} values, of {MAX_VALUES:,} allowed. {_USE_A_FILE}")
     if unseen := yaml.reader.Reader.NON_PRINTABLE.search(content):
         place = Node("", source, content.count("\n", 0, unseen.start()) + 1)
         raise place.error(f"This is not YAML text. Remove the unseen character {unseen[0]!a} here.")

@@ -39,9 +39,7 @@ class Expectations:
             if not 0 <= given.get(key, 0) < np.inf:
                 raise given.at(key).error(f"{key!r} must be a number, 0 or more.")
         for key in sorted(given.keys() - _OF_ANY_OUTCOME) if "error" in given else ():
-            raise given.at(key).error(
-                f"With an error expected, there is no answer to have {key!r}. Remove one."
-            )
+            raise given.at(key).error(f"An error leaves no answer to have {key!r}. Remove one.")
 
     @property
     def tolerance(self) -> Tolerance:
@@ -108,7 +106,5 @@ class Expectations:
         expected = self.given.get("answers", ())
         for name in expected:
             if name not in answers:
-                raise expected.node.keys[name].error(
-                    f"No question is named {name!r}. {suggestion(name, answers)}"
-                )
+                raise expected.at(name).error(f"No question is named {name!r}. {suggestion(name, answers)}")
             yield from self._compared(name, answers[name], expected, name)

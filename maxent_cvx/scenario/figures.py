@@ -109,9 +109,8 @@ def differences(title: str, figure: Figure, expected: Data, tolerance: Tolerance
 
 def _line(label: str, wanted: float, found: float) -> str:
     wanted, found = float(wanted), float(found)
-    change = f"{found - wanted:+.3g}" + (
-        f", {(found - wanted) / abs(wanted):+.2g} relative" if wanted else ""
-    )
+    relative = f", {(found - wanted) / abs(wanted):+.2g} relative" if wanted else ""
+    change = f"{found - wanted:+.3g}{relative}"
     return f"{label}{': ' * bool(label)}expected {number(wanted)}, got {number(found)} ({change})"
 
 
@@ -121,6 +120,4 @@ def _expected_where_nothing_is_stored(rows: RowLabels, expected: Data, what: str
     places, values = entries(arranged(expected, rows.axes, what), rows.axes, what)
     lost = (np.abs(values) > 0) & ~np.isin(places, np.ravel_multi_index(rows.listed, rows.shape))
     cells = zip(*np.unravel_index(places[lost], rows.shape), strict=True)
-    return [
-        _line(cell_name(rows.axes, cell), value, 0) for cell, value in zip(cells, values[lost], strict=True)
-    ]
+    return [_line(cell_name(rows.axes, at), value, 0) for at, value in zip(cells, values[lost], strict=True)]

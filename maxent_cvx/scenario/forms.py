@@ -196,20 +196,16 @@ class Either(Form):
 
 
 def word(*choices: str) -> Scalar:
-    wanted, json = f"one of {', '.join(map(repr, choices))}", {"enum": list(choices)}
-    return Scalar(
-        wanted, json, lambda node: node.value in choices, advice=lambda text: _nearest(text, choices)
-    )
+    def nearest(text: str) -> str:
+        return hint if (hint := suggestion(text[:60], choices)).endswith("?") else ""
+
+    wanted = f"one of {', '.join(map(repr, choices))}"
+    return Scalar(wanted, {"enum": list(choices)}, lambda node: node.value in choices, advice=nearest)
 
 
 def _matching(pattern: str) -> Callable[[Node], Any]:
     matches = re.compile(pattern, re.DOTALL | re.ASCII).fullmatch
     return lambda node: isinstance(node.value, str) and matches(node.value)
-
-
-def _nearest(text: str, choices: Sequence[str]) -> str:
-    hint = suggestion(text[:60], choices)
-    return hint if hint.endswith("?") else ""
 
 
 def _number(text: str) -> float:

@@ -24,7 +24,7 @@ def option_keys(options: type[OptionSet], **data: Form) -> Keys:
     """A key for each declared option. An array takes the form given under its name, or else `ARRAY`."""
     kinds = {"text": TEXT, "texts": TEXTS, "number": NUMBER, "integer": forms.INTEGER, "flag": FLAG}
     keys = {}
-    for name, about in ((one.name, one.metadata) for one in dataclasses.fields(options)):
+    for name, about in options.declared().items():
         form = kinds.get(about["kind"]) or data.get(name) or ARRAY
         if about["choices"] and form is FLAG:
             form = Either(f"true, false or {about['choices'][0]}", [FLAG, word(*about["choices"])])

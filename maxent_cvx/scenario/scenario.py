@@ -64,9 +64,8 @@ class Scenario:
         """
         outcome = self.attempt()
         if failures := self.failures(outcome):
-            raise ExpectationError(
-                "\n".join([f"{self.path} is not as expected.", *failures]), tuple(failures)
-            )
+            message = "\n".join([f"{self.path} is not as expected.", *failures])
+            raise ExpectationError(message, tuple(failures))
         return outcome if isinstance(outcome, MaxEntError) else outcome.solution
 
     def attempt(self, **options: Any) -> Result | MaxEntError:

@@ -89,7 +89,7 @@ def _problem(stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any]
         with option_syntax("yaml"):
             return Problem(constraints, **settings)
     except ModelError as error:
-        if isinstance(costs := given.get("log_prior"), Fields) and "file" in costs and "times" in costs:
+        if isinstance(costs := given.get("log_prior"), Fields) and "file" in costs:
             _require_no_blank(settings["log_prior"], costs)
         named = zip(titles(constraints), stated, strict=True)
         places = [place for title, (_, place) in named if title == error.constraint]
@@ -104,5 +104,5 @@ def _require_no_blank(log_prior: Data, given: Fields) -> None:
     if (blanks := np.flatnonzero(np.isnan(log_prior.values))).size:
         raise given.node.error(
             f"In the log_prior, the value{entry_name(log_prior, blanks[0])} is missing. Give a number or, to "
-            f"make each blank cell impossible, add 'blank: {'-' * (given['times'] > 0)}.inf'."
+            f"make each blank cell impossible, add 'blank: {'-' * (given.get('times', 1) > 0)}.inf'."
         )

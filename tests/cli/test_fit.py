@@ -83,7 +83,7 @@ def test_reading_options_for_all_inputs_and_for_one(run):
     line = "fit -o out.csv --rows ends.csv --cols ends.csv --prior prior.xlsx --sheet am --prior-range A2:C4"
     assert "the option --rows-column, and" in run(line, code=2).err
     line += " --rows-column out --cols-column in --thousands . --delimiter ';'"
-    assert "--blank 0" in run(line, code=2).err
+    assert "--prior-blank 0" in run(line, code=2).err
     run(line + " --prior-blank 0")
     assert_allclose(fitted(), [[1000, 0], [1000, 2000]])
 

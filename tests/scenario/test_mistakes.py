@@ -97,6 +97,7 @@ def test_missing_file_and_folder(write, tmp_path):
         mx.load_scenario(tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_saved_on_windows(tmp_path, encoding):
     (path := tmp_path / "a.yaml").write_bytes(
