@@ -155,7 +155,9 @@ class SamplingOptions(OptionSet):
 
 
 Keywords = ParamSpec("Keywords")
-Owner, First, Returned = TypeVar("Owner"), TypeVar("First"), TypeVar("Returned")
+Owner = TypeVar("Owner")
+First = TypeVar("First")
+Returned = TypeVar("Returned")
 
 
 class _Decorator(Protocol[Keywords]):
