@@ -22,7 +22,7 @@ from maxent_cvx.analysis.conflicts.rows import single_rows
 from maxent_cvx.core.program import Multipliers, Program
 from maxent_cvx.core.proof import FarkasCheck, check_ray, reduced_to_face
 from maxent_cvx.core.tables import Table
-from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE
+from maxent_cvx.core.tolerances import NEGLIGIBLE
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.solvers.control import Clock
@@ -123,14 +123,12 @@ def _candidates(
 ) -> Iterator[CandidateRay]:
     """Rays worth checking, the cheapest and plainest first."""
     most, hints = _ALLOWANCES[effort], [usable(program, hint) for hint in hints]
-    # A flow settles a whole network. Only at the tolerance of rounding is a second opinion worth having.
-    trusts_flows = effort < Effort.FULL or tol > CANCELLED
     yield from single_rows(program, tol, clock)
     for pair in islice(pairs(program), most.pairs):
         yield from crossed_node(pair, tol)
         if (arcs := pair.arcs(most.arcs)) is not None:
             yield from flow_rays(pair, arcs, tol, clock)
-            if pair.is_whole and (trusts_flows or program.layout.size > _ALLOWANCES[Effort.CELLS].entries):
+            if pair.is_whole:  # a flow settles a whole network
                 return
         for hint in hints if arcs is None else ():
             yield from sweep_rays(pair, hint, tol, clock)

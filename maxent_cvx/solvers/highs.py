@@ -72,7 +72,8 @@ class LinearSolver:
         import highspy
 
         count, width = polytope.matrix.shape
-        self._rows, self._columns = polytope.scales if rescale else (np.ones(count), np.ones(width))
+        units: tuple[Floats, Floats] = polytope.scales if rescale else (np.ones(count), np.ones(width))
+        self._rows, self._columns = units
         self._clock, self._rescale, self._cost = clock, rescale, np.zeros(width)
         self.iterations = 0  # over all solves
         self._highs: Any = highspy.Highs()

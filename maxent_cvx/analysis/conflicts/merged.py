@@ -27,7 +27,7 @@ def merge(program: Program, most_entries: int, chosen: Bools | None = None) -> S
         return None
     operators = [
         block.operator if some.all() else block.operator.mixed(selection(np.flatnonzero(some), block.rows))
-        for block, some in zip(program.blocks, program.split(1.0 * bounded), strict=True)
+        for block, some in zip(program.blocks, program.split(bounded.astype(float)), strict=True)
         if some.any()
     ]
     most_columns = most_entries / max(sum(operator.entries for operator in operators) / max(size, 1), 1)

@@ -105,7 +105,7 @@ class BipartiteNetwork:
             places, arc = np.flatnonzero(seen), (seen.cumsum() - 1)[places]
         else:
             places, arc = np.unique(places, return_inverse=True)
-        least, most_held = (np.bincount(arc, side[cells], len(places)) * 1.0 for side in limits)
+        least, most_held = (np.bincount(arc, side[cells], len(places)).astype(float) for side in limits)
         return Arcs(shape, *np.divmod(places, shape[1]), least, most_held, open_ended)
 
     def mask(self, lefts: Bools, rights: Bools) -> Any:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
-from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE, LP_TOLERANCE
+from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
@@ -25,33 +25,9 @@ WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them toge
 
 def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) -> Floats:
     """The maximum of each row of `queries` over the polytope."""
-    scaled, sizes = _without_faint_terms(polytope)
+    scaled, sizes = polytope.scaled(), polytope.scales[1]
     with Progress("Ranges", progress) as bar:
         return _Maximiser(scaled, sparse.csr_array(queries @ sparse.diags_array(sizes))).run(bar)
-
-
-def _without_faint_terms(polytope: Polytope) -> tuple[Polytope, Floats]:
-    """The scaled set and its columns' sizes, for cells that lie many orders of magnitude apart.
-
-    If HiGHS dropped a faint term, a row that repeats the others would become a false constraint. So a column
-    that can grow to matter gets a larger size, and any other faint term widens its row instead.
-    """
-    scaled = polytope.scaled()
-    scaled.matrix.eliminate_zeros()
-    entries, upper = scaled.matrix.tocoo(), _implied_upper(scaled)
-    faintest = np.full(len(upper), LP_TOLERANCE)
-    np.minimum.at(faintest, entries.col, np.abs(entries.data))
-    growth = power_of_two(np.maximum(np.minimum(upper, 4 * LP_TOLERANCE / faintest), 1))
-    growth[faintest == LP_TOLERANCE] = 1
-    matrix = sparse.csr_array(scaled.matrix @ sparse.diags_array(growth))
-    faint = sparse.csr_array(matrix - matrix * (abs(matrix) >= LP_TOLERANCE))
-    faint.eliminate_zeros()
-    lower, upper = scaled.lower / growth, upper / growth
-    low, high = (
-        scaled.low - _extreme_sums(faint, upper, lower),
-        scaled.high - _extreme_sums(faint, lower, upper),
-    )
-    return Polytope(matrix - faint, low, high, lower, scaled.upper / growth), polytope.scales[1] * growth
 
 
 class _Maximiser:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.layout import ListLayout
@@ -18,8 +17,6 @@ from maxent_cvx.core.standard_form import StandardForm, standard_form
 from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.core.tolerances import CANCELLED, LARGEST_LOG
 from maxent_cvx.solvers.conic import custom
-
-LARGE_COST = 15.0  # a linear cost above this is reduced by the equalities, as it would cost the solver digits
 
 
 def conic_form(program: Program) -> StandardForm:
@@ -39,8 +36,8 @@ def has_free_total(program: Program) -> bool:
 class ConicModel:
     """The constraints on z = columns / unit, and the objective. Measurements that may move are left out."""
 
-    def __init__(self, form: StandardForm, guess: Floats | None = None) -> None:
-        """`guess` is roughly the value of each column. Only its size and the size of its logarithm matter."""
+    def __init__(self, form: StandardForm, unit: float | None = None) -> None:
+        """`unit` is roughly the mean column. By default the data suggests it."""
         import cvxpy as cp
 
         self.form, self.count, self.free_total = form, len(form.lower), has_free_total(form.program)
@@ -49,9 +46,7 @@ class ConicModel:
             np.append(form.low, np.where(form.lower > 0, form.lower, -np.inf)),
             np.append(form.high, form.upper),
         )
-        guess = self._guess(rows, low, high) if guess is None else guess
-        self.guess = np.maximum(guess, CANCELLED * guess.max(initial=0) or 1.0)
-        self.unit = float(self.guess.mean()) if self.count else 1.0
+        self.unit = unit or (float(self._guess(rows, low, high).mean()) if self.count else 1.0)
         self.z = cp.Variable(self.count, name="cells")
 
         used = (np.diff(rows.indptr) > 0) & (np.append(form.program.sds, np.zeros(self.count)) == 0)
@@ -98,13 +93,13 @@ class ConicModel:
         """Minimise Σ x ln(x/q) − x, or Σ x ln(x/(S q)) for a free S, less a constant and over the unit."""
         import cvxpy as cp
 
-        z, copies, shift = self.z, self.form.copies, self.equal.matrix.T @ self._level
+        z, copies = self.z, self.form.copies
         if not self.free_total:
-            divergence = self.form.program.divergence.atom(z, self._log_prior - shift / copies, copies)
+            divergence = self.form.program.divergence.atom(z, self._log_prior, copies)
             return cp.Problem(cp.Minimize(divergence), self.constraints)
         # The mean cell is its own variable: a sum inside each cone would make the program quadratic in size.
         mean, fixed = cp.Variable(name="mean"), self.form.fixed.sum() / self.unit
-        divergence = (shift - copies * self._log_prior) @ z + copies @ cp.rel_entr(z, mean)
+        divergence = copies @ cp.rel_entr(z, mean) - (copies * self._log_prior) @ z
         if fixed:
             divergence += cp.rel_entr(fixed, mean * fixed)
         definition = mean * self.count == copies @ z + fixed
@@ -112,12 +107,14 @@ class ConicModel:
 
     def gradient(self, z: Floats) -> Floats:
         """Of the problem's objective."""
-        return np.asarray(self._slopes(z) + self.equal.matrix.T @ self._level)
+        copies = self.form.copies
+        mean = (copies @ z + self.form.fixed.sum() / self.unit) / self.count if self.free_total else 1.0
+        return np.asarray(copies * (np.log(z / mean) - self._log_prior))
 
     def answer(self, solver: str | None, steps: int = 0) -> Answer:
         """After a solve. The objective and the rows share the unit, so it cancels in λ."""
         form, program = self.form, self.form.program
-        active = self.equal.multipliers(self._level) + self.at_most.multipliers(0.0)
+        active = self.equal.multipliers() + self.at_most.multipliers()
         table = CellTable(program.layout, form.cells(self.z.value * self.unit) if self.count else form.fixed)
         multipliers = form.multipliers(active[: len(form.low)])
         return Answer(table, multipliers, solver=solver, steps=steps, zero_rows=_zero_rows(program))
@@ -146,20 +143,6 @@ class ConicModel:
         """ln q in the unit. With a free total it is the q that multiplies the mean cell."""
         return self.log_prior + math.log(self.count if self.free_total else 1 / self.unit)
 
-    def _slopes(self, z: Floats) -> Floats:
-        copies = self.form.copies
-        mean = (copies @ z + self.form.fixed.sum() / self.unit) / self.count if self.free_total else 1.0
-        return np.asarray(copies * (np.log(z / mean) - self._log_prior))
-
-    @cached_property
-    def _level(self) -> Floats:
-        """Multipliers of the equalities that take the bulk of the cost, and add only a constant."""
-        if not self.equal.count or np.abs(self._log_prior).max() < LARGE_COST:
-            return np.zeros(self.equal.count)
-        slopes = self._slopes(self.guess / self.unit)
-        size = np.abs(slopes).max() or 1.0
-        return np.asarray(lsqr(self.equal.matrix.T, -slopes / size, atol=0, btol=0, iter_lim=200)[0] * size)
-
 
 class _Halfspaces:
     """Some sides of the rows, each scaled and turned to read matrix @ z (= or ≤) bound.
@@ -179,7 +162,6 @@ class _Halfspaces:
         self.factors, self.bound = (1 - 2 * turned) / size, sides[chosen] / size
         self.matrix.data *= np.repeat(self.factors, lengths)
 
-    def multipliers(self, level: Floats | float) -> Floats:
-        if self.constraint is None:
-            return np.zeros(self.all_rows)
-        return np.bincount(self.places, (self.constraint.dual_value + level) * self.factors, self.all_rows)
+    def multipliers(self) -> Floats:
+        duals = self.constraint.dual_value if self.constraint is not None else 0.0
+        return np.bincount(self.places, duals * self.factors, self.all_rows).astype(float)

@@ -67,7 +67,7 @@ def _solved(form: StandardForm, solver: str, clock: Clock) -> Answer | Declined:
         return model.answer(solver)
     found = _solved_in_its_unit(model, solver, clock)
     if isinstance(found, Declined) and (size := custom.largest_constant(program)):
-        found = _solved_in_its_unit(ConicModel(form, model.guess / model.unit * size), solver, clock)
+        found = _solved_in_its_unit(ConicModel(form, size), solver, clock)
     return newton.refined(form, found, clock) if program.custom and isinstance(found, Answer) else found
 
 
@@ -78,7 +78,7 @@ def _solved_in_its_unit(model: ConicModel, solver: str, clock: Clock) -> Answer 
         mean = float(np.abs(model.z.value).mean())
         if not (refits_left and mean) or 1 / REFIT_FROM < mean < REFIT_FROM:
             break
-        model = ConicModel(model.form, model.z.value * model.unit)
+        model = ConicModel(model.form, mean * model.unit)
     return model.answer(solver, problem.solver_stats.num_iters or 0)
 
 

@@ -75,7 +75,7 @@ def certify_custom(program: Program, answer: Answer, tol: float, clock: Clock | 
 def _step(form: StandardForm, cells: Floats, solver: str | None, clock: Clock) -> _ModelStep | Declined:
     import cvxpy as cp
 
-    model = ConicModel(form, form.mean(cells))
+    model = ConicModel(form, float(form.mean(cells).mean()))
     # The model is centred above 0, where the logarithm has no slope.
     centre = np.maximum(form.mean(cells) / model.unit, NEGLIGIBLE)
     total = float(form.copies @ centre + form.fixed.sum() / model.unit)
