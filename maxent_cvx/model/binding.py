@@ -94,7 +94,7 @@ class AffineMap:
         return self.operator.apply(cells) + (0.0 if self.offset is None else self.offset)
 
 
-Bound, Rows = AffineMap, RowLabels
+Rows = RowLabels
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,8 @@ def as_data(value: Any) -> Data:
             data = _from_series(value) if value.ndim == 1 else _from_frame(value)
             if value.attrs.get("positional"):  # read_table found no labels for an axis, and numbered it
                 data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
+            if isinstance(data, Long) and not data.row_levels:  # read_table gives a wide file as a Series
+                data = replace(data, row_levels=value.attrs.get("row_levels", 0))
             source, notes = value.attrs.get("source", ""), value.attrs.get("notes", ())
             return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
         if is_instance(value, "xarray", "DataArray"):

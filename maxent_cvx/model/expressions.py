@@ -164,9 +164,6 @@ class MarginSum(Expression):
         return levels or axis_positions(axes, self.axes, title)
 
 
-Margin = MarginSum
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Cells(Expression):
     where: Data | None

@@ -198,6 +198,13 @@ def test_rows_and_columns_are_those_of_a_frame_with_several_levels():
     assert_allclose(mx.solve(mx.row_sum() == rows, prior=prior).values.reshape(6, 6), 2 * q)
 
 
+def test_so_they_are_in_a_scenario(command):
+    Path("use.csv").write_text("country,sector,x,y\nNO,farm,1,2\nNO,mine,3,2\nSE,farm,4,1\nSE,mine,2,5\n")
+    prior = "prior: {file: use.csv, layout: wide, keys: [country, sector]}"
+    Path("case.yaml").write_text(f"name: Case\n{prior}\nconstraints:\n  - col_sum: {{equals: 20}}\n")
+    assert_allclose(command("solve case.yaml"), [2, 4, 6, 4, 8, 2, 4, 10])
+
+
 AGES = mx.cells().grouped(by=pd.Series(["18-24", "25-34", "25-34", "older"], name="age"))
 
 
