@@ -18,6 +18,7 @@ from maxent_cvx.report.document import Listing, Part, Section
 from maxent_cvx.report.readings import Reading
 from maxent_cvx.report.text import as_text, more
 
+FIGURES = ("residual", "stationarity", "gap")
 OBJECTIVES = {
     "G": "G, the table with the most realisations",
     "entropy": "entropy",
@@ -194,14 +195,8 @@ def route(account: Account) -> str:
 
 def certificate_figures(account: Account) -> dict[str, float]:
     """The figures that were measured."""
-    figures = {
-        name: getattr(account.outcome.certificate, name) for name in ("residual", "stationarity", "gap")
-    }
-    return {
-        name: figure
-        for name, figure in figures.items()
-        if name == "residual" or account.outcome.method != "integer"
-    }
+    figures = {name: getattr(account.outcome.certificate, name) for name in FIGURES}
+    return {name: figure for name, figure in figures.items() if not math.isnan(figure)}
 
 
 def remarks(account: Account) -> Iterator[str]:

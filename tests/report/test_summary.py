@@ -83,6 +83,17 @@ def test_it_gives_what_is_proved_of_whole_numbers():
     assert solution.certificate.note and solution.certificate.note[1:] in said(solution)
 
 
+def test_a_search_that_is_cut_short_is_not_called_certified(monkeypatch, page_of):
+    monkeypatch.setattr("maxent_cvx.analysis.integers.totals.MAX_INTERVALS", 1)
+    solution = mx.solve([mx.linear([[1, 1, 0], [0, 1, 1]]) == [1000, 1000]], axes=(3,), integer=True)
+    page, gap = page_of(solution), solution.certificate.gap
+    for text in (said(solution), page.source):
+        assert "not proved" in text and "Certified" not in text and "stationarity" not in text.lower()
+    assert gap > 0 and float(next(row[2] for row in page.rows if row[0] == "Gap")) == pytest.approx(
+        gap, rel=0.06
+    )
+
+
 def test_a_label_cannot_drive_the_terminal():
     text = mx.solve([(mx.total() == 1).named("a\x1b[2Jb\nc")], axes=(2,)).summary()
     assert "\x1b" not in text and r"a\x1b[2Jb\nc" in text
