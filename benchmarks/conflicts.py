@@ -50,7 +50,7 @@ def time_in_checks(solve):
         seconds.append(time.perf_counter() - start)
         return rays
 
-    with mock.patch("maxent_cvx.pipeline.inquiry.diagnose", timed):
+    with mock.patch("maxent_cvx.driver.detection.diagnose", timed):
         solve()
     assert seconds, "the checks were not run"
     return sum(seconds)

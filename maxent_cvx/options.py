@@ -97,6 +97,7 @@ class ProblemOptions(OptionSet):
         "data", "an earlier or guessed table, in the answer's units; a 0 is an impossible cell"
     )
     log_prior: Any = option("data", "the logarithm of the prior")
+    prior_sd: Any = option("data", "how far each cell of the prior may be off, in the answer's units")
     objective: str = option("text", "what most likely means", *OBJECTIVES, default="auto")
     signed: bool = option("flag", "let cells be negative, each with its sign in the prior", default=False)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from maxent_cvx import pipeline
+from maxent_cvx import driver
 from maxent_cvx.core.layout import shape_text
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model.constraints import Constraint, flatten
@@ -28,7 +28,7 @@ class Problem:
     def __init__(self, constraints: Any, options: ProblemOptions) -> None:
         """State a problem. A prior of booleans is only a mask."""
         self._constraints = tuple(flatten(constraints))
-        self._given = (given_prior(options.prior, options.log_prior), options.objective, options.signed)
+        self._given = (given_prior(options), options.objective, options.signed)
         self._statement = lower(self._constraints, options.axes, *self._given)
 
     @property
@@ -59,11 +59,11 @@ class Problem:
             (start._statement, start._outcome.answer.multipliers) if isinstance(start, Solution) else start
         )
         first = None if earlier is None else starting_multipliers(self._statement, earlier)
-        return Solution(self._statement, pipeline.solve(self._statement, options, first))
+        return Solution(self._statement, driver.solve(self._statement, options, first))
 
     def range(self, expression: Expression, *, progress: bool | None = None) -> tuple[Any, Any]:
         """(low, high): the least and greatest value of each entry that the information allows."""
-        return pipeline.value_range(self._statement, expression, progress)
+        return driver.value_range(self._statement, expression, progress)
 
     def violations(self, table: Any) -> Any:
         """A frame of the entries that any table misses, with the columns constraint, labels, target and value."""
@@ -74,7 +74,7 @@ class Problem:
 
     def to_cvxpy(self) -> tuple[Any, Any]:
         """The `cvxpy.Problem`, and the table as a CVXPY expression in your units."""
-        return pipeline.to_cvxpy(self._statement)
+        return driver.to_cvxpy(self._statement)
 
     def __repr__(self) -> str:
         return f"<Problem: {shape_text(self.shape)} table, {len(self._constraints)} constraints>"

@@ -103,7 +103,7 @@ class Solution:
     @cached_property
     def log_realizations(self) -> float:
         """ln(S! / Π x!): the number of ways in which S units can fall into this table."""
-        return objective.log_realizations(self._outcome.answer.table)
+        return objective.log_realizations(self._statement, self._outcome.answer.table)
 
     def value(self, expression: Expression) -> Any:
         """Any expression at the answer: a float, or an array in axis order."""

@@ -22,6 +22,7 @@ class Planted:
     options: dict
     answer: np.ndarray
     rows: list = field(default_factory=list)  # (matrix, low, high, size of each row's terms)
+    measured: list = field(default_factory=list)  # (matrix, the value that it must have, its size)
 
     def faults(self, solution):
         """What is wrong with a solution, by this file's own arithmetic."""
@@ -34,6 +35,8 @@ class Planted:
             value = matrix @ x
             if (np.abs(value - np.clip(value, low, high)) > 2e-9 * (sizes @ x)).any():
                 found.append("rows")
+        if any((np.abs(matrix @ x - value) > 1e-6 * sizes).any() for matrix, value, sizes in self.measured):
+            found.append("misses")
         return found
 
 
@@ -146,18 +149,18 @@ def plant(seed):
 
     planted = Planted([mx.symmetric()] * symmetric, options[objective], x.reshape(shape))
     for (expr, matrix, form), own in zip(blocks, multipliers, strict=True):
-        _add_rows(planted, rng, expr, matrix, form, own)
+        add_rows(planted, rng, expr, matrix, form, own)
     if shares is not None:
         expr, matrix, form = shares
         parts = matrix @ x / x.sum()
         planted.constraints.append(expr.proportional_to(7 * parts.reshape(form)))
         planted.rows.append((matrix - parts[:, None], 0, 0, matrix + parts[:, None]))
     if pressing.any():
-        _add_rows(planted, rng, mx.cells(), np.eye(size), shape, pressing, rng.choice(["between", "mixed"]))
+        add_rows(planted, rng, mx.cells(), np.eye(size), shape, pressing, rng.choice(["between", "mixed"]))
     return planted
 
 
-def _add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
+def add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     x = planted.answer.ravel()
     value, count = matrix @ x, len(matrix)
     sizes = np.abs(matrix)
@@ -178,7 +181,7 @@ def _add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     planted.rows.append((matrix, low, high, sizes))
 
 
-def tally(first, count):
+def tally(plant, first, count):
     """How each problem ends under the default settings."""
     ends = Counter()
     for seed in range(first, first + count):
@@ -189,10 +192,10 @@ def tally(first, count):
         except mx.MaxEntError as error:
             end = type(error).__name__
         if end not in ("analytic", "dual"):
-            print(f"seed {seed}: {end}")
+            print(f"seed {seed}: {end}", flush=True)
         ends[end] += 1
     return ends
 
 
 if __name__ == "__main__":  # the count, and optionally the first seed
-    print(dict(tally(int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1]))))
+    print(dict(tally(plant, int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1]))))

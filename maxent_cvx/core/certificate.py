@@ -1,33 +1,39 @@
-"""The certificate: a check of an answer against the program as stated, by code that no engine uses."""
+"""The certificate: a check of an answer against the program as stated.
+
+It shares only the operators with the solvers, and tests those too: ⟨A x, λ⟩ must equal ⟨x, Aᵀλ⟩.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.operators import Margin
-from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import EMPTYING, ROUNDING, Block, Multipliers, Program, join
-from maxent_cvx.core.proof import without_forced
-from maxent_cvx.core.tables import Answer, ProductTable, Table
+from maxent_cvx.core.divergence import Divergence
+from maxent_cvx.core.layout import Axes, Layout
+from maxent_cvx.core.passes import Potential, Readings, Sources
+from maxent_cvx.core.priors import Prior
+from maxent_cvx.core.program import Multipliers, Program, join
+from maxent_cvx.core.proof import reduced_to_face
+from maxent_cvx.core.tables import Answer, ProductTable, Table, measure
+from maxent_cvx.core.tolerances import ROUNDING, TINY
 
-TINY = 1e-300  # below this a cell has lost its digits to underflow
+LISTED_UP_TO = 10**7  # cells of a product that are written out to be checked one by one
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """How far an answer is from feasible and from optimal. A solution's three figures are all within `tol`.
+    """How far an answer is from feasible and from optimal. A solution's figures are all within `tol`.
 
     residual: the worst violation of a constraint, over that constraint's own size.
-    stationarity: the worst cell against clip(q·exp(−Aᵀλ)), or slack under a multiplier, relative to itself.
+    stationarity: the worst cell against clip(q·exp(−φ Aᵀλ)), or slack under a multiplier, relative to itself.
     gap: the duality gap over the total.
-    proved_optimal: for whole numbers, whether no table is better. Of the figures, only the residual applies.
+    moves: where plain `near` targets moved, how far the moves are from meeting the conditions for the least.
+    proved_optimal: for whole numbers, whether no table is better. Then only the residual must be within `tol`.
     """
 
     residual: float
@@ -37,66 +43,82 @@ class Certificate:
     note: str = ""
     worst_row: tuple[int, int] | None = field(default=None, repr=False)  # (block, row) of the worst violation
     proved_optimal: bool | None = None
+    moves: float | None = None
 
     @property
     def passed(self) -> bool:
-        is_optimal = self.proved_optimal is not None or (
-            self.stationarity <= self.tol and self.gap <= self.tol
-        )
-        return self.residual <= self.tol and is_optimal
+        optimality = () if self.proved_optimal is not None else (self.stationarity, self.gap, self.moves or 0)
+        return all(figure <= self.tol for figure in (self.residual, *optimality))
 
 
 def certify(program: Program, answer: Answer, tol: float) -> Certificate:
-    table, multipliers = answer.table, answer.multipliers
-    if answer.zero_rows:
-        multipliers = tuple(m + EMPTYING * z for m, z in zip(multipliers, answer.zero_rows, strict=True))
+    table, multipliers, face = answer.table, join(answer.multipliers), program
     with np.errstate(all="ignore"):
-        rows = _Rows(program.blocks, table)
-        residual, worst_row = _residual(program, table, rows)
         for ray in answer.forcing:
-            proved = without_forced(program, ray)
+            proved = None if join(ray)[face.sds > 0].any() else reduced_to_face(face, ray)
             if proved is None:
-                return Certificate(residual, math.inf, math.inf, tol, "a cell is held at 0 without proof")
-            program, rows = proved, _Rows(proved.blocks, table)
-        slackness, gap = rows.slackness(join(multipliers))
-        total = table.total
-        log_scale = math.log(total) if program.own_scale and total > 0 else 0.0
-        error = _factor_error(program, table, multipliers, log_scale)
-        if not error <= tol and (table.factors is None or not _is_too_large_to_list(table)):
-            error, divergence = _cell_error(program, table, multipliers, log_scale)
-            gap += divergence
-    return Certificate(
-        residual, _worst([slackness, error]), gap / total if total else gap, tol, "", worst_row
-    )
+                return Certificate(
+                    math.inf, math.inf, math.inf, tol, "a cell is held at a bound without proof"
+                )
+            face = proved
+        potential = _potential(face, answer.multipliers, answer.zero_rows)
+        error, cells = _factor_error(face, table, potential), None
+        if not error <= tol and not (isinstance(table, ProductTable) and table.layout.size > LISTED_UP_TO):
+            cells = _check_cells(face, table, potential, multipliers)
+        rows = RowValues(program, table, multipliers)
+        violation, worst_row = _residual(program, table, rows, cells)
+        rows = rows if face is program else RowValues(face, table, multipliers)
+        slackness, gap = rows.slackness(multipliers, join(answer.zero_rows))
+        total = table.total if cells is None else cells.total
+        if cells is not None:
+            terms = max(float(np.abs(multipliers) @ rows.magnitude), TINY)
+            mismatch = abs(float(multipliers @ rows.value) - cells.inner_product) / terms - ROUNDING
+            error, gap = worst([cells.error, mismatch]), gap + cells.gap
+    return Certificate(violation, worst([slackness, error]), gap / (total or 1), tol, "", worst_row)
 
 
 def residual(program: Program, table: Table) -> float:
     """The worst relative violation of any constraint by any table."""
     with np.errstate(all="ignore"):
-        return _residual(program, table, _Rows(program.blocks, table))[0]
+        return _residual(program, table, RowValues(program, table), None)[0]
 
 
-class _Rows:
-    """Every row's value and size at a table."""
+class RowValues:
+    """Every row's value and size at a table. Under a dispersion a measurement must miss by exactly sd²·λ."""
 
-    def __init__(self, blocks: tuple[Block, ...], table: Table) -> None:
+    def __init__(self, program: Program, table: Table, multipliers: Floats | None = None) -> None:
+        is_penalised = program.dispersion is not None
+        blocks = (program.hard if is_penalised and multipliers is None else program).blocks
         self.low, self.high = join([b.low for b in blocks]), join([b.high for b in blocks])
         self.value = join([table.read(b.operator) for b in blocks])
         self.magnitude = join([table.magnitude(b.operator) for b in blocks])
+        self._soft = program.sds > 0 if is_penalised else False
+        if is_penalised and multipliers is not None:
+            miss = program.sds * (program.sds * multipliers)
+            self.magnitude = np.maximum(self.magnitude, np.abs(miss))
+            self.low, self.high = self.low + miss, self.high + miss
 
     def violations(self) -> Floats:
         return _violations(self.value, self.low, self.high, self.magnitude)
 
-    def slackness(self, multipliers: Floats) -> tuple[float, float]:
+    def slackness(self, multipliers: Floats, zero_rows: Floats) -> tuple[float, float]:
         """The worst relative slack of a row with a multiplier, and the rows' share of the duality gap."""
         # A multiplier whose sign has no bound to press on meets an infinite slack.
-        bound = np.where(multipliers > 0, self.high, np.where(multipliers < 0, self.low, self.value))
+        signs = np.where(zero_rows != 0, zero_rows, multipliers) if zero_rows.size else multipliers
+        bound = np.where(signs > 0, self.high, np.where(signs < 0, self.low, self.value))
         if not (np.isfinite(bound).all() and np.isfinite(multipliers).all()):
             return math.inf, math.inf
-        slack, size = bound - self.value, np.maximum(np.maximum(np.abs(bound), self.magnitude), TINY)
-        relative = np.abs(slack) / size
+        slack = bound - self.value
+        relative = np.abs(slack) / np.maximum(np.maximum(np.abs(bound), self.magnitude), TINY)
+        if zero_rows.size and zero_rows[(relative > ROUNDING) | self._soft].any():
+            return math.inf, math.inf
         gap = abs(float(multipliers @ np.where(relative > ROUNDING, slack, 0.0)))
         return float(relative.max(initial=0)), gap
+
+
+def worst(figures: Iterable[Any]) -> float:
+    """The largest figure. NaN counts as infinitely bad."""
+    return max((float(figure) if figure == figure else math.inf for figure in figures), default=0.0)
 
 
 def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats:
@@ -104,106 +126,146 @@ def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats
     return np.asarray(np.abs(value - nearest) / np.maximum(np.maximum(np.abs(nearest), magnitude), TINY))
 
 
-def _worst(figures: Iterable[Any]) -> float:
-    """The largest figure. NaN counts as infinitely bad."""
-    return max((float(figure) if figure == figure else math.inf for figure in figures), default=0.0)
+def _potential(program: Program, multipliers: Multipliers, zero_rows: Multipliers = ()) -> Potential:
+    """Aᵀλ, averaged with its mirror if the table is symmetric."""
+    potential = Potential.of((block.operator for block in program.blocks), multipliers)
+    if program.symmetric:
+        halves = [source for source, _ in potential.terms], [vector / 2 for _, vector in potential.terms]
+        images = [source.mirrored(program.layout) for source in halves[0]]
+        potential = Potential.of(halves[0] + images, halves[1] * 2)
+    return replace(potential, zero_rows=_potential(program, zero_rows)) if zero_rows else potential
 
 
-def _is_too_large_to_list(table: Table) -> bool:
-    return isinstance(table, ProductTable) and table.layout.size > 10**7
+def _level(program: Program, table: Table) -> float:
+    return math.log(table.total) if program.own_scale and table.total > 0 else 0.0
 
 
-def _residual(program: Program, table: Table, rows: _Rows) -> tuple[float, tuple[int, int] | None]:
+def _factor_error(program: Program, table: Table, potential: Potential) -> float:
+    """How far the factors of a table are from exp(−Aᵀλ). Infinite if the factors alone cannot show it."""
+    prior, mask = program.effective_prior, potential.zero_rows or Potential(())
+    if table.factors is None or not table.prior.shares_cells_with(prior) or program.dispersion is not None:
+        return math.inf
+    potentials: dict[Axes | None, Floats] = {source.axes: vector for source, vector in potential.terms}
+    emptied: dict[Axes | None, Floats] = {source.axes: vector for source, vector in mask.terms}
+    if prior.is_log or None in potentials or None in emptied or any(v.min() < 0 for v in emptied.values()):
+        return math.inf
+    spread, level = 0.0, -prior.log_factor - _level(program, table)
+    for axes in {*potentials, *emptied, *table.factors}:
+        factor = table.factors.get(axes or (), 1.0)
+        difference = np.atleast_1d(np.log(factor) + potentials.get(axes, 0.0))
+        if axes in emptied:
+            difference = np.where(emptied[axes] > 0, np.inf, difference)[(emptied[axes] == 0) | (factor != 0)]
+            if not difference.size:
+                return 0.0
+        least, most = difference.min(), difference.max()
+        spread, level = spread + (most - least) / 2, level + (most + least) / 2
+    return worst([spread + abs(level)])
+
+
+class _CellFigures(NamedTuple):
+    violation: float
+    error: float  # the worst cell against the primal map
+    gap: float  # the cells' share of the duality gap
+    total: float  # Σ x / φ
+    inner_product: float  # ⟨x, Aᵀλ⟩
+
+
+def _check_cells(program: Program, table: Table, potential: Potential, multipliers: Floats) -> _CellFigures:
+    """One pass, which also reads every row."""
+    prior = program.effective_prior.scaled(_level(program, table))
+    sources = table.unread(term.source for block in program.blocks for term in block.operator.terms)
+    pieces = table.cells, program.divergence, potential, sources, float(np.abs(multipliers).max(initial=0))
+    chunks = prior.map(program.layout, _check_chunk, *pieces, weight=program.weight)
+    table.remember(sources, [readings for _, readings in chunks])
+    violations, errors, *sums = zip(*(figures for figures, _ in chunks), strict=True)
+    return _CellFigures(
+        worst(violations),
+        worst(errors),
+        *(math.fsum(parts) if np.isfinite(parts).all() else math.inf for parts in sums),
+    )
+
+
+def _check_chunk(
+    layout: Layout,
+    prior: Prior,
+    cells: Floats,
+    divergence: Divergence,
+    potential: Potential,
+    sources: Sources,
+    largest_multiplier: float,
+) -> tuple[_CellFigures, tuple[Readings, Readings]]:
+    # The primal map is written out again here, so that no fault in the solvers' own can hide.
+    finite, expected, round_off = potential.cells(layout), prior.log(layout.size), 0.0
+    if prior.is_log:  # ln q − Aᵀλ is known only to the rounding of its terms, which matters past a million
+        reach = np.abs(expected).max(initial=0, where=np.isfinite(expected))
+        round_off = ROUNDING / 4 * min(reach, largest_multiplier)
+    dispersion = divergence.dispersion
+    expected -= finite if dispersion is None else dispersion * finite
+    np.exp(expected, out=expected)
+    if potential.zero_rows is not None:
+        push = potential.zero_rows.cells(layout)
+        expected[push > 0], expected[(push < 0) & prior.possible(layout.size)] = 0, np.inf
+    for side, pick in ((divergence.lower, np.maximum), (divergence.upper, np.minimum)):
+        if side is not None:
+            pick(expected, side, out=expected)
+    difference = np.abs(cells - expected)
+    np.maximum(cells, expected, out=expected)
+    relative = np.divide(difference, np.add(expected, TINY / ROUNDING, out=expected), out=expected)
+    # Σ x ln(x/x̂) − x + x̂ is at most Σ (x − x̂)² / max(x, x̂) while each cell is within a factor of 2.
+    gap = (difference if dispersion is None else difference / dispersion) @ relative
+    figures = _CellFigures(
+        _impossible(layout, prior, cells),
+        max(relative.max(initial=0) - round_off, 0.0),
+        gap,
+        (cells if dispersion is None else cells / dispersion).sum(),
+        cells @ finite,
+    )
+    return figures, measure(sources, cells)
+
+
+def _residual(
+    program: Program, table: Table, rows: RowValues, checked: _CellFigures | None
+) -> tuple[float, tuple[int, int] | None]:
     violations, worst_row = rows.violations(), None
-    figures = [violations.max(initial=0), *_cell_violations(program, table)]
-    if violations.size:
+    figures = [violations.max(initial=0), *_cell_violations(program, table, checked)]
+    if violations.size and not figures[0] < worst(figures):
         block, row = 0, int(violations.argmax())
         while row >= program.blocks[block].rows:
             block, row = block + 1, row - program.blocks[block].rows
-        worst_row = (block, row) if not figures[0] < _worst(figures) else None
-    return _worst(figures), worst_row
+        worst_row = block, row
+    return worst(figures), worst_row
 
 
-def _cell_violations(program: Program, table: Table) -> Iterable[float]:
-    if table.factors is not None and table.prior.shares_cells_with(program.prior):
+def _cell_violations(program: Program, table: Table, checked: _CellFigures | None) -> Iterator[float]:
+    prior, layout = program.prior, program.layout
+    if checked is not None:
+        yield checked.violation
+    elif table.factors is not None and table.prior.shares_cells_with(prior):
         yield float(not all(factor.min(initial=0) >= 0 for factor in table.factors.values()))
     else:
-        cells = table.cells
-        yield float(not cells.min(initial=0) >= 0)
-        if program.prior.values is not None:
-            yield float(((cells != 0) & ~program.prior.possible(len(cells))).any())
+        yield from prior.map(layout, _impossible, table.cells)
     for block in program.cell_blocks:
         if block.positions is not None:
-            yield _outside(table.at(block.positions), block.low, block.high)
+            yield _outside(layout, prior, table.at(block.positions), block.low, block.high)
         elif isinstance(table, ProductTable) and not (block.low.ndim or block.high.ndim):
             extremes = [math.prod(pick(vector) for vector in table.vectors) for pick in (np.min, np.max)]
-            yield _outside(np.array(extremes), block.low, block.high)
+            yield _outside(layout, prior, np.array(extremes), block.low, block.high)
         else:
-            yield _outside(table.cells, block.low, block.high)
+            yield from prior.map(layout, _outside, table.cells, block.low, block.high)
     if program.symmetric:
         if isinstance(table, ProductTable):
             one, other = (vector / max(vector.sum(), TINY) for vector in table.vectors[:2])
         else:
-            one, other = table.cells, program.layout.mirrored(table.cells, 0)
-        yield _outside(one, other, other)
+            one, other = table.cells, layout.mirrored(table.cells, 0)
+        yield _outside(layout, prior, one, other, other)
 
 
-def _outside(values: Floats, low: Floats, high: Floats) -> float:
+def _impossible(layout: Layout, prior: Prior, cells: Floats) -> float:
+    """1 if a cell is negative, or is not 0 where the prior is; otherwise 0."""
+    return float(not cells.min(initial=0) >= 0 or ((cells != 0) > prior.possible(layout.size)).any())
+
+
+def _outside(layout: Layout, prior: Prior, values: Floats, low: Floats, high: Floats) -> float:
     wrong = np.flatnonzero((values < low) | (values > high))
     low, high = (side[wrong] if side.ndim else side for side in (low, high))
     return float(_violations(values[wrong], low, high, np.abs(values[wrong])).max(initial=0))
-
-
-def _factor_error(program: Program, table: Table, multipliers: Multipliers, log_scale: float) -> float:
-    """How far the factors of a table are from exp(−Aᵀλ). Infinite if the factors alone cannot show it."""
-    if table.factors is None or not table.prior.shares_cells_with(program.prior) or program.prior.is_log:
-        return math.inf
-    potentials: dict[Axes, Any] = {}
-    for block, rows in zip(program.blocks, multipliers, strict=True):
-        for term in block.operator.terms if rows.any() else ():
-            if not isinstance(term.source, Margin):
-                return math.inf
-            potentials[term.source.axes] = potentials.get(term.source.axes, 0.0) + term.unmixed(rows)
-    if program.symmetric:
-        if program.prior.values is not None or any(len(axes) > 1 for axes in potentials):
-            return math.inf
-        potentials[0,] = potentials[1,] = (potentials.get((0,), 0.0) + potentials.get((1,), 0.0)) / 2
-    spread, level = 0.0, -program.prior.log_factor - log_scale
-    for axes in {*potentials, *table.factors}:
-        factor, potential = table.factors.get(axes, 1.0), potentials.get(axes, 0.0)
-        emptied = np.atleast_1d((factor == 0) & (potential > math.sqrt(EMPTYING)))
-        if emptied.all():
-            return 0.0
-        difference = np.atleast_1d(np.log(factor) + potential)[~emptied]
-        least, most = difference.min(), difference.max()
-        spread, level = spread + (most - least) / 2, level + (most + least) / 2
-    return _worst([spread + abs(level)])
-
-
-def _cell_error(
-    program: Program, table: Table, multipliers: Multipliers, log_scale: float
-) -> tuple[float, float]:
-    """The worst cell against clip(q·exp(−Aᵀλ)), and the cells' share of the duality gap."""
-    prior, (lower, upper) = program.effective_prior, program.box
-    potential, cells, blur = program.adjoint(multipliers), table.cells, 0.0
-    if prior.is_log and prior.values is not None:
-        # ln q − Aᵀλ is known only to the rounding of its terms, which matters once they pass a million.
-        pressed = np.abs(join(multipliers))
-        reach = np.abs(prior.values).max(initial=0, where=np.isfinite(prior.values))
-        blur = ROUNDING / 4 * min(reach, pressed.max(initial=0, where=pressed < math.sqrt(EMPTYING)))
-
-    def check(slab: slice) -> tuple[float, float]:
-        expected, actual = prior.log_factor + log_scale - potential[slab], cells[slab]
-        if prior.values is not None:
-            expected += prior.values[slab] if prior.is_log else np.log(prior.values[slab])
-        np.exp(expected, out=expected)
-        for side, pick in ((lower, np.maximum), (upper, np.minimum)):
-            if side is not None:
-                pick(expected, side[slab] if side.ndim else side, out=expected)
-        difference = np.abs(actual - expected)
-        relative = difference / (np.maximum(actual, expected, out=expected) + TINY / ROUNDING)
-        # Σ x ln(x/x̂) − x + x̂ is at most Σ (x − x̂)² / max(x, x̂) while each cell is within a factor of 2.
-        return relative.max(initial=0), float(difference @ relative)
-
-    errors, divergences = zip(*in_slabs(check, cells.shape), strict=True)
-    return max(_worst(errors) - blur, 0.0), _worst([sum(divergences)])

@@ -14,7 +14,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.chunks import Chunk
-from maxent_cvx.core.tolerances import LARGEST_LOG
+from maxent_cvx.core.tolerances import LARGEST_LOG, TINY
 
 LOWEST_LOG = -1e250  # of an impossible cell. It is finite, so that its product with the cell is 0
 
@@ -50,20 +50,19 @@ class Divergence:
         return self.clipped(free, free)
 
     def response(self, logs: Floats, curvature: Floats) -> tuple[Floats, float, float]:
-        """The cells, the conjugate less its constant, and the size of that sum's terms. Also writes −dx/dp."""
+        """The cells, the conjugate less its constant, and Σ x / φ. Also writes −dx/dp."""
         is_plain = not self.is_bounded and self.dispersion is None
         free = np.minimum(logs, LARGEST_LOG, out=curvature if is_plain else None)
         cells = self.clipped(np.exp(free, out=free))
         weighted = cells if self.dispersion is None else cells / self.dispersion
-        conjugate = size = float(weighted.sum())
+        conjugate = total = float(weighted.sum())
         if self.is_bounded:
             np.multiply(cells, cells == free, out=curvature)
-            beyond = np.maximum(logs, LOWEST_LOG) - np.log(np.maximum(cells, np.finfo(float).tiny))
-            excess = float(weighted @ (beyond * (cells != free)))  # at a bound the conjugate goes on linearly
-            conjugate, size = conjugate + excess, size + abs(excess)
+            beyond = np.maximum(logs, LOWEST_LOG) - np.log(np.maximum(cells, TINY))
+            conjugate += float(weighted @ (beyond * (cells != free)))  # at a bound it goes on linearly
         if self.dispersion is not None:
             np.multiply(curvature if self.is_bounded else cells, self.dispersion, out=curvature)
-        return cells, conjugate, size
+        return cells, conjugate, total
 
     def value(self, cells: Floats, log_prior: Floats) -> float:
         """D(x), for cells within their bounds."""

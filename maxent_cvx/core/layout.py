@@ -45,6 +45,10 @@ class Layout(ABC):
     def all_axes(self) -> Axes:
         return tuple(range(len(self.shape)))
 
+    @property
+    def view_shape(self) -> tuple[int, ...]:
+        return self.shape
+
     def margin_size(self, axes: Axes) -> int:
         """The margin on all axes is the stored cells themselves."""
         return self.size if axes == self.all_axes else math.prod([self.shape[axis] for axis in axes])
@@ -152,6 +156,10 @@ class ListLayout(Layout):
     @property
     def size(self) -> int:
         return len(self.stored[0])
+
+    @property
+    def view_shape(self) -> tuple[int, ...]:
+        return (self.size,)
 
     @cached_property
     def places(self) -> Ints:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class CrossCheck:
 
 @dataclass(frozen=True)
 class Move:
-    """A `near` target that had to move. `in_sd` is the change in units of its sd."""
+    """A `near` target that the answer misses. `in_sd` is the change in units of its sd."""
 
     constraint: str
     labels: tuple[Hashable, ...]
@@ -36,12 +37,15 @@ class Move:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    program: Program  # as stated, but with each `near` target where it moved to, as an equality
+    program: Program  # as stated, but with each plain `near` target where it moved to, as an equality
     answer: Answer
     method: str  # "analytic", "dual", "conic" or "integer"
     certificate: Certificate
     cross_check: CrossCheck | None = None
-    moved: tuple[Move, ...] = ()
+    list_moves: Callable[[], tuple[Move, ...]] = tuple
     # The stored cells that no single statement makes zero, but the information as a whole does.
     forced: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
-    seconds: float = 0.0
+
+    @cached_property
+    def moved(self) -> tuple[Move, ...]:
+        return self.list_moves()

@@ -4,8 +4,10 @@
     so that   low ≤ A x ≤ high for each block, and each cell is within its bounds.
 
 Its answer is x = clip(q·exp(−Aᵀλ), cell bounds), with λ > 0 only on an upper bound that binds and λ < 0
-only on a lower one. With a `dispersion`, the cells' terms are weighed (see divergence.py), and a row with an sd
-is not held to its target b but adds ½ ((a·x − b) / sd)². With `own_scale`, q is the prior times the answer's own total: G and relative shape.
+only on a lower one.
+
+With `own_scale`, q is the prior times the answer's own total: G and relative shape. With a `dispersion`, the cells'
+terms are weighed (see divergence.py), and a row with an sd is not held to its target b but adds ½ ((a·x − b) / sd)².
 """
 
 from __future__ import annotations
@@ -19,23 +21,13 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
-from maxent_cvx.core import priors
 from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.priors import LinearPrior, LogPrior, UniformPrior
-from maxent_cvx.core.tolerances import ROUNDING as ROUNDING
-
-# The multiplier of a sum that must be zero. It empties the sum's cells as ∞ would, but 0 × it is 0.
-EMPTYING = 1e200
+from maxent_cvx.core.passes import Potential
+from maxent_cvx.core.priors import LinearPrior, LogPrior, Prior
 
 Multipliers = tuple[Floats, ...]  # a vector for each block
-
-
-def Prior(values: Any = None, is_log: bool = False, log_factor: float = 0.0) -> Any:  # SHIM
-    if values is None:
-        return UniformPrior(log_factor=log_factor)
-    return (LogPrior if is_log else LinearPrior)(values, log_factor=log_factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +52,8 @@ class Block:
 
     @property
     def gives_total(self) -> bool:
-        """Whether its targets are all the parts of the table's total."""
-        return self.is_exact and self.operator.is_partition
+        """Whether its targets are all the parts of the table's total, and must be met."""
+        return self.sd is None and self.is_exact and self.operator.is_partition
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +68,7 @@ class CellBlock:
 @dataclass(frozen=True, eq=False)
 class Program:
     layout: Layout
-    prior: priors.Prior
+    prior: Prior
     blocks: tuple[Block, ...]
     cell_blocks: tuple[CellBlock, ...] = ()
     symmetric: bool = False
@@ -104,7 +96,7 @@ class Program:
         return Divergence(*self.box, dispersion)
 
     @cached_property
-    def effective_prior(self) -> priors.Prior:
+    def effective_prior(self) -> Prior:
         """A symmetric table sees only the geometric mean of q and qᵀ, weighted by 1/φ."""
         prior, layout, dispersion = self.prior, self.layout, self.dispersion
         if not self.symmetric or prior.is_uniform:
@@ -127,16 +119,16 @@ class Program:
         if all(block.sd is None for block in self.blocks):
             return self
         blocks = (
-            Block(
-                b.operator,
-                np.where(sd > 0, -np.inf, b.low),
-                np.where(sd > 0, np.inf, b.high),
-                None,
-                b.removed,
-            )
+            replace(b, low=np.where(sd > 0, -np.inf, b.low), high=np.where(sd > 0, np.inf, b.high), sd=None)
             for b, sd in zip(self.blocks, self.split(self.sds), strict=True)
         )
         return replace(self, blocks=tuple(blocks))
+
+    @cached_property
+    def weight(self) -> int:
+        """About how many numbers a pass reads for each cell, in units of a plain pass."""
+        sources = {term.source for block in self.blocks for term in block.operator.terms}
+        return min(4 + sum(source.rows for source in sources if source.is_dense), 64)
 
     def is_impossible(self, positions: Ints) -> Bools:
         """Which of these cells the prior or a bound holds at zero."""
@@ -155,7 +147,7 @@ class Program:
     @cached_property
     def total_block(self) -> int | None:
         """The first block that fixes the total by giving all the parts of it."""
-        fixing = (k for k, b in enumerate(self.blocks) if b.sd is None and b.gives_total)
+        fixing = (k for k, b in enumerate(self.blocks) if b.gives_total)
         return next(fixing, None)
 
     @property
@@ -165,11 +157,9 @@ class Program:
     def adjoint(self, multipliers: Sequence[Floats]) -> Floats:
         """Aᵀλ over the stored cells, averaged with its mirror if the table is symmetric."""
         self.layout.require_storable()
-        cells = np.zeros(self.layout.size)
-        view = self.layout.view(cells)
-        for block, rows in zip(self.blocks, multipliers, strict=True):
-            for term in block.operator.terms if rows.any() else ():
-                view += term.source.spread(term.unmixed(rows), view.shape)
+        cells = np.array(
+            Potential.of((block.operator for block in self.blocks), multipliers).cells(self.layout)
+        )
         return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else cells
 
     def magnitudes(self) -> Program:

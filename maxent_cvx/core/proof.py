@@ -87,9 +87,6 @@ def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
     return reduced
 
 
-without_forced = reduced_to_face
-
-
 def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:
     """Bounds moved apart by just over `tol` of their size. These conflict only if a ray proves it at `tol`."""
     share = 1.01 * tol

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.layout import Axes, FullLayout, Layout
-from maxent_cvx.core.operators import Margin, Matrix, Operator, Source
-from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
+from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior, UniformPrior
 from maxent_cvx.core.program import Multipliers
 
@@ -22,7 +22,7 @@ class Table(ABC):
     """The stored cells of a table, and any sums of them."""
 
     layout: Layout
-    # Where this is set, the table is its prior's values times a factor on each of these margins.
+    # Where this is set, the table is `prior`, without its own factor, times a factor on each of these margins.
     factors: Mapping[Axes, Floats] | None = None
     prior: Prior = UniformPrior()
 
@@ -31,12 +31,16 @@ class Table(ABC):
     def cells(self) -> Floats: ...
 
     @cached_property
-    def _readings(self) -> dict[Source, Floats]:
+    def _readings(self) -> dict[Operator, Floats]:
+        return {}
+
+    @cached_property
+    def _magnitudes(self) -> dict[Operator, Floats]:
         return {}
 
     @property
     def total(self) -> float:
-        known = next((sums for source, sums in self._readings.items() if isinstance(source, Margin)), None)
+        known = next((sums for source, sums in self._readings.items() if source.is_partition), None)
         return float((self.margin(()) if known is None else known).sum())
 
     def at(self, positions: Ints) -> Floats:
@@ -53,22 +57,54 @@ class Table(ABC):
 
     def magnitude(self, operator: Operator) -> Floats:
         """|A| x, with each term of A counted in full."""
-        sizes = np.zeros(operator.rows)
-        for term in operator.terms:
-            size = self._remembered(term.source) if term.source.nonnegative else self._magnitude(term.source)
-            sizes += size if term.mix is None else abs(term.mix) @ size
-        return sizes
+        first, *others = (term.absolute_mix.mixed(self._magnitude(term.source)) for term in operator.terms)
+        return sum(others, first)
 
-    def _remembered(self, source: Source) -> Floats:
+    def block_sums(self, axes: Axes, steps: Sequence[int]) -> Floats:
+        """The margin on these axes, summed in runs of steps[k] labels."""
+        layout, lengths = self.layout, [self.layout.shape[axis] for axis in axes]
+        if isinstance(layout, ListLayout):
+            shape = [math.ceil(length / step) for length, step in zip(lengths, steps, strict=True)]
+            blocks = [layout.stored[axis] // step for axis, step in zip(axes, steps, strict=True)]
+            codes = np.ravel_multi_index(blocks, shape)
+            return np.bincount(codes, self.cells, math.prod(shape)).astype(float).reshape(shape)
+        sums = self._read(Margin(layout, axes)).reshape(lengths)
+        for side in reversed(range(len(axes))):
+            sums = np.add.reduceat(sums, np.arange(0, lengths[side], steps[side]), axis=side)
+        return sums
+
+    def unread(self, sources: Iterable[Operator]) -> Sources:
+        return Sources(tuple(source for source in dict.fromkeys(sources) if source not in self._readings))
+
+    def remember(self, sources: Sources, chunks: Sequence[tuple[Readings, Readings]]) -> None:
+        """Keep what `measure` read in a pass over the cells."""
+        for kept, readings in zip((self._readings, self._magnitudes), zip(*chunks, strict=True), strict=True):
+            kept.update(zip(sources.operators, sources.gathered(readings), strict=True))
+
+    def _remembered(self, source: Operator) -> Floats:
         if source not in self._readings:
             self._readings[source] = self._read(source)
         return self._readings[source]
 
-    def _read(self, source: Source) -> Floats:
+    def _magnitude(self, source: Operator) -> Floats:
+        if source not in self._magnitudes:
+            self._magnitudes[source] = self._remembered(source) if source.nonnegative else self._sizes(source)
+        return self._magnitudes[source]
+
+    def _read(self, source: Operator) -> Floats:
         return source.apply(self.cells)
 
-    def _magnitude(self, source: Source) -> Floats:
+    def _sizes(self, source: Operator) -> Floats:
         return source.magnitude(self.cells)
+
+
+def measure(sources: Sources, cells: Floats) -> tuple[Readings, Readings]:
+    """A x and |A| x on a chunk."""
+    values = [source.apply(cells) for source in sources.operators]
+    pairs = zip(sources.operators, values, strict=True)
+    return sources.placed(values), sources.placed(
+        v if s.nonnegative else s.magnitude(cells) for s, v in pairs
+    )
 
 
 class CellTable(Table):
@@ -81,13 +117,21 @@ class CellTable(Table):
 
 
 class ScaledTable(CellTable):
-    """A prior's values times factors on margins. It is multiplied out at once, as the prior may be borrowed."""
+    """It is written at once, as the prior may be borrowed, and those margins are summed from the written cells."""
 
     def __init__(self, layout: Layout, prior: Prior, factors: Mapping[Axes, Floats]) -> None:
-        super().__init__(
-            layout, multiply_out(layout, None if prior.is_uniform else prior.linear(layout.size), factors)
-        )
+        terms = tuple((Margin(layout, axes), factor) for axes, factor in factors.items())
+        margins = Sources(tuple(margin for margin, _ in terms if not margin.is_cells))
+        cells, chunks = prior.fill(layout, _write_and_measure, Potential(terms), margins)
+        super().__init__(layout, cells)
         self.factors, self.prior = factors, prior
+        self.remember(margins, chunks)
+
+
+def _write_and_measure(
+    layout: Layout, prior: Prior, out: Floats, factors: Potential, margins: Sources
+) -> tuple[Readings, Readings]:
+    return measure(margins, multiply(layout, prior, factors, out))
 
 
 class ProductTable(Table):
@@ -99,62 +143,54 @@ class ProductTable(Table):
 
     @cached_property
     def cells(self) -> Floats:
-        return self._outer(self.layout.all_axes)
+        return self._outer(self.layout.all_axes, self.vectors).ravel()
 
     def at(self, positions: Ints) -> Floats:
         parts = [vector[k] for vector, k in zip(self.vectors, self.layout.coords(positions), strict=True)]
         return np.asarray(math.prod(parts))
 
-    def _outer(self, axes: Axes) -> Floats:
-        kept = FullLayout(tuple(self.layout.shape[axis] for axis in axes))
-        kept.require_storable()
-        product = np.array(
-            [math.prod(v.sum() for axis, v in enumerate(self.vectors) if axis not in axes)], float
-        )
-        for axis in axes:
-            product = np.multiply.outer(product, self.vectors[axis]).ravel()
-        return product
+    def block_sums(self, axes: Axes, steps: Sequence[int]) -> Floats:
+        vectors = list(self.vectors)
+        for axis, step in zip(axes, steps, strict=True):
+            vectors[axis] = np.add.reduceat(vectors[axis], np.arange(0, len(vectors[axis]), step))
+        return self._outer(axes, vectors)
 
-    def _read(self, source: Source) -> Floats:
-        if isinstance(source, Margin) and not source.is_cells:
-            return self._outer(source.axes)
-        if isinstance(source, Matrix) and not source.is_dense:
-            matrix = source.values
-            rows = np.repeat(np.arange(source.count), np.diff(matrix.indptr))
-            return np.bincount(rows, matrix.data * self.at(matrix.indices), source.count).astype(float)
+    @staticmethod
+    def _outer(axes: Axes, vectors: list[Floats]) -> Floats:
+        FullLayout(tuple(len(vectors[axis]) for axis in axes)).require_storable()
+        rest = np.array(math.prod(v.sum() for axis, v in enumerate(vectors) if axis not in axes), float)
+        return np.asarray(reduce(np.multiply.outer, [vectors[axis] for axis in axes], rest))
+
+    def _read(self, source: Operator) -> Floats:
+        if source.axes is not None and not source.is_cells:
+            return self._outer(source.axes, self.vectors).ravel()
+        if source.is_written_out:
+            matrix = source.matrix()
+            rows = np.repeat(np.arange(source.rows), np.diff(matrix.indptr))
+            return np.bincount(rows, matrix.data * self.at(matrix.indices), source.rows).astype(float)
         return super()._read(source)
 
-    def _magnitude(self, source: Source) -> Floats:
-        if isinstance(source, Matrix) and not source.is_dense:
-            return self._read(Matrix(abs(source.values)))
-        return super()._magnitude(source)
+    def _sizes(self, source: Operator) -> Floats:
+        return self._read(source.absolute())
 
 
-def multiply_out(layout: Layout, values: Floats | None, factors: Mapping[Axes, Floats]) -> Floats:
-    """values × each factor spread over its margin, as a new array."""
-    layout.require_storable()
-    cells = np.empty(layout.size)
-    view = layout.view(cells)
-    parts = [] if values is None else [layout.view(values)]
-    parts += [layout.spread(factor, axes) for axes, factor in factors.items()]
-    parts += [np.ones(1)] * (2 - len(parts))
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """The multipliers y of the least squares that moved the `settled` measurements, where a miss is sd²·y.
 
-    def multiply(slab: slice) -> None:
-        first, second, *others = (part[slab] if len(part) > 1 else part for part in parts)
-        product = np.multiply(first, second, out=view[slab])
-        for other in others:
-            product *= other
+    Rows that earlier prices settled count as exact.
+    """
 
-    in_slabs(multiply, view.shape)
-    return cells
+    multipliers: Multipliers
+    settled: tuple[Bools, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """What an engine returns: x = clip(q·exp(−Aᵀλ)), and λ.
+    """What a solver returns: x = clip(q·exp(−φ Aᵀλ)), and λ.
 
-    Each of `forcing` is a ray that proves some cells zero (see proof.py); the multipliers then belong to the
-    program without those cells.
+    Each of `forcing` is a ray that proves some cells to be at a bound (see proof.py); the multipliers then belong
+    to the program with those cells fixed.
     """
 
     table: Table

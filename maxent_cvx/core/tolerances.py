@@ -24,10 +24,22 @@ LARGEST_LOG = 650.0
 # A table that misses a target by more than this share violates it. It is ten times the default `tol`.
 MISSED = 1e-8
 
+# A target that came in single precision may have gathered this many of its own roundings as a sum.
+SUMMED_ROUNDINGS = 8
+# A measurement that changes by less than this share has not moved. The fit that moves it is ten times finer.
+UNMOVED = 1e-11
+
 # The dual engine
 
 # The least relative error that is asked of it: ten roundings.
 FINEST = 2e-15
+# The least damping of a Newton step, as a share of the diagonal: less would be lost to round-off.
+LEAST_DAMPING = 1e-15
+# What a solve must reach that is only a step on the way to another.
+ROUGH = 1e-5
+# A measurement whose variance is below this share of its cells' stiffness is as good as exact. With a smaller
+# one, a Newton step could not tell it from round-off.
+STIFFEST = 1e-11
 # An error within this many times the tolerance that stops falling points to data that disagrees very slightly.
 CLOSE = 20
 # A converged solve whose last step still moved a logarithm this far is running off towards forced zeros.

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from maxent_cvx import driver
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.certificate import certify
-from maxent_cvx.core.outcome import Outcome
-from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.multipliers import starting_multipliers
+from maxent_cvx.options import Options
 from maxent_cvx.problem import Problem
-from maxent_cvx.progress import Progress
 from maxent_cvx.solution import Solution
-from maxent_cvx.solvers import dual
-from maxent_cvx.solvers.control import Clock
 
 
 def solve_table(
@@ -35,13 +31,9 @@ def solve_table(
     problem = Problem(constraints, log_prior=log_prior)
     if exact:
         return problem.solve(tol=tol, start=start, cross_check=False, progress=False)
-    statement, stalls = problem._statement, 0
-    program, first = statement.program, starting_multipliers(statement, start) if start else None
-    for event in dual.attempts(program, first, dual.Monitor(Clock(), Progress("Solving", False), tol)):
-        if isinstance(event, dual.Stall):
-            stalls += 1
-            if stalls > patience:
-                break
-        elif (certificate := certify(program, event, tol)).passed:
-            return Solution(statement, Outcome(program, event, "dual", certificate))
-    raise ConvergenceError("The table on this grid has no certified answer.")
+    statement, options = (
+        problem._statement,
+        Options(method="dual", tol=tol, cross_check=False, progress=False),
+    )
+    first = starting_multipliers(statement, start) if start else None
+    return Solution(statement, driver.solve(statement, options, first, patience))

@@ -16,7 +16,7 @@ from maxent_cvx.core.operators import Operator, SparseMatrix
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model import mismatches, targets
+from maxent_cvx.model import mismatches, reliability, targets
 from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder, RowLabels
@@ -40,13 +40,22 @@ def lower(
     with _blamed(option=of_prior or "signed"):
         layout, prior, signs, facts = lower_prior(given, axes, signed)
     with _blamed(option="objective"):
-        objective, prior, own_scale = choose_objective(objective, prior, facts)
+        objective, prior, own_scale = choose_objective(objective, layout, prior, facts)
     symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
     custom = tuple(c.build for c in constraints if isinstance(c, Custom))
     program = Program(layout, prior, (), (), symmetry is not None, own_scale, signs, custom)
     if symmetry is not None:
         with _blamed(symmetry):
             _require_like_axes(axes, program, symmetry)
+    if given and given.sd is not None:
+        reliability.require_sds(constraints, names)
+        with _blamed(option="prior_sd"):
+            dispersion, fixed = reliability.dispersion(given.sd, axes, program)
+        program, constraints, names = (
+            replace(program, dispersion=dispersion),
+            [*constraints, *fixed],
+            names + titles(fixed),
+        )
     relations = [(k, c) for k, c in enumerate(constraints) if isinstance(c, Relation)]
     _require_one_kind_of_sd([(names[k], c) for k, c in relations if c.kind == "near"])
     coverage = mismatches.Coverage(axes, data)
@@ -72,20 +81,19 @@ def lower(
             cell_blocks=tuple(block for block, _ in lowered if isinstance(block, CellBlock)),
         )
     targets.require_workable_unit(program)
-    if facts.borrowed and program.cell_blocks:
+    if facts.borrowed and (program.cell_blocks or program.dispersion is not None):
         # The multiplier of a cell's bound is read from the prior later, when a borrowed one may have changed.
         program, facts = replace(program, prior=prior.copied(layout.size)), replace(facts, borrowed=False)
     origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
-    blocks, rescaled = targets.with_agreeing_totals(program.blocks, origins)
     return Statement(
         axes,
-        replace(program, blocks=blocks) if rescaled else program,
+        program,
         objective,
         origins=origins,
         cell_origins=tuple(origin for block, origin in lowered if isinstance(block, CellBlock)),
         symmetry=symmetry,
         prior=facts,
-        notes=tuple(dict.fromkeys(notes + rescaled)),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 

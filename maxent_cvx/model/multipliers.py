@@ -11,15 +11,13 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Margin
-from maxent_cvx.core.program import EMPTYING, ROUNDING, Block, Multipliers, Program
+from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tables import Answer
+from maxent_cvx.core.tolerances import ROUNDING, TINY
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.model.constraints import Constraint, Relation, flatten
 from maxent_cvx.model.data import Grid, as_numbers
 from maxent_cvx.model.statement import Origin, Statement
-
-INFINITE_FROM = math.sqrt(EMPTYING)
 
 
 def find_origins(statement: Statement, which: object) -> list[Origin]:
@@ -48,12 +46,9 @@ def find_origins(statement: Statement, which: object) -> list[Origin]:
 def stated_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
     """λ for each entry of each constraint that is a block, by `Origin.order`."""
     multipliers = normalised(program, answer)
-    if answer.zero_rows:
-        multipliers = tuple(m + EMPTYING * z for m, z in zip(multipliers, answer.zero_rows, strict=True))
-    return {
-        origin.order: _with_infinities(rows)
-        for origin, rows in zip(statement.origins, multipliers, strict=True)
-    }
+    for rows, zero in zip(multipliers, answer.zero_rows, strict=False):
+        rows[zero != 0] = zero[zero != 0] * np.inf
+    return {origin.order: rows for origin, rows in zip(statement.origins, multipliers, strict=True)}
 
 
 def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
@@ -63,12 +58,11 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     cells, size, total = answer.table.cells, program.layout.size, answer.table.total
     log_scale = math.log(total) if program.own_scale and total > 0 else 0.0
     with np.errstate(all="ignore"):
-        left = (
-            program.effective_prior.log(size)
-            + log_scale
-            - program.adjoint(answer.multipliers)
-            - np.log(cells)
-        )
+        left = program.effective_prior.log(size) + log_scale - np.log(cells)
+        left /= 1 if program.dispersion is None else program.divergence.dispersion
+    left -= program.adjoint(answer.multipliers)
+    if answer.zero_rows:
+        left[program.adjoint(answer.zero_rows) != 0] = 0  # the row that holds the cell takes the multiplier
     left[np.isnan(left)] = 0
     everywhere = np.arange(size)
     mirror = program.layout.mirrored(everywhere, -1) if program.symmetric else everywhere
@@ -84,7 +78,7 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
         if origin.picked is not None and origin.coefficients is not None:
             own, picked = np.zeros(origin.rows.count), own / origin.coefficients
             own[origin.picked] = picked
-        found[origin.order] = _with_infinities(own)
+        found[origin.order] = own
     return found
 
 
@@ -97,14 +91,12 @@ def normalised(program: Program, answer: Answer) -> Multipliers:
     covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
     for earlier, later in reversed(list(combinations(covering, 2))):
         first, second = program.blocks[earlier], program.blocks[later]
-        codes = _shared_entries(second, first)
-        finite = np.abs(multipliers[later]) < INFINITE_FROM
-        weights = second.low * finite
-        level = np.bincount(codes, weights * multipliers[later]) / np.maximum(
-            np.bincount(codes, weights), 1e-300
+        codes = _shared_entries(second, first, program.layout.shape)
+        level = np.bincount(codes, second.low * multipliers[later]) / np.maximum(
+            np.bincount(codes, second.low), TINY
         )
         multipliers[later] -= level[codes]
-        multipliers[earlier] += level[_shared_entries(first, second)]
+        multipliers[earlier] += level[_shared_entries(first, second, program.layout.shape)]
     return tuple(multipliers)
 
 
@@ -130,28 +122,20 @@ def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
         raise ModelError(
             f"start must be an earlier solution or multipliers by constraint, not {start!r:.60}."
         )
-    return tuple(
-        np.where(np.abs(first[o.order]) < INFINITE_FROM, first[o.order], 0.0) for o in statement.origins
-    )
+    return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
 
 
 def _order(origin: Origin) -> int:
     return origin.order
 
 
-def _with_infinities(multipliers: Floats) -> Floats:
-    return np.where(np.abs(multipliers) < INFINITE_FROM, multipliers, np.copysign(np.inf, multipliers))
-
-
-def _shared_entries(block: Block, other: Block) -> Any:
+def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
     """For each row of a block that covers the table, its entry in the margin that it shares with another."""
     term, source = block.operator.terms[0], other.operator.terms[0].source
-    own = term.source
-    if not all(b.rows == b.operator.terms[0].source.count for b in (block, other)):
+    own, is_whole = term.source, all(b.rows == b.operator.terms[0].source.rows for b in (block, other))
+    if not is_whole or own.axes is None or source.axes is None or own.is_cells or source.is_cells:
         return np.zeros(block.rows, np.intp)
-    if not (isinstance(own, Margin) and isinstance(source, Margin)) or own.is_cells or source.is_cells:
-        return np.zeros(block.rows, np.intp)
-    margin = FullLayout(tuple(own.layout.shape[axis] for axis in own.axes))
+    margin = FullLayout(tuple(shape[axis] for axis in own.axes))
     codes = margin.codes(tuple(k for k, axis in enumerate(own.axes) if axis in source.axes))
     return codes if term.mix is None else codes[term.mix.indices]
 

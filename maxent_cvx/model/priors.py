@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import Prior
-from maxent_cvx.errors import ModelError, number, suggestion
+from maxent_cvx.core.priors import LinearPrior, LogPrior, Prior, UniformPrior
+from maxent_cvx.core.priors.survey import survey
+from maxent_cvx.errors import ModelError, number
+from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align, arranged, entries, require_every_label
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name
 from maxent_cvx.model.statement import PriorFacts
+from maxent_cvx.options import ProblemOptions, setting
 
-OBJECTIVES = ("auto", "entropy", "G", "relative_entropy", "relative_shape")
 BORROWED_FROM = 250_000  # cells; a smaller prior is copied
 LONG_AS_FULL_UP_TO = 25_000_000  # cells; a larger table with a long prior is kept sparse
 
@@ -28,51 +29,66 @@ LONG_AS_FULL_UP_TO = 25_000_000  # cells; a larger table with a long prior is ke
 class GivenPrior:
     data: Data
     kind: str  # "mask", "prior" or "log_prior"
+    sd: Data | None = None
 
     @property
     def what(self) -> str:
         return "the log_prior" if self.kind == "log_prior" else "the prior"
 
 
-def given_prior(prior: Any, log_prior: Any) -> GivenPrior | None:
-    if prior is not None and log_prior is not None:
-        raise ModelError("Give either prior or log_prior, not both.")
-    if log_prior is not None:
-        return GivenPrior(as_numbers(log_prior, "the log_prior", borrow_from=BORROWED_FROM), "log_prior")
-    if prior is None:
-        return None
-    data = as_data(prior)
-    values = data.values
-    is_mask = values.dtype == bool or (
-        values.dtype == object and all(isinstance(v, bool | np.bool_) for v in values.flat)
-    )
-    return GivenPrior(
-        as_numbers(data, "the prior", borrow_from=BORROWED_FROM), "mask" if is_mask else "prior"
-    )
+class LoweredPrior(NamedTuple):
+    layout: Layout
+    prior: Prior
+    signs: Floats | None
+    facts: PriorFacts
 
 
-def lower_prior(
-    given: GivenPrior | None, axes: Sequence[Axis], signed: bool
-) -> tuple[Layout, Prior, Floats | None, PriorFacts]:
-    """The layout, q, the signs of a signed table, and the facts for the summary."""
+def given_prior(options: ProblemOptions) -> GivenPrior | None:
+    is_log = options.log_prior is not None
+    if is_log and options.prior is not None:
+        raise ModelError(
+            f"Give either {setting('prior')} or {setting('log_prior')}, not both.", option="log_prior"
+        )
+    given = None
+    if is_log or options.prior is not None:
+        data = as_data(options.log_prior if is_log else options.prior)
+        values = data.values
+        is_mask = values.dtype == bool or (
+            values.dtype == object and all(isinstance(v, bool | np.bool_) for v in values.flat)
+        )
+        given = GivenPrior(data, "log_prior" if is_log else "mask" if is_mask else "prior")
+        # A large array of numbers is read as it is, in its own type and order.
+        if values.size < BORROWED_FROM or values.dtype.kind not in ("f" if is_log else "fiub"):
+            given = replace(given, data=as_numbers(data, given.what))
+    if options.prior_sd is None:
+        return given
+    if given is None or given.kind == "mask":
+        raise ModelError(
+            f"{setting('prior_sd')} says how far the prior may be off, so it needs a {setting('prior')} of numbers.",
+            option="prior_sd",
+        )
+    return replace(given, sd=as_numbers(options.prior_sd, "prior_sd"))
+
+
+def lower_prior(given: GivenPrior | None, axes: Sequence[Axis], signed: bool) -> LoweredPrior:
     layout: Layout = FullLayout(tuple(map(len, axes)))
     if signed and (given is None or given.kind != "prior"):
-        raise ModelError("signed=True needs a prior of numbers: each cell keeps the sign that it has there.")
+        raise ModelError(
+            f"{setting('signed', True)} needs a prior of numbers: each cell keeps the sign that it has there."
+        )
     if given is None:
-        return layout, Prior(), None, PriorFacts("none")
-    is_log = given.kind == "log_prior"
-    facts = _inspect(given, signed)
+        return LoweredPrior(layout, UniformPrior(), None, PriorFacts("none"))
+    is_log, absent = given.kind == "log_prior", 0
     data = arranged(given.data, axes, given.what) if given.data.shape else given.data
     values = data.values
-    if not data.shape:
-        layout.require_storable()
-        values = np.full(layout.size, values)
-        facts = replace(facts, total=facts.total * layout.size, zeros=facts.zeros * layout.size)
+    if isinstance(data, Grid) and _is_in_order(data, axes):
+        require_storable(layout.size, f"As a full table, {given.what}")
+        values = values if values.shape == layout.shape else np.broadcast_to(values, layout.shape)
     elif isinstance(data, Grid):
         values = align(data, axes, given.what, absent=None)
     else:
         require_every_label(data, axes, given.what)
-        facts = replace(facts, absent=layout.size - values.size)
+        absent = layout.size - values.size
         if data.sparse_shape and not any(data.labels):
             layout = ListLayout(layout.shape, data.codes)
         elif data.sparse_shape or layout.size > max(LONG_AS_FULL_UP_TO, 4 * values.size):
@@ -80,16 +96,23 @@ def lower_prior(
             layout = ListLayout(layout.shape, np.unravel_index(places, layout.shape))
         else:
             values = align(data, axes, given.what, absent=-np.inf if is_log else 0)
-    if signed and values.min(initial=0) < 0:
-        return layout, Prior(np.abs(values)), np.where(values < 0, -1.0, 1.0), facts
-    borrowed = values.size >= BORROWED_FROM and np.may_share_memory(values, given.data.values)
-    return layout, Prior(values, is_log), None, replace(facts, borrowed=borrowed)
+    prior: Prior = (LogPrior if is_log else LinearPrior)(values)
+    seen = survey(layout, prior)
+    if not seen.is_finite or (seen.has_negative and not signed):
+        raise _refusal(given)
+    zeros = seen.zeros - absent * isinstance(layout, FullLayout)
+    facts = PriorFacts(given.kind, seen.total, zeros, absent, fingerprint=seen.fingerprint)
+    if seen.has_negative:
+        stored = prior.linear(layout.size)
+        return LoweredPrior(layout, LinearPrior(np.abs(stored)), 1.0 - 2 * (stored < 0), facts)
+    is_borrowed = given.data.values.size >= BORROWED_FROM and np.may_share_memory(values, given.data.values)
+    return LoweredPrior(layout, prior, None, replace(facts, borrowed=is_borrowed))
 
 
-def choose_objective(objective: str, prior: Prior, facts: PriorFacts) -> tuple[str, Prior, bool]:
+def choose_objective(
+    objective: str, layout: Layout, prior: Prior, facts: PriorFacts
+) -> tuple[str, Prior, bool]:
     """The objective's name, its q, and whether q is scaled by the answer's own total."""
-    if objective not in OBJECTIVES:
-        raise ModelError(f"There is no objective {objective!r}. {suggestion(objective, OBJECTIVES)}")
     has_prior = facts.kind in ("prior", "log_prior")
     if objective == "auto":
         objective = "relative_entropy" if has_prior else "G"
@@ -97,40 +120,47 @@ def choose_objective(objective: str, prior: Prior, facts: PriorFacts) -> tuple[s
         cause = "would ignore the prior" if has_prior else "needs a prior of numbers"
         raise ModelError(f"The objective {objective!r} {cause}. Leave the objective out to have it chosen.")
     if objective == "entropy":  # −Σ x ln x = −Σ (x ln(x/q) − x) with q = 1/e
-        prior = replace(prior, log_factor=-1.0)
-    if objective == "relative_shape" and prior.values is not None:
-        log_total = np.logaddexp.reduce(prior.values) if prior.is_log else math.log(facts.total or 1)
-        prior = replace(prior, log_factor=-float(log_total) if np.isfinite(log_total) else 0.0)
+        prior = prior.scaled(-1.0)
+    if objective == "relative_shape":
+        log_total = (
+            np.logaddexp.reduce(prior.map(layout, _log_total)) if prior.is_log else math.log(facts.total or 1)
+        )
+        prior = prior.scaled(-float(log_total) if np.isfinite(log_total) else 0.0)
     return objective, prior, objective in ("G", "relative_shape")
 
 
-def _inspect(given: GivenPrior, signed: bool) -> PriorFacts:
-    """Refuse values that a prior cannot have, in one pass over a clean one."""
+def _log_total(layout: Layout, prior: Prior) -> float:
+    return float(np.logaddexp.reduce(prior.log(layout.size), initial=-np.inf))
+
+
+def _is_in_order(data: Grid, axes: Sequence[Axis]) -> bool:
+    """Whether each dimension is its axis as it stands, or one entry that holds all along it."""
+    return all(
+        labels == axis.labels
+        or (labels is None and (size == 1 or (size == len(axis) and not axis.reordered)))
+        for axis, labels, size in zip(axes, data.labels, data.shape, strict=False)
+    )
+
+
+def _refusal(given: GivenPrior) -> ModelError:
     values, is_log = given.data.values.ravel(), given.kind == "log_prior"
-    impossible = -np.inf if is_log else 0.0
-
-    def scan(slab: slice) -> tuple[float, float, int]:
-        part = values[slab]
-        least = part.min(initial=np.inf)
-        size = (np.exp(part) if is_log else np.abs(part) if least < 0 else part).sum()
-        return least, size, int(np.count_nonzero(part == impossible)) if least <= impossible else 0
-
-    with np.errstate(over="ignore", invalid="ignore"):
-        leasts, sizes, zeros = zip(*in_slabs(scan, values.shape), strict=True)
-        total = float(sum(sizes))
-    if not math.isfinite(total) and not (is_log and values.max() < np.inf):
-        bad = np.isnan(values) | (values == np.inf if is_log else np.isinf(values))
-        if not bad.any():
-            raise ModelError(f"The sum of {given.what} overflows. Use a larger unit.")
-        raise ModelError(
+    bad = np.isnan(values) | (values == np.inf if is_log else np.isinf(values))
+    if bad.any():
+        blank = (
+            f", and the reading option {setting('blank', -math.inf if is_log else 0)} takes every blank so"
+        )
+        return ModelError(
             f"In {given.what}, the value{entry_name(given.data, int(bad.argmax()))} is missing or infinite "
-            f"({np.count_nonzero(bad):,} in all). Give each a number; {'−inf' if is_log else '0'} makes a cell "
-            f"impossible{', and the reading option blank=0 takes every blank so' * bool(given.data.source)}."
+            f"({np.count_nonzero(bad):,} in all). Give each a number. {'−inf' if is_log else '0'} makes a cell "
+            f"impossible{blank * bool(given.data.source)}.",
+            option="blank" if given.data.source else None,
         )
-    if not (is_log or signed) and min(leasts) < 0:
-        first = int((values < 0).argmax())
-        raise ModelError(
-            f"The prior is negative{entry_name(given.data, first)}: {number(values[first])}. If cells may be "
-            "negative, as in an input-output table, use signed=True."
-        )
-    return PriorFacts(given.kind, total, sum(zeros))
+    first = int((values < 0).argmax())
+    if not values[first] < 0 or math.isinf(float(np.abs(values).max()) * values.size):
+        return ModelError(f"The sum of {given.what} overflows. Use a larger unit.")
+    return ModelError(
+        f"The prior is negative{entry_name(given.data, first)}: {number(values[first])}. If cells may be negative, "
+        f"as in an input-output table, use {setting('signed', True)}: negative cells then shrink as positive ones "
+        "grow. For negative survey weights, such as some replicate weights, that is another estimator than raking: "
+        "set them to 0, or use replicates that are never negative."
+    )

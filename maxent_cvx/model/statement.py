@@ -9,6 +9,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import ListLayout
+from maxent_cvx.core.priors.survey import survey
 from maxent_cvx.core.program import Program
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.axes import Axis
@@ -50,6 +51,7 @@ class PriorFacts:
     zeros: int = 0
     absent: int = 0  # left out of a long or sparse prior
     borrowed: bool = False
+    fingerprint: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,14 @@ class Statement:
         program = self.program
         binder = Binder(self.axes, program.layout, program.is_impossible)
         return binder.bind(expression, getattr(expression, "text", ""))
+
+    def has_intact_prior(self) -> bool:
+        """Whether the prior is still what it was. A borrowed one is read again to find out."""
+        program = self.program
+        return (
+            not self.prior.borrowed
+            or survey(program.layout, program.prior).fingerprint == self.prior.fingerprint
+        )
 
     def cell_name(self, position: int) -> str:
         return cell_name(self.axes, [c[0] for c in self.program.layout.coords(np.array([position]))])

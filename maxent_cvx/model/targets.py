@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,11 +17,9 @@ from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.binding import AffineMap, RowLabels, summed
 from maxent_cvx.model.constraints import Relation
-from maxent_cvx.model.statement import Origin
 from maxent_cvx.options import setting
 
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
-SUMMED_ROUNDINGS = 8  # how many a target may have gathered as a sum
 
 
 def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> tuple[Floats, Floats]:
@@ -92,31 +88,6 @@ def against_shares(bound: AffineMap, given: Floats, layout: Layout) -> AffineMap
     if bound.offset is None or whole.offset is None:
         return AffineMap(operator, rows)
     return AffineMap(operator, rows, bound.offset + column * whole.offset)
-
-
-def with_agreeing_totals(
-    blocks: Sequence[Block], origins: Sequence[Origin]
-) -> tuple[tuple[Block, ...], list[str]]:
-    """Targets in single precision, rescaled where their own rounding sets the totals apart; and a note of each."""
-    if not any(origin.constraint.target.rounding for origin in origins):
-        return tuple(blocks), []
-    agreeing, notes = list(blocks), []
-    roundings = {
-        k: precision(origin.constraint)
-        for k, (block, origin) in enumerate(zip(blocks, origins, strict=True))
-        if block.sd is None and block.gives_total
-    }
-    totals = {k: math.fsum(blocks[k].low) for k in sorted(roundings, key=roundings.__getitem__)}
-    agreed = next(iter(totals.values()), 0.0)
-    for k, total in totals.items():
-        if 0 < abs(agreed - total) <= SUMMED_ROUNDINGS * roundings[k] * abs(total):
-            scaled = blocks[k].low * (agreed / total)
-            agreeing[k] = replace(blocks[k], low=scaled, high=scaled)
-            notes.append(
-                f"{origins[k].name} is in single precision, and was rescaled by {abs(agreed / total - 1):.0e} of "
-                "itself so that the totals agree."
-            )
-    return tuple(agreeing), notes
 
 
 def require_workable_unit(program: Program) -> None:

@@ -10,14 +10,13 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Layout, ListLayout
-from maxent_cvx.core.tolerances import MISSED
+from maxent_cvx.core.tolerances import MISSED, SUMMED_ROUNDINGS
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import targets
 from maxent_cvx.model.align import align, arranged, entries
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.model.statement import Statement
-from maxent_cvx.model.targets import SUMMED_ROUNDINGS
 
 
 class Violation(NamedTuple):

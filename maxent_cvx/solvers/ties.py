@@ -9,8 +9,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Program, join
 from maxent_cvx.core.tables import CellTable
-
-CANCELLED = 1e-12  # a difference below this share of its terms is rounding
+from maxent_cvx.core.tolerances import CANCELLED
 
 
 def tying_shape(program: Program) -> Floats | None:
@@ -19,7 +18,7 @@ def tying_shape(program: Program) -> Floats | None:
     if not program.own_scale:
         return None
     empty = [(b.operator, (b.high == 0) & b.operator.nonnegative_rows) for b in program.blocks]
-    if prior.values is None and size > 1 and not (program.cell_blocks or any(r.any() for _, r in empty)):
+    if prior.is_uniform and size > 1 and not (program.cell_blocks or any(r.any() for _, r in empty)):
         return None
     shape = np.where(program.cell_limits()[1] > 0, np.exp(prior.log(size)), 0.0)
     for operator, rows in empty:

@@ -10,6 +10,7 @@ import maxent_cvx as mx
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.operators import Margin
 from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.core.priors import LinearPrior
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.kernels import kernel_for
 from maxent_cvx.solvers.dual.stack import Stack
@@ -26,7 +27,7 @@ def test_the_sums_of_any_two_margins(first):
         pair = (first, second)
         factors = [rng.random(LAYOUT.margin_size(axes)) for axes in pair]
         table = prior * LAYOUT.spread(factors[0], first) * LAYOUT.spread(factors[1], second)
-        kernel = kernel_for(LAYOUT, prior.ravel(), [Margin(LAYOUT, axes) for axes in pair])
+        kernel = kernel_for(LAYOUT, LinearPrior(prior), [Margin(LAYOUT, axes) for axes in pair])
         for station, axes in enumerate(pair):
             assert_allclose(kernel.sums(station, factors), np.einsum(table, range(4), axes).ravel())
 

@@ -4,11 +4,8 @@ from maxent_cvx.core.operators.base import Combination, Operator, Partition, Ter
 from maxent_cvx.core.operators.contraction import Contraction
 from maxent_cvx.core.operators.groups import Groups
 from maxent_cvx.core.operators.margin import Margin
-from maxent_cvx.core.operators.matrix import DenseMatrix, Matrix, SparseMatrix
+from maxent_cvx.core.operators.matrix import DenseMatrix, SparseMatrix
 from maxent_cvx.core.operators.signed import Signed
-
-Source = Operator  # SHIM
-Matrix.register(Signed)  # SHIM
 
 __all__ = [
     "Combination",
@@ -16,11 +13,9 @@ __all__ = [
     "DenseMatrix",
     "Groups",
     "Margin",
-    "Matrix",
     "Operator",
     "Partition",
     "Signed",
-    "Source",
     "SparseMatrix",
     "Term",
     "add",

@@ -39,27 +39,8 @@ def _written(matrix: Sparse) -> Operator:
     return SparseMatrix(sparse.csr_array(matrix))
 
 
-class _Shim(type(ABC)):  # type: ignore[misc]
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if cls is Operator:
-            return Combination.of_terms(*args)
-        return super().__call__(*args, **kwargs)
-
-
-class Operator(metaclass=_Shim):
+class Operator(ABC):
     """A matrix A with a column for each stored cell."""
-
-    @staticmethod
-    def of(source: Operator) -> Operator:  # SHIM
-        return source
-
-    @property
-    def plain(self) -> Operator | None:  # SHIM
-        return self if self.terms[0].source is self else None
-
-    @property
-    def count(self) -> int:  # SHIM
-        return self.rows
 
     @property
     @abstractmethod
@@ -80,6 +61,9 @@ class Operator(metaclass=_Shim):
     def spread(self, rows: Floats, shape: tuple[int, ...]) -> Floats:
         """Aᵀ y in a form that broadcasts to the table's view, which has this shape."""
         return self.adjoint(rows).reshape(shape)
+
+    def dense(self) -> Floats:
+        return np.asarray(self.matrix().toarray())
 
     def columns(self, positions: Ints) -> Sparse:
         """The columns of some cells, in CSR."""
@@ -140,6 +124,11 @@ class Operator(metaclass=_Shim):
         return False
 
     @property
+    def has_small_gram(self) -> bool:
+        """Whether its Gram matrices cost no more than a few products with it."""
+        return self.is_dense or self.is_partition
+
+    @property
     def is_partition(self) -> bool:
         """Whether each cell counts once, in one row, so that the rows add up to the total."""
         return False
@@ -188,7 +177,7 @@ class Operator(metaclass=_Shim):
 
     def on(self, chunk: Chunk) -> tuple[Place, Operator]:
         """The rows that a chunk's cells add to, and the operator from those cells to those rows."""
-        return EVERYTHING, _written(self._by_cell[chunk.cells].T)
+        return EVERYTHING, _written(self._by_row[:, chunk.cells])
 
     def mixed(self, mix: Sparse) -> Operator:
         """mix @ A."""
@@ -248,9 +237,6 @@ class Term:
 
     def unmixed(self, rows: Floats) -> Floats:
         return rows if self.mix is None else np.asarray(self._transposed @ rows)
-
-    def add_adjoint(self, rows: Floats, layout: Layout, view: Floats) -> None:  # SHIM
-        view += self.source.spread(self.unmixed(rows), view.shape)
 
     def mix_matrix(self) -> Sparse:
         return sparse.eye_array(self.source.rows, format="csr") if self.mix is None else self.mix

@@ -98,6 +98,10 @@ class Contraction(Operator):
     def is_partition(self) -> bool:
         return bool((np.diff(self._by_record.indptr) == 1).all() and (self._by_record.data == 1).all())
 
+    @property
+    def has_small_gram(self) -> bool:
+        return False
+
     def classes(self, layout: Layout, axis: int) -> tuple[Ints, int] | None:
         if self.over != (axis,):
             return None

@@ -33,6 +33,9 @@ class PlainSums(Operator):
     def matrix(self) -> Sparse:
         return indicator(self._codes(), self.rows)
 
+    def dense(self) -> Floats:
+        return np.asarray(np.arange(self.rows)[:, None] == self._codes(), float)
+
     def squares(self, cells: Floats) -> Floats:
         return self.apply(cells)
 

@@ -26,10 +26,6 @@ class Matrix(Operator):
 
     values: Any
 
-    def __new__(cls, values: Any = None) -> Any:  # SHIM
-        kind = (DenseMatrix if isinstance(values, np.ndarray) else SparseMatrix) if cls is Matrix else cls
-        return object.__new__(kind)
-
     @property
     def rows(self) -> int:
         return int(self.values.shape[0])
@@ -89,14 +85,14 @@ class SparseMatrix(Matrix):
 
     def on(self, chunk: Chunk) -> tuple[Place, Operator]:
         if chunk not in self._chunks:
-            self._chunks[chunk] = super().on(chunk)
-        return self._chunks[chunk]
+            self._chunks[chunk] = SparseMatrix(self.values[:, chunk.cells])
+        return EVERYTHING, self._chunks[chunk]
 
     def signed(self, signs: Floats) -> Operator:
         return SparseMatrix(sparse.csr_array(self.values @ sparse.diags_array(signs)))
 
     @cached_property
-    def _chunks(self) -> dict[Chunk, tuple[Place, Operator]]:
+    def _chunks(self) -> dict[Chunk, Operator]:
         return {}
 
     @cached_property
@@ -116,6 +112,9 @@ class DenseMatrix(Matrix):
 
     def adjoint(self, rows: Floats) -> Floats:
         return np.asarray(rows @ self.values if len(rows) > 1 else rows[0] * self.values[0])
+
+    def dense(self) -> Floats:
+        return np.asarray(self.values)
 
     def magnitude(self, cells: Floats) -> Floats:
         parts = in_slabs(lambda slab: np.abs(self.values[:, slab]) @ cells[slab], self.values.shape[::-1])

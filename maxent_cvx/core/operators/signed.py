@@ -26,10 +26,6 @@ class Signed(Operator):
     def rows(self) -> int:
         return self.sums.rows
 
-    @cached_property
-    def values(self) -> Sparse:  # SHIM
-        return self.matrix()
-
     @property
     def entries(self) -> int:
         return self.sums.entries
@@ -44,6 +40,13 @@ class Signed(Operator):
 
     def matrix(self) -> Sparse:
         return sparse.csr_array(self.sums.matrix() @ sparse.diags_array(self.signs, dtype=float))
+
+    def dense(self) -> Floats:
+        return self.sums.dense() * self.signs
+
+    @property
+    def has_small_gram(self) -> bool:
+        return self.sums.has_small_gram
 
     def absolute(self) -> Operator:
         return self.sums.absolute()

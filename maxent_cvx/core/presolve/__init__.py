@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from maxent_cvx.core.presolve.equal_columns import merge_equal_columns
 from maxent_cvx.core.presolve.fixed_cells import fix_cells
 from maxent_cvx.core.presolve.known_total import use_known_total
 from maxent_cvx.core.presolve.margins import merge_margins
 from maxent_cvx.core.presolve.order import tightest_first
 from maxent_cvx.core.presolve.rewrite import Rewrite
 from maxent_cvx.core.presolve.symmetry import fold_symmetry
-from maxent_cvx.core.presolve.totals import level_totals
 from maxent_cvx.core.program import Program
 
 __all__ = [
     "Rewrite",
     "fix_cells",
     "fold_symmetry",
-    "level_totals",
+    "merge_equal_columns",
     "merge_margins",
     "presolve",
     "tightest_first",

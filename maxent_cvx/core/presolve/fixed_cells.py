@@ -8,8 +8,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.presolve.rewrite import Rewrite
-from maxent_cvx.core.program import ROUNDING, Block, CellBlock, Program
+from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.core.tables import CellTable, Table
+from maxent_cvx.core.tolerances import ROUNDING
 
 
 def fix_cells(program: Program) -> Rewrite | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.operators import Margin, Operator, Term
+from maxent_cvx.core.operators import Combination, Term
 from maxent_cvx.core.presolve.rewrite import Rewrite
 from maxent_cvx.core.program import Multipliers, Program
 
@@ -25,7 +25,9 @@ def use_known_total(program: Program) -> Rewrite | None:
         if kept and len(kept) < len(block.operator.terms):
             shares[k] = next(term.mixed(np.ones(1)) for term in block.operator.terms if _is_total(term))
             part = shares[k] * total
-            blocks[k] = replace(block, operator=Operator(kept), low=block.low - part, high=block.high - part)
+            blocks[k] = replace(
+                block, operator=Combination.of_terms(kept), low=block.low - part, high=block.high - part
+            )
     if not shares and not program.own_scale:
         return None
 
@@ -36,7 +38,7 @@ def use_known_total(program: Program) -> Rewrite | None:
 
     prior = program.prior
     if program.own_scale and total > 0:
-        prior = replace(prior, log_factor=prior.log_factor + math.log(total))
+        prior = prior.scaled(math.log(total))
     return Rewrite(
         replace(program, prior=prior, blocks=tuple(blocks), own_scale=False),
         lambda multipliers: shifted(multipliers, -1),
@@ -45,4 +47,4 @@ def use_known_total(program: Program) -> Rewrite | None:
 
 
 def _is_total(term: Term) -> bool:
-    return isinstance(term.source, Margin) and not term.source.axes
+    return term.source.axes == ()

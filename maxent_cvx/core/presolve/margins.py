@@ -8,15 +8,14 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.core.operators import Margin
 from maxent_cvx.core.presolve.rewrite import Rewrite
 from maxent_cvx.core.program import Block, Multipliers, Program
-
-AGREEING = 1e-10  # bounds that cross by less than this share of their size meet in the middle
+from maxent_cvx.core.tolerances import AGREEING
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class _MarginRows:
     """Block `block`, whose row rows[k] is coefficients[k] × entry entries[k] of a margin."""
 
     block: int
@@ -32,12 +31,12 @@ def merge_margins(program: Program) -> Rewrite | None:
     margins: dict[Axes, list[int]] = {}
     others, untouched = [], True
     for k, block in enumerate(program.blocks):
-        source = _margin_of(block)
-        if source is None:
+        kept = _margin_of(block)
+        if kept is None:
             others.append(k)
             continue
-        axes = (0, *source.axes[1:]) if program.symmetric and source.axes[:1] == (1,) else source.axes
-        untouched &= axes not in margins and block.operator.plain is not None and axes == source.axes
+        axes = (0, *kept[1:]) if program.symmetric and kept[:1] == (1,) else kept
+        untouched &= axes not in margins and block.operator.axes == axes
         margins.setdefault(axes, []).append(k)
     if untouched:
         return None
@@ -70,31 +69,31 @@ def merge_margins(program: Program) -> Rewrite | None:
     return Rewrite(replace(program, blocks=blocks), restore, carry=carry)
 
 
-def _margin_of(block: Block) -> Margin | None:
-    """The margin, if each row of the block is a multiple of a different entry of it."""
+def _margin_of(block: Block) -> Axes | None:
+    """The margin's axes, if each row of the block is a multiple of a different entry of it."""
     term, *more = block.operator.terms
-    if more or block.sd is not None or block.removed is not None or not isinstance(term.source, Margin):
+    if more or block.sd is not None or block.removed is not None or term.source.axes is None:
         return None
     if term.mix is None:
-        return term.source
+        return term.source.axes
     single = (np.diff(term.mix.indptr) == 1).all() and term.mix.data.all()
-    return term.source if single and np.unique(term.mix.indices).size == block.rows else None
+    return term.source.axes if single and np.unique(term.mix.indices).size == block.rows else None
 
 
-def _part(index: int, block: Block) -> _Part:
+def _part(index: int, block: Block) -> _MarginRows:
     rows, mix = np.arange(block.rows), block.operator.terms[0].mix
     entries, coefficients = (rows, np.ones(block.rows)) if mix is None else (mix.indices, mix.data)
     ends = block.low / coefficients, block.high / coefficients
-    return _Part(index, rows, entries, coefficients, np.minimum(*ends), np.maximum(*ends))
+    return _MarginRows(index, rows, entries, coefficients, np.minimum(*ends), np.maximum(*ends))
 
 
-def _merged(source: Margin, parts: list[_Part]) -> tuple[Block, Floats, Floats]:
+def _merged(source: Margin, parts: list[_MarginRows]) -> tuple[Block, Floats, Floats]:
     """The merged block, and the tightest stated low and high."""
-    low, high = np.full(source.count, -np.inf), np.full(source.count, np.inf)
+    low, high = np.full(source.rows, -np.inf), np.full(source.rows, np.inf)
     for part in parts:
         low[part.entries] = np.maximum(low[part.entries], part.low)
         high[part.entries] = np.minimum(high[part.entries], part.high)
-    block = Block(Operator.of(source), low.copy(), high.copy())
+    block = Block(source, low.copy(), high.copy())
     touching = np.flatnonzero((low > high) & (low - high <= AGREEING * np.abs(low)))
     block.low[touching] = block.high[touching] = (low[touching] + high[touching]) / 2
     return block, low, high

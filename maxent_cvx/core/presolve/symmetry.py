@@ -43,6 +43,11 @@ def fold_symmetry(program: Program) -> Rewrite | None:
         return CellTable(layout, cells)
 
     folded = replace(
-        program, prior=program.effective_prior, blocks=tuple(blocks), cell_blocks=(box,), symmetric=False
+        program,
+        prior=program.effective_prior,
+        blocks=tuple(blocks),
+        cell_blocks=(box,),
+        symmetric=False,
+        dispersion=program.divergence.dispersion,
     )
     return Rewrite(folded, summed, evened, halved)

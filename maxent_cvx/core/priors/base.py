@@ -89,11 +89,14 @@ class Prior(ABC):
         return in_threads(lambda chunk: work(chunk.layout, self.on(chunk), *map(chunk.of, pieces)), chunks)
 
     def fill(
-        self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: int = 1
+        self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: int = 1, into: Any = None
     ) -> tuple[Any, list[Result]]:
-        """`map` for work(layout, prior, out, *pieces) that writes its cells to `out`. Also gives all those cells."""
+        """`map` for work(layout, prior, out, *pieces) that writes its cells to `out`. Also gives all those cells.
+
+        `into` is an array from an earlier call, which may be written over.
+        """
         layout.require_storable()
-        cells, chunks = np.empty(layout.size), self.chunks(layout, weight)
+        cells, chunks = np.empty(layout.size) if into is None else into, self.chunks(layout, weight)
         if not chunks:
             return cells, [work(layout, self, cells, *pieces)]
 

@@ -17,7 +17,6 @@ from maxent_cvx.core.priors.base import Prior
 @dataclass(frozen=True, eq=False)
 class UniformPrior(Prior):
     is_uniform: ClassVar[bool] = True
-    values = None  # SHIM
 
     def linear(self, size: int) -> Floats:
         return np.ones(size)

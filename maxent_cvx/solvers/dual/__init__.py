@@ -1,11 +1,11 @@
 """The dual engine: scaling and Newton steps on the multipliers.
 
-It minimises F(λ) = Σ φ(ln q − Aᵀλ) + Σ λ·(high if λ > 0 else low), where φ′(u) = clip(eᵘ, cell bounds) is the
-cell. The gradient of F is each row's bound less its value.
+It minimises F(λ) = D*(−Aᵀλ) + Σ λ·(high if λ > 0 else low) + ½ Σ sd² λ², where D* is the conjugate of the
+divergence. The gradient of F is each row's bound, plus sd² λ, less its value.
 """
 
-from maxent_cvx.solvers.dual.driver import attempts
+from maxent_cvx.solvers.dual.engine import attempts
 from maxent_cvx.solvers.dual.monitor import Monitor, Stall
-from maxent_cvx.solvers.dual.nearest import nearest_table
+from maxent_cvx.solvers.dual.nearest import Nearest, nearest
 
-__all__ = ["Monitor", "Stall", "attempts", "nearest_table"]
+__all__ = ["Monitor", "Nearest", "Stall", "attempts", "nearest"]

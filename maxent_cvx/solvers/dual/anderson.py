@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import RIDGE
 
 DEPTH = 20
-RIDGE = 1e-10
 
 
 class Anderson:

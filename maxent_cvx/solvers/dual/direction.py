@@ -8,11 +8,11 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.solvers.dual.hessian import Hessian
-from maxent_cvx.solvers.dual.linear import ALWAYS_DIRECT_UP_TO, Equations
+from maxent_cvx.solvers.dual.newton_system import ALWAYS_DIRECT_UP_TO, NewtonSystem
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class QuadraticModel:
     """gradient·d + ½ dᵀ(H + ridge) d, over the free rows, with sides·(multipliers + d) ≥ 0."""
 
     hessian: Hessian
@@ -27,10 +27,10 @@ class Model:
         return self.gradient + self.hessian.times(step) + self.ridge * step
 
 
-def direction(model: Model, equations: Equations) -> Floats:
+def direction(model: QuadraticModel, system: NewtonSystem) -> Floats:
     step, free, slope = np.zeros(len(model.free)), model.free.copy(), model.gradient
     for _ in range(30 if len(free) <= ALWAYS_DIRECT_UP_TO else 4):
-        move = equations.solve(model.hessian, model.ridge, free, -slope, model.allowed)
+        move = system.solve(model.hessian, model.ridge, free, -slope, model.allowed)
         towards_zero = model.sides * move < 0
         room = np.where(towards_zero, np.abs((model.multipliers + step) / move), np.inf)
         stops = np.sort(room[room < 1])

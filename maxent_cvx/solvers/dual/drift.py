@@ -1,4 +1,4 @@
-"""An exact ray from multipliers that ran off while some cells died away.
+"""An exact ray from multipliers that ran off while some cells died away, or came to rest at a bound.
 
 The ray is the part of λ that leaves every living cell alone. Whoever uses it must check it (proof.py).
 """
@@ -7,28 +7,40 @@ from __future__ import annotations
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.program import Program
+from maxent_cvx.core.tolerances import DEAD, LAST_TOLERANCE, RIDGE, TINY
 from maxent_cvx.solvers.control import Clock
-from maxent_cvx.solvers.dual.bounds import TINY, Bounds
+from maxent_cvx.solvers.dual.bounds import RowBounds
 from maxent_cvx.solvers.dual.hessian import Hessian
-from maxent_cvx.solvers.dual.linear import Equations
+from maxent_cvx.solvers.dual.newton_system import NewtonSystem
 from maxent_cvx.solvers.dual.stack import Stack
 
-DEAD = 1e-6  # a cell's share of the sums that it is in
 REFINEMENTS = 3
 
 
-def forcing_ray(program: Program, bounds: Bounds, multipliers: Floats, cells: Floats, clock: Clock) -> Floats:
+def forcing_ray(
+    program: Program, bounds: RowBounds, multipliers: Floats, cells: Floats, clock: Clock
+) -> Floats:
     stack = Stack(program)
-    shares = cells * stack.adjoint(1 / np.maximum(stack.magnitude(cells), TINY), absolute=True)
-    hessian, equations = Hessian(stack, (shares > DEAD).astype(float)), Equations(stack, clock)
-    free = ((bounds.low == bounds.high) | (multipliers != 0)) & (hessian.diagonal > 0)
-    ray, ridge = multipliers.copy(), 1e-10 * hessian.diagonal + TINY
+    movable = ((bounds.low == bounds.high) | (multipliers != 0)) & (program.sds == 0)
+    ray = null_part(stack, multipliers * movable, movable, shares(stack, cells, 0.0) > DEAD, clock)
+    return np.where(bounds.zero_rows, 1e3 * np.abs(ray).max(initial=0), ray)
+
+
+def shares(stack: Stack, cells: Floats, more: Floats | float) -> Floats:
+    """Each cell's share of the sums that it is in, whose sizes count `more` too."""
+    sizes = stack.magnitudes(source.magnitude(cells) for source in stack.size_sources.operators) + more
+    return cells * stack.absolute_potential(1 / np.maximum(sizes, TINY)).cells(stack.layout)
+
+
+def null_part(stack: Stack, multipliers: Floats, movable: Bools, living: Bools, clock: Clock) -> Floats:
+    """The multipliers less the change of the movable ones that takes their potential off the living cells."""
+    hessian, system = Hessian(stack, living.astype(float)), NewtonSystem(stack, clock)
+    free, ray, ridge = movable & (hessian.diagonal > 0), multipliers.copy(), RIDGE * hessian.diagonal + TINY
     for _ in range(REFINEMENTS):
-        felt = stack.apply(hessian.curvature * stack.adjoint(ray))
-        allowed = np.full(len(ray), 1e-6 * np.abs(felt).max(initial=0))
-        ray -= equations.solve(hessian, ridge, free, felt, allowed)
-    largest = np.abs(ray).max(initial=0)
-    ray[np.abs(ray) < 1e-13 * largest] = 0
-    return np.where(bounds.emptying > 0, 1e3 * largest, ray)
+        potential = living * stack.potential(ray).cells(stack.layout)
+        felt = stack.values(source.apply(potential) for source in stack.sources.operators)
+        ray -= system.solve(hessian, ridge, free, felt, np.full(len(ray), DEAD * np.abs(felt).max(initial=0)))
+    ray[np.abs(ray * stack.largest) < LAST_TOLERANCE * np.abs(multipliers * stack.largest).max(initial=0)] = 0
+    return ray

@@ -14,12 +14,12 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.tables import CellTable
-from maxent_cvx.solvers.dual.bounds import Bounds
-from maxent_cvx.solvers.dual.fitting import Fit, data_size
+from maxent_cvx.solvers.dual.bounds import RowBounds
+from maxent_cvx.solvers.dual.fitting import Fitted, data_size
 from maxent_cvx.solvers.dual.monitor import Monitor, Run
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 
-Fitter = Callable[[Program, Bounds, Floats | None, float, Monitor], Run[Fit | None]]
+Fitter = Callable[[Program, RowBounds, Floats | None, float, Monitor], Run[Fitted | None]]
 
 MOST_ROUNDS = 60
 LONGEST_LEAP = 20.0
@@ -29,12 +29,12 @@ DOMINANT = 0.999
 def fit_free_total(
     fitter: Fitter,
     program: Program,
-    bounds: Bounds,
+    bounds: RowBounds,
     start: Floats | None,
     total: float | None,
     tol: float,
     monitor: Monitor,
-) -> Run[Fit | None]:
+) -> Run[Fitted | None]:
     tie = _tie(program, bounds)
     if tie is not None:
         return tie
@@ -42,7 +42,7 @@ def fit_free_total(
     below, above = -math.inf, math.inf
     last: tuple[float, float] | None = None
     for _ in range(MOST_ROUNDS):
-        prior = replace(program.prior, log_factor=program.prior.log_factor + level)
+        prior = program.prior.scaled(level)
         found = yield from fitter(
             replace(program, prior=prior, own_scale=False), bounds, start, tol / 8, monitor
         )
@@ -65,10 +65,10 @@ def fit_free_total(
     return None
 
 
-def _tie(program: Program, bounds: Bounds) -> Fit | None:
+def _tie(program: Program, bounds: RowBounds) -> Fitted | None:
     """The largest multiple of the prior, if it and all smaller ones are equally likely."""
     shape = tying_shape(program)
     total = 0.0 if shape is None else largest_multiple(program, shape)
     if shape is None or not 0 < total < math.inf:
         return None
-    return Fit(CellTable(program.layout, total * shape), np.zeros(len(bounds.low)))
+    return Fitted(CellTable(program.layout, total * shape), np.zeros(len(bounds.low)))

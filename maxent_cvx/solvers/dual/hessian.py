@@ -1,4 +1,4 @@
-"""The Hessian A D Aᵀ, held as a product for each pair of sources. A margin is never written out as a matrix."""
+"""The Hessian A D Aᵀ, held as a Gram matrix for each pair of sources, or else only applied."""
 
 from __future__ import annotations
 
@@ -10,58 +10,63 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Sparse
-from maxent_cvx.core.layout import FullLayout, Layout, ListLayout
-from maxent_cvx.core.operators import Groups, Margin, Matrix, Signed, selection
-from maxent_cvx.core.parallel import CHUNK, in_slabs
-from maxent_cvx.solvers.dual.stack import Part, Stack
+from maxent_cvx.core.layout import Layout
+from maxent_cvx.core.operators import selection
+from maxent_cvx.core.passes import Potential, Readings, Sources
+from maxent_cvx.core.priors import Prior
+from maxent_cvx.solvers.dual.stack import Stack, StackedTerm
 
-MOST_ENTRIES = 15_000_000
-FEW_ROWS, RUN = 32, 512  # BLAS multiplies blocks this small where they lie, two or three times as fast
+MOST_ENTRIES = 20_000_000
 
 
 class Hessian:
     def __init__(self, stack: Stack, curvature: Floats) -> None:
-        self.stack, self.curvature = stack, curvature
-        # The pairs of a sparse matrix can hold far more numbers than the matrix.
-        self.by_pairs = not any(map(is_sparse, stack.parts))
+        self.stack, self.curvature, self._prior = stack, curvature, stack.program.prior
+        self._by_pairs = self._prior.in_memory and all(
+            source.has_small_gram for source in stack.sources.operators
+        )
+
+    @property
+    def is_formed(self) -> bool:
+        """Whether it no longer reads the curvature."""
+        return "dense" in vars(self)
 
     def times(self, vector: Floats) -> Floats:
-        if "dense" in vars(self):
+        stack = self.stack
+        if self.is_formed:
             return np.asarray(self.dense @ vector)
-        if not self.by_pairs:
-            cells = self.stack.adjoint(vector)
-            cells *= self.curvature
-            return self.stack.apply(cells)
-        parts = self.stack.parts
-        given = [part.term.unmixed(vector[part.rows]) for part in parts]
+        if not self._by_pairs:
+            chunks = self._prior.map(
+                stack.layout, _times, self.curvature, stack.potential(vector), stack.sources
+            )
+            return stack.values(stack.sources.gathered(chunks))
+        given = [term.unmixed(vector[term.rows]) for term in stack.terms]
         found = [np.zeros(len(own)) for own in given]
         for (a, b), pair in self._pairs.items():
             found[a] += pair * given[b] if pair.ndim == 1 else pair @ given[b]
             if a != b:
-                found[b] += pair.T @ given[a]
-        product = np.zeros(len(vector))
-        for part, own in zip(parts, found, strict=True):
-            product[part.rows] += part.term.mixed(own)
-        return product
+                found[b] += pair * given[a] if pair.ndim == 1 else pair.T @ given[a]
+        return stack.values(found)
 
     @cached_property
     def diagonal(self) -> Floats:
         """Term by term. A dense matrix's share is read from its own pair, which saves a pass over it."""
         stack = self.stack
-        if stack.is_written_out or not self.by_pairs:
-            return stack.squares(self.curvature)
-        diagonal = np.zeros(stack.count)
-        for k, part in enumerate(stack.parts):
-            pair = self._pairs[k, k]
-            diagonal[part.rows] += part.mixed_squares(pair if pair.ndim == 1 else pair.diagonal())
-        return diagonal
+        if self._by_pairs and stack.sources.operators == stack.size_sources.operators:
+            own = (self._pairs[k, k] for k in range(len(stack.terms)))
+            return stack.squares(pair if pair.ndim == 1 else pair.diagonal() for pair in own)
+        return stack.squares(
+            stack.size_sources.gathered(
+                self._prior.map(stack.layout, _squares, self.curvature, stack.size_sources)
+            )
+        )
 
     @cached_property
     def dense(self) -> Floats:
-        parts, matrix = self.stack.parts, np.zeros((self.stack.count, self.stack.count))
+        terms, matrix = self.stack.terms, np.zeros((self.stack.count, self.stack.count))
         for (a, b), pair in self._pairs.items():
-            first, second = parts[a], parts[b]
-            if pair.ndim == 1 and first.term.mix is None:
+            first, second = terms[a], terms[b]
+            if pair.ndim == 1 and a == b and first.mix is None:
                 matrix[first.rows, first.rows] += pair
                 continue
             mixed = _mixed(first, pair, second)
@@ -71,111 +76,52 @@ class Hessian:
                 matrix[_place(second, first)] += mixed.T
         return matrix
 
-    def is_thin(self) -> bool:
-        """Whether it has few enough entries to be worth writing out as a sparse matrix."""
-        # A cell in k rows of a sparse matrix makes up to k² entries.
-        written = (np.diff(part.by_cell.indptr).astype(float) for part in self.stack.parts if is_sparse(part))
-        if sum(float(counts @ counts) for counts in written) > 10 * MOST_ENTRIES:
-            return False
-        return sum(pair.size for pair in self._pairs.values()) <= MOST_ENTRIES
-
-    def written_out(self) -> Sparse:
-        parts, count = self.stack.parts, self.stack.count
-        places = [selection(part.rows, count) for part in parts]
+    def written_out(self) -> Sparse | None:
+        """As a sparse matrix, or None if it would have too many entries."""
+        terms, count, size = self.stack.terms, self.stack.count, self.stack.layout.size
+        # A cell in k rows makes up to k² entries.
+        if (
+            sum(term.source.entries for term in terms if not term.source.is_dense) ** 2
+            > 10 * MOST_ENTRIES * size
+        ):
+            return None
+        if sum(pair.size for pair in self._pairs.values()) > MOST_ENTRIES:
+            return None
+        places = [selection(term.rows, count) for term in terms]
         matrix = sparse.csr_array((count, count))
         for (a, b), pair in self._pairs.items():
-            placed = places[a].T @ sparse.csr_array(_mixed(parts[a], pair, parts[b])) @ places[b]
+            placed = places[a].T @ sparse.csr_array(_mixed(terms[a], pair, terms[b])) @ places[b]
             matrix += placed if a == b else placed + placed.T
         return sparse.csr_array(matrix)
 
     @cached_property
     def _pairs(self) -> dict[tuple[int, int], Any]:
-        parts = self.stack.parts
+        sources = self.stack.sources.operators
         return {
-            (a, b): _pair(parts[a], parts[b], self.curvature, self.stack.layout)
-            for a, b in combinations_with_replacement(range(len(parts)), 2)
+            (a, b): sources[a].gram(sources[b], self.curvature)
+            for a, b in combinations_with_replacement(range(len(sources)), 2)
         }
 
 
-def is_sparse(part: Part) -> bool:
-    source = part.source
-    return isinstance(source, Matrix) and not (source.is_dense or isinstance(source, Signed))
+def _times(
+    layout: Layout, prior: Prior, curvature: Floats, potential: Potential, sources: Sources
+) -> Readings:
+    cells = curvature * potential.cells(layout)
+    return sources.placed(source.apply(cells) for source in sources.operators)
 
 
-def _mixed(first: Part, pair: Any, second: Part) -> Any:
+def _squares(layout: Layout, prior: Prior, curvature: Floats, sources: Sources) -> Readings:
+    return sources.placed(source.squares(curvature) for source in sources.operators)
+
+
+def _mixed(first: StackedTerm, pair: Any, second: StackedTerm) -> Any:
     mixed = sparse.diags_array(pair) if pair.ndim == 1 else pair
-    mixed = mixed if first.term.mix is None else first.term.mix @ mixed
-    return mixed if second.term.mix is None else (second.term.mix @ mixed.T).T
+    mixed = mixed if first.mix is None else first.mix @ mixed
+    return mixed if second.mix is None else (second.mix @ mixed.T).T
 
 
-def _place(first: Part, second: Part) -> Any:
-    spans = [slice(part.rows[0], part.rows[0] + len(part.rows)) for part in (first, second) if len(part.rows)]
+def _place(first: StackedTerm, second: StackedTerm) -> Any:
+    spans = [slice(term.rows[0], term.rows[0] + len(term.rows)) for term in (first, second) if len(term.rows)]
     if len(spans) == 2 and (spans[0].stop - 1, spans[1].stop - 1) == (first.rows[-1], second.rows[-1]):
         return tuple(spans)
     return np.ix_(first.rows, second.rows)
-
-
-def _pair(first: Part, second: Part, weights: Floats, layout: Layout) -> Any:
-    """S₁ D S₂ᵀ: dense, sparse, or a vector if it is diagonal."""
-    one, other = first.source, second.source
-    if isinstance(one, Signed) and isinstance(other, Signed):  # each sign meets itself
-        one, other = one.sums, other.sums
-    if isinstance(one, Matrix) and one.is_dense:
-        if isinstance(other, Matrix) and other.is_dense:
-            return _dense_pair(one.values, other.values, weights)
-        if other.count == 1:
-            return one.apply(weights * other.adjoint(np.ones(1)))[:, None]
-        return np.array([other.apply(row * weights) for row in one.values]).reshape(one.count, other.count)
-    if isinstance(other, Matrix) and other.is_dense:
-        return _pair(second, first, weights, layout).T
-    if isinstance(one, Matrix) or isinstance(other, Matrix):
-        rows = first.by_row
-        weighted = sparse.csr_array(
-            (rows.data * weights[rows.indices], rows.indices, rows.indptr), rows.shape
-        )
-        return weighted @ second.by_cell
-    return one.apply(weights) if first is second else _cross_table(one, other, weights, layout)
-
-
-def _dense_pair(one: Floats, other: Floats, weights: Floats) -> Floats:
-    def product(slab: slice) -> Floats:
-        if max(len(one), len(other)) <= FEW_ROWS:
-            return _in_runs(one[:, slab] * weights[slab], other[:, slab])
-        if one is other:  # a symmetric product takes half the arithmetic
-            root = one[:, slab] * np.sqrt(weights[slab])
-            return np.asarray(root @ root.T)
-        return np.asarray((one[:, slab] * weights[slab]) @ other[:, slab].T)
-
-    first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK, 256 * len(one)))
-    return sum(others, first)
-
-
-def _in_runs(one: Floats, other: Floats) -> Floats:
-    """one @ other.T, as a sum over runs of columns."""
-    runs = one.shape[1] // RUN
-    end = runs * RUN
-    left, right = (m[:, :end].reshape(len(m), runs, RUN) for m in (one, other))
-    products = left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
-    return np.asarray(products.sum(axis=0) + one[:, end:] @ other[:, end:].T)
-
-
-def _cross_table(one: Margin | Groups, other: Margin | Groups, weights: Floats, layout: Layout) -> Any:
-    """The weights summed by the class of each cell in both sources."""
-    shape = (one.count, other.count)
-    if isinstance(one, Margin) and isinstance(other, Margin):
-        both = tuple(sorted({*one.axes, *other.axes}))
-        if both == (*other.axes, *one.axes) != (*one.axes, *other.axes):
-            return _cross_table(other, one, weights, layout).T
-        if isinstance(layout, ListLayout):
-            if (one.axes, other.axes) == ((0,), (1,)) and len(layout.shape) == 2:
-                return layout.matrix(weights)
-        else:
-            weights = layout.margin(weights, both)
-            if both == (*one.axes, *other.axes):
-                return weights.reshape(shape)
-            layout = FullLayout(tuple(layout.shape[axis] for axis in both))
-            one, other = (Margin(layout, tuple(map(both.index, source.axes))) for source in (one, other))
-    rows, columns = (layout.codes(s.axes) if isinstance(s, Margin) else s.codes for s in (one, other))
-    if shape[0] * shape[1] > 2 * len(weights):
-        return sparse.csr_array((weights, (rows, columns)), shape=shape)
-    return np.bincount(rows.astype(np.intp) * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape)

@@ -1,116 +1,129 @@
-"""The one thing that scaling asks of a prior: a station's sums, once every station's factor is applied."""
+"""The one thing that scaling asks of a prior: a partition's sums, once every partition's factor is applied."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
-from maxent_cvx.core.operators import Groups, Margin
+from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.parallel import CHUNK, in_slabs
-
-Box = tuple[Floats | None, Floats | None]
-
-
-class Kernel(Protocol):
-    def sums(self, station: int, factors: Sequence[Floats]) -> Floats: ...
+from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
+from maxent_cvx.core.priors import Prior
 
 
-def kernel_for(layout: Layout, values: Floats, sources: Sequence[Margin | Groups]) -> Kernel:
-    margins = [source for source in sources if isinstance(source, Margin)]
+class Kernel:
+    """Any partitions. The cells are worked out a chunk at a time, and not kept."""
+
+    fits_first = False
+
+    def __init__(self, layout: Layout, prior: Prior, sources: Sequence[Operator]) -> None:
+        self._layout, self._prior, self._sources = layout, prior, sources
+
+    def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
+        others = Potential(
+            tuple(pair for j, pair in enumerate(zip(self._sources, factors, strict=True)) if j != k)
+        )
+        wanted = Sources((self._sources[k],))
+        return factors[k] * wanted.gathered(self._prior.map(self._layout, _scaled_sums, others, wanted))[0]
+
+    def both_sums(
+        self, factors: Sequence[Floats], unfitted: Floats, low: Floats, high: Floats
+    ) -> list[Floats]:
+        """If `fits_first`: the first partition's sums, and the second's once the first is fitted to its bounds."""
+        raise NotImplementedError
+
+
+def kernel_for(layout: Layout, prior: Prior, sources: Sequence[Operator]) -> Kernel:
+    margins = [source.axes for source in sources if source.axes is not None]
     if len(margins) == len(sources) == 2:
-        if len(layout.shape) == 2 and {margin.axes for margin in margins} == {(0,), (1,)}:
-            matrix = layout.matrix(values) if isinstance(layout, ListLayout) else layout.view(values)
-            return MatrixKernel(matrix if margins[0].axes == (0,) else matrix.T)
-        if isinstance(layout, FullLayout):
-            return TensorKernel(layout, values, margins)
-    return CellKernel(layout, values, sources)
+        if len(layout.shape) == 2 and set(margins) == {(0,), (1,)}:
+            return MatrixKernel(layout, prior, sources)
+        if isinstance(layout, FullLayout) and prior.in_memory:
+            return TensorKernel(layout, prior, sources)
+    return Kernel(layout, prior, sources)
 
 
-class MatrixKernel:
-    """Rows and columns of a dense or sparse matrix: one product with a vector."""
+class MatrixKernel(Kernel):
+    """Rows and columns of a dense or sparse matrix: a product with a vector.
 
-    def __init__(self, matrix: Any) -> None:
-        self._matrices = (matrix, matrix.T)
+    Where the chunks hold whole rows, each is fitted and added to the columns while it is in cache.
+    """
 
-    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
-        return factors[station] * (self._matrices[station] @ factors[1 - station])  # type: ignore[no-any-return]
+    def __init__(self, layout: Layout, prior: Prior, sources: Sequence[Operator]) -> None:
+        super().__init__(layout, prior, sources)
+        chunks = prior.chunks(layout)
+        self.fits_first = bool(chunks) and chunks[0].cut_axes == sources[0].axes
+        if not chunks:
+            matrix = (
+                layout.matrix(prior.linear(layout.size))
+                if isinstance(layout, ListLayout)
+                else prior.shaped(layout)
+            )
+            self._matrices = (matrix, matrix.T) if sources[0].axes == (0,) else (matrix.T, matrix)
+        self._is_whole = not chunks
+
+    def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
+        if self._is_whole:
+            return factors[k] * (self._matrices[k] @ factors[1 - k])  # type: ignore[no-any-return]
+        wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
+        return factors[k] * wanted.gathered(self._prior.map(self._layout, _product, other, wanted))[0]
+
+    def both_sums(
+        self, factors: Sequence[Floats], unfitted: Floats, low: Floats, high: Floats
+    ) -> list[Floats]:
+        first, second = self._sources
+        vectors = Potential(((second, factors[1]), (first, unfitted), (first, low), (first, high)))
+        wanted = Sources((first, second))
+        sums = wanted.gathered(self._prior.map(self._layout, _fitted_products, vectors, wanted))
+        return [factor * own for factor, own in zip(factors, sums, strict=True)]
 
 
-class TensorKernel:
+class TensorKernel(Kernel):
     """Two margins of a full table: a stack of matrices, one for each entry of the axes that both keep."""
 
-    def __init__(self, layout: FullLayout, values: Floats, margins: Sequence[Margin]) -> None:
-        self._layout, self._axes = layout, [margin.axes for margin in margins]
+    def __init__(self, layout: FullLayout, prior: Prior, sources: Sequence[Operator]) -> None:
+        super().__init__(layout, prior, sources)
+        self._axes = [source.axes or () for source in sources]
         shared = tuple(axis for axis in self._axes[0] if axis in self._axes[1])
         own = [tuple(axis for axis in axes if axis not in shared) for axes in self._axes]
         self._orders, self._is_second = [shared + axes for axes in own], own[0] > own[1]
         parts = (shared, *sorted(own))  # in this order a table of zones needs no copy
         kept = tuple(sorted(sum(parts, ())))
-        cells = self._reordered(layout.margin(values, kept), kept, sum(parts, ()))
+        cells = self._reordered(layout.margin(prior.linear(layout.size), kept), kept, sum(parts, ()))
         self._stack = cells.reshape([layout.margin_size(axes) for axes in parts])
 
-    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
-        stack, other = self._stack, 1 - station
+    def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
+        stack, other = self._stack, 1 - k
         weights = self._reordered(factors[other], self._axes[other], self._orders[other])
         weights = weights.reshape(len(stack), -1)
-        product = "sab,sb->sa" if station == self._is_second else "sab,sa->sb"
-        parts = in_slabs(lambda slab: np.einsum(product, stack[slab], weights[slab]), stack.shape, 2 * CHUNK)
-        sums = self._reordered(np.concatenate(parts), self._orders[station], self._axes[station])
-        return factors[station] * sums
+        product = "sab,sb->sa" if k == self._is_second else "sab,sa->sb"
+        parts = in_slabs(lambda slab: np.einsum(product, stack[slab], weights[slab]), stack.shape, CHUNK)
+        return factors[k] * self._reordered(np.concatenate(parts), self._orders[k], self._axes[k])
 
     def _reordered(self, values: Floats, axes: Axes, order: Axes) -> Floats:
         shaped = values.reshape([self._layout.shape[axis] for axis in axes])
         return shaped.transpose([axes.index(axis) for axis in order]).ravel()
 
 
-class CellKernel:
-    """Any stations. The cells are worked out a slab at a time, and not kept."""
+def _scaled_sums(layout: Layout, prior: Prior, factors: Potential, wanted: Sources) -> Readings:
+    return wanted.placed([wanted.operators[0].apply(multiply(layout, prior, factors))])
 
-    def __init__(self, layout: Layout, values: Floats, sources: Sequence[Margin | Groups]) -> None:
-        self._layout, self._values = layout, layout.view(values)
-        self._sources = [
-            Groups(layout.codes(s.axes), s.count)
-            if isinstance(s, Margin) and isinstance(layout, ListLayout)
-            else s
-            for s in sources
-        ]
-        self._chunk = max([CHUNK, *(2 * s.count for s in self._sources if isinstance(s, Groups))])
 
-    def sums(self, station: int, factors: Sequence[Floats]) -> Floats:
-        source = self._sources[station]
+def _matrix(layout: Layout, prior: Prior, wanted: Sources) -> Floats:
+    return prior.shaped(layout) if wanted.operators[0].axes == (0,) else prior.shaped(layout).T
 
-        def add_up(slab: slice) -> Floats:
-            cells = self._slab(slab, factors)
-            if isinstance(source, Margin):
-                return FullLayout(cells.shape).margin(cells.ravel(), source.axes)
-            return Groups(self._layout.view(source.codes)[slab].ravel(), source.count).apply(cells.ravel())
 
-        parts = in_slabs(add_up, self._values.shape, self._chunk)
-        is_end_to_end = isinstance(source, Margin) and 0 in source.axes
-        return np.concatenate(parts) if is_end_to_end else sum(parts[1:], parts[0])
+def _product(layout: Layout, prior: Prior, other: Potential, wanted: Sources) -> Readings:
+    return wanted.placed([_matrix(layout, prior, wanted) @ other.terms[0][1]])
 
-    def cells(self, factors: Sequence[Floats], box: Box = (None, None), out: Floats | None = None) -> Floats:
-        cells = np.empty(self._values.shape) if out is None else self._layout.view(out)
 
-        def fill(slab: slice) -> None:
-            own = self._slab(slab, factors, cells[slab])
-            for side, pick in zip(box, (np.maximum, np.minimum), strict=True):
-                if side is not None:
-                    pick(own, self._layout.view(side)[slab] if side.ndim else side, out=own)
-
-        in_slabs(fill, cells.shape)
-        return np.ravel(cells)
-
-    def _slab(self, slab: slice, factors: Sequence[Floats], out: Floats | None = None) -> Floats:
-        cells = self._values[slab]
-        for source, factor in zip(self._sources, factors, strict=True):
-            if isinstance(source, Groups):
-                spread = factor.take(self._layout.view(source.codes)[slab], mode="clip")
-            else:
-                spread = self._layout.spread(factor, source.axes)[slab if 0 in source.axes else slice(None)]
-            cells = out = np.multiply(cells, spread, out=out)
-        return cells  # type: ignore[no-any-return]
+def _fitted_products(layout: Layout, prior: Prior, vectors: Potential, wanted: Sources) -> Readings:
+    matrix, (across, unfitted, low, high) = (
+        _matrix(layout, prior, wanted),
+        (vector for _, vector in vectors.terms),
+    )
+    sums = matrix @ across
+    return wanted.placed([sums, np.fmin(np.fmax(unfitted, low / sums), high / sums) @ matrix])

@@ -13,8 +13,6 @@ from maxent_cvx.core.program import Multipliers, Program
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
 
-CLOSE = 20  # times the tolerance
-
 
 @dataclass(frozen=True, eq=False)
 class Stall:
@@ -51,9 +49,10 @@ class Monitor:
     progress: Progress
     tol: float
     steps: int = 0
+    latest: Floats | None = None  # the multipliers to go on from, if the solve is stopped
 
-    def step(self, error: float) -> None:
-        self.steps += 1
+    def step(self, error: float, multipliers: Floats) -> None:
+        self.steps, self.latest = self.steps + 1, multipliers
         self.clock.check()
         if error > 0 and self.progress.is_due():
             self.progress.show(math.log(error) / math.log(self.tol), f"residual {error:.0e}")

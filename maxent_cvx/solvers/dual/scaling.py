@@ -7,13 +7,12 @@ import math
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import CLOSE, ROUNDING, SCALING_DRIFT, TINY
 from maxent_cvx.solvers.dual.anderson import Anderson
-from maxent_cvx.solvers.dual.bounds import TINY
-from maxent_cvx.solvers.dual.monitor import CLOSE, End, Monitor, Patience, Run, Stall
+from maxent_cvx.solvers.dual.monitor import End, Monitor, Patience, Run, Stall
 from maxent_cvx.solvers.dual.sweeps import Sweep, Sweeper
 
 SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
-DRIFT = 1e-3  # a converged solve whose last step was this long is running off towards forced zeros
 FIRST_PAUSE = 12  # sweeps without a tenfold gain
 
 
@@ -22,7 +21,7 @@ def scale(
 ) -> Run[tuple[Floats, End]]:
     """The best multipliers found, and how the search ended."""
     program, mixer = sweeper.program, _Mixer(sweeper)
-    if cold and sweeper.has_box:  # cells at their bounds would hide how far off the prior's size is
+    if cold and sweeper.is_bounded:  # cells at their bounds would hide how far off the prior's size is
         rough = sweeper.sweep(start, boxed=False)
         start = rough.multipliers if math.isfinite(rough.total) else start
     # Wait about as long as the Newton steps that would take over.
@@ -38,8 +37,8 @@ def scale(
         change = (swept.multipliers - point)[mixer.state]
         error = float(np.abs(change).max(initial=0)) * max(len(program.blocks) - 1, 1)
         if error <= tol and math.isfinite(swept.total):
-            monitor.step(error)
-            if point is not best and np.abs(point - best)[mixer.state].max() > DRIFT:
+            monitor.step(error, swept.multipliers)
+            if point is not best and np.abs(point - best)[mixer.state].max() > SCALING_DRIFT:
                 yield Stall.between(program, best, swept.multipliers, lasting=False)
                 return swept.multipliers, End.DRIFTING
             return swept.multipliers, End.CONVERGED
@@ -55,7 +54,7 @@ def scale(
             point, error = best, last_error
         flat = flat + 1 if abs(error - last_error) <= 0.01 * error else 0
         last_error = error
-        monitor.step(error)
+        monitor.step(error, best)
         # Sweeps leave a slight disagreement in one block. Newton steps share it out, and so may still pass.
         if patience.has_run_out(error) or (flat >= FIRST_PAUSE and error < CLOSE * tol):
             return best, End.STUCK
@@ -68,9 +67,9 @@ class _Mixer:
     """Anderson's method with its safeguard."""
 
     def __init__(self, sweeper: Sweeper) -> None:
-        self._sweeper, first = sweeper, sweeper.stations[0].members
+        self._sweeper, first = sweeper, sweeper.blocks[0].members
         # A first block that is fitted exactly follows from the others, so it is not part of the state.
-        is_first = not sweeper.has_box and len(first) == 1 and first[0].rows.start == 0
+        is_first = not sweeper.is_bounded and len(first) == 1 and first[0].rows.start == 0
         self.state = slice(first[0].rows.stop if is_first else 0, None)
         self._anderson, self._merit = Anderson(), math.inf
         self._weights: Floats | None = None
@@ -80,16 +79,16 @@ class _Mixer:
         sweeper, multipliers = self._sweeper, swept.multipliers
         if self._weights is None:
             self._weights = np.sqrt(swept.sizes / max(swept.sizes.max(), TINY))[self.state]
-        if sweeper.has_box:
+        if sweeper.is_bounded:
             merit = float(np.square(change * self._weights).sum())
-            doubt = 0.75 * merit
+            round_off = 0.75 * merit
         else:
-            pressed = (
-                sweeper.bounds.low if sweeper.is_exact else sweeper.bounds.pressed(multipliers, swept.sizes)
+            active = (
+                sweeper.bounds.low if sweeper.is_exact else sweeper.bounds.active(multipliers, swept.sizes)
             )
-            merit = swept.total + float(multipliers @ pressed)
-            doubt = 1e-14 * (swept.total + float(np.abs(multipliers) @ swept.sizes))
-        if was_extrapolated and not (math.isfinite(swept.total) and merit - doubt <= self._merit):
+            merit = swept.total + float(multipliers @ active)
+            round_off = ROUNDING * (swept.total + float(np.abs(multipliers) @ swept.sizes))
+        if was_extrapolated and not (math.isfinite(swept.total) and merit - round_off <= self._merit):
             self._anderson = Anderson()
             return False
         self._merit = merit

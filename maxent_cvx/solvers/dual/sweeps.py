@@ -1,21 +1,29 @@
-"""A sweep of scaling: each block in turn is fitted by a factor on its rows."""
+"""A sweep of scaling: each block in turn is fitted by a factor on its rows.
+
+In a signed table (GRAS) a factor multiplies the positive cells and divides the negative ones.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.operators import Margin
+from maxent_cvx.core.divergence import Divergence
+from maxent_cvx.core.layout import Axes, Layout
+from maxent_cvx.core.passes import Potential, multiply, write_cells
+from maxent_cvx.core.priors import Prior, UniformPrior
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.tables import CellTable, ScaledTable, Table
-from maxent_cvx.solvers.dual.bounds import TINY, Bounds
-from maxent_cvx.solvers.dual.kernels import CellKernel, Kernel, kernel_for
-from maxent_cvx.solvers.dual.stations import Station
+from maxent_cvx.core.tolerances import LARGEST_LOG, TINY
+from maxent_cvx.solvers.dual.bounds import RowBounds
+from maxent_cvx.solvers.dual.iterative_scaling import scaling_step
+from maxent_cvx.solvers.dual.kernels import Kernel, kernel_for
+from maxent_cvx.solvers.dual.scaling_blocks import ScalingBlock
 
 
 @dataclass(eq=False, slots=True)
@@ -28,94 +36,132 @@ class Sweep:
 class Sweeper:
     """`base` is multipliers that a logarithmic prior absorbs before it is exponentiated."""
 
-    def __init__(self, program: Program, bounds: Bounds, stations: list[Station], base: Floats) -> None:
-        layout, prior = program.layout, program.prior
-        self.program, self.bounds, self.stations = program, bounds, stations
-        self.level, self.offset = math.exp(min(prior.log_factor, 700)), bounds.emptying
-        if prior.values is None or not prior.is_log:
-            self.values = np.ones(layout.size) if prior.values is None else prior.values
-        else:
-            self.values = np.exp(prior.log(layout.size) - program.adjoint(program.split(base)))
-            self.level, self.offset = 1.0, bounds.emptying - base
-        self.sources = [station.source for station in stations]
-        self.has_box = program.box[0] is not None or program.box[1] is not None
+    def __init__(self, program: Program, bounds: RowBounds, blocks: list[ScalingBlock], base: Floats) -> None:
+        self.program, self.bounds, self.blocks = program, bounds, blocks
+        self.sources, self.is_bounded = [block.source for block in blocks], program.divergence.is_bounded
         self.is_exact = bool((bounds.low == bounds.high).all())
-        self.log_low = np.log(np.maximum(bounds.low, 0))
-        self.log_high = self.log_low if self.is_exact else np.log(np.maximum(bounds.high, 0))
-
-        self._buffer: Floats | None = None
+        self._prior, self._level = program.prior, math.exp(min(program.prior.log_factor, LARGEST_LOG))
+        self._base = np.where(bounds.zero_rows, -np.inf, 0.0)
+        if program.prior.is_log or (program.signs is not None and self._level != 1):
+            potential = Potential.of((block.operator for block in program.blocks), program.split(base))
+            self._prior = self._derived(write_cells, Divergence(), potential)
+            self._level, self._base = 1.0, self._base + base
+        self._buffer: Any = None
         self._last: tuple[Floats, list[Floats]] | None = None  # multipliers, and their factors
 
     def sweep(self, start: Floats, *, boxed: bool = True) -> Sweep:
         """With cell bounds, the cells are clipped once and then scaled as if free. That falls short, but F falls."""
         multipliers, sizes = np.empty((2, len(start)))
         factors = self._factors(start)
-        if self.has_box and boxed:
-            kernel = kernel_for(self.program.layout, self._cells(factors), self.sources)
+        if self.is_bounded and boxed:
+            kernels = [
+                kernel_for(self.program.layout, self._prior.derived(self._cells(factors)), self.sources)
+            ]
             factors = [np.ones(len(factor)) for factor in factors]
         else:
-            kernel = self._prior_kernel
-        for k, station in enumerate(self.stations):
-            table = kernel.sums(k, factors)
-            for member in station.members:
-                rows, sums = member.rows, member.read(table)
-                if self.is_exact:
-                    sizes[rows] = self.bounds.low[rows]
-                    ratio = sizes[rows] / sums
-                    np.subtract(start[rows], np.log(ratio), out=multipliers[rows])
-                else:
-                    multipliers[rows] = self._fitted(rows, start[rows], sums)
-                    ratio = np.exp(start[rows] - multipliers[rows])
-                    sizes[rows] = sums * ratio
+            kernels = self._kernels
+        ahead = self._read_ahead(kernels, factors, start)
+        for k, block in enumerate(self.blocks):
+            rising = ahead[k] if ahead else kernels[0].sums(k, factors)
+            falling = kernels[1].sums(k, [_inverse(factor) for factor in factors]) if kernels[1:] else None
+            for member in block.members:
+                rows, up = member.rows, np.maximum(member.read(rising), TINY)
+                down = None if falling is None else np.maximum(member.read(falling), TINY)
+                low = self.bounds.low[rows]
+                step = scaling_step(
+                    start[rows], up, down, low, low if self.is_exact else self.bounds.high[rows]
+                )
+                np.add(start[rows], step, out=multipliers[rows])
+                ratio = np.exp(-step)
+                sizes[rows] = up * ratio if down is None else up * ratio + down / ratio
                 ratio = member.spread(ratio)
-                table *= ratio
-                factors[k] = factors[k] * ratio
-        return self._swept(multipliers, sizes, factors, table)
+                rising, factors[k] = rising * ratio, factors[k] * ratio
+                falling = None if falling is None else falling / ratio
+        total = float((rising if falling is None else rising + falling).sum())
+        # A row that wants more, but has nothing to scale, ends the sweeps.
+        is_sound = np.abs(multipliers - start).max() < LARGEST_LOG and math.isfinite(total)
+        self._last = (multipliers, factors) if is_sound and not self.is_bounded else None
+        return Sweep(multipliers, sizes, total if is_sound else math.nan)
 
     def table(self, multipliers: Floats) -> Table:
         program = self.program
-        if self.has_box or not all(isinstance(source, Margin) for source in self.sources):
+        if (
+            self.is_bounded
+            or program.signs is not None
+            or any(source.axes is None for source in self.sources)
+        ):
             return CellTable(program.layout, self._cells(self._factors(multipliers)))
         factors: dict[Axes, Floats] = {}
-        for block, rows in zip(program.blocks, program.split(multipliers + self.offset), strict=True):
+        for block, rows in zip(program.blocks, program.split(self._base - multipliers), strict=True):
             term = block.operator.terms[0]
-            assert isinstance(term.source, Margin)
-            axes, level = term.source.axes, 1.0 if factors else self.level
-            factors[axes] = np.exp(-term.unmixed(rows)) * factors.get(axes, level)
+            axes, level = term.source.axes or (), 1.0 if factors else self._level
+            factors[axes] = np.exp(term.unmixed(rows)) * factors.get(axes, level)
         return ScaledTable(program.layout, program.prior, factors)
+
+    def _read_ahead(self, kernels: list[Kernel], factors: list[Floats], start: Floats) -> list[Floats]:
+        """Both blocks' sums from one pass, where the kernel can fit the first by itself."""
+        first, *others = self.blocks[0].members
+        if not kernels[0].fits_first or kernels[1:] or others or first.term is not None:
+            return []
+        rows = first.rows
+        unfitted = factors[0] * np.exp(np.minimum(start[rows], LARGEST_LOG))
+        return kernels[0].both_sums(factors, unfitted, self.bounds.low[rows], self.bounds.high[rows])
+
+    @cached_property
+    def _kernels(self) -> list[Kernel]:
+        """One for the prior, or for each of its signs. They may copy it, so they wait until a sweep needs them."""
+        signs = self.program.signs
+        priors = (
+            [self._prior] if signs is None else [self._derived(_write_part, signs, sign) for sign in (1, -1)]
+        )
+        return [kernel_for(self.program.layout, prior, self.sources) for prior in priors]
+
+    def _derived(self, work: Any, *pieces: Any) -> Prior:
+        return self._prior.derived(self._prior.fill(self.program.layout, work, *pieces)[0])
 
     def _cells(self, factors: list[Floats]) -> Floats:
         """The table, in one array that each call overwrites."""
-        self._buffer = self._cell_kernel.cells(factors, self.program.box, self._buffer)
-        return self._buffer
-
-    @cached_property
-    def _prior_kernel(self) -> Kernel:
-        """It may copy the prior, so it waits until a sweep needs it."""
-        return kernel_for(self.program.layout, self.values, self.sources)
-
-    @cached_property
-    def _cell_kernel(self) -> CellKernel:
-        return CellKernel(self.program.layout, self.values, self.sources)
-
-    def _fitted(self, rows: slice, multipliers: Floats, sums: Floats) -> Floats:
-        """The multipliers that bring the sums within their bounds: exactly 0 for a row that needs none."""
-        unpressed: Floats = np.log(np.maximum(sums, TINY)) + multipliers
-        return unpressed - np.minimum(np.maximum(unpressed, self.log_low[rows]), self.log_high[rows])
-
-    def _swept(self, multipliers: Floats, sizes: Floats, factors: list[Floats], table: Floats) -> Sweep:
-        total = float(table.sum()) if math.isfinite(multipliers.dot(multipliers)) else math.nan
-        self._last = (multipliers, factors) if math.isfinite(total) and not self.has_box else None
-        return Sweep(multipliers, sizes, total)
+        pieces = (
+            Potential(tuple(zip(self.sources, factors, strict=True))),
+            self.program.divergence,
+            self.program.signs,
+        )
+        self._buffer = self._prior.fill(self.program.layout, _write_scaled, *pieces, into=self._buffer)[0]
+        return self._buffer  # type: ignore[no-any-return]
 
     def _factors(self, multipliers: Floats) -> list[Floats]:
-        """A factor on each station's own table. Those of the last sweep serve where nothing has changed."""
+        """A factor on each block's own table. Those of the last sweep serve where nothing has changed."""
         last, factors = self._last, []
-        for k, station in enumerate(self.stations):
-            rows = [member.rows for member in station.members]
+        for k, block in enumerate(self.blocks):
+            rows = [member.rows for member in block.members]
             if last and (multipliers is last[0] or all((multipliers[r] == last[0][r]).all() for r in rows)):
                 factors.append(last[1][k])
                 continue
-            parts = (m.spread(np.exp(-(multipliers[m.rows] + self.offset[m.rows]))) for m in station.members)
-            factors.append(math.prod(parts, start=np.array(1.0 if k else self.level)))
+            parts = (m.spread(np.exp(self._base[m.rows] - multipliers[m.rows])) for m in block.members)
+            factors.append(math.prod(parts, start=np.array(1.0 if k else self._level)))
         return factors
+
+
+def _inverse(factor: Floats) -> Floats:
+    """An emptied row has no negative cell, so any number serves for it."""
+    return np.reciprocal(factor, out=np.zeros(len(factor)), where=factor > 0)
+
+
+def _write_part(layout: Layout, prior: Prior, out: Floats, signs: Floats, sign: int) -> None:
+    np.multiply(prior.linear(layout.size), signs == sign, out=out)
+
+
+def _write_scaled(
+    layout: Layout,
+    prior: Prior,
+    out: Floats,
+    factors: Potential,
+    divergence: Divergence,
+    signs: Floats | None,
+) -> None:
+    if signs is None:
+        divergence.clipped(multiply(layout, prior, factors, out), out)
+        return
+    negative = np.flatnonzero(signs < 0)
+    out[negative] = _inverse(multiply(layout, UniformPrior(), factors, out)[negative])
+    out *= prior.linear(layout.size)

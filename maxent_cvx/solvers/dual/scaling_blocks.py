@@ -9,18 +9,18 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
-from maxent_cvx.core.operators import Groups, Margin, Matrix, Term
-from maxent_cvx.core.program import Block, Program
+from maxent_cvx.core.operators import Groups, Margin, Operator, Partition, Term
+from maxent_cvx.core.program import Program
 
 GATHERED_FROM = 20_000  # cells
-SHRINKING = 16  # a station's own table must be this many times smaller than the cells
+SHRINKING = 16  # a scaling block's own table must be this many times smaller than the cells
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """A block's rows among all rows, and how they add up the station's own small table."""
+class ScaledRows:
+    """A block's rows among all rows, and how they add up the scaling block's own small table."""
 
     rows: slice
     term: Term | None  # None if the rows are that table
@@ -29,7 +29,7 @@ class Member:
         return table if self.term is None else self.term.mixed(self.term.source.apply(table))
 
     def spread(self, factors: Floats) -> Floats:
-        """The factor of each entry of the station's table: its row's, or 1 if it is in none."""
+        """The factor of each entry of the small table: its row's, or 1 if it is in none."""
         term = self.term
         return factors if term is None else term.source.adjoint(term.unmixed(factors) + self._outside)
 
@@ -40,51 +40,46 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Station:
-    source: Margin | Groups
-    members: tuple[Member, ...]
+class ScalingBlock:
+    source: Operator  # a partition of the cells, whose rows are the small table
+    members: tuple[ScaledRows, ...]
 
 
 Placed = tuple[slice, Term]
 
 
-def stations_of(program: Program) -> list[Station] | None:
-    """None unless every block adds up separate sets of cells."""
-    if not program.blocks or not all(map(_adds_separate_cells, program.blocks)):
+def scaling_blocks(program: Program) -> list[ScalingBlock] | None:
+    """None unless every block adds up separate sets of cells, with their signs if they have any."""
+    if program.dispersion is not None or (program.signs is not None and program.divergence.is_bounded):
         return None
     layout, start = program.layout, 0
     margins: list[Placed] = []
     groups: list[Placed] = []
     for block in program.blocks:
-        term = block.operator.terms[0]
-        (margins if isinstance(term.source, Margin) else groups).append(
-            (slice(start, start + block.rows), term)
-        )
+        operator = block.operator if program.signs is None else block.operator.unsigned
+        if operator is None or operator.partition is None or operator.is_cells:
+            return None
+        term = operator.terms[0]
+        (groups if term.source.axes is None else margins).append((slice(start, start + block.rows), term))
         start += block.rows
     if layout.size < GATHERED_FROM and len(margins) + len(groups) <= 2:
         return [_alone(*placed) for placed in (*margins, *groups)]
-    stations = [_margin_station(layout, some) for some in _gathered_margins(layout, margins)]
-    return stations + [_group_station(some) for some in _gathered_groups(layout, groups)]
+    gathered = (
+        _gathered_groups(layout, groups) if program.prior.in_memory else [[placed] for placed in groups]
+    )
+    return [
+        *(_of_margins(layout, some) for some in _gathered_margins(layout, margins)),
+        *map(_of_groups, gathered),
+    ]
 
 
-def _adds_separate_cells(block: Block) -> bool:
-    term, *more = block.operator.terms
-    if more or isinstance(term.source, Matrix) or (isinstance(term.source, Margin) and term.source.is_cells):
-        return False
-    mix = term.mix
-    return mix is None or bool((mix.data == 1).all() and np.bincount(mix.indices).max(initial=0) <= 1)
-
-
-def _alone(rows: slice, term: Term) -> Station:
-    assert not isinstance(term.source, Matrix)
-    own = None if term.mix is None else Term(Margin(FullLayout((term.source.count,)), (0,)), term.mix)
-    return Station(term.source, (Member(rows, own),))
+def _alone(rows: slice, term: Term) -> ScalingBlock:
+    own = None if term.mix is None else Term(Margin(FullLayout((term.source.rows,)), (0,)), term.mix)
+    return ScalingBlock(term.source, (ScaledRows(rows, own),))
 
 
 def _axes(margins: Sequence[Placed]) -> Axes:
-    return tuple(
-        sorted({a for _, term in margins if isinstance(term.source, Margin) for a in term.source.axes})
-    )
+    return tuple(sorted({axis for _, term in margins for axis in term.source.axes or ()}))
 
 
 def _gathered_margins(layout: Layout, margins: list[Placed]) -> list[list[Placed]]:
@@ -104,23 +99,23 @@ def _gathered_margins(layout: Layout, margins: list[Placed]) -> list[list[Placed
     return [[placed] for placed in margins]
 
 
-def _margin_station(layout: Layout, margins: list[Placed]) -> Station:
+def _of_margins(layout: Layout, margins: list[Placed]) -> ScalingBlock:
     if len(margins) == 1:
         return _alone(*margins[0])
     axes = _axes(margins)
     small = FullLayout(tuple(layout.shape[axis] for axis in axes))
     members = (
-        Member(rows, Term(Margin(small, tuple(map(axes.index, _axes([(rows, term)])))), term.mix))
+        ScaledRows(rows, Term(Margin(small, tuple(map(axes.index, term.source.axes or ()))), term.mix))
         for rows, term in margins
     )
-    return Station(Margin(layout, axes), tuple(members))
+    return ScalingBlock(Margin(layout, axes), tuple(members))
 
 
 def _gathered_groups(layout: Layout, groups: list[Placed]) -> list[list[Placed]]:
     gathered: list[list[Placed]] = []
-    for placed in sorted(groups, key=lambda placed: -placed[1].source.count):
+    for placed in sorted(groups, key=lambda placed: -placed[1].source.rows):
         for some in gathered:
-            if math.prod(term.source.count for _, term in (*some, placed)) * SHRINKING <= layout.size:
+            if math.prod(term.source.rows for _, term in (*some, placed)) * SHRINKING <= layout.size:
                 some.append(placed)
                 break
         else:
@@ -128,15 +123,14 @@ def _gathered_groups(layout: Layout, groups: list[Placed]) -> list[list[Placed]]
     return gathered
 
 
-def _group_station(groups: list[Placed]) -> Station:
+def _of_groups(groups: list[Placed]) -> ScalingBlock:
     """The groupings, cross-classified."""
     if len(groups) == 1:
         return _alone(*groups[0])
-    small = FullLayout(tuple(term.source.count for _, term in groups))
-    first, *others = (term.source for _, term in groups if isinstance(term.source, Groups))
-    codes: Ints = first.codes.astype(np.intp)
-    for source in others:
-        codes *= source.count
-        codes += source.codes
-    members = (Member(rows, Term(Margin(small, (k,)), term.mix)) for k, (rows, term) in enumerate(groups))
-    return Station(Groups(codes, small.size), tuple(members))
+    small = FullLayout(tuple(term.source.rows for _, term in groups))
+    codes = Partition(groups[0][1].source).codes().astype(np.intp)
+    for _, term in groups[1:]:
+        codes *= term.source.rows
+        codes += Partition(term.source).codes()
+    members = (ScaledRows(rows, Term(Margin(small, (k,)), term.mix)) for k, (rows, term) in enumerate(groups))
+    return ScalingBlock(Groups(codes, small.size), tuple(members))

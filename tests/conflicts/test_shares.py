@@ -1,0 +1,37 @@
+"""A table of zeros has any shares, so it is no way to meet them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import maxent_cvx as mx
+from tests.conflicts.test_wording import members, refusal
+
+AGES = {"age": ["child", "young", "middle", "old"]}
+
+
+@pytest.mark.parametrize("total", [[], [mx.total() == 100]])
+@pytest.mark.parametrize("emptied", [{"prior": [0, 1, 2, 3]}, {"prior": [1, 1, 2, 3], "cap": 0}])
+def test_a_share_of_an_empty_class(total, emptied):
+    known = [*total, *[mx.cell("child") <= 0] * ("cap" in emptied)]
+    shares = mx.cells().proportional_to([5, 35, 35, 25]).named("census")
+    message, conflict = refusal([known, shares], axes=AGES, prior=emptied["prior"])
+    assert "census for child must be 5% of its whole, but that class is empty" in message
+    assert conflict.kind == "empty" and {m for m in members(conflict) if "census" in m} == {
+        ("census", "child")
+    }
+    assert "set its share to 0" in message
+    solution = mx.solve(
+        [known, mx.cells().proportional_to([0, 35, 35, 25])], axes=AGES, prior=emptied["prior"]
+    )
+    assert_allclose(solution.values / solution.values.sum(), np.array([0, 35, 35, 25]) / 95)
+
+
+def test_shares_that_contradict_each_other_do_not_give_a_table_of_zeros():
+    census, poll = (
+        mx.row_sum().proportional_to(s).named(n) for n, s in [("census", [1, 1]), ("poll", [2, 3])]
+    )
+    message, conflict = refusal([census, poll], prior=np.ones((2, 2)))
+    assert "Only a table of zeros" in message and {"census", "poll"} <= set(conflict.constraints)
+    assert_allclose(mx.solve([census], prior=np.ones((2, 2))).values, 1)
+    assert not mx.solve([census, mx.total() == 0], prior=np.ones((2, 2))).values.any()
