@@ -73,6 +73,8 @@ def _records(table: FileTable, columns: Columns) -> Any:
 
 def _with_notes(frame: Any, data: Data) -> Any:
     frame.attrs.update(source=data.source, notes=data.notes)
+    if isinstance(data, Long) and data.row_levels:
+        frame.attrs["row_levels"] = data.row_levels
     if any(labels is None for labels in data.labels):
         frame.attrs["positional"] = True  # its RangeIndex holds no labels from the file
     return frame

@@ -149,5 +149,7 @@ def doubled_headings(rows: Sequence[Row]) -> tuple[int, Row] | None:
                 continue
             shared = sum(last_seen.get((text_of(one), text_of(other)), 0) > k for one, other in set(pairs))
             if shared >= 2 and 2 * shared >= min(sum(last > k for last in last_seen.values()), len(pairs)):
+                if len(set(first[2:])) < len(pairs) and "" not in first[2:]:  # two levels, as in NO and farms
+                    return k, (*(("", "") if filled(rows[k + 1][2:]) else rows[k + 1][:2]), *rows[k][2:])
                 return k, (*rows[k][:2], *(other if one == "" else one for one, other in pairs))
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -33,7 +34,8 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
         left, lengths = left + 1, [length - 1 for length in lengths]
     start, headings = _table_start(rows, numbers, lengths, request)
     first = start + (headings is not None)
-    repeats = rows[:first][-3:] if headings else []
+    repeats: list[Row] = rows[:first][-3:] if headings else []
+    repeats += [(*headings[:2], *[""] * (len(headings) - 2))] if headings and headings[2:] else []
     body = [k for k in range(first, len(rows)) if rows[k] not in repeats]
     repeated = sorted({*numbers[first:]} - {numbers[k] for k in body})
     left_out = {"Title": numbers[:start], "Repeated heading": repeated}
@@ -172,16 +174,17 @@ def _footnotes_start(
 def _with_upper_headings(table: FileTable, above: Sequence[Row]) -> FileTable:
     """Use the rows above headings that repeat, as Estimate and MOE do under the name of each state."""
     lower = table.headings or []
-    named = [heading for heading in lower[1:] if heading]
-    if not above or filled(above[-1][1:]) < 2 or len(set(named)) > len(named) / 2:
+    counts = Counter(lower[1:])
+    first = next((j for j, name in enumerate(lower) if j and name and counts[name] > 1), 1)
+    named = [heading for heading in lower[first:] if heading]
+    if not (above and named) or filled(above[-1][1:]) < 2 or len(set(named)) > len(named) / 2:
         return table
     nearest = [text_of(cells[-1] if cells[-1] != "" else cells[0]) for cells in zip(*above, strict=True)]
-    upper: list[str] = list(accumulate(nearest, lambda before, text: text or before))
+    upper = [nearest[j] for j in accumulate((j * bool(text) for j, text in enumerate(nearest)), max)]
     wanted = table.request.options.column
     if wanted is not None and wanted not in named:
         raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}", "column")
     parts = {wanted} if wanted else {name for name in named if not ERROR_MARGIN.fullmatch(name)}
-    first = next(j for j, name in enumerate(lower) if j and lower.count(name) > 1 and name)
     kept = [j for j, name in enumerate(lower) if j < first or name in parts]
     headings = [name or nearest[j] if j < first else name for j, name in enumerate(lower)]
     if len(parts) > 1:

@@ -166,3 +166,12 @@ def test_a_sparse_table_is_a_wide_frame_with_zeros(rows):
     )
     frame = to_pandas(data)
     assert isinstance(frame, pd.DataFrame) and frame.iloc[:2, :2].to_numpy().tolist() == [[0, 0], [5, 0]]
+
+
+@pytest.mark.parametrize("names", [["country", "sector"], None])
+def test_two_levels_on_both_sides_as_pandas_saves_them(names, tmp_path, cells):
+    index = pd.MultiIndex.from_product([["NO", "SE"], ["farms", "mills"]], names=names)
+    frame = pd.DataFrame(np.arange(16.0).reshape(4, 4), index, index)
+    frame.to_csv(tmp_path / "t.csv")
+    data = as_data(read_table(tmp_path / "t.csv"))
+    assert cells(data) == {(*i, *j): frame.loc[i, j] for i in index for j in index} and data.row_levels == 2
