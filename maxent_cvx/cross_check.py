@@ -42,23 +42,27 @@ def cross_check(program: Program, answer: Answer, solver: str | None, clock: Clo
 
 def _proved_gain(program: Program, table: Table, other: Answer) -> float:
     """How much better the solver's table is, or 0 if its violations and its accuracy could explain that."""
-    violation = residual(program, other.table)
+    violation = residual(program.hard, other.table)
     if not violation <= CONIC_FEASIBLE or program.custom:
         return 0.0
     (ours, our_size), (theirs, their_size) = _divergence(program, table), _divergence(program, other.table)
     sizes = join([other.table.magnitude(block.operator) for block in program.blocks])
     bought = float(np.abs(join(other.multipliers)) @ sizes)
-    round_off = 10 * max(violation, residual(program, table)) * (bought + their_size)
-    round_off += CONIC_OBJECTIVE * max(table.total, other.table.total) + LAST_TOLERANCE * (
-        our_size + their_size
-    )
+    round_off = 10 * max(violation, residual(program.hard, table)) * (bought + their_size)
+    weights = 1.0 if program.dispersion is None else 1 / program.dispersion
+    round_off += CONIC_OBJECTIVE * np.sum(weights * np.maximum(table.cells, other.table.cells))
+    round_off += LAST_TOLERANCE * (our_size + their_size)
     return ours - theirs if ours - theirs > round_off else 0.0
 
 
 def _divergence(program: Program, table: Table) -> tuple[float, float]:
     """The objective as a quantity to minimise, less a constant, and the size of its terms."""
-    filled = table.cells > 0
+    filled, dispersion = table.cells > 0, program.dispersion
     cells = table.cells[filled]
     level = math.log(table.total) if program.own_scale and cells.size else 1.0
     terms = cells * (np.log(cells) - program.prior.log(program.layout.size)[filled] - level)
+    if dispersion is not None:
+        misses = join([table.read(block.operator) - block.low for block in program.blocks])[program.sds > 0]
+        terms /= np.broadcast_to(dispersion, filled.shape)[filled]
+        terms = np.append(terms, (misses / program.sds[program.sds > 0]) ** 2 / 2)
     return float(terms.sum()), float(np.abs(terms).sum())

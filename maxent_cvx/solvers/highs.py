@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
 from maxent_cvx.core.tolerances import CANCELLED, LP_TOLERANCE, NEGLIGIBLE
 from maxent_cvx.solvers.control import Clock, OutOfTime
@@ -95,6 +95,16 @@ class LinearSolver:
     def bound_columns(self, columns: Ints, lower: Floats, upper: Floats) -> None:
         sizes = self._columns[columns]
         self._highs.changeColsBounds(len(columns), columns, lower / sizes, upper / sizes)
+
+    def add_columns(self, columns: Sparse, lower: Floats, upper: Floats) -> None:
+        """More columns at the end, given as the rows of a CSR matrix. The solver must not rescale."""
+        count = len(lower)
+        entries = columns.nnz, columns.indptr[:-1], columns.indices, columns.data
+        self._highs.addCols(count, np.zeros(count), lower, upper, *entries)
+        self._columns, self._cost = (
+            np.append(self._columns, np.ones(count)),
+            np.append(self._cost, np.zeros(count)),
+        )
 
     def minimise(self, cost: Floats, iterations: int = NO_LIMIT) -> Optimum:
         """The status is "limit" after that many iterations. The time limit raises its error."""

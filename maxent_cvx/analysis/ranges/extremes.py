@@ -7,10 +7,12 @@ rows need no program of their own.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from maxent_cvx.analysis.ranges.sifting import sifted
 from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
 from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE
@@ -19,7 +21,7 @@ from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
 from maxent_cvx.solvers.highs import LinearSolver, Optimum
 
-LONG_COST = 20_000  # with more terms than this, the last basis is no help and an interior point is quicker
+LONG_COST = 5_000  # with more terms than this, the last basis is no help, and most columns will stay at 0
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
 
@@ -32,10 +34,14 @@ def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) 
 
 class _Maximiser:
     def __init__(self, polytope: Polytope, queries: Sparse) -> None:
-        self._queries, self._solver = queries, LinearSolver(polytope, Clock(), rescale=False)
+        self._queries, self._polytope = queries, polytope
         self._values = _extreme_sums(queries, _implied_upper(polytope), polytope.lower)
         self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
         self._sizes = abs(queries)
+
+    @cached_property
+    def _solver(self) -> LinearSolver:
+        return LinearSolver(self._polytope, Clock(), rescale=False)
 
     def run(self, bar: Progress) -> Floats:
         count = len(self._values)
@@ -45,7 +51,7 @@ class _Maximiser:
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
             query = self._queries[[row]]
-            optimum = self._minimise(-query.toarray()[0], "ipm" if query.nnz > LONG_COST else "simplex")
+            optimum = self._minimise(-query.toarray()[0], is_long=query.nnz > LONG_COST)
             self._values[row] = min(-optimum.value, self._values[row])
             self._settle(optimum)
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
@@ -66,9 +72,11 @@ class _Maximiser:
             values, sizes = self._queries @ optimum.point, self._sizes @ np.abs(optimum.point)
             self._open = self._open[(values < self._values - LP_NOISE * sizes)[self._open]]
 
-    def _minimise(self, cost: Floats, method: str = "simplex") -> Optimum:
+    def _minimise(self, cost: Floats, *, is_long: bool = False) -> Optimum:
         unit = float(power_of_two(np.abs(cost).max() or 1.0))
-        self._solver.configure(solver=method)
+        if is_long and (found := sifted(self._polytope, cost / unit)) is not None:
+            return replace(found, value=found.value * unit)
+        self._solver.configure(solver="ipm" if is_long else "simplex")
         optimum = self._solver.minimise(cost / unit)
         if optimum.status in ("infeasible", "unknown"):  # targets that agree only to within a solve's tol
             self._solver.configure(primal_feasibility_tolerance=LP_LOOSE, solver="simplex")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from maxent_cvx.solvers.conic.entropy import answers, to_cvxpy
-from maxent_cvx.solvers.conic.nearest import nearest_table
+from maxent_cvx.solvers.conic.entropy import answers, nearest_table, to_cvxpy
 from maxent_cvx.solvers.conic.newton import certify_custom
 from maxent_cvx.solvers.conic.solvers import can_bear, require_solver
 

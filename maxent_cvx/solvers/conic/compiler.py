@@ -34,7 +34,11 @@ def has_free_total(program: Program) -> bool:
 
 
 class ConicModel:
-    """The constraints on z = columns / unit, and the objective. Measurements that may move are left out."""
+    """The constraints on z = columns / unit, and the objective.
+
+    A measurement reads a·z − σ r = b, where σ is its sd in the model's units and the miss r adds ½ r² to the
+    objective. So a tiny sd only brings it close to an equality, and its multiplier is read as any other.
+    """
 
     def __init__(self, form: StandardForm, unit: float | None = None) -> None:
         """`unit` is roughly the mean column. By default the data suggests it."""
@@ -49,12 +53,28 @@ class ConicModel:
         self.unit = unit or (float(self._guess(rows, low, high).mean()) if self.count else 1.0)
         self.z = cp.Variable(self.count, name="cells")
 
-        used = (np.diff(rows.indptr) > 0) & (np.append(form.program.sds, np.zeros(self.count)) == 0)
+        used = np.diff(rows.indptr) > 0
         with np.errstate(over="ignore"):
             sides = np.append(high, -low) / self.unit
         bounded = np.flatnonzero(np.tile(used & (low != high), 2) & np.isfinite(sides))
         self.equal = _Halfspaces(rows, sides, np.flatnonzero(used & (low == high)))
         self.at_most = _Halfspaces(rows, sides, bounded)
+
+        # The objective is over the unit and over the mean weight 1/φ.
+        dispersion, sds = (
+            form.program.divergence.dispersion,
+            np.append(form.program.sds, np.zeros(self.count)),
+        )
+        weights = form.mean(np.broadcast_to(1.0 if dispersion is None else 1 / dispersion, len(form.fixed)))
+        self._mean_weight = float(np.exp(np.log(weights).mean())) if self.count else 1.0
+        self.weights = form.copies * weights / self._mean_weight
+        self.sigma = sds[self.equal.places] * self.equal.factors * math.sqrt(self._mean_weight / self.unit)
+        if (
+            dispersion is None and self.sigma.any()
+        ):  # with nothing to weigh them against, only their ratios count
+            self.sigma /= np.median(self.sigma[self.sigma > 0])
+        self._misses = cp.Variable(np.count_nonzero(self.sigma), name="misses")
+        self.penalty = cp.sum_squares(self._misses) / 2 if self.sigma.any() else cp.Constant(0)
 
     @cached_property
     def log_prior(self) -> Floats:
@@ -81,7 +101,9 @@ class ConicModel:
     def constraints(self) -> list[Any]:
         """All but z ≥ 0, which an entropy implies."""
         equal, at_most = self.equal, self.at_most
-        equal.constraint = equal.matrix @ self.z == equal.bound if equal.count else None
+        spread = sparse.diags_array(self.sigma, shape=(equal.count,) * 2).tocsc()[:, self.sigma > 0]
+        targets = equal.bound + spread @ self._misses if self.sigma.any() else equal.bound
+        equal.constraint = equal.matrix @ self.z == targets if equal.count else None
         at_most.constraint = at_most.matrix @ self.z <= at_most.bound if at_most.count else None
         linear = [rows.constraint for rows in (equal, at_most) if rows.count]
         if not self.form.program.custom:
@@ -90,13 +112,13 @@ class ConicModel:
         return linear + [custom.rescaled(c) for c in custom.build(self.form.program, self.table)]
 
     def problem(self) -> Any:
-        """Minimise Σ x ln(x/q) − x, or Σ x ln(x/(S q)) for a free S, less a constant and over the unit."""
+        """Minimise Σ (x ln(x/q) − x)/φ and the penalty, or Σ x ln(x/(S q)) for a free S, less a constant."""
         import cvxpy as cp
 
         z, copies = self.z, self.form.copies
         if not self.free_total:
-            divergence = self.form.program.divergence.atom(z, self._log_prior, copies)
-            return cp.Problem(cp.Minimize(divergence), self.constraints)
+            divergence = self.form.program.divergence.atom(z, self._log_prior, self.weights)
+            return cp.Problem(cp.Minimize(divergence + self.penalty), self.constraints)
         # The mean cell is its own variable: a sum inside each cone would make the program quadratic in size.
         mean, fixed = cp.Variable(name="mean"), self.form.fixed.sum() / self.unit
         divergence = copies @ cp.rel_entr(z, mean) - (copies * self._log_prior) @ z
@@ -106,21 +128,28 @@ class ConicModel:
         return cp.Problem(cp.Minimize(divergence), [*self.constraints, definition])
 
     def gradient(self, z: Floats) -> Floats:
-        """Of the problem's objective."""
+        """Of the divergence."""
         copies = self.form.copies
         mean = (copies @ z + self.form.fixed.sum() / self.unit) / self.count if self.free_total else 1.0
-        return np.asarray(copies * (np.log(z / mean) - self._log_prior))
+        return np.asarray(self.weights * (np.log(z / mean) - self._log_prior))
 
     def answer(self, solver: str | None, steps: int = 0) -> Answer:
         """After a solve. The objective and the rows share the unit, so it cancels in λ."""
         form, program = self.form, self.form.program
-        active = self.equal.multipliers() + self.at_most.multipliers()
+        active = (self.equal.multipliers() + self.at_most.multipliers())[: len(form.low)] * self._mean_weight
+        stuck = (np.diff(form.matrix.indptr) == 0) & (program.sds > 0)  # measurements of fixed cells alone
+        active[stuck] = -form.low[stuck] / program.sds[stuck] ** 2
         table = CellTable(program.layout, form.cells(self.z.value * self.unit) if self.count else form.fixed)
-        multipliers = form.multipliers(active[: len(form.low)])
+        multipliers = form.multipliers(active)
         return Answer(table, multipliers, solver=solver, steps=steps, zero_rows=_zero_rows(program))
 
     def _guess(self, rows: Sparse, low: Floats, high: Floats) -> Floats:
         """The prior, moved to where each row would have its cells if they were equal."""
+        if (
+            self.form.program.dispersion is not None
+        ):  # the prior is then in the answer's units, and so is believed
+            soft = np.append(self.form.program.sds > 0, np.zeros(self.count, bool))
+            low, high = np.where(soft, -np.inf, low), np.where(soft, np.inf, high)
         sizes, entries = abs(rows) @ np.ones(self.count), rows.tocoo()
         with np.errstate(all="ignore"):
             net = rows @ np.ones(self.count)  # a row limits its cells only if no terms cancel

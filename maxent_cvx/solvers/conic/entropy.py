@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.proof import zero_ray
 from maxent_cvx.core.standard_form import StandardForm
@@ -52,7 +53,26 @@ def to_cvxpy(program: Program) -> tuple[Any, Any]:
     return problem, model.table
 
 
+def nearest_table(program: Program, solver: str | None, clock: Clock) -> Floats | Declined:
+    """Cells that minimise Σ ((A x − target) / sd)² over the measurements, and meet everything else."""
+    import cvxpy as cp
+
+    model, reasons = ConicModel(conic_form(program)), []
+    if not model.count:
+        return model.form.fixed
+    problem = cp.Problem(cp.Minimize(model.penalty), [*model.constraints, model.z >= 0])
+    for name in candidates(solver):
+        if (declined := attempt(problem, name, clock)) is None:
+            return model.answer(name).table.cells
+        reasons.append(declined.reason)
+    rays.require_feasible(model.form, clock)
+    return Declined("; ".join(reasons))
+
+
 def _exact(program: Program) -> Program:
+    """A measurement is weighed against a prior that may be off. With any other, its target has already moved."""
+    if program.dispersion is not None:
+        return program
     return replace(program, blocks=tuple(replace(block, sd=None) for block in program.blocks))
 
 

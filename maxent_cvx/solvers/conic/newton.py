@@ -50,7 +50,7 @@ def refined(form: StandardForm, answer: Answer, clock: Clock) -> Answer:
 def certify_custom(program: Program, answer: Answer, tol: float, clock: Clock | None = None) -> Certificate:
     """The certificate at the solver's own accuracy. Violations are measured without the solver."""
     bar, cells = max(tol, CONIC_ACCURACY), answer.table.cells
-    worst = max(residual(program, answer.table), custom.violation(program, cells))
+    worst = max(residual(program.hard, answer.table), custom.violation(program, cells))
     note = (
         f"With custom constraints the bar is the solver's own accuracy, {bar:g}. Stationarity is the "
         "length of a Newton step, over the largest cell."
@@ -78,21 +78,25 @@ def _step(form: StandardForm, cells: Floats, solver: str | None, clock: Clock) -
     model = ConicModel(form, float(form.mean(cells).mean()))
     # The model is centred above 0, where the logarithm has no slope.
     centre = np.maximum(form.mean(cells) / model.unit, NEGLIGIBLE)
-    total = float(form.copies @ centre + form.fixed.sum() / model.unit)
+    total = float(model.weights @ centre + form.fixed.sum() / model.unit)
     # In y = change / √centre the curvature is 1 for small cells and large alike.
     y = cp.Variable(model.count)
     gradient = model.gradient(centre)
-    change = cp.multiply(np.sqrt(centre / form.copies), y)
+    change = cp.multiply(np.sqrt(centre / model.weights), y)
     shift = cp.Variable()
     # With a free total the objective is flat along the table itself, so only the change of shape is curved.
     along = centre * shift if model.free_total else 0.0
     curvature = cp.sum_squares(y) + (form.fixed.sum() / model.unit + NEGLIGIBLE) * cp.square(shift)
     constraints = [*model.constraints, model.z >= 0, model.z == centre + change + along]
-    problem = cp.Problem(cp.Minimize(gradient @ (change + along) + curvature / 2), constraints)
+    problem = cp.Problem(
+        cp.Minimize(gradient @ (change + along) + curvature / 2 + model.penalty), constraints
+    )
     declined = attempt(problem, candidates(solver)[0], clock)
     if declined:
         return declined
     answer = model.answer(solver)
     found = answer.table.cells
     length = float(np.abs(found - cells).max() / max(found.max(), cells.max(), TINY))
-    return _ModelStep(answer, length, abs(problem.value) / total)
+    soft = model.sigma > 0
+    misses = (model.equal.matrix @ centre - model.equal.bound)[soft] / model.sigma[soft]
+    return _ModelStep(answer, length, abs(problem.value - misses @ misses / 2) / total)

@@ -1,0 +1,59 @@
+"""Sifting, for a linear program with far more columns than rows: HiGHS sees only those that its duals ask for."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.core.standard_form import Polytope
+from maxent_cvx.core.tolerances import LP_TOLERANCE
+from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.highs import LinearSolver, Optimum
+
+PENALTY = 1e3  # for missing a row. With costs of at most 1, a true dual is seldom larger
+PER_ROW = 3  # columns that join in each round
+MOST_SHARE = 0.15  # of the columns. If more are needed, as when most end at their caps, sifting gains nothing
+
+
+def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
+    """The optimum of a scaled polytope and cost, or None if it was not found this way.
+
+    The columns left out stay at their lower bounds. Once none of them has a negative reduced cost, and no row is
+    missed, the duals prove the optimum for all.
+    """
+    matrix, by_column, count = polytope.matrix, polytope.matrix.T.tocsr(), len(polytope.low)
+    start, room, stretch = matrix @ polytope.lower, polytope.upper - polytope.lower, sparse.eye_array(count)
+    misses = sparse.hstack([stretch, -stretch], format="csr"), polytope.low - start, polytope.high - start
+    solver = LinearSolver(
+        Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf)), Clock(), rescale=False
+    )
+    # The first columns are random: they soon meet the rows, and so give duals that mean something.
+    working, reduced = np.zeros(0, np.intp), -1 - np.random.default_rng(0).random(len(cost))
+    while (joining := _cheapest(matrix, reduced, len(working) // 8)).size:
+        working = np.append(working, joining)
+        if len(working) > MOST_SHARE * len(cost) + 20 * count:
+            return None
+        solver.add_columns(by_column[joining], np.zeros(len(joining)), room[joining])
+        found = solver.minimise(np.append(np.full(2 * count, PENALTY), cost[working]))
+        if found.status != "optimal":
+            return None
+        reduced = cost + by_column @ found.duals
+        reduced[working] = 0
+    if not working.size or found.point[: 2 * count].max() > LP_TOLERANCE:
+        return None
+    point = polytope.lower.copy()
+    point[working] += found.point[2 * count :]
+    return Optimum("optimal", float(cost @ point), point, found.duals)
+
+
+def _cheapest(matrix: Sparse, reduced: Floats, more: int) -> Ints:
+    """The columns with the most negative reduced costs in each row, and `more` of them in all."""
+    gainful = np.flatnonzero(reduced < -LP_TOLERANCE)
+    if len(gainful) <= more + PER_ROW * matrix.shape[0]:
+        return gainful
+    chosen, costs = [gainful[np.argpartition(reduced[gainful], more)[:more]]], reduced[matrix.indices]
+    for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
+        least = np.argpartition(costs[start:end], min(PER_ROW, end - start) - 1)[:PER_ROW]
+        chosen.append(matrix.indices[start + least])
+    return np.intersect1d(np.concatenate(chosen), gainful)
