@@ -15,7 +15,7 @@ from maxent_cvx.core.proof import zero_ray
 
 @dataclass(frozen=True, eq=False)
 class _Cover:
-    """A block whose rows add up to the total. For a margin, `rows` has its shape and `axes` are those it keeps."""
+    """A block whose rows add up to the total. `rows` has the `axes` that it keeps, and one more unless it is a margin."""
 
     block: int
     axes: Axes
@@ -102,8 +102,8 @@ def _cover(program: Program, k: int) -> _Cover | None:
         return None
     source, low = partition.source, block.low if is_signed else np.maximum(block.low, 0)
     rows = np.arange(block.rows) if partition.entry_rows is None else partition.entry_rows
-    if source.axes is None or source.is_cells or len(rows) != block.rows or np.bincount(rows).max() > 1:
+    axes = source.zone_axes if source.axes is None else source.axes
+    if axes is None or source.is_cells or len(rows) != block.rows or np.bincount(rows).max() > 1:
         return _Cover(k, (), np.arange(block.rows), low, block.high)
-    return _Cover(
-        k, source.axes, rows.reshape([program.layout.shape[a] for a in source.axes]), low, block.high
-    )
+    shape = [program.layout.shape[axis] for axis in axes] + [-1] * (source.axes is None)
+    return _Cover(k, axes, rows.reshape(shape), low, block.high)
