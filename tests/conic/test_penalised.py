@@ -1,7 +1,5 @@
 """A prior that may be off, on the compiler's own output: no Newton step repairs these tables."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,8 +13,7 @@ from maxent_cvx.solvers.control import Clock
 
 
 def penalised(constraints, prior, prior_sd):
-    program = mx.Problem(constraints, prior=prior)._statement.program
-    return replace(program, dispersion=np.ravel(np.square(prior_sd) / prior))
+    return mx.Problem(constraints, prior=prior, prior_sd=prior_sd)._statement.program
 
 
 def one_cell(k):
@@ -64,6 +61,31 @@ def test_planted_tables_and_multipliers(seed, unit):
     )
     assert_allclose(raw.table.cells, table.ravel(), rtol=1e-3)
     assert_allclose(np.add.outer(*raw.multipliers) * unit, (rows + columns) * unit, atol=1e-3)
+
+
+def test_the_public_routes():
+    ab, ac, bc = map(mx.cell, range(3))
+    known = [(ab + ac).near(100, 5), (ab + ac).near(120, 10), ac + bc == 104]
+    expected, options = [60.166708, 41.565294, 62.434706], {"prior": [40, 30, 60], "prior_sd": [12, 9, 18]}
+    problem = mx.Problem(known, **options)
+    assert_allclose(problem.solve(method="conic").values, expected, atol=1e-6)
+    assert problem.solve(cross_check=True).cross_check.status == "agreed"
+    compiled, table = problem.to_cvxpy()
+    compiled.solve(solver="CLARABEL")
+    assert_allclose(table.value, expected, rtol=1e-3)
+    slack = mx.solve([known, mx.custom(lambda X: X[0] <= 2 * X[1])], **options)
+    assert_allclose(slack.values, expected, atol=1e-4)
+
+
+def test_ranges_conflicts_and_zeros_leave_out_the_rows_that_may_miss():
+    known = [mx.row_sum() == [6, 4], mx.col_sum().near([0, 90], sd=1)]
+    options = {"prior": np.full((2, 2), 2.0), "prior_sd": 1}
+    assert mx.Problem(known, **options).range(mx.cell(0, 0)) == (0, 6)
+    assert mx.solve(known, **options).values.min() > 0
+    for method in ("dual", "conic"):
+        with pytest.raises(mx.InfeasibleError) as caught:
+            mx.solve([known, mx.cell(0, 0) >= 7], **options, method=method)
+        assert caught.value.conflict.constraints == ("row_sum()", "cell(0, 0)")
 
 
 def test_a_symmetric_table_weighs_each_cell_and_its_mirror():

@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Operator
+from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.program import Multipliers, Program, join
 from maxent_cvx.core.proof import active_bounds, row_bounds
 from maxent_cvx.core.tolerances import CANCELLED
@@ -55,6 +55,15 @@ def _least(program: Program, sums: Operator, cells: Floats) -> Floats:
     return least
 
 
+def _own_zone(program: Program, hint: Multipliers, k: int) -> Bools:
+    """The rows of the zone in which the hint moves block k most. One zone shows a fault that all share."""
+    operator, sizes = program.blocks[k].operator, np.abs(hint[k])
+    cells = operator.absolute().adjoint(1.0 * (np.arange(operator.rows) == sizes.argmax()))
+    zones = Margin(program.layout, operator.terms[0].source.zone_axes or ())
+    outside = zones.adjoint(1.0 * (zones.apply(cells) == 0))
+    return join([block.operator.magnitude(outside) for block in program.blocks]) == 0
+
+
 def suspects(program: Program, hint: Multipliers, most: int) -> Iterator[Bools]:
     """Ever larger sets of the rows that the hint moves most, each with the smallest block that fixes the total."""
     scores, totals = [], []
@@ -68,6 +77,8 @@ def suspects(program: Program, hint: Multipliers, most: int) -> Iterator[Bools]:
         scores[min(totals)[1]][:] = np.inf
     score = join(scores)
     order, count = np.argsort(-score, kind="stable"), 4
+    if zoned := [k for k, b in enumerate(program.blocks) if b.operator.terms[0].source.zone_axes]:
+        yield _own_zone(program, hint, max(zoned, key=lambda k: np.abs(hint[k]).max()))
     while (size := np.isinf(score).sum() + count) < len(score) and count <= most:
         yield np.isin(np.arange(len(score)), order[:size])
         count *= 4

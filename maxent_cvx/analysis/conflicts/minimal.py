@@ -19,6 +19,7 @@ from maxent_cvx.solvers.control import Clock, OutOfTime
 
 MOST_ENTRIES = 100_000  # in the matrix of a conflict that is reduced
 MOST_WORK = 4_000_000  # entries × linear programs
+PATIENCE = 10  # members found to be needed before a check that cannot finish is given up
 LP_WORK = 10**9  # entries × iterations, over all of them
 
 
@@ -94,7 +95,7 @@ class _DeletionFilter:
         sizes = np.abs(self.ray * np.where(self.ray < 0, merged.low, merged.high))
         first_floor = len(sizes) + len(merged.upper)
         order = first_floor + np.argsort(self._floors), np.arange(len(sizes), first_floor), np.argsort(sizes)
-        waiting, run = np.concatenate(order), 1
+        waiting, run, needed = np.concatenate(order), 1, 0
         while len(waiting := waiting[self._kept[waiting]]) and self._tests_left > 0:
             trial = self._kept.copy()
             trial[waiting[:run]] = False
@@ -105,7 +106,8 @@ class _DeletionFilter:
             elif run > 1:
                 run //= 2
             elif waiting[0] < first_floor:
-                waiting = waiting[1:]
+                waiting, needed = waiting[1:], needed + 1
+                self._tests_left *= needed < PATIENCE or len(waiting) < self._tests_left
             else:  # if the smallest floor of a column is needed, all are
                 alike = np.flatnonzero(floor_columns == floor_columns[waiting[0] - first_floor])
                 waiting = waiting[~np.isin(waiting, first_floor + alike)]

@@ -15,7 +15,7 @@ from maxent_cvx.core.proof import zero_ray
 
 @dataclass(frozen=True, eq=False)
 class _Cover:
-    """A block whose rows add up to the total. `rows` has the `axes` that it keeps, and one more unless it is a margin."""
+    """A block whose rows add up to the total. `rows` has its `axes`, and one more unless it is a margin."""
 
     block: int
     axes: Axes
