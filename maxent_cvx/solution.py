@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -18,8 +19,8 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
 from maxent_cvx.model.constraints import Constraint
-from maxent_cvx.model.data import Data, Labels
-from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.data import Data, Labels, as_numbers
+from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.lowering import with_signs
 from maxent_cvx.model.statement import Statement
 
@@ -105,6 +106,13 @@ class Solution:
         """ln(S! / Π x!): the number of ways in which S units can fall into this table."""
         return objective.log_realizations(self._statement, self._outcome.answer.table)
 
+    @cached_property
+    def effective_size(self) -> float:
+        """Kish's (Σx)² / Σx²: how many equal weights would be as precise as these."""
+        from maxent_cvx import report
+
+        return report.effective_size(self._signed_table.cells)
+
     def value(self, expression: Expression) -> Any:
         """Any expression at the answer: a float, or an array in axis order."""
         bound = self._statement.bind(expression)
@@ -141,11 +149,24 @@ class Solution:
         cells = round_table(self._statement, self._outcome, random_state)
         return self._statement.program.layout.export(cells)
 
-    def to_pandas(self) -> Any:
-        """A wide frame for two axes, otherwise a Series."""
-        from maxent_cvx import files
+    def to_pandas(self, expression: Expression | None = None) -> Any:
+        """The table, or an expression's value: a wide frame for two axes, otherwise a Series or one number."""
+        from maxent_cvx import files, report
 
-        return files.to_pandas(self._labelled)
+        if expression is None:
+            return files.to_pandas(self._labelled)
+        return report.labelled_value(self._account, expression, files.to_pandas)
+
+    def compare(self, expression: Expression | None = None, other: Any = None) -> Any:
+        """A frame of `before`, `after` and `change`: by default for the cells, and against the prior.
+
+        `other` takes the prior's place as what came before. It is a solution or a table, matched by label.
+        """
+        from maxent_cvx import report
+
+        if other is not None:
+            other = other._labelled if isinstance(other, Solution) else as_numbers(other, "the other table")
+        return report.compare(self._account, cells() if expression is None else expression, other)
 
     def to_xarray(self) -> Any:
         from maxent_cvx import files
@@ -158,11 +179,11 @@ class Solution:
 
         files.write_table(path, self._labelled, **options)
 
-    def summary(self) -> str:
+    def summary(self, *, geh: bool = False) -> str:
         """What was known, what binds, what moved, and how the answer was found and checked."""
         from maxent_cvx import report
 
-        return report.summary_text(self._account)
+        return report.summary_text(replace(self._account, geh=geh))
 
     def plot(self) -> Any:
         """A matplotlib figure of the answer, and of its change from the prior."""
@@ -170,11 +191,11 @@ class Solution:
 
         return report.solution_figure(self._account)
 
-    def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
-        """Write one self-contained HTML page about the answer."""
+    def report(self, path: str | os.PathLike[str], title: str | None = None, *, geh: bool = False) -> None:
+        """Write one self-contained HTML page about the answer. `geh` adds the GEH of each measurement."""
         from maxent_cvx import files, report
 
-        page = report.solution_page(self._account, title)
+        page = report.solution_page(replace(self._account, geh=geh), title)
         with files.atomic_write(path) as temporary:
             temporary.write_text(page, encoding="utf-8")
 
@@ -214,7 +235,7 @@ class Solution:
     def _cell_multipliers(self) -> dict[int, Floats]:
         return multipliers.cell_multipliers(self._statement, self._outcome.program, self._outcome.answer)
 
-    @cached_property
+    @property
     def _account(self) -> Account:
         from maxent_cvx import report
 

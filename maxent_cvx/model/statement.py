@@ -64,6 +64,7 @@ class Statement:
     symmetry: str | None  # the name of the symmetry constraint
     prior: PriorFacts
     notes: tuple[str, ...]  # how files were read
+    is_survey: bool = False  # the cells are the weights of records, with any replicates along a second axis
 
     def bind(self, expression: Any) -> AffineMap:
         """An expression over the table as users see it, with its signs."""

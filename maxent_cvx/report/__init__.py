@@ -1,16 +1,24 @@
 """Summaries, pages and plots. Jinja2 and matplotlib are imported only when a page or a chart is made."""
 
 from maxent_cvx.report.account import Account
+from maxent_cvx.report.comparison import compare, labelled_value
+from maxent_cvx.report.document import Listing, Section
 from maxent_cvx.report.failure import error_page
 from maxent_cvx.report.joint import joint_figure, joint_page
 from maxent_cvx.report.page import notebook_html, solution_figure, solution_page
 from maxent_cvx.report.summary import summary_text
+from maxent_cvx.report.weights import effective_size
 
 __all__ = [
     "Account",
+    "Listing",
+    "Section",
+    "compare",
+    "effective_size",
     "error_page",
     "joint_figure",
     "joint_page",
+    "labelled_value",
     "notebook_html",
     "solution_figure",
     "solution_page",

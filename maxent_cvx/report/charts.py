@@ -6,7 +6,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -14,12 +14,13 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.report.document import Chart
-from maxent_cvx.report.scales import RISING, Scale
+from maxent_cvx.report.scales import RISING, TWO_WAY, Scale, brief
 from maxent_cvx.report.text import printable
 
 INCHES = 5.2, 4.4
-MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS = 26, 11, 9
+MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS, MOST_POINTS = 26, 11, 9, 20_000
 LITERAL = {"parse_math": False, "usetex": False}  # a label with two $ signs is no formula
+SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 INK, RULE, MARK = "#4a5568", "#8893a5", RISING[3]
 PAGE_STYLE = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
@@ -41,7 +42,7 @@ def as_svg(chart: Chart) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the letters
         drawing = figure.Figure(INCHES, layout="constrained")
         chart.draw(drawing)
-        drawing.savefig(written, format="svg", transparent=True)
+        drawing.savefig(written, format="svg", dpi=150, transparent=True)
     marks = written.getvalue().partition("</defs>")[2]  # after the prolog and a style for the whole page
     return f'viewBox="0 0 {72 * INCHES[0]:g} {72 * INCHES[1]:g}">{marks}'
 
@@ -71,7 +72,7 @@ def heat_map(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scal
     _mark_scale(legend.ax.yaxis, scale)
     legend.outline.set_visible(False)
     _label(panel.yaxis, *sides[0])
-    _label(panel.xaxis, *sides[1], rotation=45, ha="right", rotation_mode="anchor")
+    _label(panel.xaxis, *sides[1])
     panel.spines[:].set_visible(False)
     if len(values) <= MOST_TICKS and values.shape[1] <= NUMBERED_COLUMNS:
         is_dark = colours.to_rgba(shown)[..., :3] @ [0.30, 0.59, 0.11] < 0.53
@@ -93,6 +94,49 @@ def bars(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scale) -
     _mark_scale(panel.xaxis, scale)
     _label(panel.yaxis, *sides[0])
     panel.spines[["top", "right"]].set_visible(False)
+
+
+def paired_bars(figure: Any, side: Labelled, series: Mapping[str, Floats]) -> None:
+    panel = _plain_panel(figure)
+    for (name, values), shift, colour in zip(series.items(), (-0.2, 0.2), (RULE, MARK), strict=True):
+        panel.bar(np.arange(len(values)) + shift, values, 0.4, color=colour, label=name)
+    _label(panel.xaxis, *side)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+
+
+def histogram(figure: Any, values: Floats, name: str) -> None:
+    panel = _plain_panel(figure, name, "count")
+    low, high = float(values.min()), float(values.max())
+    margin = 0.02 * max(high - low, 0.01 * abs(high)) or 1.0  # equal values still need bins of some width
+    panel.hist(
+        values,
+        min(40, 2 * math.isqrt(len(values)) + 1),
+        (low - margin, high + margin),
+        color=MARK,
+        rwidth=0.9,
+    )
+
+
+def scatter(figure: Any, x: Floats, y: Floats, names: tuple[str, str], line: Sequence[float] | None) -> None:
+    """Of many points, the largest are drawn with a sample of the rest. `line` is a slope and an intercept."""
+    panel, step = _plain_panel(figure, *names), math.ceil(len(x) / MOST_POINTS)
+    outer = min(len(x), MOST_POINTS // 10)
+    drawn = np.union1d(np.arange(0, len(x), step), np.argpartition(-np.abs(y), outer - 1)[:outer])
+    few = len(x) <= 200
+    panel.plot(
+        x[drawn],
+        y[drawn],
+        ".",
+        color=MARK,
+        ms=8 if few else 5,
+        mew=0,
+        alpha=0.8 if few else 0.5,
+        rasterized=not few,
+    )
+    ends = np.array([x.min(), x.max()])
+    if line:
+        panel.plot(ends, line[0] * ends + line[1], color=TWO_WAY[1], lw=1.5)
+    panel.plot(ends, ends, "--", color=RULE, lw=1, scaley=False)
 
 
 def corner(
@@ -125,6 +169,15 @@ def corner(
     panels[-1, -1].set_ylim(panels[-1, 0].get_ylim())
 
 
+def _plain_panel(figure: Any, x: str = "", y: str = "") -> Any:
+    panel = figure.subplots()
+    panel.set(xlabel=x, ylabel=y)
+    panel.spines[["top", "right"]].set_visible(False)
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set_major_formatter(lambda value, _: brief(value))
+    return panel
+
+
 def _mark_scale(axis: Any, scale: Scale) -> None:
     if scale.spacing != "linear":
         axis.set_ticks(scale.mappable().norm.inverse(np.array([0, 0.5, 1])))
@@ -132,9 +185,11 @@ def _mark_scale(axis: Any, scale: Scale) -> None:
     axis.set_major_formatter(lambda value, _: scale.write(value))
 
 
-def _label(axis: Any, name: str, labels: Sequence[str], **style: Any) -> None:
+def _label(axis: Any, name: str, labels: Sequence[str]) -> None:
     places = range(0, len(labels), 1 if len(labels) <= MOST_TICKS else math.ceil(len(labels) / FEW_TICKS))
-    axis.set_ticks(places, [_shortened(labels[k], 18) for k in places], **style, **LITERAL)
+    texts = [_shortened(labels[k], 18) for k in places]
+    crowded = axis.axis_name == "x" and (max(map(len, texts)) + 1) * len(texts) > 45  # letters
+    axis.set_ticks(places, texts, **(SLANTED if crowded else {}), **LITERAL)
     axis.set_label_text(_shortened(name, 40), weight="bold", **LITERAL)
     axis.set_tick_params(length=0)
 

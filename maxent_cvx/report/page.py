@@ -5,44 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from maxent_cvx.errors import amount, counted, error_size
-from maxent_cvx.report import summary
-from maxent_cvx.report.account import Account
+from maxent_cvx.errors import amount, counted, error_size, signed
+from maxent_cvx.report import changes, measurements, summary, weights
+from maxent_cvx.report.account import Account, Entry
 from maxent_cvx.report.charts import as_figure
 from maxent_cvx.report.document import Listing, Section
 from maxent_cvx.report.markup import as_html
 from maxent_cvx.report.views import views
 
 ON_PAGE, IN_NOTEBOOK = 200, 12  # rows of any one list
-ENTRY_COLUMNS = ("Target", "Achieved", "Slack", "Multiplier")
 MEANINGS = {
     "residual": "The worst violation of a constraint, over that constraint's size",
     "stationarity": "The worst cell or multiplier against the conditions for a maximum",
     "gap": "How much better any table could be, over the total",
+    "moves": "How far the moves of the measurements are from being the least",
 }
 
 
 def solution_page(account: Account, title: str | None = None) -> str:
+    fit = changes.against_measurements(account), measurements.by_constraint(account, ON_PAGE)
     sections = [
+        *account.extra,
         summary.rounding(account, ON_PAGE),
-        Section("The answer", *views(account)),
+        *weights.sections(account, 5 * ON_PAGE),
+        Section("The answer", *(() if account.statement.is_survey else views(account))),
+        changes.section(account),
+        measurements.section(account, IN_NOTEBOOK, *fit),
         summary.known(account, ON_PAGE, *_entries(account)),
     ]
-    return _html(account, sections, ON_PAGE, title or "The most likely table", list(_key_figures(account)))
+    title = title or ("Survey weights" if account.statement.is_survey else "The most likely table")
+    return _html(account, sections, ON_PAGE, title, list(_key_figures(account)))
 
 
 def notebook_html(account: Account) -> str:
-    sections = [Section("The answer", next(views(account))), summary.known(account, IN_NOTEBOOK)]
+    sections = [
+        *weights.sections(account, 2 * IN_NOTEBOOK),
+        Section("The answer", () if account.statement.is_survey else next(views(account))),
+        summary.known(account, IN_NOTEBOOK),
+        measurements.section(account, IN_NOTEBOOK),
+    ]
     return _html(account, sections, IN_NOTEBOOK, None, [])
 
 
 def solution_figure(account: Account) -> Any:
-    return as_figure(list(views(account)))
+    parts = (part for section in weights.sections(account, 0) for part in section.parts)
+    histograms = [part for part in parts if not isinstance(part, str | Listing)]
+    return as_figure(histograms if account.statement.is_survey else [*views(account), *histograms])
 
 
 def _html(account: Account, first: list[Section], limit: int, title: str | None, cards: Any) -> str:
     return as_html(
-        [*first, *summary.consequences(account, limit), *summary.inputs(account, limit), _checks(account)],
+        [*first, summary.forced(account, limit), *summary.inputs(account, limit), _checks(account)],
         title=title,
         verdict=summary.verdict(account) + " before rounding" * (account.missed is not None),
         lead=summary.headline(account),
@@ -69,25 +82,39 @@ def _entries(account: Account) -> Iterator[Listing]:
     singles = []
     for reading in summary.foremost(account.readings, ON_PAGE):
         origin, kind, stated = reading.origin, reading.origin.constraint.kind, reading.count(reading.known)
-        rows = [
-            (
-                entry.label if origin.rows.axes else origin.name,
-                "near " * (kind == "near") + summary.target(entry),
-                amount(entry.achieved),
-                "binds" if entry.binds else amount(entry.slack),
-                "–" if entry.multiplier is None else amount(entry.multiplier),
-            )
-            for entry in account.entries(reading)
-        ]
-        extent = counted(stated, summary.NOUNS[kind])
-        extent = (
-            extent if len(rows) == stated else f"{len(rows):,} of {extent}, chosen by how hard they press"
+        entries = account.entries(reading)
+        if not origin.rows.axes:
+            singles += [_figures(account, entry, kind) | {"Entry": origin.name} for entry in entries]
+            continue
+        extent, by = (
+            counted(stated, summary.NOUNS[kind]),
+            "their miss" if kind == "near" else "how hard they press",
         )
-        if origin.rows.axes:
-            yield Listing(("Entry", *ENTRY_COLUMNS), rows, 4, origin.name, extent)
-        else:
-            singles += rows
-    yield Listing(("Constraint", *ENTRY_COLUMNS), singles, 4, "Single numbers")
+        extent = extent if len(entries) == stated else f"{len(entries):,} of {extent}, chosen by {by}"
+        yield _listing([_figures(account, entry, kind) for entry in entries], origin.name, extent)
+    yield _listing(singles, "Single numbers")
+
+
+def _figures(account: Account, entry: Entry, kind: str) -> dict[str, str | None]:
+    measured = entry.in_sd is not None
+    return {
+        "Entry": entry.label,
+        "Before": None if entry.before is None else amount(entry.before),
+        "Target": "near " * (kind == "near") + entry.target,
+        "Achieved": amount(entry.achieved),
+        "Slack": None if measured else "binds" if entry.binds else amount(entry.slack),
+        "Miss in sd": None if entry.in_sd is None else signed(entry.in_sd, 3),
+        "GEH": measurements.geh_text(entry.achieved, entry.low) if measured and account.geh else None,
+        "Multiplier": None if entry.multiplier is None else amount(entry.multiplier),
+    }
+
+
+def _listing(rows: list[dict[str, str | None]], title: str, aside: str = "") -> Listing:
+    """A column that no row has is left out."""
+    columns = [name for row in rows[:1] for name in row if any(each[name] for each in rows)]
+    return Listing(
+        columns, [[row[name] or "–" for name in columns] for row in rows], len(columns) - 1, title, aside
+    )
 
 
 def _checks(account: Account) -> Section:

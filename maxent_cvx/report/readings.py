@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.outcome import Outcome
+from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import SAID_TO_BIND
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.statement import Origin, Statement
@@ -25,6 +25,7 @@ class Reading:
     low: Floats
     high: Floats
     reach: Floats  # how near to a bound counts as on it
+    sd: Floats | None = None
     on_cells: bool = False
     sample: Ints | None = None  # if set, the values are only those of these rows
 
@@ -42,6 +43,21 @@ class Reading:
         on_low = (self.value - self.low <= self.reach) & (not self.on_cells or self.low > 0)
         return (on_low | (self.high - self.value <= self.reach)) & ~self.exact
 
+    @cached_property
+    def measured(self) -> Bools:
+        """The rows of a `near` that are free to move."""
+        return np.broadcast_to(False, self.value.shape) if self.sd is None else self.known & (self.sd > 0)
+
+    @cached_property
+    def misses(self) -> Floats:
+        """Each measurement's miss in sds, and 0 for the other rows and for round-off."""
+        if self.sd is None:
+            return np.broadcast_to(0.0, self.value.shape)
+        miss = self.value - self.low
+        return np.divide(
+            miss, self.sd, out=np.zeros(len(miss)), where=self.measured & (np.abs(miss) > self.reach)
+        )
+
     def count(self, rows: Bools) -> int:
         """How many entries these rows are, or stand for in a sample."""
         return (
@@ -54,7 +70,7 @@ class Reading:
         return self.origin.label(k if self.sample is None else int(self.sample[k]))
 
     def chosen(self, pressure: Floats | None, limit: int) -> Ints:
-        """Up to `limit` stated rows: those that hold the answer, by the size of λ, and then the first others."""
+        """Up to `limit` stated rows: those that hold the answer, by size of `pressure`, then the first others."""
         holding = self.binds | self.exact
         rows = np.flatnonzero(holding)
         if len(rows) > limit and pressure is not None:
@@ -62,13 +78,12 @@ class Reading:
         return np.sort(np.concatenate([rows[:limit], np.flatnonzero(self.known & ~holding)[:limit]])[:limit])
 
 
-def readings(statement: Statement, outcome: Outcome) -> list[Reading]:
+def readings(statement: Statement, table: Table, tol: float) -> list[Reading]:
     """A reading for each relation, in the order stated. A `near` keeps the target that it was given."""
-    program, table = statement.program, outcome.answer.table
-    tolerance, found = max(outcome.certificate.tol, SAID_TO_BIND), []
+    program, tolerance, found = statement.program, max(tol, SAID_TO_BIND), []
     for origin, block in zip(statement.origins, program.blocks, strict=True):
         reach = tolerance * table.magnitude(block.operator)
-        found.append(Reading(origin, table.read(block.operator), block.low, block.high, reach))
+        found.append(Reading(origin, table.read(block.operator), block.low, block.high, reach, block.sd))
     for origin, bounds in zip(statement.cell_origins, program.cell_blocks, strict=True):
         sample = sample_of(program.layout.size) if bounds.positions is None else None
         positions = bounds.positions if sample is None else sample
@@ -77,7 +92,7 @@ def readings(statement: Statement, outcome: Outcome) -> list[Reading]:
             side[sample] if side.ndim and sample is not None else side for side in (bounds.low, bounds.high)
         )
         low, high = (np.broadcast_to(side, value.shape) for side in sides)
-        found.append(Reading(origin, value, low, high, tolerance * value, True, sample))
+        found.append(Reading(origin, value, low, high, tolerance * value, None, True, sample))
     return sorted(found, key=lambda reading: reading.origin.order)
 
 

@@ -17,6 +17,7 @@ RISING = ("#f4f8d8", "#b4e0bc", "#55b7b9", "#2678a8", "#1b2f63")
 TWO_WAY = ("#9c4310", "#eca25c", "#f8f6f1", "#79b1d4", "#1c4c8c")
 EMPTY = "#dcdfe4"
 SKEWED = 30  # the largest value over the median, from which a plain scale would show only the largest
+DEPTH = 1000  # cells this far below the median look alike, so that a few dying ones do not flatten the rest
 OUTLIERS = 0.005  # the share of values that may lie off an end of a scale of logarithms
 
 
@@ -65,13 +66,13 @@ def for_amounts(values: Floats, *, plain: bool = False) -> Scale:
     if shown.min(initial=0) < 0:
         return Scale(-reach, reach, spacing="asinh" if skewed else "linear", knee=typical)
     if skewed:
-        return Scale(max(float(np.quantile(shown, OUTLIERS)), reach * 1e-12), reach, RISING, "log")
+        return Scale(max(float(np.quantile(shown, OUTLIERS)), typical / DEPTH), reach, RISING, "log")
     return Scale(0.0, reach, RISING)
 
 
 def for_ratios(ratios: Floats) -> Scale:
     """A scale on which halving and doubling lie equally far from no change."""
     logs = np.abs(np.log(ratios[(ratios > 0) & np.isfinite(ratios)]))
-    reach = float(np.quantile(logs, 1 - OUTLIERS, method="higher")) if logs.size else 0.0
-    factor = math.exp(min(max(reach, 0.01), 30.0))
+    typical, reach = np.quantile(logs, [0.5, 1 - OUTLIERS], method="higher") if logs.size else (0.0, 0.0)
+    factor = math.exp(np.clip(reach, 0.01, min(math.log(SKEWED) + typical, 30.0)))
     return Scale(1 / factor, factor, TWO_WAY, "log", change)

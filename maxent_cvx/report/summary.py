@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import amount, counted, error_size, listing, signed
+from maxent_cvx.errors import amount, counted, error_size, listing
 from maxent_cvx.model.axes import shape_text
 from maxent_cvx.options import setting
-from maxent_cvx.report.account import Account, Entry
+from maxent_cvx.report import measurements, weights
+from maxent_cvx.report.account import Account
 from maxent_cvx.report.document import Listing, Part, Section
 from maxent_cvx.report.readings import Reading
 from maxent_cvx.report.text import as_text, more
 
-FIGURES = ("residual", "stationarity", "gap")
+FIGURES = ("residual", "stationarity", "gap", "moves")
 OBJECTIVES = {
     "G": "G, the table with the most realisations",
     "entropy": "entropy",
@@ -41,9 +41,12 @@ def summary_text(account: Account) -> str:
     return as_text(
         [
             Section("Table", headline(account)),
+            *account.extra,
             *inputs(account, 20),
+            *weights.sections(account, 60),
             known(account, 15),
-            *consequences(account, 10),
+            measurements.section(account, 10),
+            forced(account, 8),
             Section("Caution", *cautions(account)),
             Section("Objective", OBJECTIVES[account.statement.objective]),
             Section("Method", route(account)),
@@ -81,11 +84,8 @@ def inputs(account: Account, limit: int) -> Iterator[Section]:
 
 
 def known(account: Account, limit: int, *details: Part) -> Section:
-    statement, moves = account.statement, Counter(move.constraint for move in account.outcome.moved)
-    rows = [
-        (reading.origin.name, *_known(account, reading, moves[reading.origin.name]))
-        for reading in foremost(account.readings, limit)
-    ]
+    statement = account.statement
+    rows = [(reading.origin.name, *_known(account, reading)) for reading in foremost(account.readings, limit)]
     if statement.symmetry:
         rows.append((statement.symmetry, "equals its transpose", "met"))
     if statement.program.custom:
@@ -100,24 +100,16 @@ def foremost(readings: Sequence[Reading], limit: int) -> list[Reading]:
     return sorted(chosen, key=lambda reading: reading.origin.order)
 
 
-def target(entry: Entry) -> str:
-    low, high = amount(entry.low), amount(entry.high)
-    if entry.low == entry.high:
-        return low
-    if math.isinf(entry.low) or math.isinf(entry.high):
-        return f"at most {high}" if math.isinf(entry.low) else f"at least {low}"
-    return f"{low} to {high}"
-
-
-def _known(account: Account, reading: Reading, moves: int) -> tuple[str, str]:
+def _known(account: Account, reading: Reading) -> tuple[str, str]:
     """What a constraint said, and what came of it."""
     kind, rows = reading.origin.constraint.kind, reading.origin.rows
     stated, binding = reading.count(reading.known), reading.count(reading.binds)
+    moves = np.count_nonzero(reading.misses) if kind == "near" else 0
     if not stated:
         return "nothing", ""
     if not rows.axes:
         (entry,) = account.entries(reading, quick=True)
-        said, achieved = target(entry), amount(entry.achieved)
+        said, achieved = entry.target, amount(entry.achieved)
         if kind == "near":
             return f"near {said}", f"moved to {achieved}" if moves and achieved != said else "met"
         result = f"does not bind: {achieved}" if entry.slack else f"binds at {achieved}" if binding else "met"
@@ -127,25 +119,19 @@ def _known(account: Account, reading: Reading, moves: int) -> tuple[str, str]:
     if reading.sample is not None:
         return said, f"met; about {binding:,} bind, to judge by a sample" if binding else "met"
     if stated == reading.count(reading.exact):
-        return said, f"{min(moves, stated):,} moved" if moves and kind == "near" else "met"
+        return said, f"{moves:,} moved" if moves else "met"
     if not binding or binding == stated > 1:
         return said, "all bind" if binding else "none binds"
-    first = map(reading.label, np.flatnonzero(reading.binds))
+    first = map(reading.label, map(int, np.flatnonzero(reading.binds)))
     return said, f"{counted(binding, 'binds', 'bind')}: {listing(first, binding, 3)}"
 
 
-def consequences(account: Account, limit: int) -> Iterator[Section]:
-    if moves := account.outcome.moved:
-        words = f"{counted(len(moves), 'target')} moved, as little as makes the information consistent."
-        if len(moves) > limit:
-            moves = tuple(heapq.nlargest(limit, moves, key=lambda move: abs(move.in_sd)))
-            words += f" The {limit:,} that moved by most sd:"
-        rows = [(*_miss(move), signed(move.in_sd, 3)) for move in moves]
-        columns = ("Constraint", "Entry", "Stated", "Moved to", "Change", "In sd")
-        yield Section("Moved", words, Listing(columns, rows, 4), title="What moved")
-    if count := len(account.outcome.forced):
-        words = f"{counted(count, 'cell is', 'cells are')} forced to 0 by the constraints"
-        yield Section("Forced", f"{words}: {listing(account.forced, count, limit)}.", title="What was forced")
+def forced(account: Account, limit: int) -> Section:
+    count = len(account.outcome.forced)
+    words = f"{counted(count, 'cell is', 'cells are')} forced to 0 by the constraints: "
+    return Section(
+        "Forced", f"{words}{listing(account.forced, count, limit)}." * bool(count), title="What was forced"
+    )
 
 
 def rounding(account: Account, limit: int) -> Section:
@@ -153,24 +139,28 @@ def rounding(account: Account, limit: int) -> Section:
     if missed is None:
         return Section("Rounded")
     words = f"The table was then rounded to whole numbers, with the seed {account.seed}. The rounded table "
-    words += f"misses {counted(len(missed), 'entry', 'entries')}" if missed else "meets every constraint"
-    words += f". The {limit:,} largest misses:" if len(missed) > limit else "."
-    worst = heapq.nlargest(
-        limit, missed, key=lambda miss: (miss.kind != "near", abs(miss.value - miss.target))
+    words += f"misses {counted(len(missed), 'entry', 'entries')}." if missed else "meets every constraint."
+    sizes = defaultdict(list)
+    for miss in missed if len(missed) > limit else ():
+        sizes[miss.constraint].append(abs(miss.value - miss.target))
+    totals = [(name, *map(amount, (len(each), sum(each), max(each)))) for name, each in sizes.items()]
+    worst = heapq.nlargest(limit, missed, key=lambda m: (m.kind != "near", abs(m.value - m.target)))
+    rows = [measurements.miss_row(*miss[:4]) for miss in worst]
+    return Section(
+        "Rounded",
+        words,
+        Listing(("Constraint", "Entries missed", "Sum of the misses", "Largest"), totals[: 3 * limit], 3),
+        f"The {limit:,} largest misses:" * bool(totals),
+        Listing(("Constraint", "Entry", "Stated", "Rounded", "Miss"), rows, 3),
+        title="What the rounded table misses",
     )
-    table = Listing(("Constraint", "Entry", "Stated", "Rounded", "Miss"), list(map(_miss, worst)), 3)
-    return Section("Rounded", words, table, title="What rounding changed")
-
-
-def _miss(miss: Any) -> tuple[str, ...]:
-    figures = amount(miss.target), amount(miss.value), signed(miss.value - miss.target)
-    return miss.constraint, ", ".join(map(str, miss.labels)), *figures
 
 
 def cautions(account: Account) -> Iterator[str]:
     """What is not proved of the answer, and what it depends on besides the constraints."""
     if account.outcome.certificate.proved_optimal is False:
         yield "This table meets the constraints, but it is not proved optimal: a likelier one may exist."
+    yield from measurements.cautions(account)
     if account.scale_matters is False:
         return
     do, affected = ("do", "affected") if account.scale_matters else ("may", "may have affected")
@@ -196,7 +186,7 @@ def route(account: Account) -> str:
 def certificate_figures(account: Account) -> dict[str, float]:
     """The figures that were measured."""
     figures = {name: getattr(account.outcome.certificate, name) for name in FIGURES}
-    return {name: figure for name, figure in figures.items() if not math.isnan(figure)}
+    return {name: figure for name, figure in figures.items() if figure is not None and not math.isnan(figure)}
 
 
 def remarks(account: Account) -> Iterator[str]:

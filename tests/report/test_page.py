@@ -117,23 +117,27 @@ def test_the_page_is_small_at_3000_zones(page_of):
     random = np.random.default_rng(0)
     prior = random.random((3000, 3000))
     page = page_of(mx.solve([mx.row_sum() == random.uniform(1000, 2000, 3000)], prior=prior))
-    assert len(page.source) < 500_000 and "250 of 3,000 targets" in page.text
+    assert len(page.source) < 750_000 and "250 of 3,000 targets" in page.text
     first = next(attributes["xlink:href"] for tag, attributes in page.elements if tag == "image")
     assert pyplot.imread(io.BytesIO(base64.b64decode(first.partition(",")[2]))).shape[:2] == (200, 200)
     assert_inert(page)
 
 
-@pytest.mark.parametrize("objective", ["auto", "relative_shape"])
-def test_changing_a_borrowed_prior_changes_no_report(objective, page_of):
-    prior = np.random.default_rng(0).uniform(1, 2, (600, 600))
-    growth = np.repeat([1.25, 0.8], 300)
-    sums = growth * prior.sum(1)
-    scaling = prior.sum() / sums.sum() if objective == "relative_shape" else 1
-    solution = mx.solve([mx.row_sum() == sums], prior=prior, objective=objective)
-    before = page_of(pickle.loads(pickle.dumps(solution))).source
-    prior[:] = prior[::-1] ** 3
-    assert page_of(solution).source == before
-    assert drawn(solution)[1][:, 7] == pytest.approx(scaling * growth[::3])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_borrowed_prior_is_compared_with_only_while_it_is_unchanged(dtype, page_of):
+    prior = np.random.default_rng(0).uniform(1, 2, (600, 600)).astype(dtype)
+    growth, sums = np.repeat([1.25, 0], 300), prior.sum(1, dtype=float)
+    solution = mx.solve([mx.row_sum() == growth * sums], prior=prior)
+    copy = pickle.loads(pickle.dumps(solution))
+    assert solution.compare(mx.row_sum())["before"].values == pytest.approx(sums)
+    assert drawn(solution)[1][:100, 7] == pytest.approx(1.25)
+
+    prior[[400, 500]] = prior[[500, 400]]  # the total and the answer give no sign of this
+    with pytest.raises(mx.ModelError, match="prior has been changed"):
+        solution.compare(mx.row_sum())
+    page = page_of(solution)
+    assert "prior has been changed" in page.text and not {"Before", "Change from the prior"} & set(page.texts)
+    assert copy.compare(mx.row_sum())["before"].values == pytest.approx(sums)
 
 
 def test_an_infeasible_problem_shows_its_conflict(parsed):

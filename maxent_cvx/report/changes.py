@@ -1,0 +1,91 @@
+"""Before and after: what the solve did to the prior, and how the answer lies against the measurements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import AGREEING
+from maxent_cvx.errors import amount, number
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.report import charts
+from maxent_cvx.report.account import Account
+from maxent_cvx.report.document import Chart, Listing, Section
+from maxent_cvx.report.readings import left_side, sample_of
+
+MOST_CHARTS, MOST_GROUPS = 4, 60
+REGRESSION = "The slope, intercept and R² are those of the least-squares line of the answer on the prior."
+
+
+def section(account: Account) -> Section:
+    if account.prior is None:
+        return Section("Before and after", account.why_no_prior * account.has_prior)
+    statement, sample = account.statement, sample_of(account.statement.program.layout.size)
+    after, before = account.cells(sample)
+    assert before is not None
+    pairs = {
+        "Cells" if sample is None else "A sample of the cells": (before[before != 0], after[before != 0])
+    }
+    for k, axis in enumerate(statement.axes[:MOST_CHARTS] * (len(statement.axes) > 1)):
+        pairs[f"Sums by {axis.name}"] = (
+            account.value(ex.margin(k), account.prior),
+            account.value(ex.margin(k)),
+        )
+    lines = {name: line for name, pair in pairs.items() if (line := regression(*pair))}
+    rows = [
+        (name, amount(len(pairs[name][0])), *(number(x, 4) for x in line)) for name, line in lines.items()
+    ]
+    return Section(
+        "Before and after",
+        [
+            *(scatter(name, *pairs[name], names=("prior", "answer")) for name in lines),
+            *islice(_grouped(account), MOST_CHARTS),
+        ],
+        Listing(("Against the prior", "Count", "Slope", "Intercept", "R²"), rows, 4),
+        f"{REGRESSION} Impossible cells are left out." * bool(rows),
+    )
+
+
+def against_measurements(account: Account) -> list[Chart]:
+    several = [reading for reading in account.readings if reading.measured.sum() > 2][:MOST_CHARTS]
+    return [
+        scatter(r.origin.name, *reversed(account.measured_values(r)), names=("measured", "answer"))
+        for r in several
+    ]
+
+
+def scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
+    line = regression(x, y)
+    caption = (
+        f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. " if line else ""
+    )
+    draw = partial(charts.scatter, x=x, y=y, names=names, line=line and line[:2])
+    return Chart(title, draw, f"{caption}On the dashed line the two are equal.")
+
+
+def regression(x: Floats, y: Floats) -> tuple[float, float, float] | None:
+    """The slope, intercept and R² of y on x, or None if x does not vary. R² is NaN if y does not."""
+    if len(x) < 2 or np.ptp(x) <= AGREEING * np.abs(x).max():
+        return None
+    units = [float(np.abs(each).max()) or 1.0 for each in (x, y)]  # so that no square overflows
+    dx, dy = ((each - each.mean()) / unit for each, unit in zip((x, y), units, strict=True))
+    slope = float(dx @ dy / (dx @ dx)) * units[1] / units[0]
+    intercept = float(y.mean() - slope * x.mean())
+    fit = float((dx @ dy) ** 2 / (dx @ dx) / (dy @ dy)) if np.ptp(dy) > AGREEING else math.nan
+    return slope, intercept * (abs(intercept) > AGREEING * units[1]), fit
+
+
+def _grouped(account: Account) -> Iterator[Chart]:
+    """Bars for the grouped sums. A survey's are listed as its levels."""
+    for origin in () if account.statement.is_survey else account.statement.origins:
+        expression = left_side(origin) or origin.constraint.expression
+        if isinstance(expression, ex.Grouped | ex.GroupedBy) and 1 < origin.rows.count <= MOST_GROUPS:
+            rows = account.statement.bind(expression).rows
+            side = " and ".join(axis.name for axis in rows.axes), [rows.name(k) for k in range(rows.count)]
+            sums = {"before": account.value(expression, account.prior), "after": account.value(expression)}
+            yield Chart(origin.name, partial(charts.paired_bars, side=side, series=sums))

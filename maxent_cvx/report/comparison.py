@@ -1,0 +1,70 @@
+"""An expression as a pandas object: its value, or its values before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
+from maxent_cvx.model.binding import Binder, RowLabels
+from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.violations import _cells as table_cells
+from maxent_cvx.report.account import Account
+
+
+def compare(account: Account, expression: Expression, other: Data | None) -> Any:
+    import pandas as pd
+
+    if other is not None:
+        rows, before, after = _against(account, expression, other)
+    elif account.prior is not None:
+        rows = account.statement.bind(expression).rows
+        before, after = account.value(expression, account.prior), account.value(expression)
+    else:
+        raise ModelError(f"{account.why_no_prior} Pass a table or a solution as other.", option="other")
+    columns = {"before": before, "after": after, "change": after - before}
+    return pd.DataFrame(columns, index=_index(rows) if rows.axes else [expression.text])
+
+
+def labelled_value(account: Account, expression: Expression, to_pandas: Callable[[Data], Any]) -> Any:
+    """In the form that `to_pandas` gives a table, but for one number, and for the cells that a mask picks."""
+    import pandas as pd
+
+    rows, values = account.statement.bind(expression).rows, account.value(expression)
+    labels, names = tuple(axis.labels for axis in rows.axes), tuple(axis.name for axis in rows.axes)
+    if rows.listed is None:
+        return to_pandas(Grid(values.reshape(rows.shape), labels, names)) if rows.axes else float(values[0])
+    if rows.masked:
+        return pd.Series(values, _index(rows))
+    return to_pandas(Long(values, rows.listed, labels, names, sparse_shape=rows.shape))
+
+
+def _index(rows: RowLabels) -> Any:
+    import pandas as pd
+
+    levels = [pd.Index(axis.labels, name=axis.name, tupleize_cols=False) for axis in rows.axes]
+    codes = rows.coords(np.arange(rows.count))
+    return (
+        levels[0][codes[0]]
+        if len(levels) == 1
+        else pd.MultiIndex(levels, codes, names=[x.name for x in levels])
+    )
+
+
+def _against(account: Account, expression: Expression, other: Data) -> tuple[RowLabels, Floats, Floats]:
+    """Sparse tables are compared on the cells that either stores."""
+    own, (after, _) = account.statement.program.layout, account.cells(None)
+    layout, before = table_cells(account.statement, other)
+    if not np.isfinite(before).all():
+        raise ModelError(
+            "The other table has a missing or infinite cell. Give a number for each.", option="other"
+        )
+    if layout is not own:
+        after = np.append(after, 0)[own.locate(layout.coords(np.arange(layout.size)))]
+    binder = Binder(account.statement.axes, layout, lambda at: (before[at] == 0) & (after[at] == 0))
+    bound = binder.bind(expression, getattr(expression, "text", ""))
+    return bound.rows, bound(before), bound(after)

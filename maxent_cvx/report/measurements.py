@@ -1,0 +1,127 @@
+"""How far the answer is from the `near` targets, in units of their standard deviations."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import amount, counted, listing, number, signed
+from maxent_cvx.options import setting
+from maxent_cvx.report.account import Account
+from maxent_cvx.report.document import Listing, Part, Section
+from maxent_cvx.report.readings import Reading
+
+FAULTY = 3.0  # sds; one sound measurement in 370 is off by so much
+MEDIAN_MISS = 0.6745  # the median size of a standard normal error
+UNLIKELY = 1e-3  # a value of χ² in so thin a tail is not put down to chance
+GOOD_GEH = 5.0  # the usual bar for hourly traffic counts
+
+
+def section(account: Account, limit: int, *details: Part) -> Section:
+    measured = [reading for reading in account.readings if reading.measured.any()]
+    if not measured:
+        return Section("Moved")
+    count = np.count_nonzero(_misses(measured))
+    why = (
+        "weighed against the prior" if account.is_weighed else "as little as makes the information consistent"
+    )
+    words = f"{counted(count, 'target')} moved, {why}." if count else "No target had to move."
+    moves = _largest(measured, limit)
+    if count > limit:
+        words += f" The {limit:,} that moved by most sd:"
+    else:
+        moves.sort(key=lambda move: (move[0].origin.order, move[1]))
+    rows = []
+    for reading, k in moves:
+        (entry,) = account.entries(reading, np.array([k]), quick=True)
+        figures = miss_row(reading.origin.name, reading.origin.rows.labels(k), entry.low, entry.achieved)
+        rows.append(
+            (*figures, signed(reading.misses[k], 3), *[geh_text(entry.achieved, entry.low)] * account.geh)
+        )
+    columns = ["Constraint", "Entry", "Stated", "Moved to", "Change", "In sd", *["GEH"] * account.geh]
+    table = Listing(columns, rows, len(columns) - 2)
+    return Section("Moved", words, table, *_verdicts(account, measured), *details, title="The measurements")
+
+
+def by_constraint(account: Account, limit: int) -> Listing:
+    """The fit of each constraint that holds several measurements."""
+    rows = [
+        (reading.origin.name, amount(len(z)), number(float(z @ z), 4), number(np.abs(z).max(), 3))
+        for reading in account.readings
+        if len(z := reading.misses[reading.measured]) > 1
+    ]
+    columns = ("Constraint", "Measurements", "χ²", "Largest miss in sd")
+    return Listing(columns, rows[:limit] * (len(rows) > 1), 3, "The fit of each constraint")
+
+
+def geh(value: Floats | float, target: Floats | float) -> Floats:
+    """√(2 (value − target)² / (value + target)), which is 0 where both are."""
+    size = np.abs(value) + np.abs(target)
+    return np.asarray(np.abs(np.subtract(value, target)) * np.sqrt(2 / np.where(size > 0, size, 1)))
+
+
+def geh_text(value: float, target: float) -> str:
+    return number(float(geh(value, target)), 3)
+
+
+def miss_row(constraint: str, labels: Sequence[object], target: float, value: float) -> tuple[str, ...]:
+    return constraint, ", ".join(map(str, labels)), amount(target), amount(value), signed(value - target)
+
+
+def cautions(account: Account) -> Iterator[str]:
+    """That noise was fitted, where the user said how large it is and has a prior to weigh it against."""
+    given = [each for each in account.readings if each.measured.any() and each.origin.constraint.second]
+    if not given or account.is_weighed or not account.has_prior:
+        return
+    z, emptied = _misses(given), len(account.outcome.forced) * any(each.misses.any() for each in given)
+    faults = [f"has emptied {counted(emptied, 'cell')}"] * bool(emptied)
+    if z @ z < len(z) / 2 and _chance_below(z) < UNLIKELY:
+        faults.insert(
+            0, f"follows the measurements far more closely than their sds warrant ({_chi_square(z)})"
+        )
+    if faults:
+        yield (
+            f"The answer {listing(faults)}. It is fitting their noise, as the prior only breaks ties. To weigh the "
+            f"measurements against the prior, say with {setting('prior_sd')} how far each of its cells may be off."
+        )
+
+
+def _verdicts(account: Account, measured: Sequence[Reading]) -> Iterator[str]:
+    z = _misses(measured)
+    too_large = z @ z > 2 * len(z) and _chance_below(z) > 1 - UNLIKELY
+    reason = " That is more than their sds explain: some are faulty, or the sds are too small."
+    yield f"{_chi_square(z)}.{reason * bool(too_large)}"
+    # Where most miss by more than their sds, only those that stand out from the rest are suspect.
+    bar = FAULTY * max(1.0, float(np.median(np.abs(z))) / MEDIAN_MISS)
+    if faulty := int(np.count_nonzero(np.abs(z) > bar)):
+        worst = (
+            (r.origin.name, r.label(k), f"({signed(r.misses[k], 3)} sd)")
+            for r, k in _largest(measured, faulty)
+        )
+        yield f"Likely faulty: {listing((' '.join(filter(None, words)) for words in worst), faulty)}."
+    if account.geh:
+        good = sum(int((geh(*account.measured_values(each)) < GOOD_GEH).sum()) for each in measured)
+        yield f"GEH is below {GOOD_GEH:g} for {good:,} of {len(z):,} ({good / len(z):.0%})."
+
+
+def _largest(readings: Sequence[Reading], limit: int) -> list[tuple[Reading, int]]:
+    """The rows that miss by most sd, from the largest on."""
+    rows = [(r, k) for r in readings for k in r.chosen(r.misses, limit).tolist() if r.misses[k]]
+    return heapq.nlargest(limit, rows, key=lambda row: abs(row[0].misses[row[1]]))
+
+
+def _misses(readings: Sequence[Reading]) -> Floats:
+    return np.concatenate([reading.misses[reading.measured] for reading in readings])
+
+
+def _chi_square(z: Floats) -> str:
+    return f"χ² = {number(round(float(z @ z), 6), 4)} for {counted(len(z), 'measurement')}"
+
+
+def _chance_below(z: Floats) -> float:
+    from scipy.special import chdtr
+
+    return float(chdtr(len(z), z @ z))
