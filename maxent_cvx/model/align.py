@@ -35,6 +35,10 @@ def align(
     fill = -1 if absent is None else absent
     if at is None:
         require_storable(math.prod(shape), f"As a full table, {what}")
+        if absent is not None:
+            full = np.full(math.prod(shape), absent, np.result_type(values, absent))
+            full[places] = values
+            return full
         source = np.full(math.prod(shape), -1)
         source[places] = np.arange(places.size)
     else:
@@ -55,7 +59,7 @@ def entries(data: Data, axes: Sequence[Axis], what: str) -> tuple[Ints, Any]:
     coords = [code if place is None else place[code] for code, place in zip(codes, found, strict=True)]
     places = np.ravel_multi_index(coords, tuple(map(len, axes)))
     values = data.values.ravel()
-    if (places[1:] > places[:-1]).all():
+    if places.size < 2 or (places[1:] > places[:-1]).all():
         return places, values
     order = places.argsort(kind="stable")
     places = places[order]
@@ -74,6 +78,8 @@ def cell_name(axes: Sequence[Axis], cell: Sequence[Any]) -> str:
 
 def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None = None) -> Data:
     """The data with one dimension for each axis, in their order. Names settle the order where they can."""
+    if len(data.names) == len(axes) and not any(data.names) and (len(axes) != 2 or not data.labels[1]):
+        return data
     data = _with_tuple_labels(long_if_keyed(data, axes), axes)
     data = as_vector(data, axes[0]) if len(axes) == 1 else data
     rank, named = len(data.shape), named_dimensions(data, axes)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -23,6 +23,7 @@ DESTINATION = re.compile(rf"(?:dest(?:ination)?|to|target|dst|borrower|[dj]){_OF
 DIRECTIONS = ("origin", "destination")
 
 
+@lru_cache
 def name_key(name: str | None) -> str:
     """What the names of axes are compared by: case does not count, and `from` is `origin`."""
     text = str(label_key(name or "")).casefold()
@@ -34,7 +35,7 @@ def default_name(position: int) -> str:
 
 
 def require_distinct(labels: Labels, where: str) -> None:
-    if isinstance(labels, range) or len(set(map(label_key, labels))) == len(labels):
+    if isinstance(labels, range) or len(labels) < 2 or len(set(map(label_key, labels))) == len(labels):
         return
     repeated = [repr(key) for key, count in Counter(map(label_key, labels)).items() if count > 1]
     raise ModelError(f"In {where}, a label is repeated: {listing(repeated)}. Give each label once.")
@@ -72,8 +73,8 @@ class Axis:
     def positions(self, labels: Labels, where: str) -> Ints:
         """The position of each label, all of which the axis must have."""
         positions = self.find(labels)
-        unknown = [labels[k] for k in np.flatnonzero(positions < 0).tolist()]
-        if unknown:
+        if positions.min(initial=0) < 0:
+            unknown = [labels[k] for k in np.flatnonzero(positions < 0).tolist()]
             hint = suggestion(unknown[0], self.labels)
             if self.labels == range(len(self)):
                 example = setting("axes", {self.name: ["a", "b"]})

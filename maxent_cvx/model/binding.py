@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from functools import singledispatchmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, singledispatchmethod
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.layout import Coords, FullLayout, Layout, ListLayout, shape_text
+from maxent_cvx.core.layout import Coords, FullLayout, Layout, ListLayout, search_sorted, shape_text
 from maxent_cvx.core.operators import (
+    Contraction,
     DenseMatrix,
     Groups,
     Margin,
@@ -31,12 +32,10 @@ from maxent_cvx.model.align import (
     arranged,
     cell_name,
     entries,
-    long_if_keyed,
-    named_dimensions,
-    require_ordered,
 )
-from maxent_cvx.model.axes import Axis, axis_position, require_distinct
+from maxent_cvx.model.axes import Axis, axis_position, axis_positions, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.weights import WeightedSums
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +46,11 @@ class RowLabels:
     listed: Coords | None = None
     masked: bool = False  # the listed entries are the whole expression; otherwise the rest are 0
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes))
 
-    @property
+    @cached_property
     def count(self) -> int:
         return math.prod(self.shape) if self.listed is None else len(self.listed[0])
 
@@ -59,6 +58,20 @@ class RowLabels:
         if self.listed is not None:
             return tuple(coordinate[rows] for coordinate in self.listed)
         return np.unravel_index(rows, self.shape) if self.axes else ()
+
+    def combined(self, codes: Mapping[int, tuple[Ints, int]]) -> Ints:
+        """Each row's code in the cross-classification by some axes, from their labels' codes and counts."""
+        total: Any = None
+        for k, (own, count) in codes.items():
+            own = FullLayout(self.shape).spread(own, (k,)) if self.listed is None else own[self.listed[k]]
+            total = own if total is None else total * count + own
+        return np.broadcast_to(
+            0 if total is None else total, self.shape if self.listed is None else self.count
+        ).ravel()
+
+    def sets(self, kept: Sequence[int]) -> Ints:
+        """Each row's entry in the margin that keeps these axes."""
+        return self.combined({k: (np.arange(self.shape[k]), self.shape[k]) for k in kept})
 
     def labels(self, row: int) -> tuple[Hashable, ...]:
         return tuple(axis.labels[int(k)] for axis, k in zip(self.axes, self.coords(row), strict=True))
@@ -104,13 +117,21 @@ class Binder:
     axes: tuple[Axis, ...]
     layout: Layout
     impossible: Callable[[Ints], Bools]
+    _margins: dict[Hashable, AffineMap] = field(default_factory=dict)
 
-    @singledispatchmethod
     def bind(self, expression: object, title: str) -> AffineMap:
         """`title` is what messages call the expression or its constraint."""
+        if not isinstance(expression, ex.MarginSum):
+            return self._bind(expression, title)
+        key = expression.axes, expression.side  # a margin that is stated entry by entry is bound once
+        if key not in self._margins:
+            self._margins[key] = self._margin(expression, title)
+        return self._margins[key]
+
+    @singledispatchmethod
+    def _bind(self, expression: object, title: str) -> AffineMap:
         raise ModelError(f"{expression!r:.60} is not an expression, such as row_sum() or cell(...).")
 
-    @bind.register
     def _margin(self, expression: ex.MarginSum, title: str) -> AffineMap:
         kept = expression.kept(self.axes, title)
         source, axes = Margin(self.layout, tuple(sorted(kept))), tuple(self.axes[k] for k in kept)
@@ -123,7 +144,7 @@ class Binder:
         order = order.transpose(np.argsort(np.argsort(kept))).ravel()
         return AffineMap(source.mixed(selection(order, source.rows)), RowLabels(axes))
 
-    @bind.register
+    @_bind.register
     def _cells(self, expression: ex.Cells, title: str) -> AffineMap:
         if expression.where is None:
             return self._margin(ex.MarginSum(title, self.layout.all_axes), title)
@@ -137,7 +158,7 @@ class Binder:
         coords = np.unravel_index(places, self.layout.shape)
         return AffineMap(self._pick(coords), RowLabels(self.axes, coords, masked=True))
 
-    @bind.register
+    @_bind.register
     def _diagonal(self, expression: ex.Diagonal, title: str) -> AffineMap:
         first, second = self.axes[0], self.axes[axis_position(self.axes, 1, title)]
         partner = np.arange(len(first)) if first.labels == second.labels else second.find(first.labels)
@@ -155,7 +176,7 @@ class Binder:
         step, *others = rows.coords(np.arange(rows.count))
         return AffineMap(self._pick((shared[step], partner[shared[step]], *others)), rows)
 
-    @bind.register
+    @_bind.register
     def _block_sum(self, expression: ex.BlockSum, title: str) -> AffineMap:
         if len(expression.labels) != len(self.axes):
             raise ModelError(
@@ -180,90 +201,95 @@ class Binder:
         row = sparse.csr_array((np.ones(places.size), places, [0, places.size]), shape=(1, source.rows))
         return AffineMap(source.mixed(row))
 
-    @bind.register
-    def _dot(self, expression: ex.Dot, title: str) -> AffineMap:
-        weights = expression.weights
-        if not weights.shape and np.isfinite(weights.values):
-            return AffineMap(Margin(self.layout, ()).scaled(weights.values))
-        self.layout.require_storable()
-        at = self.layout.stored if isinstance(self.layout, ListLayout) else None
-        values = align(weights, self.axes, f"the weights of {title}", absent=0, at=at)
-        return AffineMap(self._weighted(np.broadcast_to(values, (1, self.layout.size)), title))
+    @_bind.register(ex.Dot)
+    @_bind.register(ex.Linear)
+    def _weighted(self, expression: ex.Dot | ex.Linear, title: str) -> AffineMap:
+        sums = WeightedSums(self.axes, self.layout, self.impossible, title)
+        operator, axes = sums.dot(expression) if isinstance(expression, ex.Dot) else sums.linear(expression)
+        return AffineMap(operator, RowLabels(axes))
 
-    @bind.register
-    def _linear(self, expression: ex.Linear, title: str) -> AffineMap:
-        what = f"the matrix of {title}"
-        data = long_if_keyed(expression.matrix, self.axes)
-        # The sums are on the dimension that is no axis of the table, by its name or else by its labels.
-        named = named_dimensions(data, self.axes).values()
-        fits = [
-            x is not None and any((axis.find(x[:100]) >= 0).all() for axis in self.axes) for x in data.labels
-        ]
-        by_label = isinstance(data, Long) and None not in data.labels
-        first = min(range(len(data.shape)), key=lambda d: (d in named, by_label and fits[d]))
-        labels = range(data.shape[first]) if data.labels[first] is None else data.labels[first]
-        out = Axis(data.names[first] or "sum", labels or (), observed=data.labels[first] is not None)
-        require_distinct(out.labels, what)
-        full_size = math.prod(self.layout.shape)
-        columns = data.labels[-1]
-        if len(data.shape) == 2 and (columns is None or (len(self.axes) > 1 and columns == range(full_size))):
-            if data.shape[1] != full_size:
-                raise ModelError(
-                    f"The matrix of {title} has {data.shape[1]:,} columns, but it needs one for each of the "
-                    f"{full_size:,} cells of a {shape_text(self.layout.shape)} table, in C order."
-                )
-            require_ordered(self.axes, what)
-            if isinstance(data, Grid):
-                stored = self.layout.places if isinstance(self.layout, ListLayout) else slice(None)
-                return AffineMap(self._weighted(data.values[:, stored], title), RowLabels((out,)))
-            rows, places, values = data.codes[0], data.codes[1], data.values
-        else:
-            both = (replace(out, name=what), *self.axes)  # a name that no other dimension has
-            data = replace(data, names=(*data.names[:first], what, *data.names[first + 1 :]))
-            flat, values = entries(arranged(data, both, what), both, what)
-            rows, places = np.divmod(flat, full_size)
-        if isinstance(self.layout, ListLayout):
-            places = self.layout.locate(np.unravel_index(places, self.layout.shape))
-            rows, places, values = rows[places >= 0], places[places >= 0], values[places >= 0]
-        starts = np.searchsorted(rows, np.arange(len(out) + 1)).astype(places.dtype)
-        matrix = sparse.csr_array((values, places, starts), shape=(len(out), self.layout.size), copy=True)
-        matrix.eliminate_zeros()
-        return AffineMap(self._weighted(matrix, title), RowLabels((out,)))
-
-    @bind.register
+    @_bind.register
     def _grouped(self, expression: ex.Grouped, title: str) -> AffineMap:
         inner = self.bind(expression.inner, title)
-        given = {
-            axis_position(inner.rows.axes, name, title): several for name, several in expression.groupings
-        }
+        given = {axis_position(inner.rows.axes, name, title): each for name, each in expression.groupings}
         axes: list[Axis] = []
-        codes: Any = None
+        codes: dict[int, tuple[Ints, int]] = {}  # of each label of each axis, and their number
         for k, axis in enumerate(inner.rows.axes):
-            parts = [(axis, np.arange(len(axis)))] if k not in given else []
+            if k not in given:
+                axes.append(axis)
+                codes[k] = np.arange(len(axis)), len(axis)
             for grouping in given.get(k, ()):
-                what = f"the grouping of {axis.name!r} in {title}"
                 members = (
                     replace(axis, rivals=()) if len(given) > 1 else axis
-                )  # one mapping may serve both ends
-                groups = replace(grouping.groups, role=axis.role, rivals=axis.rivals)
-                parts.append((groups, align(grouping.codes, [members], what, absent=None)))
-            for groups, own in parts:
-                if inner.rows.listed is None:
-                    own = FullLayout(inner.rows.shape).spread(own, (k,))
-                else:
-                    own = own[inner.rows.listed[k]]
-                axes.append(groups)
+                )  # one mapping may serve two axes
+                own = align(
+                    grouping.codes, [members], f"the grouping of {axis.name!r} in {title}", absent=None
+                )
+                axes.append(replace(grouping.groups, role=axis.role, rivals=axis.rivals))
                 require_storable(math.prod(map(len, axes)), title, "Use fewer groups.")
-                codes = own if codes is None else codes * len(groups) + own
-        return _regrouped(inner, codes.ravel(), RowLabels(tuple(axes)))
+                size = len(grouping.groups)
+                codes[k] = (codes[k][0] * size + own, codes[k][1] * size) if k in codes else (own, size)
+        rows = RowLabels(tuple(axes))
+        if (
+            inner.operator.is_cells
+            and inner.rows.listed is None
+            and inner.offset is None
+            and len(given) == 1 < len(codes)
+        ):
+            [k] = given  # the same classes in each entry of the other axes need no code for each cell
+            operator: Operator = Contraction(self.layout, (k,), indicator(*codes[k]))
+            if k < len(codes) - 1:
+                order = np.arange(rows.count).reshape(*np.delete(self.layout.shape, k), -1)
+                operator = operator.mixed(selection(np.moveaxis(order, -1, k).ravel(), rows.count))
+            return AffineMap(operator, rows)
+        return _regrouped(inner, inner.rows.combined(codes), rows)
 
-    @bind.register
+    @_bind.register
     def _grouped_by(self, expression: ex.GroupedBy, title: str) -> AffineMap:
         inner, grouping = self.bind(expression.inner, title), expression.grouping
-        codes = inner.rows.align(grouping.codes, f"the grouping in {title}", None)
+        codes = inner.rows.align(grouping.codes, f"the grouping in {title}", -1)
+        if codes.min(initial=0) < 0:
+            for k in np.flatnonzero((codes < 0) & ~self.empty(inner))[:1].tolist():
+                raise ModelError(
+                    f"In {title}, the grouping has no group at {inner.rows.name(k)}. Every member needs one, "
+                    "unless it is impossible."
+                )
+            codes = codes.clip(min=0)
         return _regrouped(inner, codes, RowLabels((grouping.groups,)))
 
-    @bind.register
+    @_bind.register
+    def _summed(self, expression: ex.Summed, title: str) -> AffineMap:
+        inner = self.bind(expression.inner, title)
+        axes = inner.rows.axes
+        gone = axis_positions(axes, expression.axes, title) if expression.axes else range(len(axes))
+        kept = [k for k in range(len(axes)) if k not in gone]
+        if inner.operator.axes is not None and inner.offset is None and set(axes) <= set(self.axes):
+            return self._margin(ex.MarginSum(title, tuple(self.axes.index(axes[k]) for k in kept)), title)
+        rows = RowLabels(tuple(axes[k] for k in kept))
+        require_storable(rows.count, title)
+        return _regrouped(inner, inner.rows.sets(kept), rows)
+
+    @_bind.register
+    def _selected(self, expression: ex.Selected, title: str) -> AffineMap:
+        inner = self.bind(expression.inner, title)
+        axes: list[Axis | None] = list(inner.rows.axes)
+        chosen: list[Ints] = [np.arange(len(axis)) for axis in inner.rows.axes]
+        for name, labels, drops in expression.picks:
+            axis = inner.rows.axes[k := axis_position(inner.rows.axes, name, title)]
+            require_distinct(labels, title)
+            chosen[k] = axis.positions(labels, title)
+            own = tuple(axis.labels[j] for j in chosen[k].tolist())
+            axes[k] = None if drops else replace(axis, labels=own, reordered=False, observed=False)
+        rows = RowLabels(tuple(axis for axis in axes if axis is not None))
+        require_storable(rows.count, title)
+        places = np.ravel_multi_index(np.ix_(*chosen), inner.rows.shape).ravel()
+        if inner.rows.listed is not None:
+            listed = np.ravel_multi_index(inner.rows.listed, inner.rows.shape)
+            order = listed.argsort()
+            places = np.append(order, -1)[search_sorted(listed[order], places)]
+        return _mixed(inner, selection(places, inner.rows.count), rows)
+
+    @_bind.register
     def _scaled(self, expression: ex.Scaled, title: str, like: RowLabels | None = None) -> AffineMap:
         if isinstance(expression.inner, ex.Scaled):
             inner = self._scaled(expression.inner, title, like)
@@ -273,13 +299,16 @@ class Binder:
         if factor.shape and not inner.rows.axes:
             inner = _matched(inner, like or _own_rows(factor), title)
         values = inner.rows.align(factor, f"the factor in {title}", None)
-        if not np.isfinite(values).all():
-            raise ModelError(f"A factor in {title} is missing or infinite. Every factor must be a number.")
+        if not (finite := np.isfinite(values)).all():
+            for k in np.flatnonzero(~finite & ~self.empty(inner))[:1].tolist():
+                at = f" at {inner.rows.name(k)}" * bool(values.ndim)
+                raise ModelError(f"A factor in {title} is missing or infinite{at}. Give it a number.")
+            values = np.where(finite, values, 0.0)
         require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the factors in {title}")
         offset = None if inner.offset is None else inner.offset * values
         return AffineMap(inner.operator.scaled(values), inner.rows, offset)
 
-    @bind.register
+    @_bind.register
     def _sum(self, expression: ex.Sum, title: str) -> AffineMap:
         # A number-valued expression times an array, as in total() * shares, takes the other terms' labels.
         parts: list[AffineMap] = []
@@ -311,29 +340,6 @@ class Binder:
 
     def _pick(self, coords: Coords) -> Operator:
         return SparseMatrix(selection(self.layout.locate(coords), self.layout.size))
-
-    def _weighted(self, matrix: Any, title: str) -> Operator:
-        """The operator of a matrix of weights, which may be missing or infinite only in impossible cells."""
-        dense = isinstance(matrix, np.ndarray)
-        values = matrix if dense else matrix.data
-        with np.errstate(all="ignore"):
-            length = np.linalg.norm(values)
-        if not 1 / MAX_WEIGHT < length < MAX_WEIGHT:
-            bad = ~(np.abs(values) <= MAX_WEIGHT)
-            positions = np.nonzero(bad)[1] if dense else matrix.indices[bad]
-            positions = positions[~self.impossible(positions)]
-            if positions.size:
-                where = cell_name(self.axes, [c[0] for c in self.layout.coords(positions[:1])])
-                raise ModelError(
-                    f"In {title}, the weight of cell {where} is missing or infinite, or is above {MAX_WEIGHT:g}. "
-                    "Give it a number, or make the cell impossible with a 0 in the prior."
-                )
-            values = np.where(bad, 0.0, values)
-            require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the weights of {title}")
-            matrix = (
-                values if dense else sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
-            )
-        return DenseMatrix(matrix) if dense else SparseMatrix(matrix)
 
 
 def _own_rows(data: Data) -> RowLabels:

@@ -58,6 +58,15 @@ class Relation(Constraint):
     target: Data
     second: Data | None = None
     wording: str | None = None  # for two expressions, whose difference is held against 0
+    within: tuple[str | int, ...] = ()  # the axes in each entry of which shares hold
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FixedMultiplier(Constraint):
+    """An expression whose multiplier is given, and whose value is free."""
+
+    expression: Expression
+    multiplier: Data
 
 
 class Symmetric(Constraint):

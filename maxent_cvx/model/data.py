@@ -50,7 +50,7 @@ class Long:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.sparse_shape or tuple(len(labels or ()) for labels in self.labels)
+        return self.sparse_shape or tuple([len(labels or ()) for labels in self.labels])
 
 
 Data: TypeAlias = Grid | Long
@@ -78,14 +78,28 @@ def label_key(label: Any) -> Hashable:
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """isinstance for a library that is slow to import: if it is not loaded, this is none of its objects."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+    return loaded is not None and isinstance(value, tuple([getattr(loaded, name) for name in classes]))
+
+
+def from_arrow(value: Any) -> Any:
+    """A Polars or Arrow frame or column as pandas has it, and anything else as it is. Its rows go by position."""
+    if type(value).__module__.partition(".")[0] not in ("polars", "pyarrow") or not hasattr(
+        value, "to_pandas"
+    ):
+        return value
+    converted = value.to_pandas()
+    converted.attrs["positional"] = True
+    return converted
 
 
 def as_data(value: Any) -> Data:
     """View a number, array, dict, sparse array, or pandas or xarray object as plain data."""
     if isinstance(value, Grid | Long):
         return value
+    if type(value) is dict:
+        return _from_mapping(value)
     if not isinstance(value, np.ndarray | float | int | list):
+        value = from_arrow(value)
         if is_instance(value, "pandas", "Series", "DataFrame"):
             data = _from_series(value) if value.ndim == 1 else _from_frame(value)
             if value.attrs.get("positional"):  # read_table found no labels for an axis, and numbered it
@@ -101,7 +115,7 @@ def as_data(value: Any) -> Data:
             return _from_sparse(value)
         if isinstance(value, Mapping):  # after sparse arrays, one kind of which is a dict
             return _from_mapping(value)
-    if np.ma.is_masked(value):
+    if is_instance(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
         value = np.ma.filled(value.astype(float if value.dtype.kind in "fiub" else object), np.nan)
     elif isinstance(value, ValuesView):
         value = list(value)
@@ -129,11 +143,10 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data
     values.flags.writeable = False
     data = replace(data, values=values)
     for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
-        if isinstance(data, Long) and any(isinstance(x, str) and not x.isascii() for x in labels or ()):
-            same, _ = factorize(
-                [label_key(label) for label in labels or ()]
+        if labels and any(isinstance(label, str) and not label.isascii() for label in labels):
+            data = relabelled(
+                data, d, factorize([*map(label_key, labels)])[0]
             )  # one label, encoded in two ways
-            data = relabelled(data, d, same)
     return data
 
 
@@ -162,6 +175,9 @@ def entry_name(data: Data, index: int) -> str:
 
 def as_labels(items: Any) -> tuple[Hashable, ...]:
     """Any iterable of labels, as Python's own objects."""
+    if isinstance(items, list | tuple):
+        return tuple(items)
+    items = from_arrow(items)
     if is_instance(items, "xarray", "DataArray"):
         items = items.to_numpy()
     if isinstance(items, np.ndarray) and items.dtype in ("M8[ns]", "m8[ns]"):  # these would become integers
@@ -171,7 +187,7 @@ def as_labels(items: Any) -> tuple[Hashable, ...]:
 
 def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
     """Codes into the distinct values, in order of first appearance. A missing value's code is −1."""
-    if is_instance(column, "pandas", "Series", "Index"):
+    if not isinstance(column, list | tuple) and is_instance(column, "pandas", "Series", "Index"):
         codes, distinct = column.factorize()
         return codes, distinct.tolist()
     items = as_labels(column)
@@ -186,14 +202,14 @@ def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
 def long_from_columns(keys: Sequence[Any], names: Sequence[object], values: Any) -> Long:
     """Long data from a column of labels for each dimension."""
     codes, labels = zip(*map(factorize, keys), strict=True)
-    for column, name in zip(codes, names, strict=True):
-        if column.size and column.min() < 0:
+    for column, own, name in zip(codes, labels, names, strict=True):
+        if column.size > len(own) and column.min() < 0:
             raise ModelError(f"Entry {column.argmin() + 1} of the data has no {name or 'label'}.")
     return Long(values, codes, labels, tuple(map(_name, names)))
 
 
 def _is_missing(item: Any) -> bool:
-    if isinstance(item, float | np.generic) or is_instance(item, "pandas.api.typing", "NaTType"):
+    if isinstance(item, float | int | str | np.generic) or is_instance(item, "pandas.api.typing", "NaTType"):
         return bool(item != item)
     return item is None or is_instance(item, "pandas.api.typing", "NAType")
 
@@ -248,6 +264,13 @@ def _from_frame(frame: Any) -> Data:
             key_columns = [k for k in range(len(columns)) if k != value_column]
             keys = [frame.iloc[:, k] for k in key_columns]
             return long_from_columns(keys, columns[key_columns], frame.iloc[:, value_column].to_numpy())
+    if frame.attrs.get("positional") and [dtype.kind in "fiub" for dtype in frame.dtypes[:2]] == [
+        False,
+        True,
+    ]:
+        return _from_frame(
+            frame.set_index(columns[0])
+        )  # a frame that cannot have an index has its labels first
     names = (_name(index.name), _name(columns.name))
     return Grid(frame.to_numpy(), (_labels(index), _labels(columns)), names)
 

@@ -11,8 +11,8 @@ import numpy as np
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.axes import Axis, axis_positions
-from maxent_cvx.model.constraints import Constraint, Kind, Relation
-from maxent_cvx.model.data import Data, Grid, Labels, as_data, as_labels, as_numbers
+from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Kind, Relation
+from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers
 from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
@@ -55,13 +55,15 @@ class Expression:
         ends = (as_numbers(end, f"the bounds on {self.text}") for end in (low, high))
         return Relation(self, "between", *ends, text=self.text)  # type: ignore[arg-type]
 
-    def proportional_to(self, shares: object) -> Constraint:
-        """The entries stand in these proportions, whatever their sum."""
+    def proportional_to(self, shares: object, within: object = None) -> Constraint:
+        """The entries stand in these proportions, whatever their sum: over all, or in each entry of `within`.
+
+        A share that is NaN or None is not known, and the others hold among themselves.
+        """
         if isinstance(shares, Expression):
             raise ModelError(f"The shares of {self.text} must be numbers: {shares.text} would not be linear.")
-        return Relation(
-            self, "proportional_to", as_numbers(shares, f"the shares of {self.text}"), text=self.text
-        )
+        data, sets = as_numbers(shares, f"the shares of {self.text}"), _some_axes(within, "within") or ()
+        return Relation(self, "proportional_to", data, within=sets, text=self.text)
 
     def near(self, target: object, sd: object = None) -> Constraint:
         """A measurement, which moves as little as it must to agree with the rest."""
@@ -72,16 +74,40 @@ class Expression:
         spread = None if sd is None else as_numbers(sd, f"the sd of {self.text}")
         return replace(self._related("near", target), second=spread)
 
+    def with_multiplier(self, values: object) -> Constraint:
+        """Hold the multiplier, not the value: the prior is multiplied by exp(−Σ λ a)."""
+        return FixedMultiplier(self, as_numbers(values, f"the multiplier of {self.text}"), text=self.text)
+
     def grouped(self, by: object = None, **mappings: object) -> Expression:
         """Sums within groups: of the labels of named axes, or, with `by`, of the entries."""
         if (by is None) == (not mappings):
             raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
         if by is not None:
             text = f"{self.text}.grouped({_called(by, 'by')})"
-            return GroupedBy(text, self, as_grouping(by, "group"), depth=self.depth + 1)
+            return GroupedBy(text, self, as_grouping(by, "group", gaps=True), depth=self.depth + 1)
         groupings = tuple((name, as_groupings(mapping, name)) for name, mapping in mappings.items())
         names = ", ".join(grouping.groups.name for _, several in groupings for grouping in several)
         return Grouped(f"{self.text}.grouped({names})", self, groupings, depth=self.depth + 1)
+
+    def sum(self, *axes: str | int) -> Expression:
+        """The sums over these axes of the expression, or over all of them."""
+        summed = _some_axes(axes or None, "sum()") or ()
+        return Summed(f"{self._method_text}.sum({_shown(summed)})", self, summed, depth=self.depth + 1)
+
+    def sel(self, /, **labels: Any) -> Expression:
+        """The entries with these labels on the named axes. One label, as against a list, drops its axis."""
+        if not labels:
+            raise ModelError(f"{self.text}.sel() takes axis_name=label or axis_name=[labels].")
+        single = {
+            name: isinstance(some, str | tuple) or not isinstance(some, Iterable)
+            for name, some in labels.items()
+        }
+        picks = tuple(
+            (name, (some,) if single[name] else as_labels(some), single[name])
+            for name, some in labels.items()
+        )
+        shown = ", ".join(f"{name}={_some_labels(some)}" for name, some, _ in picks)
+        return Selected(f"{self._method_text}.sel({shown})", self, picks, depth=self.depth + 1)
 
     def __add__(self, other: object) -> Expression:
         return _sum(self, other, "+")
@@ -120,6 +146,15 @@ class Expression:
         match self:
             case MarginSum():
                 return len(self.axes)
+            case Dot(over=tuple(over)):
+                return table_ndim and table_ndim - len(over) + (len(self.weights.shape) == len(over) + 1)
+            case Linear(over=tuple(over)):
+                return table_ndim and table_ndim - len(over) + 1
+            case Summed() | Selected():
+                inner = self.inner.rank(table_ndim)
+                if isinstance(self, Selected):
+                    return inner and inner - sum(drops for _, _, drops in self.picks)
+                return inner and inner - len(self.axes) if self.axes else 0
             case BlockSum() | Dot() | Linear() | GroupedBy():
                 return int(isinstance(self, Linear | GroupedBy))
             case Diagonal():
@@ -137,6 +172,10 @@ class Expression:
     @property
     def _factor_text(self) -> str:
         return f"({self.text})" if isinstance(self, Sum) else self.text
+
+    @property
+    def _method_text(self) -> str:
+        return f"({self.text})" if isinstance(self, Sum | Scaled) else self.text
 
     def _factor(self, factor: object) -> Data:
         if isinstance(factor, Expression):
@@ -183,11 +222,13 @@ class BlockSum(Expression):
 @dataclass(frozen=True, eq=False, repr=False)
 class Dot(Expression):
     weights: Data
+    over: tuple[str | int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linear(Expression):
     matrix: Data
+    over: tuple[str | int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,6 +244,16 @@ class Grouped(Derived):
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupedBy(Derived):
     grouping: Grouping
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summed(Derived):
+    axes: tuple[str | int, ...]  # none stands for all
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selected(Derived):
+    picks: tuple[tuple[str, Labels, bool], ...]  # an axis, its labels, and whether it is dropped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -253,10 +304,8 @@ def col_sum() -> Expression:
 
 def margin(*axes: str | int) -> Expression:
     """The margin that keeps these axes, given by name or position, in this order."""
-    if not all(isinstance(axis, str | int | np.integer) for axis in axes):
-        raise ModelError(f"margin() takes the names or positions of axes, one by one, not {axes!r:.60}.")
-    kept = tuple(str(axis) if isinstance(axis, str) else int(axis) for axis in axes)
-    return MarginSum(f"margin({', '.join(map(str, kept))})", kept)
+    kept = _some_axes(axes or None, "margin()") or ()
+    return MarginSum(f"margin({_shown(kept)})", kept)
 
 
 def cells(where: object = None) -> Expression:
@@ -282,23 +331,46 @@ def diagonal() -> Expression:
 def block_sum(*labels: Any) -> Expression:
     """The sum of a block: a list of labels for each axis, or None for the whole axis."""
     chosen = tuple(None if some is None else _label_tuple(some) for some in labels)
-    shown = (
-        "all" if some is None else "/".join(map(str, some[:3])) + "…" * (len(some) > 3) for some in chosen
-    )
+    shown = ("all" if some is None else _some_labels(some) for some in chosen)
     return BlockSum(f"block_sum({', '.join(shown)})", chosen)
 
 
-def dot(weights: object) -> Expression:
-    """Σ weight × cell, such as total trip cost."""
-    return Dot(f"dot({_called(weights, 'weights')})", as_numbers(weights, "the weights of dot()"))
+def dot(weights: object, over: object = None) -> Expression:
+    """Σ weight × cell, such as total trip cost. With `over`, only those axes are summed and the others kept.
+
+    A frame with such an axis as its index gives a sum for each of its columns, along a last axis.
+    """
+    axes = _some_axes(over, "over")
+    text = f"dot({_called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
+    return Dot(text, as_numbers(weights, "the weights of dot()"), axes)
 
 
-def linear(matrix: object) -> Expression:
-    """matrix @ cells: dense or sparse with a column for each cell in C order, or a long labelled frame."""
-    data = as_numbers(matrix, "the matrix of linear()")
-    if isinstance(data, Grid) and len(data.shape) < 2:
+def linear(matrix: object, over: object = None) -> Expression:
+    """matrix @ cells: dense or sparse with a column for each cell in C order, or a long labelled frame.
+
+    With `over`, it has a column for each cell of those axes, and serves each entry of the others.
+    """
+    data, axes = as_numbers(matrix, "the matrix of linear()"), _some_axes(over, "over")
+    if len(data.shape) < 2:
         raise ModelError("linear() takes a matrix, with a row for each sum. For a single sum, use dot().")
-    return Linear("linear(matrix)", data)
+    return Linear(f"linear(matrix{f', over={_shown(axes)}' if axes else ''})", data, axes)
+
+
+def _some_axes(given: Any, what: str) -> tuple[str | int, ...] | None:
+    if given is None:
+        return None
+    axes: Any = _label_tuple(given)
+    if not (axes and all(isinstance(axis, str | int | np.integer) for axis in axes)):
+        raise ModelError(f"{what} takes the names or positions of axes, one by one, not {given!r:.60}.")
+    return tuple(str(axis) if isinstance(axis, str) else int(axis) for axis in axes)
+
+
+def _shown(axes: Sequence[str | int]) -> str:
+    return ", ".join(map(str, axes))
+
+
+def _some_labels(labels: Labels) -> str:
+    return "/".join(map(str, labels[:3])) + "…" * (len(labels) > 3)
 
 
 def _label_tuple(labels: Any) -> Labels:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -24,7 +24,7 @@ from maxent_cvx.model.axes import (
 )
 from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
 from maxent_cvx.model.data import Data, Labels, Long, as_labels
-from maxent_cvx.model.expressions import Cells, Dot, MarginSum
+from maxent_cvx.model.expressions import Cells, Dot, Expression, MarginSum
 from maxent_cvx.options import setting
 
 
@@ -35,8 +35,9 @@ def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]
         return _related(*_given(given))
     if prior is None:
         return _related(*_from_constraints(constraints))
-    is_named = all(prior.names) and None not in prior.labels
-    sightings = [] if is_named else list(_sightings(constraints))
+    relations = (c for c in constraints if isinstance(c, Relation))
+    has_more = prior.source or any(any(c.target.names) or _has_names(c.expression) for c in relations)
+    sightings = list(_sightings(constraints)) if has_more else []
     # A frame of numbers alone is long if the constraints name all its columns but one as axes.
     keys = {s.axis if isinstance(s.axis, str) else s.name for s in sightings}
     if (
@@ -53,6 +54,10 @@ def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]
             own = next((x for x in full if not Axis("", range(size)).has_labels(x)), None)
         labels.append(range(size) if own is None else own)
     return _related(prior.names, labels, roles, prior.row_levels if isinstance(prior, Long) else 0)
+
+
+def _has_names(expression: Expression) -> bool:
+    return isinstance(expression, MarginSum) and expression.side is None
 
 
 def _related(
@@ -73,10 +78,10 @@ def _related(
     for k, (name, own) in enumerate(zip(names, labels, strict=True)):
         own = own if isinstance(own, range) else tuple(own)
         require_distinct(own, f"the axis {name!r}")
-        twin = next((axis for axis in axes if axis.has_labels(own)), Axis(name, own))
-        reordered = twin.labels != own and bool((np.diff(twin.find(own)) < 0).any())
+        twin = next((axis for axis in axes if axis.has_labels(own)), None)
+        reordered = twin is not None and twin.labels != own and bool((np.diff(twin.find(own)) < 0).any())
         side = int(k >= row_levels) if row_levels else None
-        axes.append(Axis(name, twin.labels, reordered, roles[k], side=side))
+        axes.append(Axis(name, own if twin is None else twin.labels, reordered, roles[k], side=side))
 
     def are_rivals(j: int, k: int) -> bool:
         # A heading such as `zone` in a matrix's corner may stand for both of its axes.
@@ -84,7 +89,10 @@ def _related(
         return j != k and (has_way or not (unnamed[j] or unnamed[k]))
 
     rivals = [tuple(other for j, other in enumerate(axes) if are_rivals(j, k)) for k in range(len(axes))]
-    return tuple(replace(axis, rivals=others) for axis, others in zip(axes, rivals, strict=True))
+    return tuple(
+        Axis(axis.name, axis.labels, axis.reordered, axis.role, others, axis.side)
+        for axis, others in zip(axes, rivals, strict=True)
+    )
 
 
 def _give_axes() -> str:
@@ -143,13 +151,12 @@ def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
         if not isinstance(constraint, Relation):
             continue
         expression = constraint.expression
+        is_whole = isinstance(expression, Dot) and expression.over is None
         shown = (
             [expression.weights] if isinstance(expression, Dot) else [constraint.target, constraint.second]
         )
         for data in filter(None, shown):
-            whole = isinstance(expression, Dot) or (
-                isinstance(expression, Cells) and expression.where is None
-            )
+            whole = is_whole or (isinstance(expression, Cells) and expression.where is None)
             kept = expression.axes if isinstance(expression, MarginSum) else range(len(data.shape) * whole)
             data = as_vector(data) if len(kept) == 1 else data
             if len(kept) != len(data.shape):

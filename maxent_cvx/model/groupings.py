@@ -12,7 +12,7 @@ import numpy as np
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model.axes import Axis, label_key
-from maxent_cvx.model.data import Data, Labels, as_data, entry_name, factorize, is_instance
+from maxent_cvx.model.data import Data, Labels, as_data, entry_name, factorize, from_arrow, is_instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Grouping:
 
 def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
     """One grouping, or one for each column of a frame, dict of columns or list of columns."""
+    value = from_arrow(value)
     if is_instance(value, "pandas", "DataFrame") or _are_columns(value, Mapping):
         return tuple(as_grouping(column, str(key), keep_name=True) for key, column in value.items())
     if _are_columns(value, list | tuple):
@@ -32,21 +33,49 @@ def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
     return (as_grouping(value, name),)
 
 
-def as_grouping(value: Any, name: str, *, keep_name: bool = False) -> Grouping:
-    if is_instance(value, "pandas", "Categorical", "CategoricalIndex"):
-        return _checked(as_data(value.codes.astype(np.intp)), value.categories.tolist(), name, ordered=True)
-    if is_instance(value, "pandas", "Series"):
-        name = value.name if isinstance(value.name, str) and not keep_name else name
-        if value.dtype.kind not in "iu":  # pandas sorts out text far faster than a loop can
-            ordered = value.dtype.name == "category"
-            codes, labels = (value.array.codes, value.array.categories) if ordered else value.factorize()
-            coded = type(value)(codes.astype(np.intp), index=value.index, copy=False)
-            return _checked(as_data(coded), labels.tolist(), name, ordered=ordered)
-    data = as_data(value)
-    if not data.shape:
+def as_grouping(value: Any, name: str, *, keep_name: bool = False, gaps: bool = False) -> Grouping:
+    """With `gaps`, a member with no group gets the code −1 and is not refused."""
+    if isinstance(value, Grouping):
+        return value
+    value = from_arrow(value)
+    if (
+        is_instance(value, "pandas", "Series")
+        and isinstance(value.name, str)
+        and value.name
+        and not keep_name
+    ):
+        name = value.name
+    codes, labels, ordered = _coded(value)
+    if not codes.shape:
         raise ModelError(f"The grouping {name!r} is {value!r:.60}. Give the group of each label, as a dict.")
+    if not gaps and codes.values.min(initial=0) < 0:
+        where = entry_name(codes, codes.values.argmin())
+        raise ModelError(f"The grouping {name!r} has no group{where}. Every member needs one.")
+    distinct: list[Any] = list({label_key(label): label for label in labels}.values())
+    if not ordered:
+        with suppress(TypeError):
+            distinct = sorted(distinct)
+    groups = Axis(name, tuple(distinct), observed=True)
+    if distinct != list(labels):
+        codes = replace(codes, values=np.append(groups.find(labels), -1)[codes.values])
+    return Grouping(codes, groups)
+
+
+def _coded(value: Any) -> tuple[Data, Labels, bool]:
+    """The code of each member, the labels of the codes, and whether those are in an order of their own."""
+    if is_instance(value, "pandas", "Categorical", "CategoricalIndex"):
+        return as_data(value.codes.astype(np.intp)), value.categories.tolist(), True
+    if is_instance(value, "pandas", "Series") and not (
+        isinstance(value.dtype, np.dtype) and value.dtype.kind in "iu"
+    ):
+        ordered = value.dtype.name == "category"  # pandas sorts out text far faster than a loop can
+        codes, labels = (value.array.codes, value.array.categories) if ordered else value.factorize()
+        coded = type(value)(codes.astype(np.intp, copy=False), index=value.index, copy=False)
+        coded.attrs = value.attrs
+        return as_data(coded), labels.tolist(), ordered
+    data = as_data(value)
     codes, labels = _encode(data.values.ravel())
-    return _checked(replace(data, values=codes.reshape(data.values.shape)), labels, name)
+    return replace(data, values=codes.reshape(data.values.shape)), labels, False
 
 
 def _are_columns(value: Any, kind: Any) -> bool:
@@ -67,18 +96,3 @@ def _encode(values: Any) -> tuple[Ints, Labels]:
             labels = (np.flatnonzero(used) + least).tolist()
             return codes if used.all() else (used.cumsum() - 1)[codes], labels
     return factorize(values)
-
-
-def _checked(codes: Data, labels: Labels, name: str, *, ordered: bool = False) -> Grouping:
-    """Refuse a member with no group, and put the groups in sorted order where they have one."""
-    if codes.values.size and codes.values.min() < 0:
-        where = entry_name(codes, codes.values.argmin())
-        raise ModelError(f"The grouping {name!r} has no group{where}. Every member needs one.")
-    distinct: list[Any] = list({label_key(label): label for label in labels}.values())
-    if not ordered:
-        with suppress(TypeError):
-            distinct = sorted(distinct)
-    groups = Axis(name, tuple(distinct), observed=True)
-    if distinct != list(labels):
-        codes = replace(codes, values=groups.find(labels)[codes.values])
-    return Grouping(codes, groups)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +26,7 @@ from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.model.priors import GivenPrior, choose_objective, lower_prior
 from maxent_cvx.model.statement import Origin, Statement
 
+_HOLDERS, _WITHOUT_DATA = (tuple, ex.Expression, Grouping), (ex.BlockSum, ex.MarginSum)
 Lowered = tuple[Block | CellBlock, Origin]
 
 
@@ -35,21 +35,21 @@ def lower(
 ) -> Statement:
     names, data = titles(constraints), given.data if given and given.data.shape else None
     of_prior = given.kind.replace("mask", "prior") if given else None
-    with _blamed(option=of_prior if given_axes is None else "axes"):
+    with _Blame(option=of_prior if given_axes is None else "axes"):
         axes = table_axes(given_axes, data, constraints)
-    with _blamed(option=of_prior or "signed"):
+    with _Blame(option=of_prior or "signed"):
         layout, prior, signs, facts = lower_prior(given, axes, signed)
-    with _blamed(option="objective"):
+    with _Blame(option="objective"):
         objective, prior, own_scale = choose_objective(objective, layout, prior, facts)
     symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
     custom = tuple(c.build for c in constraints if isinstance(c, Custom))
     program = Program(layout, prior, (), (), symmetry is not None, own_scale, signs, custom)
     if symmetry is not None:
-        with _blamed(symmetry):
+        with _Blame(symmetry):
             _require_like_axes(axes, program, symmetry)
     if given and given.sd is not None:
         reliability.require_sds(constraints, names)
-        with _blamed(option="prior_sd"):
+        with _Blame(option="prior_sd"):
             dispersion, fixed = reliability.dispersion(given.sd, axes, program)
         program, constraints, names = (
             replace(program, dispersion=dispersion),
@@ -60,10 +60,13 @@ def lower(
     _require_one_kind_of_sd([(names[k], c) for k, c in relations if c.kind == "near"])
     coverage = mismatches.Coverage(axes, data)
     for k, relation in relations:
-        with _blamed(names[k]):
+        with _Blame(names[k]):
             coverage.add(relation, names[k])
-    notes = [*(given.data.notes if given else ()), *(note for _, c in relations for note in _notes(c))]
-    with _blamed(option=of_prior):
+    notes = [
+        *(given.data.notes if given else ()),
+        *(note for _, c in relations for note in _notes((c.expression, c.target, c.second))),
+    ]
+    with _Blame(option=of_prior):
         notes += coverage.notes(adds_up=given is None or given.kind == "prior")
 
     # Cells come first, as one that they fix at 0 needs no weight in the sums.
@@ -71,8 +74,8 @@ def lower(
     for on_cells in (True, False):
         binder = Binder(axes, layout, program.is_impossible)
         for k, relation in relations:
-            if isinstance(relation.expression, ex.Cells | ex.Diagonal | ex.BlockSum) == on_cells:
-                with _blamed(names[k]):
+            if _picks_cells(relation.expression) == on_cells:
+                with _Blame(names[k]):
                     lowered += _lower_relation(relation, names[k], k, binder, signs, signed)
         lowered.sort(key=lambda pair: pair[1].order)
         program = replace(
@@ -97,14 +100,25 @@ def lower(
     )
 
 
-@contextmanager
-def _blamed(constraint: str | None = None, option: str | None = None) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        error.constraint = error.constraint or constraint
-        error.option = error.option or (None if error.constraint else option)
-        raise
+class _Blame:
+    """Gives a ModelError that leaves the block its constraint or, failing that, its option."""
+
+    def __init__(self, constraint: str | None = None, option: str | None = None) -> None:
+        self.constraint, self.option = constraint, option
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, ModelError):
+            error.constraint = error.constraint or self.constraint
+            error.option = error.option or (None if error.constraint else self.option)
+
+
+def _picks_cells(expression: ex.Expression) -> bool:
+    if isinstance(expression, ex.Selected):
+        return _picks_cells(expression.inner)
+    return isinstance(expression, ex.Cells | ex.Diagonal | ex.BlockSum)
 
 
 def with_signs(operator: Operator, signs: Floats | None) -> Operator:
@@ -120,11 +134,13 @@ def _lower_relation(
     relation = mismatches.without_empty_classes(relation, rows.axes, title)
     origin = Origin(relation, title, order, rows)
     if relation.kind == "proportional_to":
-        shares = targets.shares(relation, rows, title)
-        # A positive share of an entry that can hold nothing would be met only by emptying all the others.
-        origin = replace(origin, shares=shares, empty=np.flatnonzero(binder.empty(bound) & (shares > 0)))
-        bound = targets.against_shares(bound, shares, binder.layout)
-        low = high = np.zeros(rows.count)
+        empty = binder.empty(bound)
+        shares, sets = targets.shares(relation, rows, title, empty)
+        # A positive share of an entry that can hold nothing would be met only by emptying the rest of its set.
+        is_filled = np.bincount(sets, ~empty & (shares >= 0))[sets] > 0
+        origin = replace(origin, shares=shares, empty=np.flatnonzero(empty & (shares > 0) & is_filled))
+        bound = targets.against_shares(bound, shares, sets, binder.layout)
+        low, high = (np.where(np.isnan(shares), side, 0.0) for side in (-np.inf, np.inf))
     else:
         low, high = targets.interval(relation, rows, title, signed)
     if relation.kind == "near":
@@ -180,9 +196,7 @@ def _notes(part: Any) -> Iterator[str]:
     """The reading notes of all the data within a constraint."""
     if isinstance(part, Grid | Long):
         yield from part.notes
-    elif isinstance(part, tuple | Constraint | ex.Expression | Grouping) and not isinstance(
-        part, ex.BlockSum | ex.MarginSum
-    ):
+    elif isinstance(part, _HOLDERS) and not isinstance(part, _WITHOUT_DATA):
         for item in part if isinstance(part, tuple) else vars(part).values():
             yield from _notes(item)
 

@@ -25,13 +25,19 @@ class Coverage:
 
     def __init__(self, axes: Sequence[Axis], prior: Data | None) -> None:
         self.axes, self.prior = axes, prior
+        self.is_labelled = bool(prior and prior.source) or not all(
+            isinstance(axis.labels, range) for axis in axes
+        )
+        # The order of a file's columns is no proof that its destinations were meant to be the rows.
+        is_reversed = prior and prior.source and tuple(axis.role for axis in axes) == DIRECTIONS[::-1]
+        self.on_its_side = is_reversed and axes[0].labels is axes[1].labels
         self.listed: dict[int, Bools] = {}
         self.sources: list[tuple[Data, str]] = [(prior, "the prior")] if prior else []
 
     def add(self, relation: Relation, title: str) -> None:
         """Take in a constraint, and refuse it if it is for the table the other way round."""
         margin, what, axes = relation.expression, f"the target of {title}", self.axes
-        if not isinstance(margin, MarginSum) or not relation.target.shape:
+        if not (self.is_labelled and isinstance(margin, MarginSum) and relation.target.names):
             return
         kept = margin.kept(axes, title)
         data = arranged(relation.target, [axes[k] for k in kept], what, np.nan)
@@ -40,24 +46,16 @@ class Coverage:
             found = (
                 np.arange(len(axes[k])) if labels in (None, axes[k].labels) else axes[k].find(labels or ())
             )
-            self.listed.setdefault(k, np.zeros(len(axes[k]), bool))[found[found >= 0]] = True
-            for other in axes if labels and (found < 0).all() else ():
+            found = found[found >= 0]
+            self.listed.setdefault(k, np.zeros(len(axes[k]), bool))[found] = True
+            for other in axes if labels and not found.size else ():
                 if (other.find(labels or ()) >= 0).all():
                     raise ModelError(
                         f"The labels in {sourced(what, data)} are those of the axis {other.name!r}, not of "
                         f"{axes[k].name!r}. Swap the totals, or transpose the prior.",
                         option="transpose",
                     )
-            # The order of a file's columns is no proof that its destinations were meant to be the rows.
-            on_its_side = tuple(axis.role for axis in axes) == DIRECTIONS[::-1] and axes[k].rivals
-            unsaid = margin.side is not None and not axes[k].answers_to(name)
-            if (
-                self.prior
-                and self.prior.source
-                and on_its_side
-                and unsaid
-                and axes[0].labels is axes[1].labels
-            ):
+            if self.prior and self.on_its_side and margin.side is not None and not axes[k].answers_to(name):
                 raise ModelError(
                     f"The rows of the prior in {self.prior.source} are by {axes[0].name!r}, and {title} does not "
                     "say what it is by. Transpose the prior, or give the totals the heading of their axis.",
@@ -66,7 +64,7 @@ class Coverage:
 
     def notes(self, *, adds_up: bool) -> Iterator[str]:
         """Refuse a total or a misspelling that passes for a label, and name other labels with no target."""
-        for data, what in self.sources if adds_up else ():
+        for data, what in self.sources if adds_up and self.is_labelled else ():
             if totals := [f"{label!r} on {data.names[d] or f'axis {d}'}" for d, label in _totals(data)]:
                 raise ModelError(
                     f"In {what}, the label {listing(totals)} is the sum of the others, and would be counted twice. "

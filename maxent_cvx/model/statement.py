@@ -31,7 +31,7 @@ class Origin:
     rows: RowLabels
     picked: Ints | None = None
     coefficients: Floats | None = None
-    shares: Floats | None = None  # of each entry, for proportional_to
+    shares: Floats | None = None  # for proportional_to, each entry's share of its set; NaN if not known
     empty: Ints | None = None  # the entries that have a positive share and no possible cell
 
     def entry(self, k: int) -> int:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.layout import Layout
-from maxent_cvx.core.operators import add
+from maxent_cvx.core.operators import SparseMatrix, add, indicator, selection
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.axes import axis_positions
 from maxent_cvx.model.binding import AffineMap, RowLabels, summed
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.options import setting
 
+SHARED_AMONG = 200  # entries; the sum of a larger set of shares is read from the cells
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
 
 
@@ -27,11 +30,11 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
     low, high = NO_LOW, NO_HIGH
     if relation.kind in ("equals", "near"):
         low = high = rows.align(relation.target, f"the target of {title}", np.nan)
-        if not np.isfinite(low).all():
+        if not (known := np.isfinite(low)).all():
             _refuse(
                 np.isinf(low), rows, lambda k: "The target is infinite", title, "For an unknown one, use NaN"
             )
-            low, high = _known(low, NO_LOW), _known(high, NO_HIGH)
+            low, high = np.where(known, low, NO_LOW), np.where(known, low, NO_HIGH)
     if relation.kind in ("at_least", "between"):
         low = _known(rows.align(relation.target, f"the lower bound of {title}", np.nan), NO_LOW)
         _refuse(low == np.inf, rows, lambda k: "The lower bound is +inf", title, "For no bound, use NaN")
@@ -68,26 +71,40 @@ def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> 
     return sd
 
 
-def shares(relation: Relation, rows: RowLabels, title: str) -> Floats:
-    """The shares of `proportional_to`, scaled to add up to 1."""
+def shares(relation: Relation, rows: RowLabels, title: str, empty: Bools) -> tuple[Floats, Ints]:
+    """Each entry's share, or NaN if it is not known, and the set in which the shares add up to 1."""
     if not rows.axes:
         raise ModelError(f"{title} is a single number, so it cannot be proportional_to anything.")
-    given = np.broadcast_to(rows.align(relation.target, f"the shares of {title}", None), rows.count)
+    what, data = f"the shares of {title}", relation.target
+    given = np.broadcast_to(rows.align(data, what, np.nan), rows.count)
+    if np.isnan(given).any():
+        left_out = np.isnan(rows.align(replace(data, values=np.ones_like(data.values)), what, np.nan))
+        _refuse(
+            left_out & ~empty, rows, lambda k: "No share is given", title, "If it is not known, give None"
+        )
     remedy = "Each share must be a number, 0 or more"
-    _refuse(~(np.isfinite(given) & (given >= 0)), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
-    if not given.any():
-        raise ModelError(f"The shares of {title} are all 0. At least one must be positive.")
-    given = given / given.max()
-    return np.asarray(given / given.sum())
+    _refuse((given < 0) | (given == np.inf), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
+    if not (given > 0).any():
+        raise ModelError(f"The shares of {title} are all 0 or not known. At least one must be positive.")
+    sets = rows.sets(axis_positions(rows.axes, relation.within, title))
+    given = given / np.nanmax(given)
+    with np.errstate(invalid="ignore"):  # nothing is known of a set whose shares are all 0
+        return given / np.bincount(sets, np.nan_to_num(given))[sets], sets
 
 
-def against_shares(bound: AffineMap, given: Floats, layout: Layout) -> AffineMap:
-    """expression − shares × its own sum, which `proportional_to` holds at 0."""
-    whole, column, rows = summed(bound, layout), -given, bound.rows
-    operator = add([bound.operator, whole.operator.mixed(sparse.csr_array(column[:, None]))])
-    if bound.offset is None or whole.offset is None:
-        return AffineMap(operator, rows)
-    return AffineMap(operator, rows, bound.offset + column * whole.offset)
+def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) -> AffineMap:
+    """expression − shares × the sum of the set's entries that have one, which `proportional_to` holds at 0."""
+    known = ~np.isnan(given)
+    adding = sparse.csr_array(indicator(sets, int(sets.max()) + 1) * known)
+    if known.all() and not sets.any():
+        whole = summed(bound, layout).operator
+    elif np.square(np.bincount(sets), dtype=float).sum() <= SHARED_AMONG * len(sets):
+        whole = bound.operator.mixed(adding)
+    else:  # each entry would be mixed with all the others of its set
+        whole = SparseMatrix(sparse.csr_array(adding @ bound.operator.matrix()))
+    sharing = sparse.csr_array(selection(sets, adding.shape[0]) * -np.nan_to_num(given)[:, None])
+    offset = None if bound.offset is None else bound.offset + sharing @ (adding @ bound.offset)
+    return AffineMap(add([bound.operator, whole.mixed(sharing)]), bound.rows, offset)
 
 
 def require_workable_unit(program: Program) -> None:
@@ -102,8 +119,8 @@ def require_workable_unit(program: Program) -> None:
 
 def precision(relation: Relation) -> float:
     """The relative round-off of a target in single precision. Whole numbers are exact while it has the digits."""
-    sizes, rounding = np.abs(relation.target.values), relation.target.rounding
-    exact = not rounding or ((sizes % 1 == 0) & (sizes * rounding < 2)).all()
+    values, rounding = relation.target.values, relation.target.rounding
+    exact = not rounding or ((values % 1 == 0) & (np.abs(values) * rounding < 2)).all()
     return 0.0 if exact else rounding
 
 
@@ -123,6 +140,6 @@ def _refuse(wrong: Any, rows: RowLabels, cause: Callable[[int], str], title: str
 
 
 def _only_adds(expression: ex.Expression) -> bool:
-    if isinstance(expression, ex.Grouped | ex.GroupedBy):
+    if isinstance(expression, ex.Grouped | ex.GroupedBy | ex.Summed | ex.Selected):
         return _only_adds(expression.inner)
     return isinstance(expression, ex.MarginSum | ex.Cells | ex.Diagonal | ex.BlockSum)

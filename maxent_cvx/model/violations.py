@@ -30,7 +30,9 @@ class Violation(NamedTuple):
 def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) -> list[Violation]:
     """What is missed by more than `tol` of its size. An array holds the stored cells, with their signs."""
     program = statement.program
-    layout, cells = _cells(statement, table) if isinstance(table, Grid | Long) else (program.layout, table)
+    layout, cells = (
+        table_cells(statement, table) if isinstance(table, Grid | Long) else (program.layout, table)
+    )
     cells = np.asarray(cells, float)
     if not np.isfinite(cells).all():
         raise ModelError("The table has a missing or infinite cell. Give a number for each.")
@@ -47,8 +49,8 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression, origin.name)
         value, size = bound(cells), bound.operator.magnitude(np.abs(cells))
         if relation.kind == "proportional_to":
-            shares = targets.shares(relation, bound.rows, origin.name)
-            target = value - targets.against_shares(bound, shares, layout)(cells)
+            shares, sets = targets.shares(relation, bound.rows, origin.name, np.ones(len(value), bool))
+            target = shares * np.bincount(sets, value * ~np.isnan(shares))[sets]
         else:
             target = np.clip(value, *targets.interval(relation, bound.rows, origin.name, signed=True))
         slack = (tol + SUMMED_ROUNDINGS * targets.precision(relation)) * np.maximum(size, np.abs(target))
@@ -66,9 +68,9 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
     return found + list(_of_custom(statement, layout.export(cells), tol * np.abs(cells).sum()))
 
 
-def _cells(statement: Statement, table: Data) -> tuple[Layout, Floats]:
+def table_cells(statement: Statement, table: Data, what: str = "the table") -> tuple[Layout, Floats]:
     """The table's cells. For a sparse problem they include any that it does not store."""
-    axes, layout, what = statement.axes, statement.program.layout, "the table"
+    axes, layout = statement.axes, statement.program.layout
     if isinstance(layout, ListLayout):
         places, values = entries(arranged(table, axes, what), axes, what)
         layout = replace(

@@ -12,7 +12,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.model.violations import _cells as table_cells
+from maxent_cvx.model.violations import table_cells
 from maxent_cvx.report.account import Account
 
 
