@@ -1,12 +1,14 @@
-"""Tables to and from CSV, Excel, Parquet, OMX, NumPy and SciPy files."""
+"""Tables to and from CSV, Excel, Parquet, SPSS, Stata, OMX, NumPy and SciPy files."""
 
 from maxent_cvx.files.atomic import atomic_write, writable_path, write_text, written_together
 from maxent_cvx.files.frames import read_table, to_pandas, to_xarray
 from maxent_cvx.files.options import ReadOptions, WriteOptions
 from maxent_cvx.files.reading import read_axis, read_data, read_labels
+from maxent_cvx.files.records import RECORD_OPTIONS, read_records, write_records
 from maxent_cvx.files.writing import check_writable, write_columns, write_table
 
 __all__ = [
+    "RECORD_OPTIONS",
     "ReadOptions",
     "WriteOptions",
     "atomic_write",
@@ -14,11 +16,13 @@ __all__ = [
     "read_axis",
     "read_data",
     "read_labels",
+    "read_records",
     "read_table",
     "to_pandas",
     "to_xarray",
     "writable_path",
     "write_columns",
+    "write_records",
     "write_table",
     "write_text",
     "written_together",

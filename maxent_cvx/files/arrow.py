@@ -5,8 +5,9 @@ Arrow loads pandas when it converts to or from Python and NumPy objects, so a CS
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +18,6 @@ from maxent_cvx.extras import require
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import laid_out
 from maxent_cvx.files.table import Column, FileTable, Row, cell_of
-from maxent_cvx.files.words import protect
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
@@ -67,6 +67,11 @@ class ArrowColumn(Column):
         merged, texts = Column(ArrowColumn(encoded.dictionary).cells()).factorized
         return merged[_to_numpy(pa.chunked_array([encoded.indices]), np.int32)], texts
 
+    def series(self) -> Any:
+        import pandas as pd
+
+        return pd.Series(pd.array(self.items, "string[pyarrow]"))
+
     def take(self, rows: Ints) -> Column:
         buffers = [None, pa.py_buffer(rows.astype(np.int64))]
         return ArrowColumn(self.items.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers)))
@@ -89,13 +94,23 @@ def read_like(ends: FileTable, data: Any, encoding: str) -> FileTable | None:
         columns: list[Column] = [ArrowColumn(body.column(place)) for place in ends.places]
     except (pa.ArrowException, UnicodeError, IndexError):  # the lines are uneven
         return None
-    codes, labels = columns[0].factorized
-    if ends.heading(0) and ends.heading(0) in labels:  # the headings come again
+    labels, others = (
+        columns[0].items,
+        (body.column(j) for j in set(range(body.num_columns)) - set(ends.places)),
+    )
+    if any(column.null_count < len(body) for column in others):  # some cells have no heading
         return None
     table = replace(ends, columns=columns, row_numbers=first + np.arange(len(body)))
-    table = table.with_rows(np.array([label != "" or len(columns) == 1 for label in labels])[codes])
-    kept = sum(len(table) - column.items.null_count for column in table.columns)
-    if kept != sum(len(body) - column.null_count for column in body.columns):  # not all the rest is empty
+    if labels.null_count and len(columns) > 1:
+        filled = reduce(pc.or_, (column.items.is_valid() for column in columns))
+        table = table.with_rows(_to_numpy(filled, np.int8) == 1)
+    corner = ends.heading(0)
+    again = (
+        table.columns[0].holding(rf"^\s*\Q{corner}\E\s*$").size
+        if corner
+        else table.columns[0].items.null_count
+    )
+    if again:  # the headings may come again
         return None
     for column, known in zip(table.columns[:50], ends.columns, strict=False):
         if column.take(np.array([0, len(table) - 1])).cells() != [known.items[0], known.items[-1]]:
@@ -104,39 +119,79 @@ def read_like(ends: FileTable, data: Any, encoding: str) -> FileTable | None:
     return replace(table, left_out=ends.left_out | {"Footnote": footnotes})
 
 
-def read_parquet(path: Path, request: Request) -> FileTable:
-    import pandas as pd
+def load_parquet(path: Path, request: Request) -> tuple[Any, None]:
+    frame = _parquet_frame(path, request, dtype_backend="numpy_nullable")
+    return frame.reset_index(drop=not any(frame.index.names)), None
 
+
+def read_parquet(path: Path, request: Request) -> FileTable:
+    return table_of(_parquet_frame(path, request), request)
+
+
+def _parquet_frame(path: Path, request: Request, **options: Any) -> Any:
     metadata = require("pyarrow.parquet", None).read_metadata(path)
     require_storable(metadata.num_rows * metadata.num_columns, request.source)
-    frame = pd.read_parquet(path)
+    return require("pandas", None).read_parquet(path, **options)
+
+
+def table_of(frame: Any, request: Request) -> FileTable:
+    """A DataFrame's columns, after those of its index unless that only counts the rows."""
+    import pandas as pd
+
     if frame.empty:
         raise request.error("there are no rows of data.")
-    series = [frame.iloc[:, j] for j in range(frame.shape[1])]
-    if (
-        frame.index.name
-        or frame.columns.dtype.kind == "i"
-        or not frame.index.equals(pd.RangeIndex(len(frame)))
-    ):
-        series[:0] = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    series, index = [frame.iloc[:, j] for j in range(frame.shape[1])], frame.index
+    if index.name or frame.columns.dtype.kind == "i" or not index.equals(pd.RangeIndex(len(frame))):
+        series[:0] = [index.get_level_values(level) for level in range(index.nlevels)]
     headings = ["" if column.name is None else str(column.name).strip() for column in series]
-    columns: list[Column] = []
-    for column in series:
-        typed = column.astype(float) if pd.api.types.infer_dtype(column) == "decimal" else column
-        array = (
-            pa.array(typed) if typed.dtype.kind in "fiub" else pa.array(typed.astype("string"), pa.string())
-        )
-        columns.append(
-            ArrowColumn(pa.chunked_array(array if isinstance(array, pa.ChunkedArray) else [array]))
-        )
+    typed = (x.astype(float) if pd.api.types.infer_dtype(x) == "decimal" else x for x in series)
+    columns: list[Column] = [ArrowColumn(_array(column)) for column in typed]
     return FileTable(request, headings, columns, np.arange(1, len(frame) + 1), list(range(len(columns))))
 
 
+def _array(column: Any) -> Any:
+    """A pandas column as a chunked array of numbers, or else of text."""
+    array = (
+        pa.array(column) if column.dtype.kind in "fiub" else pa.array(column.astype("string"), pa.string())
+    )
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def lines_of(frame: Any, kept: list[str], delimiter: str, decimal: str) -> Iterator[bytes]:
+    """Records as delimited text. Arrow's own writer would put every text in quotes."""
+
+    def cells(column: Any, as_it_is: bool) -> Any:
+        texts = _array(column.astype(str) if column.dtype == bool else column).cast(pa.string()).fill_null("")
+        if column.dtype.kind == "f" and delimiter != ",":  # 1.234 would be ambiguous
+            texts = pc.replace_substring_regex(texts, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
+        if column.dtype.kind == "f" and decimal == ",":
+            texts = pc.replace_substring(texts, ".", ",")
+        elif column.dtype.kind in "fiu":
+            return texts
+        elif not as_it_is:
+            texts = pc.replace_substring_regex(texts, r"^([=@]|[+-][\d.]*[^\d.])", r"'\1")  # not a formula
+        unsafe = pc.match_substring_regex(texts, f'["\r\n{delimiter}]' + "|^$" * (frame.shape[1] == 1))
+        if not pc.any(unsafe).as_py():
+            return texts
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+        return pc.if_else(unsafe, quoted, texts)
+
+    yield delimiter.join(cells(frame.columns, False).to_pylist()).encode() + b"\n"
+    for start in range(0, len(frame), 100_000):
+        block = frame.iloc[start : start + 100_000]
+        lines = pc.binary_join_element_wise(*(cells(x, name in kept) for name, x in block.items()), delimiter)
+        yield "\n".join([*lines.to_pylist(), ""]).encode()
+
+
+def dump_parquet(target: Target, frame: Any, *_: Any) -> None:
+    frame.to_parquet(target.path, index=False)
+
+
 def write_parquet(target: Target, data: Data) -> None:
-    output = laid_out(data, target.options)
-    labels = [pa.array([protect(text, formulas=False) for text in texts]) for texts in output.labels]
-    headings = [protect(heading, formulas=False) for heading in output.headings]
-    types = [pa.string()] * len(labels) + [pa.from_numpy_dtype(output.values.dtype)] * output.values.shape[1]
+    output = laid_out(data, target.options).protected()
+    labels, headings = list(map(pa.array, output.labels)), output.headings
+    numbers = pa.from_numpy_dtype(np.dtype(output.dtype or output.values.dtype))
+    types = [pa.string()] * len(labels) + [numbers] * output.values.shape[1]
     schema, parquet = pa.schema(zip(headings, types, strict=True)), require("pyarrow.parquet", None)
     with parquet.ParquetWriter(target.path, schema, use_dictionary=headings[: len(labels)]) as file:
         for codes, values in output.blocks(cells=10_000_000):

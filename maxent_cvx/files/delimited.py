@@ -16,6 +16,7 @@ import numpy as np
 from maxent_cvx.errors import ModelError
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import laid_out
+from maxent_cvx.files.packed import packing, unpacked
 from maxent_cvx.files.sheet import table_in
 from maxent_cvx.files.table import FileTable, Row
 from maxent_cvx.files.text import decode
@@ -27,22 +28,27 @@ MAX_UNTIDY_BYTES = 500_000_000
 _END_BYTES, _END_LINES = 10_000, 16  # each end of a large file is sampled by this much of both
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
+_MARK = b"\xef\xbb\xbf"  # without it Excel takes UTF-8 for a Windows encoding
 _TABS = {"tab": "\t", "\\t": "\t"}
 
 
 def read_delimited(path: Path, request: Request) -> FileTable:
-    data = path.read_bytes()
-    if len(data) > LARGE_BYTES and not request.options.range and (table := _read_large(data, path, request)):
+    data, ending = unpacked(path, request)
+    if (
+        len(data) > LARGE_BYTES
+        and not request.options.range
+        and (table := _read_large(data, ending, request))
+    ):
         return table
     if len(data) > MAX_UNTIDY_BYTES:
         raise request.error(
             f"the cells are not a plain rectangle, and {len(data):,} bytes are past the limit of "
             f"{MAX_UNTIDY_BYTES:,} for a file that needs tidying. Remove its repeated headings and uneven rows."
         )
-    return _table(data, path, request)[0]
+    return _table(data, ending, request)[0]
 
 
-def _read_large(data: bytes, path: Path, request: Request) -> FileTable | None:
+def _read_large(data: bytes, ending: str, request: Request) -> FileTable | None:
     """Learn the table's form from whole lines at both ends, and leave the rest to Arrow if it has that form."""
     from maxent_cvx.files.arrow import read_like
 
@@ -53,7 +59,7 @@ def _read_large(data: bytes, path: Path, request: Request) -> FileTable | None:
     if front > back or b"\0" in head:  # lines cannot be cut from the bytes of UTF-16
         return None
     try:
-        ends, encoding = _table(head + tail, path, request)
+        ends, encoding = _table(head + tail, ending, request)
     except ModelError:
         return None  # the whole file gives the right message, or shows that there is no fault
     head_lines, last = len(head.splitlines()), int(ends.row_numbers[-1])
@@ -63,11 +69,11 @@ def _read_large(data: bytes, path: Path, request: Request) -> FileTable | None:
     return read_like(ends, memoryview(data)[: len(data) - below], encoding)
 
 
-def _table(data: bytes, path: Path, request: Request) -> tuple[FileTable, str]:
+def _table(data: bytes, ending: str, request: Request) -> tuple[FileTable, str]:
     text, encoding, notes = decode(data, request.source, request.options.encoding)
     declared = _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
-    delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, path))
+    delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, ending))
     delimiter = _TABS.get(delimiter, delimiter)
     table = table_in(_lines(text, delimiter, request), request, delimiter)
     table.notes.extend(notes)
@@ -78,7 +84,7 @@ def _reader(text: str, delimiter: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
-def _delimiter(text: str, path: Path) -> str:
+def _delimiter(text: str, ending: str) -> str:
     """The character that cuts most rows alike. Commas lose a tie, since they may be decimal marks."""
 
     def even_rows(delimiter: str) -> int:
@@ -92,7 +98,7 @@ def _delimiter(text: str, path: Path) -> str:
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return best
-    spaced = path.suffix.lower() in (".txt", ".dat") or '" "' in text[:1000]  # as R's write.table does
+    spaced = ending in (".txt", ".dat") or '" "' in text[:1000]  # as R's write.table does
     return " " if spaced and even_rows(" ") > 1 else ","
 
 
@@ -108,18 +114,30 @@ def _lines(text: str, delimiter: str, request: Request) -> Iterator[tuple[int, R
         raise request.error(f"a quotation mark on line {last[0]} is never closed. Close or remove it.")
 
 
+def _separator(target: Target) -> str:
+    options = target.options
+    usual = "\t" if ".tsv" in target.name.name.lower() else ";" if options.decimal == "," else ","
+    return _TABS.get(options.delimiter or "", options.delimiter or usual)
+
+
+def dump_delimited(target: Target, frame: Any, kept: list[str], _: Any) -> None:
+    from maxent_cvx.files.arrow import lines_of
+
+    lines = list(lines_of(frame, kept, _separator(target), target.options.decimal))
+    with packing(target) as file:
+        file.write(_MARK * (not all(map(bytes.isascii, lines))))
+        file.writelines(lines)
+
+
 def write_delimited(target: Target, data: Data) -> None:
-    options, output = target.options, laid_out(data, target.options)
-    usual = "\t" if target.path.suffix.lower() == ".tsv" else ";" if options.decimal == "," else ","
-    delimiter = _TABS.get(options.delimiter or "", options.delimiter or usual)
-    if delimiter == options.decimal:
+    options, output, separator = target.options, laid_out(data, target.options), _separator(target).encode()
+    if separator == options.decimal.encode():
         raise ModelError("A file with decimal commas needs another delimiter, such as ';'.")
-    separator = delimiter.encode()
     labels = [np.array([_quoted(text) for text in texts], dtype=object) for texts in output.labels]
     heading = separator.join(map(_quoted, output.headings))
-    with target.path.open("wb") as file:
+    with packing(target) as file:
         if not (heading.isascii() and all(cell.isascii() for texts in labels for cell in texts)):
-            file.write(b"\xef\xbb\xbf")  # without this mark Excel takes UTF-8 for a Windows encoding
+            file.write(_MARK)
         file.write(heading + b"\n")
         for codes, values in output.blocks():
             cells: list[Sequence[bytes]] = [texts[k].tolist() for texts, k in zip(labels, codes, strict=True)]

@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from html import escape
 from math import isfinite
@@ -20,9 +20,9 @@ from maxent_cvx.extras import require
 from maxent_cvx.files.numbers import UNSAVED_FORMULA, is_number
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import Output, laid_out
+from maxent_cvx.files.segments import members
 from maxent_cvx.files.sheet import table_in
 from maxent_cvx.files.table import Cell, FileTable, Row, cell_of, column_letters
-from maxent_cvx.files.words import protect
 from maxent_cvx.model.data import Data
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -34,24 +34,31 @@ _UNSAVED = re.compile(
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _RELATION = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _BOOK, _LINKS, _TYPES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "[Content_Types].xml"
+_MAIN, _STYLES = f"{_SCHEMAS}/spreadsheetml/2006/main", "xl/styles.xml"
 _KIND = "application/vnd.openxmlformats-"
 _NO_SHEETS = {
     _TYPES: f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
+    f'<Override PartName="/{_STYLES}" ContentType="{_KIND}officedocument.spreadsheetml.styles+xml"/>'
     f'<Default Extension="rels" ContentType="{_KIND}package.relationships+xml"/>'
     f'<Override PartName="/{_BOOK}" ContentType="{_KIND}officedocument.spreadsheetml.sheet.main+xml"/></Types>',
     "_rels/.rels": f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
     f'<Relationship Id="book" Type="{_RELATION}/officeDocument" Target="{_BOOK}"/></Relationships>',
-    _LINKS: f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships"></Relationships>',
-    _BOOK: f'<workbook xmlns="{_SCHEMAS}/spreadsheetml/2006/main"><bookViews><workbookView/></bookViews>'
-    "<sheets></sheets></workbook>",
+    _LINKS: f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
+    f'<Relationship Id="styles" Type="{_RELATION}/styles" Target="styles.xml"/></Relationships>',
+    _STYLES: f'<styleSheet xmlns="{_MAIN}"><fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>'
+    '<fills><fill><patternFill patternType="none"/></fill></fills><borders><border/></borders>'
+    '<cellStyleXfs><xf/></cellStyleXfs><cellXfs><xf numFmtId="0"/><xf numFmtId="14" applyNumberFormat="1"/>'
+    '<xf numFmtId="22" applyNumberFormat="1"/></cellXfs>'  # a date, and a date with its time
+    '<cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>',
+    _BOOK: f'<workbook xmlns="{_MAIN}"><bookViews><workbookView/></bookViews><sheets></sheets></workbook>',
 }
 
 
-def read_xlsx(path: Path, request: Request) -> FileTable:
+@contextmanager
+def _opened_xlsx(path: Path, request: Request) -> Iterator[Any]:
     openpyxl = require("openpyxl", "excel", "An Excel workbook")
     with zipfile.ZipFile(path) as archive, warnings.catch_warnings():
-        unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
+        if (unpacked := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
             raise request.error(
                 f"the parts unpack to {unpacked:,} bytes, and the limit for a workbook is "
                 f"{MAX_UNPACKED_BYTES:,}. Save the table as CSV, Parquet or OMX."
@@ -60,35 +67,55 @@ def read_xlsx(path: Path, request: Request) -> FileTable:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs save a wrong size
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            used = [sheet.title for sheet in shown if _holds_table(sheet.values)]
-            name, request = _choose_sheet([sheet.title for sheet in book.worksheets], used, request)
-            # openpyxl shows a formula that was never calculated as a blank.
-            unsaved = _UNSAVED.findall(archive.read(book[name]._worksheet_path))
-            places = [openpyxl.utils.coordinate_to_tuple(cell.decode()) for cell in unsaved]
-            return table_in(_xlsx_rows(book[name], places), request)
+            yield book
 
 
-def _xlsx_rows(sheet: Any, unsaved: Sequence[tuple[int, int]]) -> Iterator[tuple[int, Row]]:
-    columns_by_row: dict[int, list[int]] = {}
-    for line, column in unsaved:
-        columns_by_row.setdefault(line, []).append(column - 1)
+def list_xlsx(path: Path, request: Request) -> list[str]:
+    with _opened_xlsx(path, request) as book:
+        return [x.title for x in book.worksheets if x.sheet_state == "visible" and _holds_table(x.values)]
+
+
+def read_xlsx(path: Path, request: Request) -> FileTable:
+    with _opened_xlsx(path, request) as book:
+        name, request = _choose_sheet([x.title for x in book.worksheets], list_xlsx, path, request)
+        # openpyxl shows a formula that was never calculated as a blank.
+        unsaved = _UNSAVED.findall(book._archive.read(book[name]._worksheet_path))
+        return table_in(_xlsx_rows(book[name], set(map(bytes.decode, unsaved))), request)
+
+
+def _xlsx_rows(sheet: Any, unsaved: set[str]) -> Iterator[tuple[int, Row]]:
     for line, row in enumerate(sheet.iter_rows(), start=1):
         cells = [_cell(cell.value, cell.number_format if type(cell.value) is int else "") for cell in row]
-        for column in columns_by_row.get(line, ()):
-            cells[column] = UNSAVED_FORMULA
+        if unsaved:
+            cells = [
+                UNSAVED_FORMULA if f"{column_letters(j)}{line}" in unsaved else x for j, x in enumerate(cells)
+            ]
         while cells and cells[-1] == "":  # formatting may reach far beyond the table
             cells.pop()
         yield line, cells
+
+
+class _Typed(str):
+    """A date or a truth value, which is text as a label, and itself when records are written back."""
+
+    value: datetime.datetime | bool
 
 
 def _cell(value: Any, number_format: str = "") -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         padded = number_format.startswith("00") and not number_format.strip("0")  # shows 7 as 007
         return str(int(value)).zfill(len(number_format)) if padded else float(value)
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, datetime.datetime | bool):
+        text = _Typed(str(value).removesuffix(" 00:00:00"))
+        text.value = value
+        return text
     return cell_of(value)
+
+
+def list_xls(path: Path, request: Request) -> list[str]:
+    with require("xlrd", "excel", "An Excel workbook").open_workbook(path, logfile=io.StringIO()) as book:
+        shown = [sheet for sheet in book.sheets() if not sheet.visibility]
+        return [sheet.name for sheet in shown if _holds_table(map(sheet.row_values, range(sheet.nrows)))]
 
 
 def read_xls(path: Path, request: Request) -> FileTable:
@@ -102,9 +129,7 @@ def read_xls(path: Path, request: Request) -> FileTable:
         return _cell(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
 
     with xlrd.open_workbook(path, logfile=io.StringIO()) as book:
-        shown = [sheet for sheet in book.sheets() if not sheet.visibility]
-        used = [sheet.name for sheet in shown if _holds_table(map(sheet.row_values, range(sheet.nrows)))]
-        name, request = _choose_sheet(book.sheet_names(), used, request)
+        name, request = _choose_sheet(book.sheet_names(), list_xls, path, request)
         rows = ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
         return table_in(enumerate(rows, start=1), request)
 
@@ -115,28 +140,45 @@ def _holds_table(rows: Iterable[Sequence[Any]]) -> bool:
     return any(len(row) > 1 or any(map(is_number, row)) for row in cells)
 
 
-def _choose_sheet(names: list[str], used: list[str], request: Request) -> tuple[str, Request]:
-    """The sheet to read, and the request with that sheet in its source."""
+def _choose_sheet(names: list[str], tables: Any, path: Path, request: Request) -> tuple[str, Request]:
+    """The sheet to read, and the request with that sheet in its source. `tables` lists those in use."""
     in_range, _, cells = (request.options.range or "").rpartition("!")
-    wanted = request.options.sheet or in_range.strip("'") or None
-    name = request.member(names if wanted else used or names[:1], wanted, "sheet")
+    wanted = (request.options.sheet or [in_range.strip("'")])[0]
+    name = request.member(
+        names if wanted or not names[1:] else tables(path, request) or names[:1], "sheet", wanted
+    )
     source = f"{request.source} (sheet {name!r})" if len(names) > 1 else request.source
-    return name, replace(request, source=source, options=replace(request.options, range=cells or None))
+    return name, replace(request.asking(range=cells or None), source=source)
 
 
 def write_xlsx(target: Target, data: Data) -> None:
-    """Add or replace one sheet. The other parts are copied as bytes: openpyxl would lose charts and digits."""
-    output, name = laid_out(data, target.options), target.options.sheet
-    _require_fit(output, target)
+    tables = members(data, target.options.sheet, "sheet", "Table")
+    _write_sheets(
+        target, {name: laid_out(table, target.options).protected() for name, table in tables.items()}
+    )
+
+
+def dump_xlsx(target: Target, frame: Any, *_: Any) -> None:
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy()
+    _write_sheets(target, {target.options.sheet or "Table": Output(list(frame), [], cells)})
+
+
+def _write_sheets(target: Target, sheets: dict[str, Output]) -> None:
+    """Add or replace sheets. The other parts are copied as bytes: openpyxl would lose charts and digits."""
+    names = set(map(str.casefold, sheets))
+    if len(names) < len(sheets):
+        raise target.error("two sheets would differ only in the case of their names", "Rename one.")
     parts = _parts(target.name) if target.begins(b"PK", b"\xd0\xcf") else {}
-    if _BOOK not in parts or list(_sheet_parts(parts)) == [name.casefold()]:
+    if _BOOK not in parts or _sheet_parts(parts).keys() <= names:
         parts = {part: xml.encode() for part, xml in _NO_SHEETS.items()}
-    part = _make_room(parts, name, target)
+    has_date_styles = parts.get(_STYLES) == _NO_SHEETS[_STYLES].encode()
+    places = {_make_room(parts, name, target): output for name, output in sheets.items()}
     with zipfile.ZipFile(target.path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for other, content in parts.items():
-            archive.writestr(zipfile.ZipInfo(other), content, archive.compression)  # with no date
-        with io.TextIOWrapper(archive.open(part, "w"), "utf-8", newline="") as file:
-            file.writelines(_sheet_xml(output))
+        for part, content in parts.items():
+            archive.writestr(zipfile.ZipInfo(part), content, archive.compression)  # with no date
+        for part, output in places.items():
+            with io.TextIOWrapper(archive.open(part, "w"), "utf-8", newline="") as file:
+                file.writelines(_sheet_xml(output, target, has_date_styles))
 
 
 def _parts(file: Path) -> dict[str, bytes]:
@@ -156,6 +198,8 @@ def _sheet_parts(parts: dict[str, bytes]) -> dict[str, str]:
 
 def _make_room(parts: dict[str, bytes], name: str, target: Target) -> str:
     """Take out the sheet of this name, or enter a new one in the workbook's lists. Give its part's name."""
+    if not re.fullmatch(r"[^\\/*?:\[\]\0-\x1f]{1,31}", name):
+        raise target.error(f"{name!r} cannot name a sheet", "Use 1 to 31 characters, and none of \\/*?:[].")
     if part := _sheet_parts(parts).get(name.casefold()):
         if re.search(rb"<(?:f|drawing|legacyDrawing|tableParts)[ >]|<chartsheet", parts.pop(part)):
             raise target.error(f"its sheet {name!r} has formulas, charts or comments", "Name another sheet.")
@@ -188,35 +232,43 @@ def _make_room(parts: dict[str, bytes], name: str, target: Target) -> str:
     return part
 
 
-def _sheet_xml(output: Output) -> Iterator[str]:
+def _sheet_xml(output: Output, target: Target, has_date_styles: bool) -> Iterator[str]:
     """A worksheet with its headings and labels frozen. Text is never a formula, and numbers keep each digit."""
-
-    def content(value: str | float) -> str:
-        if isinstance(value, str) or not isfinite(value):
-            text = escape(protect(str(value), formulas=False), quote=False)
-            return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
-        return f"><v>{value!r}</v>"
-
-    letters = list(map(column_letters, range(len(output.headings))))
-    pane = f'xSplit="{len(output.labels)}" ySplit="1" topLeftCell="{column_letters(len(output.labels))}2"'
-    yield f'<worksheet xmlns="{_SCHEMAS}/spreadsheetml/2006/main"><sheetViews><sheetView workbookViewId="0">'
-    yield f'<pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
-    for line, row in enumerate(output.rows(), start=1):
-        cells = (f'<c r="{at}{line}"{content(x)}</c>' for at, x in zip(letters, row, strict=True) if x == x)
-        yield f'<row r="{line}">{"".join(cells)}</row>'
-    yield "</sheetData></worksheet>"
-
-
-def _require_fit(output: Output, target: Target) -> None:
-    rows, columns, name = len(output.values) + 1, len(output.headings), target.options.sheet
+    rows, columns = len(output.values) + 1, len(output.headings)
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_WRITTEN_CELLS:
         raise target.error(
             f"the table has {rows:,} rows and {columns:,} columns, and the limits for a workbook are "
             f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_WRITTEN_CELLS:,} cells",
-            "Use CSV, Parquet or OMX.",
+            "Use CSV or Parquet.",
         )
-    if not re.fullmatch(r"[^\\/*?:\[\]\0-\x1f]{1,31}", name):
-        raise target.error(f"{name!r} cannot name a sheet", "Use 1 to 31 characters, and none of \\/*?:[].")
-    for text in (text for texts in [output.headings, *output.labels] for text in texts):
-        if len(text) > 32_000 or re.search(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]", text):
-            raise target.error(f"a workbook cannot hold the label {text!r:.60}", "Use CSV or Parquet.")
+
+    def content(value: Any) -> str:
+        value = value.value if isinstance(value, _Typed) else value
+        if isinstance(value, bool):
+            return f' t="b"><v>{value:d}</v>'
+        if (
+            isinstance(value, float | int)
+            and isfinite(value)
+            and (isinstance(value, float) or abs(value) < 2**53)
+        ):
+            return f"><v>{value}</v>"
+        if isinstance(value, datetime.date) and has_date_styles and not getattr(value, "tzinfo", None):
+            days = require("openpyxl.utils.datetime", "excel").to_excel(value)
+            return f' s="{1 + bool(days % 1)}"><v>{days}</v>'
+        if len(text := str(value)) > 32_000 or re.search(
+            r"[\0-\x08\x0b-\x1f\ufffe\uffff]", text.replace("\r", "")
+        ):
+            raise target.error(f"a workbook cannot hold the text {text!r:.60}", "Use CSV or Parquet.")
+        text = escape(text, quote=False).replace("\r", "&#13;")
+        return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
+
+    letters = list(map(column_letters, range(columns)))
+    pane = f'xSplit="{len(output.labels)}" ySplit="1" topLeftCell="{column_letters(len(output.labels))}2"'
+    yield f'<worksheet xmlns="{_MAIN}"><sheetViews><sheetView workbookViewId="0">'
+    yield f'<pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
+    for line, row in enumerate(output.rows(), start=1):
+        filled = ((at, x) for at, x in zip(letters, row, strict=True) if x is not None and x == x)
+        yield (
+            f'<row r="{line}">' + "".join(f'<c r="{at}{line}"{content(x)}</c>' for at, x in filled) + "</row>"
+        )
+    yield "</sheetData></worksheet>"

@@ -13,7 +13,7 @@ from maxent_cvx.extras import require
 from maxent_cvx.files.layout import Columns
 from maxent_cvx.files.npy import to_sparse
 from maxent_cvx.files.output import axis_names, dense
-from maxent_cvx.files.reading import PathLike, finish, open_file
+from maxent_cvx.files.reading import PathLike, finish, open_file, read_all, request_for, segment_option
 from maxent_cvx.files.table import FileTable
 from maxent_cvx.files.words import VALUE_HEADING
 from maxent_cvx.model.data import Data, Grid, Labels, Long
@@ -29,7 +29,10 @@ def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> A
     sparse array. `attrs["notes"]` says how the file was read. With `text=True` the values are read as
     labels, as they are anyway if they hold words. The other options are those of docs/files.md.
     """
-    content, request = open_file(path, options)
+    if segment_option(request := request_for(path, options)):
+        data = read_all(request, text=bool(text))
+        return _with_notes(_series(data, copy=False), data)
+    content, request = open_file(request)
     if isinstance(content, FileTable) and text is None:
         columns, given = Columns(content), request.options
         told = given.keys is not None or given.layout or not content.headings or content.groups
@@ -39,7 +42,7 @@ def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> A
     data = finish(content, request, text=bool(text))
     if isinstance(data, Long) and data.sparse_shape and all(labels is None for labels in data.labels):
         return to_sparse(data)
-    return _with_notes(_series(data) if isinstance(data, Long) else to_pandas(data), data)
+    return _with_notes(_series(data) if isinstance(data, Long) else to_pandas(data, copy=False), data)
 
 
 def _holds_text(columns: Columns) -> bool:
@@ -75,6 +78,7 @@ def _with_notes(frame: Any, data: Data) -> Any:
     frame.attrs.update(source=data.source, notes=data.notes)
     if isinstance(data, Long) and data.row_levels:
         frame.attrs["row_levels"] = data.row_levels
+    frame.attrs.update({"lookups": data.lookups} if data.lookups else {})
     if any(labels is None for labels in data.labels):
         frame.attrs["positional"] = True  # its RangeIndex holds no labels from the file
     return frame
@@ -92,28 +96,35 @@ def _indexes(data: Data) -> list[Any]:
     return [_index(*axis) for axis in zip(data.labels, data.shape, data.names, strict=True)]
 
 
-def _series(data: Data) -> Any:
+def _series(data: Data, copy: bool = True) -> Any:
     import pandas as pd
 
     levels = _indexes(data)
-    codes = data.codes if isinstance(data, Long) else np.indices(data.shape).reshape(len(levels), -1)
-    if len(levels) > 1:
-        return pd.Series(data.values.ravel(), pd.MultiIndex(levels, list(codes), names=data.names), copy=True)
-    return pd.Series(data.values, levels[0] if isinstance(data, Grid) else levels[0][codes[0]], copy=True)
+    if isinstance(data, Long):
+        index = pd.MultiIndex(levels, list(data.codes), names=data.names)
+        return pd.Series(data.values, index if len(levels) > 1 else levels[0][data.codes[0]], copy=copy)
+    small = [np.arange(size, dtype=np.min_scalar_type(-size - 1)) for size in data.shape]
+    codes = [axis.ravel() for axis in np.meshgrid(*small, indexing="ij", copy=False)]
+    index = (
+        pd.MultiIndex(levels, codes, names=data.names, verify_integrity=False) if levels[1:] else levels[0]
+    )
+    series = pd.Series(data.values.ravel(), index, copy=copy)
+    series.attrs.update({"grid": True} if levels[1:] else {})
+    return series
 
 
-def to_pandas(data: Data) -> Any:
+def to_pandas(data: Data, *, copy: bool = True) -> Any:
     """A wide DataFrame for two axes, and otherwise a Series, which for long data holds only its entries."""
     import pandas as pd
 
     if len(data.shape) != 2:
-        return _series(data)
+        return _series(data, copy)
     rows, columns = _indexes(data)
     if isinstance(data, Long) and data.sparse_shape and prod(data.shape) > _DENSE_FRAME_CELLS:
         matrix = to_sparse(data).tocsc()
         stored = pd.DataFrame.sparse.from_spmatrix(matrix, index=rows, columns=columns)
         return stored.fillna(0.0) if pd.isna(stored.dtypes.iloc[0].fill_value) else stored
-    return pd.DataFrame(dense(data), index=rows, columns=columns, copy=isinstance(data, Grid))
+    return pd.DataFrame(dense(data), index=rows, columns=columns, copy=copy and isinstance(data, Grid))
 
 
 def to_xarray(data: Data) -> Any:

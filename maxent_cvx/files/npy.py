@@ -7,13 +7,13 @@ import zipfile
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import dense, label_texts
+from maxent_cvx.files.output import dense, label_texts, slabs
+from maxent_cvx.files.segments import members
 from maxent_cvx.limits import MAX_LABELS, require_storable
 from maxent_cvx.model.data import Data, Long, as_data
 
@@ -40,7 +40,7 @@ def read_npz(path: Path, request: Request) -> Data:
                 matrix.check_format()  # SciPy trusts the indices that it loads
             data = as_data(matrix)
         else:
-            data = as_data(file[request.member(_arrays(file), request.options.matrix, "matrix")])
+            data = as_data(file[request.member(_arrays(file), "matrix")])
         if _NAMES not in file:
             return data
         names = tuple(name or None for name in file[_NAMES].tolist())
@@ -49,6 +49,11 @@ def read_npz(path: Path, request: Request) -> Data:
     if sizes != data.shape:
         raise request.error(f"there are {sizes} labels for an array of shape {data.shape}.")
     return replace(data, labels=tuple(axis and tuple(axis) for axis in labels), names=names)
+
+
+def list_npz(path: Path, request: Request) -> list[str]:
+    with np.load(path, allow_pickle=False) as file:
+        return [] if set(file) >= _SPARSE else _arrays(file)
 
 
 def _arrays(names: Any) -> list[str]:
@@ -83,38 +88,50 @@ def to_sparse(data: Long) -> Any:
 
 
 def write_npy(target: Target, data: Data) -> None:
-    with target.path.open("wb") as file:  # given the file itself, NumPy loses an error in its last block
-        np.lib.format.write_array(SimpleNamespace(write=file.write), dense(data), allow_pickle=False)
+    with target.path.open("wb") as file:
+        _write_array(file, dense(data), target.options.dtype)
+
+
+def _write_array(file: Any, values: Any, dtype: str | None) -> None:
+    """As np.save does, which loses an error in the last block that it writes."""
+    header = {"descr": np.dtype(dtype or values.dtype).str, "fortran_order": False, "shape": values.shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for _, slab in slabs(values, dtype):
+        file.write(slab.tobytes())
 
 
 def write_npz(target: Target, data: Data) -> None:
     """A file that NumPy loads, or SciPy if it is sparse, with the labels as further arrays."""
-    texts = {f"labels_{d}": axis for d, axis in enumerate(label_texts(data)) if data.labels[d] is not None}
-    arrays: dict[str, Any] = texts | ({_NAMES: [name or "" for name in data.names]} if texts else {})
-    is_sparse, name = isinstance(data, Long) and data.sparse_shape, target.options.matrix
-    kept = _other_members(target, texts, bool(is_sparse)) if target.begins(b"PK") else {}
+    is_sparse, dtype = isinstance(data, Long) and bool(data.sparse_shape), target.options.dtype
+    tables = {} if is_sparse else members(data, target.options.matrix, "matrix", "values")
+    first = next(iter(tables.values()), data)
+    texts = {f"labels_{d}": axis for d, axis in enumerate(label_texts(first)) if first.labels[d] is not None}
+    kept = _other_members(target, tables, texts) if target.begins(b"PK") else {}
     if isinstance(data, Long) and is_sparse:
         from scipy import sparse
 
-        sparse.save_npz(target.path, to_sparse(data), compressed=False)
-    else:
-        arrays[name] = dense(data)
+        sparse.save_npz(target.path, to_sparse(data).astype(dtype or data.values.dtype), compressed=False)
+    arrays: dict[str, Any] = texts | ({_NAMES: [name or "" for name in first.names]} if texts else {})
     with zipfile.ZipFile(target.path, "a") as archive:
         for member, content in kept.items():
-            archive.writestr(member, content)
-        for key in (key for key in arrays if f"{key}.npy" not in kept):
+            archive.writestr(zipfile.ZipInfo(member), content)
+        for key in (key for key in [*tables, *arrays] if f"{key}.npy" not in kept):
             with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
-                np.save(file, np.asarray(arrays[key]), allow_pickle=False)
+                _write_array(
+                    file, *((dense(tables[key]), dtype) if key in tables else (np.array(arrays[key]), None))
+                )
 
 
-def _other_members(target: Target, texts: dict[str, list[str]], is_sparse: bool) -> dict[str, bytes]:
-    """What an older archive holds besides the array to replace. Its labels serve all of its arrays."""
+def _other_members(target: Target, tables: dict[str, Data], texts: dict[str, list[str]]) -> dict[str, bytes]:
+    """What an older archive holds besides the arrays to replace. Its labels serve all of its arrays."""
     with np.load(target.name, allow_pickle=False) as old:
-        if set(old) >= _SPARSE or not set(_arrays(old)) - {target.options.matrix}:
+        if set(old) >= _SPARSE or set(_arrays(old)) <= set(tables or [target.options.matrix or "values"]):
             return {}
-        if is_sparse or texts != {key: old[key].tolist() for key in old if key.startswith("labels_")}:
+        if not tables or texts != {key: old[key].tolist() for key in old if key.startswith("labels_")}:
             raise target.error("it holds other arrays, whose labels or storage are not this table's")
-        return {key: old.zip.read(key) for key in old.zip.namelist() if key != f"{target.options.matrix}.npy"}
+        return {
+            key: old.zip.read(key) for key in old.zip.namelist() if key.removesuffix(".npy") not in tables
+        }
 
 
 def write_matrix_market(target: Target, data: Data) -> None:
@@ -122,5 +139,6 @@ def write_matrix_market(target: Target, data: Data) -> None:
 
     if len(data.shape) != 2:
         raise target.error(f"the format has two axes, and this table has {len(data.shape)}", "Use .npz.")
+    matrix = to_sparse(data) if isinstance(data, Long) and data.sparse_shape else dense(data)
     with target.path.open("wb") as file:
-        io.mmwrite(file, to_sparse(data) if isinstance(data, Long) and data.sparse_shape else dense(data))
+        io.mmwrite(file, matrix.astype(target.options.dtype or matrix.dtype, copy=False))

@@ -72,13 +72,11 @@ def holds_numbers(cells: Iterable[Cell], options: ReadOptions) -> bool:
 def read_numbers(table: FileTable, columns: Sequence[int]) -> Floats:
     """The numbers in some columns, with NaN for a blank."""
     options, values = table.request.options, np.empty((len(columns), len(table)))
-    decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
-    points = (
-        [table.columns[j].plain(".") for j in columns] if table.delimiter == "," and not decimal else [None]
-    )
-    if all(plain is not None for plain in points):
-        return np.array(points).T
-    decimal = decimal or _decimal_mark(table, columns)
+    if table.delimiter == "," and not (options.decimal or options.thousands):
+        points = [table.columns[j].plain(".") for j in columns]
+        if all(plain is not None for plain in points):
+            return np.array(points).T
+    decimal = decimal_mark(table, columns)
     if decimal == ",":
         table.notes.append("Numbers were read with a decimal comma.")
     signs: set[str] = set()
@@ -89,16 +87,18 @@ def read_numbers(table: FileTable, columns: Sequence[int]) -> Floats:
     return values.T
 
 
-def _decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
+def decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
     """The mark that the first telling cell shows. 1.234 alone tells nothing, but 0.234 and 1.234,5 do."""
-    doubt = None
+    options, doubt = table.request.options, None
+    if stated := options.decimal or {",": ".", ".": ","}.get(options.thousands or ""):
+        return stated
     for column in columns:
         rows = table.columns[column].holding("[.,]")
         for row, text in zip(rows.tolist(), map(str, table.columns[column].take(rows).cells()), strict=True):
             point, comma = parse(text, "."), parse(text, ",")
             if (point is None) != (comma is None):
                 return "," if point is None else "."
-            if point is not None and table.request.options.thousands:
+            if point is not None and options.thousands:
                 return "." if "." in text else ","
             doubt = doubt or (point is not None and (text, row, column, point, comma))
     if not doubt or table.delimiter == ",":  # where commas part the cells, points part the decimals

@@ -6,6 +6,7 @@ import io
 import re
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ import numpy as np
 from maxent_cvx.errors import listing
 from maxent_cvx.extras import require
 from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import axis_names, dense, label_texts
+from maxent_cvx.files.output import axis_names, dense, label_texts, slabs
+from maxent_cvx.files.segments import members
 from maxent_cvx.files.table import text_of
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data, Grid
+from maxent_cvx.options import setting
 
 _LARGE_CELLS = 1_000_000
 _CHUNK_CELLS = 32_768
@@ -30,7 +33,7 @@ def _h5py() -> Any:
 def read_omx(path: Path, request: Request) -> Grid:
     with _h5py().File(path, "r") as file:
         matrices, lookups = _datasets(file, "data"), _datasets(file, "lookup")
-        name = request.member(matrices, request.options.matrix, "matrix")
+        name = request.member(matrices, "matrix")
         matrix = matrices[name]
         if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
             raise request.error(f"{name!r} is not a matrix of numbers.", "matrix")
@@ -41,13 +44,19 @@ def read_omx(path: Path, request: Request) -> Grid:
             if axis and (label := Counter(axis).most_common(1)[0])[1] > 1:
                 raise request.error(f"the lookup {lookup!r} repeats {label[0]!r}. Name another.", "lookup")
         by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
-        notes = [f"Matrix {name!r} was read by {'the lookup ' + by if by else 'position: it has no lookup'}."]
+        notes = [f"Zones were read by {'the lookup ' + by if by else 'position: there is no lookup'}."]
         values, marker = matrix[()], np.ravel(matrix.attrs.get("NA", []))
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
             notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
         names = [*np.ravel(file.attrs.get("AXES", [])).tolist(), None, None][:2]
-    return Grid(values, labels, tuple(names), notes=tuple(notes))
+    kept = tuple(dict.fromkeys(map(str, chosen))) if all(chosen) else ()
+    return Grid(values, labels, tuple(names), notes=tuple(notes), lookups=kept)
+
+
+def list_omx(path: Path, request: Request) -> list[str]:
+    with _h5py().File(path, "r") as file:
+        return list(_datasets(file, "data"))
 
 
 def _datasets(file: Any, group: str) -> dict[str, Any]:
@@ -75,7 +84,7 @@ def _fitting(lookups: dict[str, Any], axis: int, size: int) -> list[str]:
 
 
 def _chosen_lookups(lookups: dict[str, Any], shape: tuple[int, ...], request: Request) -> list[str | None]:
-    wanted = [request.member(lookups, name, "lookup") for name in request.options.lookup or ()]
+    wanted = [request.member(lookups, "lookup", name) for name in request.options.lookup or ()]
     chosen: list[str | None] = []
     for axis, size in enumerate(shape):
         fitting = _fitting(lookups, axis, size)
@@ -83,7 +92,8 @@ def _chosen_lookups(lookups: dict[str, Any], shape: tuple[int, ...], request: Re
             fitting = [wanted[axis]] * (lookups[wanted[axis]].shape == (size,))
         distinct = list({_labels(lookups[name]): name for name in fitting}.values())
         named = [name for name in wanted if name in fitting]
-        chosen.append(named[0] if named else request.member(distinct, None, "lookup") if fitting else None)
+        only = request.asking(lookup=None).member(distinct, "lookup") if fitting and not named else None
+        chosen.append(named[0] if named else only)
     for name in set(wanted) - set(chosen):
         raise request.error(f"the lookup {name!r} does not fit a matrix of the shape {shape}.", "lookup")
     return chosen
@@ -122,40 +132,41 @@ class _Sink(io.FileIO):
             raise self.failure
 
 
-def write_omx(target: Target, data: Data) -> None:
-    """Add or replace one matrix, in the order of the zones that the file has."""
-    name, given = target.options.matrix, target.options.lookup or ()
+def write_omx(target: Target, table: Data) -> None:
+    """Add or replace matrices, in the order of the zones that the file has."""
+    matrices, given = members(table, target.options.matrix, "matrix", "values"), target.options.lookup or ()
+    data = next(iter(matrices.values()))
     if len(data.shape) != 2:
-        raise target.error(f"an OMX matrix has two axes, and this table has {len(data.shape)}", "Use CSV.")
-    for part in (part for part in (name, *given) if part in ("", ".") or "/" in part):
+        advice = f"Use CSV, or for three axes, give {setting('matrix')} the axis that names the matrices."
+        raise target.error(f"an OMX matrix has two axes, and this table has {len(table.shape)}", advice)
+    for part in (part for part in (*matrices, *given) if part in ("", ".") or "/" in part):
         raise target.error(f"{part!r} cannot name a part of an OMX file", "Use a name without '/'.")
-    values, texts = dense(data), label_texts(data)
-    zones = _zones_to_keep(target, data) if target.begins(b"\x89HDF") else None
-    if zones is not None:
+    texts = label_texts(data)
+    zones = _zones_to_keep(target, data, matrices) if target.begins(b"\x89HDF") else None
+    order: Any = ...
+    if zones:
         shutil.copyfile(target.name, target.path)
-    if zones not in (None, texts):
+    if zones and zones != texts:
         places = [{text: k for k, text in enumerate(axis)} for axis in texts]
-        values, texts = (
-            values[np.ix_(*([*map(at.get, axis)] for at, axis in zip(places, zones, strict=True)))],
-            zones,
-        )
-    shared = texts[0] == texts[1] and len(given) < 2
-    names = [*given, *(["zone"] if shared else axis_names(data))[len(given) :]]
+        order, texts = np.ix_(*([at[x] for x in axis] for at, axis in zip(places, zones, strict=True))), zones
+    names = given or data.lookups
+    shared = texts[0] == texts[1] and len(names) < 2
+    names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
     with _Sink(target.path, "r+") as sink, _h5py().File(sink, "r+" if zones else "w") as file:
         if not zones:
             file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(data.shape, np.int32))
             file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
-        _write_matrix(file.require_group("data"), name, values)
+        for name, matrix in matrices.items():
+            _write_matrix(file.require_group("data"), name, dense(matrix)[order], target.options.dtype)
         lookups = file.require_group("lookup")
         for axis, lookup in enumerate(names[:2] if given or not len(lookups) else ()):
-            if (lookup := lookup.replace("/", "_")) not in lookups and any(
-                data.labels[axis : axis + 1 + shared]
-            ):
+            is_labelled = any(data.labels[axis : axis + 1 + shared])
+            if is_labelled and (lookup := lookup.replace("/", "_")) not in lookups:
                 lookups[lookup] = _lookup(texts[axis])
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
 
 
-def _zones_to_keep(target: Target, data: Data) -> list[list[str]] | None:
+def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:
     """The older file's labels on each axis, or None if it holds only an earlier table with other zones."""
     with _h5py().File(target.name, "r") as file:
         matrices, lookups, zones = _datasets(file, "data"), _datasets(file, "lookup"), []
@@ -166,18 +177,20 @@ def _zones_to_keep(target: Target, data: Data) -> list[list[str]] | None:
         if len(zones) == 2 and all(matrix.shape == data.shape for matrix in matrices.values()):
             return zones
         spare_lookups = sum("DIM" not in lookup.attrs for lookup in lookups.values()) > 1
-        if spare_lookups or matrices.keys() - {target.options.matrix} or {*file} - {"data", "lookup"}:
+        if spare_lookups or matrices.keys() - set(replaced) or {*file} - {"data", "lookup"}:
             raise target.error("it holds other matrices or lookups, whose zones are not this table's")
     return None
 
 
-def _write_matrix(group: Any, name: str, values: Any) -> None:
+def _write_matrix(group: Any, name: str, values: Any, dtype: str | None) -> None:
     # Compressing a large table of distinct doubles saves a tenth of the space for most of the time.
     compress = values.size < _LARGE_CELLS or values.dtype.kind != "f" or np.mean(values[::16] == 0) > 0.5
     filters = {"compression": "gzip", "compression_opts": 1, "shuffle": True} if compress else {}
     chunks = (min(max(_CHUNK_CELLS // values.shape[1], 1), len(values)), values.shape[1])
     group.pop(name, None)
-    group.create_dataset(name, data=values, chunks=chunks, **filters)
+    matrix = group.create_dataset(name, values.shape, dtype or values.dtype, chunks=chunks, **filters)
+    for rows, slab in slabs(values, dtype, 16 * chunks[0] * chunks[1]):
+        matrix[rows] = slab
 
 
 def _lookup(texts: list[str]) -> Any:

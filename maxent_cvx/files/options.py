@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.files.words import LABEL_HEADING
@@ -19,9 +20,13 @@ class ReadOptions(OptionSet):
     keys: tuple[str, ...] | None = option("texts", "the columns that hold labels, one for each axis")
     layout: str | None = option("text", "how the rows are arranged", "wide", "long", "records", "bare")
     header: int | None = option("integer", "the number of the row that names the columns, or 0 for none")
-    sheet: str | None = option("text", "the sheet of a workbook")
+    sheet: tuple[str, ...] | None = option(
+        "texts", "the sheet of a workbook; several, or * for all, are an axis"
+    )
     range: str | None = option("text", "the cells to read, such as B3:K12")
-    matrix: str | None = option("text", "the matrix of an OMX file, or the array of an .npz file")
+    matrix: tuple[str, ...] | None = option(
+        "texts", "the matrix of an OMX or .npz file, or several as for sheet"
+    )
     lookup: tuple[str, ...] | None = option("texts", "the OMX lookup of labels, or one for each axis")
     delimiter: str | None = option("text", "the character between cells, or 'tab'")
     encoding: str | None = option("text", "the encoding of text that is not Unicode, such as cp1250")
@@ -54,8 +59,9 @@ class WriteOptions(OptionSet):
 
     layout: str | None = option("text", "a matrix, or a row for each cell", "wide", "long")
     column: str = option("text", "the heading of the values in long layout", default="value")
-    sheet: str = option("text", "the sheet to add or replace", default="Table")
-    matrix: str = option("text", "the OMX matrix or .npz array to add or replace", default="values")
+    sheet: str | None = option("text", "the sheet to add or replace, or an axis with a label for each sheet")
+    matrix: str | None = option("text", "the same for the matrices of an OMX or .npz file")
+    dtype: str | None = option("text", "the type of the numbers", "float64", "float32")
     lookup: tuple[str, ...] | None = option("texts", "the name of the OMX lookup, or one for each axis")
     delimiter: str | None = option("text", "the character between cells", ",", ";", "\t", "|", "tab")
     decimal: str = option("text", "the decimal mark", ".", ",", default=".")
@@ -69,6 +75,7 @@ class Request:
     options: ReadOptions
     axis_names: tuple[str, ...] = ()
     ndim: int | None = None
+    records: bool = False  # every row under the headings is wanted, and no labels are looked for
 
     def names_axis(self, heading: str) -> bool:
         return heading.casefold() in map(str.casefold, self.axis_names)
@@ -78,11 +85,15 @@ class Request:
         named = text in (self.options.column, *(self.options.keys or ())) or self.names_axis(text)
         return named or bool(LABEL_HEADING.fullmatch(text))
 
+    def asking(self, **options: Any) -> Request:
+        return replace(self, options=replace(self.options, **options))
+
     def error(self, message: str, option: str | None = None) -> ModelError:
         return ModelError(f"In {self.source}, {message}", option=option)
 
-    def member(self, names: Collection[str], wanted: str | None, option: str) -> str:
+    def member(self, names: Collection[str], option: str, wanted: str | None = None) -> str:
         """The sheet, matrix or lookup that an option names, or the file's only one."""
+        wanted = wanted or (getattr(self.options, option) or [None])[0]
         if wanted is None and len(names) > 1:
             held = listing(map(repr, names), shown=12)
             raise self.error(f"there are {held}. Name one with the option {setting(option)}.", option)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -13,7 +13,7 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError
 from maxent_cvx.files.numbers import is_number, is_word
 from maxent_cvx.files.options import WriteOptions
-from maxent_cvx.files.words import LABEL_HEADING
+from maxent_cvx.files.words import LABEL_HEADING, protect
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data, Grid, Long
 
@@ -28,19 +28,24 @@ class Output:
     labels: list[list[str]]
     values: Any  # two dimensions, with a row for each row of the file
     codes: Sequence[Ints] | None = None
+    dtype: str | None = None
 
     def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[Sequence[Ints], Any]]:
         """The codes of the labels and the numbers, for a few rows at a time."""
-        count, width = self.values.shape
-        step = max(cells // max(width, 1), 1)
-        for start in range(0, count, step):
-            rows = slice(start, min(start + step, count))
+        for rows, values in slabs(self.values, self.dtype, cells):
             codes: Sequence[Ints] = ()
             if self.codes is not None:
                 codes = [column[rows] for column in self.codes]
             elif self.labels:
                 codes = np.unravel_index(np.arange(rows.start, rows.stop), tuple(map(len, self.labels)))
-            yield codes, np.ascontiguousarray(self.values[rows])
+            yield codes, values
+
+    def protected(self) -> Output:
+        """For a format whose text is never a formula, with an apostrophe before a label such as Total."""
+        headings, *labels = (
+            [protect(x, formulas=False) for x in row] for row in (self.headings, *self.labels)
+        )
+        return replace(self, headings=headings, labels=labels)
 
     def rows(self) -> Iterator[Sequence[str | float]]:
         """The headings, and then each row's labels and numbers."""
@@ -52,6 +57,14 @@ class Output:
 
 class Samples(Grid):
     """Columns of numbers, whose rows are written with no labels."""
+
+
+def slabs(values: Any, dtype: str | None, cells: int = _BLOCK_CELLS) -> Iterator[tuple[slice, Any]]:
+    """A few rows at a time in the type to be written, so that no second table is ever held."""
+    step = max(cells * len(values) // max(values.size, 1), 1)
+    for start in range(0, len(values), step):
+        rows = slice(start, min(start + step, len(values)))
+        yield rows, np.ascontiguousarray(values[rows], dtype)
 
 
 def label_texts(data: Data) -> list[list[str]]:
@@ -80,7 +93,7 @@ def dense(data: Data) -> Any:
 def laid_out(data: Data, options: WriteOptions) -> Output:
     """Two full axes are wide unless asked otherwise, and all else is long."""
     if isinstance(data, Samples):
-        return Output(list(map(str, data.labels[1] or ())), [], data.values)
+        return Output(list(map(str, data.labels[1] or ())), [], data.values, dtype=options.dtype)
     labels, names = label_texts(data), axis_names(data)
     full = isinstance(data, Grid) or (not data.sparse_shape and data.values.size == prod(data.shape))
     if options.layout == "wide" and len(labels) != 2:
@@ -95,7 +108,9 @@ def laid_out(data: Data, options: WriteOptions) -> Output:
         unclear = not worded and (not numbered or len(columns) == 1)
         if numbered and not (rows == columns or LABEL_HEADING.fullmatch(names[0])):
             unclear |= np.modf(values[:50, :8])[0].any(axis=0).mean() <= 0.5  # labels look like these values
-        return Output(["\\".join(names) if unclear else names[0], *columns], [rows], values)
+        return Output(
+            ["\\".join(names) if unclear else names[0], *columns], [rows], values, dtype=options.dtype
+        )
     heading = options.column + "_" * (options.column in names)
     codes = data.codes if isinstance(data, Long) else None
-    return Output([*names, heading], labels, data.values.reshape(-1, 1), codes)
+    return Output([*names, heading], labels, data.values.reshape(-1, 1), codes, options.dtype)

@@ -13,9 +13,10 @@ import numpy as np
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing, suggestion
 from maxent_cvx.files.assemble import assemble, prepared
-from maxent_cvx.files.formats import format_of
+from maxent_cvx.files.formats import FORMATS, Format, format_of
 from maxent_cvx.files.numbers import settle_blanks
 from maxent_cvx.files.options import ReadOptions, Request
+from maxent_cvx.files.segments import stacked
 from maxent_cvx.files.table import FileTable, column_letters, text_of
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.options import setting
@@ -32,19 +33,19 @@ def read_data(
     `axis_names` and `ndim`, the problem's axes and the number of them that the data should have, are
     hints that settle whether a table is wide or long.
     """
-    return finish(*open_file(path, options, axis_names, ndim), text=False)
+    return read_all(request_for(path, options, axis_names, ndim), text=False)
 
 
 def read_labels(
     path: PathLike, *, axis_names: Iterable[str] = (), ndim: int | None = None, **options: Any
 ) -> Data:
     """The cells of a file as text, with None for a blank: a group for each zone, record or cell."""
-    return finish(*open_file(path, options, axis_names, ndim), text=True)
+    return read_all(request_for(path, options, axis_names, ndim), text=True)
 
 
 def read_axis(path: PathLike, **options: Any) -> list[str]:
     """The labels of an axis: the distinct ones in the first column or in `column`, or a matrix's rows."""
-    content, request = open_file(path, options)
+    content, request = open_file(request_for(path, options))
     if isinstance(content, FileTable) and not request.options.transpose:
         first = content.heading(0) if content.headings else column_letters(content.places[0])
         content = content.asking(column=request.options.column or first, keys=(), layout=None)
@@ -55,18 +56,52 @@ def read_axis(path: PathLike, **options: Any) -> list[str]:
     return [str(label) for label in dict.fromkeys(labels) if label is not None]
 
 
-def open_file(
+def request_for(
     path: PathLike, given: dict[str, Any], axis_names: Iterable[str] = (), ndim: int | None = None
-) -> tuple[FileTable | Data, Request]:
-    """A file's content as its format gives it, and the checked request."""
+) -> Request:
+    """What is asked of a file, once it is known to exist and to take these options."""
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"A file is given by its path, not by {type(path).__name__}.")
     request = Request(os.fspath(path), ReadOptions.of(given), tuple(axis_names), ndim)
-    file = Path(os.path.expanduser(path))
-    require_file(file, request.source)
-    form = format_of(file, given)
+    require_file(Path(os.path.expanduser(path)), request.source)
+    format_of(Path(path), given)
+    return request
+
+
+def segment_option(request: Request) -> str | None:
+    """The option that asks for several matrices or sheets, if one does."""
+    given = {"matrix": request.options.matrix or (), "sheet": request.options.sheet or ()}
+    return next((option for option, names in given.items() if len(names) > 1 or "*" in names), None)
+
+
+def read_all(request: Request, *, text: bool) -> Data:
+    """One table, or several along a first axis that is named `matrix` or `sheet`."""
+    option = segment_option(request)
+    if option is None:
+        return finish(*open_file(request), text=text)
+    names = getattr(request.options, option)
+    names = load(FORMATS[Path(request.source).suffix.lower()], "list", request) if "*" in names else names
+    if not names or len(set(names)) < len(names):
+        raise request.error(f"the option {setting(option)} must find some tables, each of them once.", option)
+    each = replace(request, ndim=request.ndim and request.ndim - 1)
+
+    def read(name: str) -> Data:
+        return _arranged(*open_file(each.asking(**{option: name})), text)
+
+    return _settled(stacked(names, read, option, request), request, text)
+
+
+def open_file(request: Request) -> tuple[FileTable | Data, Request]:
+    """A file's content as its format gives it, and the request as that leaves it."""
+    content = load(FORMATS[Path(request.source).suffix.lower()], "read", request)
+    return (prepared(content), content.request) if isinstance(content, FileTable) else (content, request)
+
+
+def load(form: Format, verb: str, request: Request) -> Any:
+    if verb != "list" and (option := segment_option(request)):
+        raise request.error(f"only one {option} can be read here.", option)
     try:
-        content = form.function("read")(file, request)
+        return form.function(verb)(Path(os.path.expanduser(request.source)), request)
     except (MaxEntError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -75,7 +110,6 @@ def open_file(
             f"{request.source} cannot be read as {form.name} ({cause}). Check that it is whole, has no "
             "password, and has the right extension."
         ) from error
-    return (prepared(content), content.request) if isinstance(content, FileTable) else (content, request)
 
 
 def require_file(file: Path, source: str) -> None:
@@ -92,6 +126,10 @@ def require_file(file: Path, source: str) -> None:
 
 def finish(content: FileTable | Data, request: Request, *, text: bool) -> Data:
     """Labelled data from a file's content, after the options that apply to every format."""
+    return _settled(_arranged(content, request, text), request, text)
+
+
+def _arranged(content: FileTable | Data, request: Request, text: bool) -> Data:
     options = request.options
     if isinstance(content, FileTable):
         data, notes = assemble(content, text=text), content.all_notes()
@@ -114,14 +152,21 @@ def finish(content: FileTable | Data, request: Request, *, text: bool) -> Data:
     if options.transpose:
         data = _transposed(data)
         notes.append("Rows and columns were swapped on request.")
-    values = data.values if text else settle_blanks(data.values, options, notes)
+    return replace(data, notes=tuple(f"{os.path.basename(request.source)}: {note}" for note in notes))
+
+
+def _settled(data: Data, request: Request, text: bool) -> Data:
+    notes: list[str] = []
+    values = data.values if text else settle_blanks(data.values, request.options, notes)
     if isinstance(data, Long) and not data.sparse_shape and (absent := prod(data.shape) - values.size):
         notes.append(
             f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} "
             "absent: impossible in a prior, not known in a target, and 0 among weights."
         )
-    notes = [f"{os.path.basename(request.source)}: {note}" for note in dict.fromkeys(notes)]
-    return replace(data, values=values, source=request.source, notes=tuple(notes))
+    notes = [f"{os.path.basename(request.source)}: {note}" for note in notes]
+    return replace(
+        data, values=values, source=request.source, notes=tuple(dict.fromkeys([*data.notes, *notes]))
+    )
 
 
 def _typed(data: Data, request: Request, text: bool) -> Data:
@@ -131,7 +176,8 @@ def _typed(data: Data, request: Request, text: bool) -> Data:
         return replace(data, values=np.array(cells, object).reshape(values.shape))
     if values.dtype.kind not in "fiub":
         raise request.error(f"the values are of the type {values.dtype}, which is not real numbers.")
-    return data if values.dtype == bool else replace(data, values=values.astype(float, copy=False))
+    kept = {"b1": bool, "f4": np.float32}.get(values.dtype.str[1:], float)
+    return replace(data, values=values.astype(kept, copy=False))
 
 
 def _with_labels(data: Data, axes: Iterable[int], is_wanted: Callable[[str], bool], notes: list[str]) -> Data:
@@ -158,11 +204,9 @@ def _transposed(data: Data) -> Data:
     def swapped(items: Sequence[Any]) -> tuple[Any, ...]:
         return (items[1], items[0], *items[2:])
 
-    labels, names = swapped(data.labels), swapped(data.names)
+    data = replace(data, labels=swapped(data.labels), names=swapped(data.names), lookups=data.lookups[::-1])
     if isinstance(data, Grid):
-        return Grid(np.ascontiguousarray(data.values.swapaxes(0, 1)), labels, names)
+        return replace(data, values=np.ascontiguousarray(data.values.swapaxes(0, 1)))
     order = np.lexsort(swapped(data.codes)[::-1]) if data.sparse_shape else slice(None)
-    codes = tuple(column[order] for column in swapped(data.codes))
-    return Long(
-        data.values[order], codes, labels, names, sparse_shape=data.sparse_shape and swapped(data.shape)
-    )
+    codes, shape = tuple(x[order] for x in swapped(data.codes)), data.sparse_shape and swapped(data.shape)
+    return replace(data, values=data.values[order], codes=codes, sparse_shape=shape)

@@ -28,7 +28,7 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     notes, width = [], max(map(len, rows))
     lengths = [len(row) if delimiter else width for row in rows]  # only text shows where a row was ended
     rows = [(*row, *[""] * (width - len(row))) for row in rows]
-    if not request.options.fill_down and has_side_title(rows):
+    if not (request.options.fill_down or request.records) and has_side_title(rows):
         notes.append(f"Title column {column_letters(left)} left out.")
         rows = [row[1:] if filled(row[1:]) else row[:-1] for row in rows]
         left, lengths = left + 1, [length - 1 for length in lengths]
@@ -39,7 +39,7 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     body = [k for k in range(first, len(rows)) if rows[k] not in repeats]
     repeated = sorted({*numbers[first:]} - {numbers[k] for k in body})
     left_out = {"Title": numbers[:start], "Repeated heading": repeated}
-    if headings and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
+    if headings and len(body) > 1 and not request.records and _holds_units(rows[body[0]], rows[body[1]]):
         left_out["Unit"] = [numbers[body.pop(0)]]
     end = _footnotes_start(rows, numbers, lengths, body, headings or ())
     left_out["Footnote"] = [numbers[k] for k in body[end:]]
@@ -57,7 +57,8 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
         notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
         return _without_spare_columns(table)
     table = replace(table, headings=list(map(text_of, headings)), headings_end=left + lengths[start])
-    return _without_spare_columns(_with_upper_headings(table, rows[max(start - 2, 0) : start]))
+    above = [] if request.records else rows[max(start - 2, 0) : start]
+    return _without_spare_columns(_with_upper_headings(table, above))
 
 
 def _in_range(lines: Iterable[tuple[int, Row]], request: Request) -> tuple[list[int], list[Row], int]:
@@ -102,6 +103,12 @@ def _table_start(
             raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
         start = numbers.index(header)
         return start, _with_corner(rows[start : start + SAMPLE], lengths[start:], request) or rows[start]
+    if request.records and header is None:
+        start = first_table_row(rows[:SAMPLE], numbers, request)
+        start -= (
+            start > 0 and _with_corner(rows[start - 1 : SAMPLE], lengths[start - 1 :], request) is not None
+        )
+        return _table_start(rows, numbers, lengths, request.asking(header=numbers[start]))
     if header is None and not request.options.keys and (both := doubled_headings(rows)):
         return both
     start = first_table_row(rows[:SAMPLE], numbers, request)
@@ -201,7 +208,7 @@ def _without_spare_columns(table: FileTable) -> FileTable:
         cells = table.columns[j].cells()
         if table.heading(j):
             return j > 0 and table.heading(j) == table.heading(0) and cells == table.columns[0].cells()
-        beyond = j > 0 and any(map(table.heading, range(j)))
+        beyond = not table.request.records and any(map(table.heading, range(j)))
         return not filled(cells) or (beyond and j > 1 and not any(map(is_number, cells)))
 
     return table.with_columns([j for j in range(len(table.columns)) if not is_spare(j)])

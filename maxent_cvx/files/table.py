@@ -73,6 +73,12 @@ class Column:
         """Codes into the distinct texts, in order of first appearance."""
         return cast("tuple[Ints, list[str]]", factorize([text_of(cell) for cell in self.items]))
 
+    def series(self) -> Any:
+        """The cells as the file has them, in a pandas Series."""
+        import pandas as pd
+
+        return pd.Series([None if cell == "" else cell for cell in self.items], dtype=object)
+
     def take(self, rows: Ints) -> Column:
         return Column([self.items[row] for row in rows.tolist()])
 
@@ -141,7 +147,7 @@ class FileTable:
         raise self.error(f"there is no column {name!r}. {suggestion(name, names)}")
 
     def asking(self, **options: Any) -> FileTable:
-        return replace(self, request=replace(self.request, options=replace(self.request.options, **options)))
+        return replace(self, request=self.request.asking(**options))
 
     def with_rows(self, keep: Bools) -> FileTable:
         if keep.all():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,24 +18,36 @@ from maxent_cvx.files.options import Target, WriteOptions
 from maxent_cvx.files.output import Samples
 from maxent_cvx.files.reading import PathLike
 from maxent_cvx.model.data import as_data, as_numbers
+from maxent_cvx.options import setting
 
 
 def write_table(path: PathLike, data: Any, **options: Any) -> None:
     """Write a table in the format of the path's extension. The options are the fields of WriteOptions."""
-    table = as_data(data)
+    table, form = as_data(data), format_of(Path(path), options, writing=True, records=False)
+    if options.get("dtype") in (np.float32, np.float64, float):
+        options["dtype"] = np.dtype(options["dtype"]).name
     if table.values.dtype.kind in "iub":
         table = replace(table, values=table.values.astype(np.int64, copy=False))
-    elif table.values.dtype != float:
+    elif table.values.dtype not in (float, np.float32):
         table = as_numbers(table, "the table to write")
     if not table.shape or 0 in table.shape:
         raise ModelError(f"Cannot write {path}: the table has no cells.")
-    checked, form = WriteOptions.of(options), format_of(Path(path), options, writing=True)
-    with atomic_write(path) as temporary:
+    usual = "float64" if table.values.dtype.kind == "f" else None
+    with saving(path, options | {"dtype": options.get("dtype") or usual}) as target:
+        form.function("write")(target, table)
+
+
+@contextmanager
+def saving(path: PathLike, options: Mapping[str, Any]) -> Iterator[Target]:
+    checked = WriteOptions.of(options)
+    with atomic_write(path) as temporary, np.errstate(over="raise"):
         target = Target(temporary, Path(path).expanduser(), checked)
         try:
-            form.function("write")(target, table)
+            yield target
         except BadZipFile as error:
             raise target.error("it is damaged or has a password, so what it holds cannot be kept") from error
+        except FloatingPointError as error:
+            raise target.error("a number is too large for float32", f"Remove {setting('dtype')}.") from error
 
 
 def write_columns(path: PathLike, columns: Mapping[Any, Any], **options: Any) -> None:

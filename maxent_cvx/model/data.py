@@ -28,6 +28,7 @@ class Grid:
     source: str = ""  # the file, for messages
     notes: tuple[str, ...] = ()  # how the file was read, for the summary
     rounding: float = 0.0  # of each value, if it came in single precision
+    lookups: tuple[str, ...] = ()  # an OMX file's names for its labels, which a saved answer keeps
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,6 +48,7 @@ class Long:
     sparse_shape: tuple[int, ...] | None = None  # set for a sparse array, whose entries are in C order
     rounding: float = 0.0
     row_levels: int = 0  # for a wide frame with several levels of labels, how many dimensions are its rows
+    lookups: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -106,6 +108,7 @@ def as_data(value: Any) -> Data:
                 data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
             if isinstance(data, Long) and not data.row_levels:  # read_table gives a wide file as a Series
                 data = replace(data, row_levels=value.attrs.get("row_levels", 0))
+            data = replace(data, lookups=tuple(value.attrs.get("lookups", ())))
             source, notes = value.attrs.get("source", ""), value.attrs.get("notes", ())
             return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
         if is_instance(value, "xarray", "DataArray"):
@@ -242,8 +245,18 @@ def _levels(index: Any) -> list[Any]:
     return [index.get_level_values(level) for level in range(index.nlevels)]
 
 
+def _is_product(index: Any) -> bool:
+    """Whether a MultiIndex still runs through every combination of its levels, in C order."""
+    shape = index.levshape
+    places = zip(index.codes, np.indices(shape, sparse=True), strict=True)
+    return len(index) == np.prod(shape) and all((codes.reshape(shape) == own).all() for codes, own in places)
+
+
 def _from_series(series: Any) -> Data:
     index = series.index
+    if index.nlevels > 1 and series.attrs.get("grid") and _is_product(index):
+        labels, names = tuple(map(_labels, index.levels)), tuple(map(_name, index.names))
+        return Grid(series.to_numpy().reshape(index.levshape), labels, names)
     if index.nlevels > 1:
         return long_from_columns(_levels(index), index.names, series.to_numpy())
     return Grid(series.to_numpy(), (_labels(index),), (_name(index.name),))

@@ -92,6 +92,7 @@ def lower(
         axes,
         program,
         objective,
+        lookups=given.data.lookups if given else (),
         origins=origins,
         cell_origins=tuple(origin for block, origin in lowered if isinstance(block, CellBlock)),
         symmetry=symmetry,

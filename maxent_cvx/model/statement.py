@@ -65,6 +65,7 @@ class Statement:
     prior: PriorFacts
     notes: tuple[str, ...]  # how files were read
     is_survey: bool = False  # the cells are the weights of records, with any replicates along a second axis
+    lookups: tuple[str, ...] = ()  # those of the prior's OMX file
 
     def bind(self, expression: Any) -> AffineMap:
         """An expression over the table as users see it, with its signs."""
@@ -88,5 +89,5 @@ class Statement:
         layout = self.program.layout
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
         if isinstance(layout, ListLayout):
-            return Long(cells, layout.stored, labels, names, sparse_shape=layout.shape)
-        return Grid(layout.view(cells), labels, names)
+            return Long(cells, layout.stored, labels, names, sparse_shape=layout.shape, lookups=self.lookups)
+        return Grid(layout.view(cells), labels, names, lookups=self.lookups)

@@ -1,0 +1,151 @@
+"""Records, such as a survey's, read as a frame and written back with every column as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.files.formats import format_of
+from maxent_cvx.files.numbers import decimal_mark, holds_numbers, read_numbers
+from maxent_cvx.files.reading import PathLike, load, request_for
+from maxent_cvx.files.table import SAMPLE, FileTable, text_of
+from maxent_cvx.files.totals import find_totals
+from maxent_cvx.files.words import SURELY_TOTAL, restore
+from maxent_cvx.files.writing import saving
+
+RECORD_OPTIONS = (
+    "sheet",
+    "range",
+    "header",
+    "delimiter",
+    "encoding",
+    "decimal",
+    "thousands",
+    "missing",
+    "totals",
+)
+_CODE = r"^\s*(?:[+'=]|-?0[0-9]|[0-9]{16,}\s*$)"  # as a number, it would lose its zeros, sign or last digits
+
+
+@dataclass(frozen=True)
+class Original:
+    """Records as their file holds them, before their numbers were read or their codes named."""
+
+    kind: str  # of the format
+    columns: Any  # a frame
+    options: dict[str, Any] = field(default_factory=dict)  # of writing, to give the same form again
+    about: Any = None  # what SPSS or Stata says of each variable
+
+
+def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) -> Any:
+    """A DataFrame with a row for each record, and a column for each heading.
+
+    A column of a text file or a workbook is numbers only if all its cells are, none is a code such as 007,
+    and `text` does not name it. A variable of SPSS or Stata with value labels is a Categorical of them.
+    """
+    for name in options.keys() - set(RECORD_OPTIONS):
+        raise ModelError(f"Records have no option {name!r}. {suggestion(name, RECORD_OPTIONS)}", option=name)
+    request, form = (
+        replace(request_for(path, options), records=True),
+        format_of(Path(path), options, records=True),
+    )
+    if form.typed:
+        (frame, original), notes = load(form, "load", request), []
+        if request.options.missing:
+            frame = frame.mask(frame.map(text_of).isin(request.options.missing))
+    else:
+        table = load(form, "read", request)
+        frame, original = _from_cells(table, form.kind, text)
+        notes = table.all_notes()
+    frame.attrs.update(
+        source=request.source, notes=tuple(f"{Path(path).name}: {x}" for x in dict.fromkeys(notes))
+    )
+    object.__setattr__(frame, "_original", original)  # not in attrs, which pandas copies and saves
+    return frame
+
+
+def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any, Original]:
+    import pandas as pd
+
+    options, names = table.request.options, list(map(restore, table.headings or ()))
+    if not names or len(set(names)) < len(names):
+        repeated = next((f"is {name!r}" for name in names if names.count(name) > 1), "is missing")
+        raise table.error(f"the heading of more than one column {repeated}. Give each its own.")
+    numeric = [
+        j
+        for j, column in enumerate(table.columns)
+        if names[j] not in text
+        and holds_numbers(column.cells(SAMPLE), options)
+        and not column.holding(_CODE).size
+    ]
+    decimal, numbers = decimal_mark(table, numeric), {}
+    table = _without_total(table.asking(decimal=decimal), numeric)
+    for j in numeric:
+        with suppress(ModelError):  # some cell is a word, as in the sizes 1, 2, 3 and 4+
+            numbers[j] = _narrowed(pd.Series(read_numbers(table, [j])[:, 0]))
+    stored, columns = {name: column.series() for name, column in zip(names, table.columns, strict=True)}, {}
+    for j, name in enumerate(names):
+        column = numbers[j] if j in numbers else _as_text(stored[name])
+        marks = pd.to_numeric(list(options.missing), errors="coerce") if j in numbers else options.missing
+        columns[name] = column.mask(column.isin(marks)) if options.missing else column
+    form = {"delimiter": table.delimiter, "decimal": decimal} if table.delimiter in tuple(",;\t|") else {}
+    return pd.DataFrame(columns, copy=False), Original(kind, pd.DataFrame(stored, copy=False), form)
+
+
+def _without_total(table: FileTable, numeric: list[int]) -> FileTable:
+    """A last row named Total is no record, if some column adds up to it."""
+    label = text_of(table.columns[0].take(np.array([len(table) - 1])).cells()[0])
+    if table.request.options.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
+        return table
+    lines = np.full((len(table), len(table.columns)), np.nan)
+    for j in numeric:
+        with suppress(ModelError):
+            lines[:, j] = read_numbers(table, [j])[:, 0]
+    return table.with_rows(
+        ~find_totals(["-"] * (len(table) - 1) + [label], lines, table.asking(column="-"), "row")
+    )
+
+
+def _narrowed(column: Any) -> Any:
+    known = column.dropna()
+    if not len(known) or not ((known == known.round()) & (known.abs() < 2**53)).all():
+        return column
+    return column.astype("int64" if len(known) == len(column) else "Int64")
+
+
+def _as_text(stored: Any) -> Any:
+    column = stored.map(text_of, na_action="ignore") if stored.dtype == object else stored
+    column = column.astype("string[pyarrow]").str.strip()
+    guarded = column.str.match("['=]", na=False)
+    return column.mask(guarded, column[guarded].map(restore)).mask(column == "")
+
+
+def write_records(path: PathLike, frame: Any, *, like: Any = None, **options: Any) -> None:
+    """Write a DataFrame's columns, without its index, in the format of the path's extension.
+
+    `like` is the frame that `read_records` gave. A column that is still as it was there, row by row of the
+    index, is written as that file had it: with its spelling, or its codes and value labels.
+    """
+    form = format_of(Path(path), options, writing=True, records=True)
+    original = getattr(like, "_original", None)
+    written = frame.reset_index(drop=True).rename(columns=str)
+    written.attrs.clear()
+    kept = []
+    rows = like.index.get_indexer(frame.index) if original and original.kind == form.kind else np.array([-1])
+    if original and rows.min(initial=0) >= 0:
+        has_tabs = ".tsv" in Path(like.attrs["source"]).name.lower()
+        is_same_form = not any(options.values()) and has_tabs == (".tsv" in Path(path).name.lower())
+        options = original.options if is_same_form else options
+        for name in like.columns.intersection(written.columns):
+            is_respelt = original.options and not is_same_form and like[name].dtype.kind in "fi"
+            if not is_respelt and like[name].take(rows).reset_index(drop=True).equals(written[name]):
+                written[name] = original.columns[name].take(rows).reset_index(drop=True)
+                kept.append(name)
+    with saving(path, options) as target:
+        form.function("dump")(target, written, kept, original.about if original and kept else None)
