@@ -2,9 +2,11 @@
 
 import multiprocessing
 from collections.abc import Iterator
+from pathlib import Path
 
 import humanleague
 import numpy as np
+import pandas as pd
 from scipy import sparse, stats
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import NegativeCycleError, bellman_ford, csgraph_from_dense
@@ -14,6 +16,8 @@ from benchmarks.harness import Row, best_time
 
 PEER_SECONDS = 15
 LP_SAMPLE = 20
+CALM = Path(__file__).resolve().parents[2] / "shared" / "data" / "population_calm"
+SEEDS = 30
 
 
 def run() -> Iterator[Row]:
@@ -21,6 +25,9 @@ def run() -> Iterator[Row]:
     yield whole_numbers(300, target=5)
     yield rounding(40)
     yield large_rounding(2000)
+    yield from map(zone_rounding, (2100, 21_000))
+    if CALM.is_dir():
+        yield household_rounding()
     yield frechet_ranges(2000)
     yield from map(ranges, (15, 80))
     yield from map(spread, (20, 1000))
@@ -107,6 +114,60 @@ def large_rounding(n):
 
 def integerise(values):
     humanleague.integerise(values)
+
+
+def zone_rounding(zones):
+    rng = np.random.default_rng(zones)
+    table = rng.poisson(3, (zones, 8, 6))
+    known = [mx.margin(*sorted({0, 1, 2} - {axis})) == table.sum(axis=axis) for axis in range(3)]
+    solution = mx.solve(known, prior=rng.lognormal(size=table.shape))
+    seconds, rounded = best_time(lambda: solution.rounded(0), 3)
+    assert all((rounded.sum(axis=axis) == table.sum(axis=axis)).all() for axis in range(3))
+    return Row(
+        f"Rounding {zones:,} × 8 × 6 with all its two-way margins", seconds, target="5 s", met=seconds <= 5
+    )
+
+
+def household_rounding():
+    """How well whole households meet their controls, and how far a record's mean count is from its weight."""
+    records, zones = (pd.read_csv(CALM / f"{name}.csv", dtype=str) for name in ("households", "zones"))
+    tract, tracts = pd.factorize(zones.tract)
+    totals, controls = zones.households.to_numpy(float), []
+    known = [mx.margin("zone") == totals]
+    for level, (name, areas) in enumerate([("zone", zones.zone), ("tract", tracts)]):
+        for variable, rows in pd.read_csv(CALM / f"{name}_controls.csv", dtype=str).groupby("variable"):
+            counts = rows.pivot(index=name, columns="level", values="count").loc[areas]
+            classes = 1.0 * (records[variable].to_numpy()[:, None] == counts.columns.to_numpy())
+            sums = mx.dot(pd.DataFrame(classes), over="record")
+            sums = sums.grouped(zone=dict(enumerate(tract.tolist()))) if level else sums
+            known.append(sums.near(counts.to_numpy(float), sd=1))
+            controls.append((level, classes, counts.to_numpy(float)))
+    prior = np.tile(records.weight.to_numpy(float), (len(zones), 1))
+    solution = mx.solve(known, axes={"zone": len(zones), "record": len(records)}, prior=prior)
+    times, uses, misses = [], [], np.zeros((SEEDS, 2))
+    for seed in range(SEEDS):
+        seconds, table = best_time(lambda seed=seed: solution.rounded(seed), 1)
+        assert (table.sum(axis=1) == totals).all()
+        times.append(seconds)
+        uses.append(table.sum(axis=0))
+        for level, classes, counts in controls:
+            sums = table @ classes
+            misses[seed, level] += np.abs(
+                (np.eye(len(tracts))[tract].T @ sums if level else sums) - counts
+            ).sum()
+    variance = np.var(uses, axis=0, ddof=1).mean()
+    bias = np.sqrt(
+        max(np.square(np.mean(uses, axis=0) - solution.values.sum(axis=0)).mean() - variance / SEEDS, 0)
+    )
+    (in_zones, in_tracts), worst = misses.mean(axis=0), misses.max(axis=0)
+    return Row(
+        f"Rounding population_calm, {len(zones)} zones × {len(records):,} records: the median of {SEEDS} seeds",
+        float(np.median(times)),
+        target="misses under 39.4 and 17.4",
+        met=bool((worst < [39.4, 17.4]).all()),
+        notes=f"summed misses of {in_zones:.1f} in zones and {in_tracts:.1f} in tracts, at worst {worst[0]:.0f} and "
+        f"{worst[1]:.0f}; a record's count has an sd of {np.sqrt(variance):.1f} and a bias of {bias:.2f}",
+    )
 
 
 def frechet_ranges(n):

@@ -289,6 +289,13 @@ def test_refusals(constraints, options, words):
         mx.solve(constraints, integer=True, **options)
 
 
+def test_a_prior_that_may_be_off_is_refused_and_can_be_rounded():
+    problem = mx.Problem([mx.total() == 120], prior=[50.0, 50], prior_sd=[1, 10])
+    with pytest.raises(mx.ModelError, match=r"takes no prior_sd.*rounded\(\)"):
+        problem.solve(integer=True)
+    assert problem.solve().rounded(0).tolist() in ([50, 70], [51, 69])
+
+
 def test_branching_has_a_size_limit():
     weights = np.random.default_rng(0).random(100_001)
     with pytest.raises(mx.ModelError, match="100,000 free cells"):

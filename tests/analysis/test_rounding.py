@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import maxent_cvx as mx
+from maxent_cvx.analysis.integers import branching
 from maxent_cvx.analysis.rounding import circulation
 
 
@@ -140,6 +141,15 @@ def test_margins_that_no_rounding_keeps():
     solution = mx.solve([mx.margin(axis) == 1 for axis in range(3)], prior=allowed)
     with pytest.raises(mx.InfeasibleError, match="floor or ceiling"):
         solution.rounded(0)
+
+
+def test_the_advice_of_a_search_that_reaches_its_limit(monkeypatch):
+    monkeypatch.setattr(branching, "WORK", 0)
+    allowed, known = np.indices((2, 2, 2)).sum(axis=0) % 2 == 0, [mx.margin(0) == 1, mx.margin(1) == 1]
+    with pytest.raises(mx.ConvergenceError, match="near"):
+        mx.solve([known, mx.margin(2) == 1], prior=allowed).rounded(0)
+    table = mx.solve([known, mx.margin(2).near(1)], prior=allowed).rounded(0)
+    assert table.sum(axis=(1, 2)).tolist() == table.sum(axis=(0, 2)).tolist() == [1, 1]
 
 
 def test_a_symmetric_table_stays_symmetric():

@@ -129,6 +129,43 @@ def test_a_whole_number_table_varies_as_the_real_one_does():
     )
 
 
+@pytest.mark.parametrize("unit", [1, 1e-9, 1e9])
+def test_a_prior_that_may_be_off_and_a_measurement_both_count(unit):
+    measured = mx.total().near(120 * unit, sd=10 * unit)
+    solution = mx.solve([measured], prior=[100.0 * unit], prior_sd=10 * unit)
+    assert solution.std(mx.total()) == pytest.approx(7.241314 * unit, rel=1e-6)
+
+
+@pytest.mark.parametrize("iterate", [False, True])
+def test_measurements_beside_hard_sums_and_fixed_cells(iterate, monkeypatch):
+    if iterate:
+        monkeypatch.setattr(spread, "MAX_GRAM", 0)
+    rng = np.random.default_rng(2)
+    prior, sds = rng.uniform(50, 150, (4, 5)), rng.uniform(1, 30, 5)
+    prior_sd = prior * rng.uniform(0.05, 0.5, prior.shape) * (np.arange(20) != 7).reshape(4, 5)
+    constraints = [mx.row_sum() == 1.1 * prior.sum(axis=1), mx.col_sum().near(prior.sum(axis=0), sd=sds)]
+    solution = mx.solve(constraints, prior=prior, prior_sd=prior_sd)
+    a, d = margin_rows(4, 5), np.diag((prior_sd**2 * solution.values / prior).ravel())
+    expected = d - d @ a.T @ np.linalg.solve(a @ d @ a.T + np.diag([0, 0, 0, 0, *sds**2]), a @ d)
+    assert solution.std(mx.cells()).ravel() == pytest.approx(np.sqrt(expected.diagonal()))
+    assert solution.std(mx.col_sum()) == pytest.approx(np.sqrt((a @ expected @ a.T).diagonal()[4:]))
+    assert not solution.std(mx.row_sum()).any()
+
+
+def test_two_standard_deviations_cover_the_truth_95_times_in_100():
+    rng, errors = np.random.default_rng(3), []
+    prior, routes = rng.lognormal(5, 1, 30), 1.0 * (rng.random((20, 30)) < 0.2)
+    sds = 0.03 * routes @ prior + 1
+    for _ in range(150):
+        truth = rng.normal(prior, 0.15 * prior)
+        counts = mx.linear(routes).near(rng.normal(routes @ truth, sds), sd=sds)
+        solution = mx.solve([counts, mx.total() == truth.sum()], prior=prior, prior_sd=0.15 * prior)
+        cells = (solution.values - truth) / solution.std(mx.cells())
+        errors.append([*cells, *routes @ (solution.values - truth) / solution.std(mx.linear(routes))])
+    for some in np.split(np.array(errors), [30], axis=1):
+        assert (np.abs(some) < 1.96).mean() == pytest.approx(0.95, abs=0.015)
+
+
 def test_refusals(monkeypatch):
     with pytest.raises(mx.ModelError, match="10,000,000 cells"):
         mx.solve([mx.total() == 5], axes=(10_000, 10_000)).std(mx.total())

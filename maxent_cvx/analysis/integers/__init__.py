@@ -38,11 +38,17 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
             f"{setting('integer', True)} takes no custom constraints. State them with linear() or dot().",
             option="integer",
         )
+    if relaxed.program.dispersion is not None:
+        raise ModelError(
+            f"{setting('integer', True)} takes no {setting('prior_sd')}, since it counts the ways in which units "
+            f"can fall into a table, and those leave no choice of spread. Instead, {round_instead()}.",
+            option="prior_sd",
+        )
     require_countable(
         relaxed.answer.table, setting("integer", True), MAX_CELLS, f"Instead, {round_instead()}."
     )
     program, multipliers = _simplified(relaxed)
-    lattice, form, units = lattice_of(statement, program)
+    lattice, form, units = lattice_of(statement, program, clock)
     budget, real_total = SearchBudget(clock), relaxed.answer.table.total
     if program.own_scale:
         totals = total_range(lattice, clock)

@@ -18,6 +18,7 @@ from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE_UNITS, WHOLE
 from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
+from maxent_cvx.solvers.control import Clock
 
 MAX_COUNT = 1e15  # floating point holds every whole number up to here, with room for sums
 
@@ -74,13 +75,14 @@ def round_inwards(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.ceil(low - below), np.floor(high + above)
 
 
-def lattice_of(statement: Statement, program: Program) -> tuple[Lattice, StandardForm, Floats]:
+def lattice_of(statement: Statement, program: Program, clock: Clock) -> tuple[Lattice, StandardForm, Floats]:
     """The lattice, the form that unfolds its columns into cells, and what each row was divided by.
 
     A row whose coefficients are multiples of the smallest takes only such multiples as values, so its bounds
     move inwards. That is what makes every vertex whole where the rows are those of a flow.
     """
     real = standard_form(program)
+    clock.check()
     matrix = real.matrix.copy()
     row = np.repeat(np.arange(len(real.low)), np.diff(matrix.indptr))
     units = np.full(len(real.low), np.inf)

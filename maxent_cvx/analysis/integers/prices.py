@@ -9,8 +9,8 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.solvers.control import Clock
 
 SWEEPS = 30
-DOUBLINGS = 5
-HALVINGS = 9
+OVERSHOOT = 16  # times the Newton step
+HALVINGS = 14
 NOISE = 0.02  # of a unit
 
 
@@ -19,6 +19,7 @@ def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Flo
 
     They only shorten the linear programs' work, so a little noise may keep tied cells from moving as one.
     """
+    clock.check()
     multipliers = multipliers.copy()
     blocks = [_RowBlock(lattice, rows) for rows in lattice.blocks]
     log_rates, least = lattice.log_rates(multipliers), np.inf
@@ -26,8 +27,10 @@ def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Flo
     noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
     log_rates += noise / (lattice.best_counts(log_rates) + 1)
     for _ in range(SWEEPS):
-        clock.check()
-        missing = sum(block.reprice(multipliers, log_rates) for block in blocks)
+        missing = 0.0
+        for block in blocks:
+            clock.check()
+            missing += block.reprice(multipliers, log_rates)
         if missing == 0 or missing > 0.95 * least:
             break
         least = missing
@@ -52,20 +55,21 @@ class _RowBlock:
         target = active_bounds(own, value, self.low, self.high)
         direction, miss = np.sign(value - target), np.abs(value - target)
 
-        def left(step: Floats) -> Floats:
-            moved = modes(start - self.slopes * (direction * step)[self.row], self.lower, self.upper)
-            return np.asarray(direction * (self._sums(self.coefficients * moved) - target))
-
         # The multiplier of an inequality stops at 0, where its target changes.
         limit = np.where((self.low < self.high) & (own * direction < 0), np.abs(own), np.inf)
         stiffness = self._sums(self.coefficients * self.slopes * counts)
-        near, far = np.zeros(len(own)), np.minimum(miss / np.maximum(stiffness + miss, 1) / 2, limit)
-        for _ in range(DOUBLINGS):
-            short = left(far) > 0
-            near, far = np.where(short, far, near), np.where(short, np.minimum(2 * far, limit), far)
+        near, far = np.zeros(len(own)), np.minimum(OVERSHOOT * miss / np.maximum(stiffness + miss, 1), limit)
+        # Few counts change within that reach, and bisection reads only those.
+        slopes = self.slopes * direction[self.row]
+        some = np.flatnonzero(modes(start - slopes * far[self.row], self.lower, self.upper) != counts)
+        row, coefficients, lower, upper = (
+            a[some] for a in (self.row, self.coefficients, self.lower, self.upper)
+        )
+        start, slopes, counts = start[some], slopes[some], counts[some]
         for _ in range(HALVINGS):
             middle = (near + far) / 2
-            remainder = left(middle)
+            change = coefficients * (modes(start - slopes * middle[row], lower, upper) - counts)
+            remainder = miss + direction * np.bincount(row, change, len(miss))
             near, far = np.where(remainder >= 0, middle, near), np.where(remainder <= 0, middle, far)
         step = direction * near / self.overlap
         multipliers[self.rows] += step

@@ -35,9 +35,11 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | N
     rows = lattice.polytope
     multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
     multipliers, base = good_start(lattice, multipliers, clock)
+    clock.check()
     per_row, points = FIRST_PER_ROW, Breakpoints.none()
     entering = _cheapest(lattice, base, multipliers, per_row)
     for _ in range(MAX_ROUNDS):
+        clock.check()
         points = points.adding(rows, np.flatnonzero(entering), base[entering, None] + (-1, 0, 1))
         listed = np.bincount(points.columns, minlength=len(base)) > 0
         found = _solve(lattice, points, base, multipliers, clock)

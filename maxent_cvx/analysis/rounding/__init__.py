@@ -1,7 +1,7 @@
 """Controlled rounding: every cell to its floor or its ceiling, with the stated sums kept.
 
 The sums that nest are kept by an unbiased draw on a network (network.py). What cuts across them is then mended,
-by changing the direction in which some cells go (repair.py).
+by changing the direction in which some cells go (exchange.py, and repair.py for what that leaves).
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import constraint_names, require_countable, round_inwards
 from maxent_cvx.analysis.rounding.draw import Draw
+from maxent_cvx.analysis.rounding.exchange import exchange
 from maxent_cvx.analysis.rounding.network import Network
 from maxent_cvx.analysis.rounding.repair import repair
 from maxent_cvx.analysis.rounding.sums import margin_sums, stated_sums
@@ -46,6 +47,7 @@ def round_table(statement: Statement, outcome: Outcome, random_state: Any) -> In
     up = network.round(fractions, rng)
     for families in ([*stated, *margins], stated) if margins else (stated,):
         draw = Draw(families, floors, [positions, *mirrors], fractions, up)
+        exchange(draw, rng)
         status = "optimal" if draw.keeps_hard_sums else repair(draw, rng)
         if status == "optimal":
             return draw.table().astype(np.int64)

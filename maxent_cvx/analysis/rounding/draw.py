@@ -30,6 +30,9 @@ class Draw:
         self.high = join([sums.high for sums in families]) - start + UNIT_ROUND_OFF
         self.hard, self.values = join([1.0 * sums.hard for sums in families]) > 0, np.zeros(len(start))
         self._starts = np.cumsum([len(sums.low) for sums in families])[:-1]
+        # The families that the network kept stay kept: misses that spread to them are slow to gather again.
+        by_family = np.split(self.misses * self.hard, self._starts)
+        self.firm = self.hard & (join([np.full(len(misses), not misses.any()) for misses in by_family]) > 0)
 
     def table(self) -> Floats:
         table = self._floors.copy()

@@ -1,7 +1,8 @@
-"""The spread of counts around the answer x, whose covariance is about D − D Aᵀ (A D Aᵀ)⁺ A D.
+"""The spread around the answer x, whose covariance is about D − D Aᵀ (A D Aᵀ + V)⁺ A D.
 
-D is diag(x) and A the binding constraints. So the variance of c·x is the squared distance of c√D from the row
-space of A√D, and nothing of the size cells × cells is needed.
+A is the binding constraints, D is diag(φx), and V holds the variances of the measurements; for counts, φ = 1 and
+V = 0. So the variance of c·x is the squared distance of [c√D, 0] from the row space of [A√D, √V], and nothing of
+the size cells × cells is needed.
 """
 
 from __future__ import annotations
@@ -28,22 +29,19 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
     """The standard deviation of each row of the operator."""
     _require_within_limits(program)
     answer = answer.real or answer
-    cells, (lower, upper) = answer.table.cells, program.cell_limits()
-    form = standard_form(program, held=_is_at(cells, lower, cells) | _is_at(cells, upper, cells))
-    deviations = sparse.diags_array(np.sqrt(form.mean(cells) / form.copies))  # mirror cells vary as one
-    root = form.unfold @ deviations
-    disjoint, others = _binding_rows(program, answer, sparse.csr_array(form.matrix @ deviations))
+    root, rows = _square_roots(program, answer.table.cells)
+    disjoint, others = _binding_rows(program, answer, rows)
     binding = sparse.vstack([disjoint, others], format="csr")
     vectors = sparse.csr_array(operator.matrix() @ root)
-    poisson = _squared_lengths(vectors)
+    unconstrained = _squared_lengths(vectors)
     if others.shape[0] * binding.shape[0] <= MAX_GRAM:
-        variances = poisson - _projected(Projection(disjoint, others), vectors)
-        inexact = np.flatnonzero((variances <= HALF_DIGITS * poisson) & (poisson > 0))
+        variances = unconstrained - _projected(Projection(disjoint, others), vectors)
+        inexact = np.flatnonzero((variances <= HALF_DIGITS * unconstrained) & (unconstrained > 0))
         if len(inexact) * max(binding.nnz, 20_000) > REFINING_WORK:
-            variances[variances < DEPENDENT * poisson] = 0
+            variances[variances < DEPENDENT * unconstrained] = 0
             inexact = inexact[:0]
     else:
-        variances, inexact = np.zeros(operator.rows), np.flatnonzero(poisson)
+        variances, inexact = np.zeros(operator.rows), np.flatnonzero(unconstrained)
         if len(inexact) > MAX_ITERATED:
             raise ModelError(
                 f"With {binding.shape[0]:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, "
@@ -53,7 +51,7 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
         variances[row] = np.square(remainder(binding, vectors[[row]].toarray()[0])).sum()
     if program.own_scale and program.total_block is None:
         variances += _from_free_total(binding, root, vectors, answer.table.total)
-    return np.sqrt(np.where(variances > DEPENDENT**2 * poisson, variances, 0.0))
+    return np.sqrt(np.where(variances > DEPENDENT**2 * unconstrained, variances, 0.0))
 
 
 def _require_within_limits(program: Program) -> None:
@@ -70,8 +68,24 @@ def _is_at(values: Floats, bound: Floats, sizes: Floats) -> Bools:
     return np.asarray(np.abs(values - bound) <= HALF_DIGITS * sizes)
 
 
+def _square_roots(program: Program, cells: Floats) -> tuple[Sparse, Sparse]:
+    """[√D, 0] and [A√D, √V]. A cell at a bound has no column, and mirror cells vary as one."""
+    (lower, upper), dispersion = program.cell_limits(), program.divergence.dispersion
+    form = standard_form(program, held=_is_at(cells, lower, cells) | _is_at(cells, upper, cells))
+    variances, sds = (
+        (cells, np.zeros(len(form.low))) if dispersion is None else (dispersion * cells, program.sds)
+    )
+    noise = sparse.diags_array(sds, format="csc")[:, sds > 0]
+    deviations = np.sqrt(form.mean(variances) / form.copies)
+    root = sparse.diags_array(
+        deviations, shape=(len(deviations), len(deviations) + noise.shape[1]), format="csr"
+    )
+    rows = sparse.hstack([form.matrix @ root[:, : len(deviations)], noise.tocsr()], format="csr")
+    return form.unfold @ root, rows
+
+
 def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> tuple[Sparse, Sparse]:
-    """A√D with rows of length 1: the largest block whose rows share no cell, and all the other rows."""
+    """The rows that bind, each of length 1: the largest block whose rows share no cell, and all the other rows."""
     table, parts, start = answer.table, [], 0
     for block, multipliers in zip(program.blocks, answer.multipliers, strict=True):
         values, sizes = table.read(block.operator), table.magnitude(block.operator)
