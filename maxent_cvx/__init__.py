@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from maxent_cvx.errors import MaxEntError as MaxEntError
     from maxent_cvx.errors import ModelError as ModelError
     from maxent_cvx.errors import UnboundedError as UnboundedError
+    from maxent_cvx.files import read_multipliers as read_multipliers
     from maxent_cvx.files import read_table as read_table
     from maxent_cvx.joint import correlation_range as correlation_range
     from maxent_cvx.joint import expectation as expectation
@@ -40,7 +41,7 @@ __version__ = "0.1.0"
 # Each name is loaded on first use, so that the command line starts without NumPy.
 _EXPORTS = {
     "errors": "ConvergenceError CrossCheckError InfeasibleError MaxEntError ModelError UnboundedError",
-    "files": "read_table",
+    "files": "read_multipliers read_table",
     "joint": "correlation_range expectation joint_distribution",
     "model.constraints": "Constraint custom symmetric",
     "model.expressions": "Expression block_sum cell cells col_sum diagonal dot linear margin row_sum total",

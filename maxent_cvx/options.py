@@ -118,7 +118,7 @@ class Options(OptionSet):
         default="auto",
     )
     time_limit: float | None = option("number", "give up after this many seconds", within=(0, math.inf))
-    start: Any = option("data", "an earlier solution of a similar problem, or multipliers by constraint")
+    start: Any = option("data", "an earlier solution, multipliers by constraint, or a file of saved ones")
     progress: bool | None = option("flag", "show a progress bar; by default, for long work in a terminal")
     integer: bool = option(
         "flag", "find the table of whole numbers with the most realisations", default=False
@@ -146,6 +146,13 @@ class JointOptions(OptionSet):
     )
     method: str = option("text", "the route", "auto", "analytic", "numeric", "perturbation", default="auto")
     tol: float | None = option("number", "the greatest error estimate to accept", within=(1e-8, 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(OptionSet):
+    """What the summary and the page of a scenario or a command show on request."""
+
+    geh: bool = option("flag", "give each measurement's miss as a GEH statistic too", default=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from maxent_cvx import driver
 from maxent_cvx.core.layout import shape_text
+from maxent_cvx.core.program import Multipliers
+from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.limits import within_memory
+from maxent_cvx.model.calibration import labelled_multipliers, lower_calibrated, origins_by_name
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels, as_numbers
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.model.lowering import lower
 from maxent_cvx.model.multipliers import starting_multipliers
 from maxent_cvx.model.priors import given_prior
 from maxent_cvx.model.violations import violations
@@ -29,7 +32,7 @@ class Problem:
         """State a problem. A prior of booleans is only a mask."""
         self._constraints = tuple(flatten(constraints))
         self._given = (given_prior(options), options.objective, options.signed)
-        self._statement = lower(self._constraints, options.axes, *self._given)
+        self._statement = lower_calibrated(self._constraints, options.axes, *self._given)
 
     @property
     def constraints(self) -> tuple[Constraint, ...]:
@@ -48,18 +51,18 @@ class Problem:
         """A new problem on the same table, with these constraints too."""
         problem = object.__new__(Problem)
         problem._constraints, problem._given = (*self._constraints, *flatten(more)), self._given
-        problem._statement = lower(problem._constraints, self._statement.axes, *self._given)
+        problem._statement = lower_calibrated(problem._constraints, self._statement.axes, *self._given)
         return problem
 
     @keywords_of(Options)
     def solve(self, options: Options) -> Solution:
         """The most likely table, certified to `tol`, or an error that says why there is none."""
-        start = options.start
-        earlier = (
-            (start._statement, start._outcome.answer.multipliers) if isinstance(start, Solution) else start
-        )
-        first = None if earlier is None else starting_multipliers(self._statement, earlier)
-        return Solution(self._statement, driver.solve(self._statement, options, first))
+        first = None if options.start is None else self._first_multipliers(options.start)
+        try:
+            return Solution(self._statement, driver.solve(self._statement, options, first))
+        except (ConvergenceError, KeyboardInterrupt) as error:
+            vars(error)["start"] = self._unfinished(vars(error).get("start", ()))
+            raise
 
     def range(self, expression: Expression, *, progress: bool | None = None) -> tuple[Any, Any]:
         """(low, high): the least and greatest value of each entry that the information allows."""
@@ -75,6 +78,28 @@ class Problem:
     def to_cvxpy(self) -> tuple[Any, Any]:
         """The `cvxpy.Problem`, and the table as a CVXPY expression in your units."""
         return driver.to_cvxpy(self._statement)
+
+    def _unfinished(self, last: Multipliers) -> Any:
+        """The last multipliers of a solve that stopped, by name, or None if it had none."""
+        from maxent_cvx import files
+
+        statement = self._statement
+        if not last or list(map(len, last)) != [block.rows for block in statement.program.blocks]:
+            return None
+        by_order = {origin.order: rows for origin, rows in zip(statement.origins, last, strict=True)}
+        return files.NamedMultipliers(labelled_multipliers(statement, by_order), certified=False)
+
+    def _first_multipliers(self, start: Any) -> Multipliers:
+        from maxent_cvx import files
+
+        if isinstance(start, str | os.PathLike):
+            start = files.read_multipliers(start)
+        if isinstance(start, files.NamedMultipliers):
+            known = {name: origin.constraint for name, origin in origins_by_name(self._statement).items()}
+            start = {known.get(name, name): data for name, data in start.data.items()}
+        elif isinstance(start, Solution):
+            start = (start._statement, start._outcome.answer.multipliers)
+        return starting_multipliers(self._statement, start)
 
     def __repr__(self) -> str:
         return f"<Problem: {shape_text(self.shape)} table, {len(self._constraints)} constraints>"

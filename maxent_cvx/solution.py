@@ -18,13 +18,16 @@ from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
+from maxent_cvx.model.calibration import labelled_multipliers, origins_by_name
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.lowering import with_signs
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.options import setting
 
 if TYPE_CHECKING:
+    from maxent_cvx.files import NamedMultipliers
     from maxent_cvx.report import Account
 
 
@@ -124,15 +127,18 @@ class Solution:
 
         A group, or a name that several constraints share, gives a tuple with one for each.
         """
-        if self.method == "integer":
-            raise ModelError(
-                "A table of whole numbers has no multipliers. Solve without integer=True for them."
-            )
-        found = []
-        for origin in multipliers.find_origins(self._statement, constraint):
-            known = self._multipliers if origin.order in self._multipliers else self._cell_multipliers
-            found.append(origin.rows.shaped(known[origin.order]))
+        origins = multipliers.find_origins(self._statement, constraint)
+        found = [origin.rows.shaped(self._multiplier_of(origin.order)) for origin in origins]
         return found[0] if len(found) == 1 else tuple(found)
+
+    @cached_property
+    def multipliers(self) -> NamedMultipliers:
+        """The labelled multipliers by constraint name: to save, to start from, or for `with_multiplier`."""
+        from maxent_cvx import files
+
+        orders = [origin.order for origin in origins_by_name(self._statement).values()]
+        by_order = {order: self._multiplier_of(order) for order in orders}
+        return files.NamedMultipliers(labelled_multipliers(self._statement, by_order))
 
     def std(self, expression: Expression) -> Any:
         """The standard deviation of an expression around the answer, if the cells are counts."""
@@ -226,6 +232,11 @@ class Solution:
     @property
     def _labelled(self) -> Data:
         return self._statement.labelled(self._cells)
+
+    def _multiplier_of(self, order: int) -> Floats:
+        if self.method == "integer":
+            raise ModelError(f"Whole numbers have no multipliers. Solve without {setting('integer', True)}.")
+        return (self._multipliers if order in self._multipliers else self._cell_multipliers)[order]
 
     @cached_property
     def _multipliers(self) -> dict[int, Floats]:

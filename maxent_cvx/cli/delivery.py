@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import shutil
 import sys
 import tempfile
@@ -16,9 +17,9 @@ from typing import Any
 from maxent_cvx import files, report
 from maxent_cvx.cli import flags
 from maxent_cvx.cli.preview import result_text
-from maxent_cvx.errors import MaxEntError, ModelError
+from maxent_cvx.errors import ConvergenceError, MaxEntError, ModelError
 from maxent_cvx.model.data import Grid
-from maxent_cvx.options import Options, RoundingOptions, option_syntax
+from maxent_cvx.options import Options, ReportOptions, RoundingOptions, option_syntax
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import parse_document
 from maxent_cvx.scenario.expectations import error_kind
@@ -38,6 +39,7 @@ def add_outputs(parser: ArgumentParser) -> None:
     add("--report", type=Path, metavar="PAGE.html", help="write a page about the answer, or the conflict")
     add("--json", action="store_true", help="print the result, or the error, as JSON")
     add("-q", "--quiet", action="store_true", help="print no summary")
+    flags.add_options(group, ReportOptions)
     flags.add_options(group, files.WriteOptions, "output-")
 
 
@@ -46,6 +48,12 @@ def add_solving(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("solving")
     flags.add_options(group, Options)
     flags.add_options(group, RoundingOptions)
+    add, about = (
+        group.add_argument,
+        "save the multipliers; those of a stopped solve go to FILE.unfinished.json",
+    )
+    add("--save-multipliers", type=Path, metavar="FILE.json", help=about)
+    add("--start", type=Path, metavar="FILE.json", help="start from saved multipliers")
     about = "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. By default, cells."
     add = parser.add_argument_group("questions", about).add_argument
     for kind, text in EXPRESSION_QUESTIONS.items():
@@ -81,14 +89,23 @@ class Delivery:
         job, output = self._with_questions(job), self._destination(stated)
         asked = {name: question.output for name, question in job.questions.items() if question.output.path}
         tables = [table for table in (output, *asked.values()) if table.path != STDOUT]
-        paths = require_safe_outputs([*tables, DataFile(self.report)], inputs)
+        saved, start = map(vars(self.arguments).get, ("save_multipliers", "start"))
+        is_stack = (
+            isinstance(job, TableJob) and len(job.problem.shape) > 2
+        )  # it may replace any matrix or sheet
+        outputs = [DataFile(table.path) if is_stack else table for table in tables]
+        paths = require_safe_outputs([*outputs, DataFile(self.report), DataFile(saved)], inputs)
         with option_syntax("--output-"):
             for table in tables:
                 files.check_writable(table.path, **table.options)
-        options = flags.chosen(self.arguments, Options) | flags.chosen(self.arguments, RoundingOptions)
-        for name in sorted(options.keys() - JOINT_KEYS) if not isinstance(job, TableJob) else ():
-            raise _only_for_a_table(name)
-        result = job.run(**options, **more)
+        options = {"start": start} if start else {}
+        for declared in (Options, RoundingOptions, ReportOptions):
+            options |= flags.chosen(self.arguments, declared)
+        if not isinstance(job, TableJob):
+            for name in sorted(options.keys() - JOINT_KEYS) + ["save_multipliers"] * bool(saved):
+                raise _only_for_a_table(name)
+        with _resumable(saved):
+            result = job.run(**options, **more)
         answers = result.answers  # all is worked out before anything is written
         page = result.page(self.title) if self.report else ""
         if self.arguments.json:
@@ -101,6 +118,8 @@ class Delivery:
                 figure = answers[name]
                 data = figure.data if figure.rows.axes else Grid(figure.values, ((name,),), ("question",))
                 files.write_table(str(table.path), data, **table.options)
+            if saved:
+                result.solution.multipliers.save(saved)
             if self.report:
                 files.write_text(self.report, page)
             if output.path and output.path != STDOUT:
@@ -140,6 +159,21 @@ class Delivery:
         print(json.dumps({"status": status, "name": self.title, **details}, default=str, allow_nan=False))
 
 
+@contextmanager
+def _resumable(saved: Path | None) -> Iterator[None]:
+    """A solve that stops keeps its last multipliers, in a file that cannot be taken for a calibration."""
+    try:
+        yield
+    except (ConvergenceError, KeyboardInterrupt) as error:
+        if last := getattr(error, "start", None):
+            advice = "To be able to resume, add --save-multipliers FILE.json."
+            if saved:
+                last.save(path := saved.with_suffix(".unfinished.json"))
+                advice = f"To resume, add --start {shlex.quote(str(path))}"
+            error.args = (f"{str(error) or 'Interrupted.'} {advice}",)
+        raise
+
+
 def _only_for_a_table(name: str) -> ModelError:
     return ModelError(f"--{name.replace('_', '-')} works only with a table, not with a joint distribution.")
 
@@ -162,8 +196,9 @@ def require_safe_outputs(outputs: Iterable[DataFile], inputs: Iterable[DataFile]
 
 def _part(file: DataFile) -> str | None:
     """The one matrix or sheet that is named, if any."""
-    name = file.options.get("matrix") or file.options.get("sheet")
-    return name.casefold() if isinstance(name, str) and name != "*" else None
+    given = file.options.get("matrix") or file.options.get("sheet") or "*"
+    name, *more = [given] if isinstance(given, str) else given
+    return None if more or name == "*" else str(name).casefold()
 
 
 def _save_to_stdout(result: Result, output: DataFile) -> None:

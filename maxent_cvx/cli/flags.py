@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from maxent_cvx.files import ReadOptions
@@ -62,6 +63,7 @@ def add_reading(parser: ArgumentParser, inputs: Sequence[str]) -> None:
 def input_file(arguments: Namespace, name: str, without: Collection[str] = ()) -> DataFile:
     """One input, with its own flags over those for all inputs that suit it. Its path may be None."""
     path = vars(arguments)[name.replace("-", "_")]
+    path = path if isinstance(path, Path) else None
     foreign = _OF_SOME_FORMATS.difference(format_of(path, {}).options if path else ()).union(without)
     shared = {key: value for key, value in chosen(arguments, ReadOptions).items() if key not in foreign}
     return DataFile(path, shared | chosen(arguments, ReadOptions, f"{name}-"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from maxent_cvx.cli import delivery, flags
@@ -16,6 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "scenario", type=Path, metavar="SCENARIO", help="a YAML file; flags replace its options"
     )
+    about = "replace the value of NAME under 'define'; VALUE is YAML. It may be repeated"
+    parser.add_argument("--set", type=_assignment, action="append", metavar="NAME=VALUE", help=about)
     delivery.add_outputs(parser)
     delivery.add_solving(parser)
     about = "For a scenario with 'joint:', -o writes samples, and --method takes the methods of a joint."
@@ -25,8 +27,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     solve = delivery.Delivery(arguments, arguments.scenario.stem, arguments.report)
     with solve.explaining(), option_syntax("yaml"):
-        scenario = load_scenario(arguments.scenario)
+        scenario = load_scenario(arguments.scenario, dict(arguments.set or ()))
         solve.title, solve.report = scenario.name, arguments.report or scenario.report
+        arguments.save_multipliers = arguments.save_multipliers or scenario.multipliers
         inputs = [DataFile(scenario.path), *scenario.expectations.arrays.inputs]
         solve.deliver(scenario.job, inputs, scenario.output, **flags.chosen(arguments, SamplingOptions))
     return 0
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.partition("="))
+    if not (name and value):
+        raise ArgumentTypeError(f"write NAME=VALUE, as in year=2030, not {text!r}")
+    return name, value

@@ -85,6 +85,12 @@ class RowLabels:
             return data.values
         return align(data, self.axes, what, absent=absent, at=self.listed)
 
+    def labelled(self, values: Floats) -> Data:
+        labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
+        if self.listed is None:
+            return Grid(values.reshape(self.shape), labels, names)
+        return Long(values, self.listed, labels, names)
+
     def shaped(self, values: Floats) -> Any:
         """A value for each row as users get it: a float, or an array in axis order."""
         if not self.axes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ import numpy as np
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_AXES, require_storable
+from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, long_from_columns
+from maxent_cvx.scenario import derived
 from maxent_cvx.scenario.forms import Entries, Fields
 from maxent_cvx.scenario.jobs import DataFile
 
@@ -27,6 +29,7 @@ class Arrays:
 
     folder: Path
     axis_names: tuple[str, ...] = ()
+    known_axes: Sequence[Axis] = ()  # the labels of the table, as far as they are known yet
     reusable: dict[str, Data] = field(default_factory=dict)  # what `of` may name
     inputs: list[DataFile] = field(default_factory=list)
     _already_read: dict[str, Any] = field(default_factory=dict)
@@ -40,19 +43,29 @@ class Arrays:
         if not isinstance(given, Fields):
             return _inline(given)
         if "file" in given:
-            data: Data = self._read(files.read_data, given, axis_names=self.axis_names, ndim=ndim or None)
+            is_repeated = any(isinstance(given.get(key), dict) for key in ("times", "plus"))
+            rank = len(given["axes"]) if "axes" in given else None if is_repeated else ndim or None
+            data: Data = self._read(files.read_data, given, axis_names=self.axis_names, ndim=rank)
             if ndim == 0 and data.values.size == 1:
                 data = Grid(data.values.reshape(()), (), (), data.source, data.notes)
-        elif "of" in given:
-            if given["of"] not in self.reusable:
-                raise ModelError(f"There is no {given['of']} to use here. Give one under '{given['of']}:'.")
-            data = self.reusable[given["of"]]
         else:
-            data = _inline(given["values"])
-        return _adjusted(data, given)
+            data = self._reused(given["of"]) if "of" in given else _inline(given["values"])
+        return self._adjusted(data, given)
+
+    def path(self, given: Fields) -> Path:
+        return self.folder / os.path.expanduser(given["file"].replace("\\", "/"))
+
+    def multiplier(self, given: Fields, name: str) -> Data:
+        """From a file of saved multipliers."""
+        self.inputs.append(DataFile(self.path(given)))
+        return files.read_multipliers(self.path(given)).calibrated(given.get("of", name))
 
     def grouping(self, given: Any, ndim: int | None) -> Any:
         """One grouping, or a dict of several that cross-classify, by name."""
+        if isinstance(given, Fields) and "bins" in given:
+            return derived.bands(
+                as_numbers(self.array(given, ndim), "the array", borrow_from=0), given["bins"]
+            )
         if isinstance(given, Fields) and "file" in given:
             columns = given.get("column")
             if columns is None:
@@ -78,12 +91,36 @@ class Arrays:
         labels: list[str] = self._read(files.read_axis, given)
         return labels
 
+    def _reused(self, name: str) -> Data:
+        if name == "prior" and (logs := self.reusable.get("log_prior")):
+            return replace(logs, values=np.exp(as_numbers(logs, "the log_prior", borrow_from=0).values))
+        if name not in self.reusable:
+            raise ModelError(f"There is no {name} to use here. Give one under '{name}:'.")
+        return self.reusable[name]
+
+    def _adjusted(self, data: Data, given: Fields) -> Data:
+        if "axes" in given:
+            if len(given["axes"]) != (count := len(data.shape)):
+                raise given.at("axes").error(f"This array has {count} dimensions. Give the axis of each.")
+            data = replace(data, names=tuple(given["axes"]))
+        if given.keys() & {"log", "times", "plus", "mask"}:
+            data = as_numbers(data, "the array", borrow_from=0)
+        if given.get("log"):
+            data = derived.logarithm(data)
+        for key in (key for key in ("times", "plus") if key in given):
+            with given.at(key).blamed():
+                other = as_numbers(self.array(given[key], None), "the array", borrow_from=0)
+                data = derived.combined(data, other, key, self.axis_names, self.known_axes)
+        if given.get("mask"):
+            data = replace(data, values=np.asarray(np.abs(data.values) > 0))
+        return _sparse(data) if given.get("sparse") else data
+
     def _groups(self, given: Fields, column: str | None, ndim: int | None) -> Data:
         labels = self._read(files.read_labels, given, column=column, axis_names=self.axis_names, ndim=ndim)
         return _in_number_order(labels)
 
     def _read(self, reader: Callable[..., Any], given: Fields, **more: Any) -> Any:
-        path = self.folder / os.path.expanduser(given["file"].replace("\\", "/"))
+        path = self.path(given)
         options = {name: given[name] for name in files.ReadOptions.declared() if name in given} | more
         request = repr((reader, path, options))
         if request not in self._already_read:
@@ -129,21 +166,6 @@ def _regular(nested: Any) -> Any:
     if bool in kinds and float in kinds:
         raise ModelError("This array has both numbers and true or false. Use one kind.")
     return values.astype(bool) if kinds == {bool} else values
-
-
-def _adjusted(data: Data, given: Fields) -> Data:
-    if "axes" in given:
-        if len(given["axes"]) != len(data.shape):
-            count = len(data.shape)
-            raise given.at("axes").error(f"This array has {count} dimensions. Give the axis of each.")
-        data = replace(data, names=tuple(given["axes"]))
-    if "times" in given:
-        data = as_numbers(data, "the array", borrow_from=0)
-        with np.errstate(all="ignore"):
-            data = replace(data, values=np.asarray(data.values * given["times"]))
-    if given.get("mask"):
-        data = replace(data, values=np.asarray(np.abs(as_numbers(data, "the mask").values) > 0))
-    return _sparse(data) if given.get("sparse") else data
 
 
 def _sparse(data: Data) -> Long:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import orjson
-
-from maxent_cvx import files
-from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.errors import listing
+from maxent_cvx.files.multipliers import read_json, write_json
 from maxent_cvx.model.axes import label_key
 from maxent_cvx.model.data import Data
-from maxent_cvx.scenario.figures import Figure, Tolerance, data_from_dict, differences
+from maxent_cvx.scenario.figures import Figure, Tolerance, differences
 from maxent_cvx.scenario.jobs import Result
 
-VERSION = 1
 _REMEDY = "If that is intended, record it again with: maxent-cvx test --record"
 
 
@@ -26,9 +23,7 @@ def figures_of(result: Result) -> dict[str, Figure]:
 
 
 def record(scenario: Path, result: Result) -> Path:
-    figures = {name: figure.to_dict() for name, figure in figures_of(result).items()}
-    content = {"version": VERSION, "figures": figures}
-    files.write_text(path_beside(scenario), orjson.dumps(content, option=orjson.OPT_INDENT_2).decode() + "\n")
+    write_json(path_beside(scenario), "figures", {name: one.data for name, one in figures_of(result).items()})
     return path_beside(scenario)
 
 
@@ -37,7 +32,8 @@ def failures(scenario: Path, result: Result, tolerance: Tolerance) -> list[str]:
     path = path_beside(scenario)
     if not path.exists():
         return []
-    recorded, figures, found = _read(path), figures_of(result), []
+    recorded, _ = read_json(path, "figures", "Record it again with: maxent-cvx test --record")
+    figures, found = figures_of(result), []
     if changed := recorded.keys() ^ figures.keys():
         found.append(f"only the scenario or {path.name} has the {listing(sorted(changed))}. {_REMEDY}")
     for name in (name for name in figures if name in recorded):
@@ -57,15 +53,3 @@ def differences_from(title: str, figure: Figure, earlier: Data, tolerance: Toler
 
 def _label_sets(data: Data) -> list[set[object]]:
     return [set(map(label_key, labels or ())) for labels in data.labels]
-
-
-def _read(path: Path) -> dict[str, Data]:
-    try:
-        content = orjson.loads(path.read_bytes())
-        if content["version"] != VERSION:
-            raise ValueError(f"it is in format {content['version']}, and this release reads {VERSION}")
-        return {name: data_from_dict(stored) for name, stored in content["figures"].items()}
-    except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ModelError(
-            f"{path} cannot be read as a baseline ({error}). Record it again with: maxent-cvx test --record"
-        ) from error

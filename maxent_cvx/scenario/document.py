@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +80,7 @@ class Node:
             raise place.error(str(error), **vars(error)) from error
 
 
-def read_document(path: Path) -> Node:
+def read_document(path: Path, defined: Mapping[str, Node]) -> Node:
     require_file(path, str(path))
     if path.suffix.lower() in FORMATS.keys() - {".txt"}:
         raise ModelError(
@@ -90,19 +90,20 @@ def read_document(path: Path) -> Node:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ModelError(f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. {_USE_A_FILE}")
     try:
-        return parse_document(decode(path.read_bytes(), str(path))[0], str(path))
+        return parse_document(decode(path.read_bytes(), str(path))[0], str(path), defined)
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def parse_document(content: str, source: str) -> Node:
+def parse_document(content: str, source: str, defined: Mapping[str, Node] | None = None) -> Node:
+    """`defined` replaces values under `define`, and so wherever they are used."""
     if (least := max(content.count(","), content.count("- "))) > MAX_VALUES:  # far quicker than parsing
         raise ModelError(f"{source} has at least {least:,} values, of {MAX_VALUES:,} allowed. {_USE_A_FILE}")
     if unseen := yaml.reader.Reader.NON_PRINTABLE.search(content):
         place = Node("", source, content.count("\n", 0, unseen.start()) + 1)
         raise place.error(f"This is not YAML text. Remove the unseen character {unseen[0]!a} here.")
     try:
-        return _compose(yaml.parse(content, _PARSER), source)
+        return _compose(yaml.parse(content, _PARSER), source, dict(defined or {}))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
@@ -112,7 +113,7 @@ def parse_document(content: str, source: str) -> Node:
         raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
 
 
-def _compose(events: Iterator[Any], source: str) -> Node:
+def _compose(events: Iterator[Any], source: str, defined: dict[str, Node]) -> Node:
     """Like yaml.compose, but it stops at a limit, and never recurses."""
     root, count = Node([], source, 1), 0
     anchors: dict[str, Node] = {}
@@ -137,6 +138,9 @@ def _compose(events: Iterator[Any], source: str) -> Node:
                 continue
         else:
             continue
+        if defined and len(unfinished) == 3 and event.anchor and not isinstance(event, yaml.AliasEvent):
+            section, name = (_open_key(*level) for level in unfinished[1:])
+            node = defined.pop(name, node) if section == "define" else node
         unfinished[-1][0].value.append(node)
         if event.anchor:
             anchors[event.anchor] = node
@@ -145,7 +149,18 @@ def _compose(events: Iterator[Any], source: str) -> Node:
         raise root.error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
     if len(documents) > 1:
         raise documents[1].error("A second YAML document starts here. Give each scenario its own file.")
+    for name in defined:
+        raise ModelError(
+            f"In {source}, 'define' has no entry written '{name}: &{name} VALUE', so there is nothing to set. "
+            + suggestion(name, anchors)
+        )
     return documents[0]
+
+
+def _open_key(parent: Node, start: Any) -> str:
+    """The key whose value is being read, if the parent is a mapping."""
+    is_value = isinstance(start, yaml.MappingStartEvent) and len(parent.value) % 2
+    return str(parent.value[-1].value) if is_value else ""
 
 
 def _node(event: Any, source: str) -> Node:

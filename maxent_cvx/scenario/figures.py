@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError, number
+from maxent_cvx.files.multipliers import data_to_dict
 from maxent_cvx.model.align import arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.binding import RowLabels
-from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers
+from maxent_cvx.model.data import Data, as_data, as_numbers
 
 WORST_SHOWN = 5
 BOUND = Axis("bound", ("low", "high"))
@@ -44,32 +45,10 @@ class Figure:
 
     @property
     def data(self) -> Data:
-        axes = self.rows.axes
-        labels, names = tuple(axis.labels for axis in axes), tuple(axis.name for axis in axes)
-        if self.rows.listed is None:
-            return Grid(self.values.reshape(self.rows.shape), labels, names)
-        return Long(self.values, self.rows.listed, labels, names)
+        return self.rows.labelled(self.values)
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON. Where only some entries exist, `at` has their positions on each axis."""
-        values = self.data.values
-        if not np.isfinite(values).all():
-            values = np.where(np.isfinite(values), values.astype(object), values.astype(str).astype(object))
-        at = {} if self.rows.listed is None else {"at": [codes.tolist() for codes in self.rows.listed]}
-        axes = [{"name": axis.name, "labels": list(axis.labels)} for axis in self.rows.axes]
-        return {"axes": axes, **at, "values": values.tolist()}
-
-
-def data_from_dict(stored: Any) -> Data:
-    """The inverse of `Figure.to_dict`."""
-    labels, names = (tuple(axis[key] for axis in stored["axes"]) for key in ("labels", "name"))
-    values, labels = np.array(stored["values"], float), tuple(map(tuple, labels))
-    shape = tuple(map(len, labels))
-    if "at" not in stored:
-        return Grid(values.reshape(shape), labels, names)
-    places = np.ravel_multi_index(np.array(stored["at"], np.intp), shape)
-    codes: Any = np.unravel_index(places, shape)
-    return Long(values.reshape(places.shape), codes, labels, names)
+        return data_to_dict(self.data)
 
 
 @dataclass(frozen=True)

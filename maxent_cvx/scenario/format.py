@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from maxent_cvx.options import Options, ProblemOptions, RoundingOptions
+from maxent_cvx.options import Options, ProblemOptions, ReportOptions, RoundingOptions
 from maxent_cvx.scenario import grammar
 from maxent_cvx.scenario.forms import FLAG, INTEGER, NUMBER, TEXT, Either, ListOf, MapOf, Record, Schema
 from maxent_cvx.scenario.grammar import ARRAY, EXPRESSION, FILE, LABELS, TEXT_OR_NULL, Keys, option_keys
@@ -20,7 +20,8 @@ _AXES = Either(
     "a mapping from names to labels, or a shape",
     [MapOf(_AXIS), ListOf(Either("a size or a name", [INTEGER, TEXT]))],
 )
-_SOLVE = option_keys(Options, start=MapOf(ARRAY)) | option_keys(RoundingOptions)
+_START = Either("multipliers by name, or {file: saved.json}", [grammar.SAVED, MapOf(ARRAY)])
+_SOLVE = option_keys(Options, start=_START) | option_keys(RoundingOptions)
 EXPRESSION_QUESTIONS = {
     "value": "an expression at the answer",
     "range": "the least and greatest value that the information allows",
@@ -28,6 +29,7 @@ EXPRESSION_QUESTIONS = {
 }
 _QUESTIONS: Keys = {kind: (EXPRESSION, text) for kind, text in EXPRESSION_QUESTIONS.items()}
 _QUESTIONS["multiplier"] = (TEXT, "the multiplier of the constraint with this name")
+_OUTPUT = option_keys(ReportOptions) | {"multipliers": (TEXT, "the JSON file to save the multipliers in")}
 _CELL = Record({"at": (LABELS, "the cell's labels"), "value": (NUMBER, "its value")}, ["at", "value"])
 _EXPECT_TABLE: Keys = {
     "values": (ARRAY, "the table; null where any value will do"),
@@ -43,7 +45,7 @@ TABLE = Record(
         "constraints": (grammar.CONSTRAINTS, "the list of what is known"),
         "solve": (Record(_SOLVE), "how to solve"),
         "questions": grammar.questions(_QUESTIONS),
-        "output": (grammar.OUTPUT, "what the solve command writes"),
+        "output": (Record({**grammar.OUTPUT.fields, **_OUTPUT}), "what the solve command writes"),
         "expect": (Record(_EXPECT_TABLE | grammar.EXPECT), "what makes the scenario a regression test"),
     },
     ["constraints"],

@@ -195,6 +195,14 @@ class Either(Form):
         return next(filter(None, (form.hint(node) for form in self.forms)), "")
 
 
+class Names(Either):
+    """Text, or a list of texts, that cannot be taken for numbers."""
+
+    def fits(self, node: Node) -> bool:
+        items = node.value if isinstance(node.value, list) else [node]
+        return bool(items) and all(TEXT.fits(x) and not (NUMBER.fits(x) or x.is_null) for x in items)
+
+
 def word(*choices: str) -> Scalar:
     def nearest(text: str) -> str:
         return hint if (hint := suggestion(text[:60], choices)).endswith("?") else ""

@@ -52,11 +52,18 @@ def _wraps(entries: dict[Any, Node]) -> bool:
     return "values" in entries and not isinstance(entries["values"].value, str)
 
 
+def _is_binned(entries: dict[Any, Node]) -> bool:
+    return "bins" in entries and not entries.keys().isdisjoint({"file", "values", "of"})
+
+
 FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **option_keys(ReadOptions)}
+ARRAY = Either("a number, a list, a mapping by label or {file: path}", name="array")
 _ADJUST: Keys = {
-    "times": (NUMBER, "a factor for every value"),
-    "mask": (FLAG, "take each value as true or false: false where it is 0"),
     "axes": (ListOf(TEXT), "the name of the axis that each dimension runs along"),
+    "log": (FLAG, "take the natural logarithm"),
+    "times": (ARRAY, "then multiply by this"),
+    "plus": (ARRAY, "then add this"),
+    "mask": (FLAG, "then take each value as true or false: false where it is 0"),
 }
 _INLINE: Keys = {"values": (NUMBERS, "the numbers"), "sparse": (FLAG, "store only the cells that are not 0")}
 _AGAIN: Keys = {"of": (word("prior", "log_prior"), "the array to use again")}
@@ -67,15 +74,21 @@ _ARRAYS: list[Form] = [
     ListOf(NUMBERS),
     MapOf(NUMBERS, paths=True),
 ]
-ARRAY = Either("a number, a list, a mapping by label or {file: path}", name="array")
 ARRAY.forms = [NUMBER, *_ARRAYS]
+SAVED = Record(
+    {"file": (TEXT, "a file of saved multipliers"), "of": (TEXT, "their constraint, if it had another name")},
+    ["file"],
+    meant=lambda entries: "file" in entries and str(entries["file"].value).lower().endswith(".json"),
+)
 
 CLASSES = Either("the name of a group", name="classes")
 CLASSES.forms = [TEXT, ListOf(CLASSES), MapOf(CLASSES, paths=True)]
 GROUPING = Either("the group of each label, as a mapping, a list or {file: path}", name="grouping")
 _COLUMN = Either("a group, or a column of them", [TEXT, GROUPING])
 _COLUMNS: Keys = {"column": (TEXTS, "the column of groups, or several that cross-classify")}
+_BINS: Keys = {"bins": (ListOf(NUMBER), "the lower edge of each band, which is also its label")}
 GROUPING.forms = [
+    Record(FILE | _INLINE | _AGAIN | _ADJUST | _BINS, ["bins"], ["file", "values", "of"], meant=_is_binned),
     Record(FILE | _COLUMNS, ["file"], meant=lambda entries: "file" in entries),
     Record({"values": (CLASSES, "the groups")}, ["values"], meant=_wraps),
     ListOf(_COLUMN),
@@ -104,10 +117,16 @@ _KINDS: dict[str, tuple[str, Keys]] = {
     "sum": ("a sum of expressions", {"terms": (ListOf(EXPRESSION), "the expressions to add")}),
 }
 _BARE = ("total", "row_sum", "col_sum", "cells", "diagonal")
+_NAMES = forms.Names("names of axes", TEXTS.forms)
 _MODIFIERS: Keys = {
-    "grouped": (MapOf(GROUPING), "sum within groups: a grouping under the name of each axis, or under by"),
+    "sel": (MapOf(TEXTS), "pick entries: a label, which drops the axis, or a list, under each axis's name"),
+    "grouped": (MapOf(GROUPING), "then sum within groups: a grouping under each axis's name, or under by"),
+    "sum": (TEXTS, "then sum these axes away"),
     "times": (ARRAY, "then multiply by this"),
-    "over": (ARRAY, "then divide by this"),
+    "over": (
+        Either(ARRAY.wanted, [_NAMES, ARRAY]),
+        "then divide by this; or the axes that dot or linear sums",
+    ),
     "plus": (OPERAND, "then add this"),
     "minus": (OPERAND, "then subtract this"),
 }
@@ -118,9 +137,11 @@ RELATIONS: Keys = {
     "between": (ListOf(Either(OPERAND.wanted, [NULL, OPERAND]), "[low, high]", 2), "both bounds"),
     "proportional_to": (ARRAY, "the shares, whatever their sum"),
     "near": (OPERAND, "a measurement, which moves as little as it must"),
+    "multiplier": (Either(ARRAY.wanted, [SAVED, ARRAY]), "a multiplier to hold, from an earlier calibration"),
 }
 NAME: Keys = {"name": (TEXT, "what messages and reports call it")}
-_STATEMENT = RELATIONS | {"sd": (ARRAY, "the standard deviation of near")} | NAME
+_STATEMENT = RELATIONS | NAME | {"sd": (ARRAY, "the standard deviation of near")}
+_STATEMENT["within"] = (TEXTS, "the axes inside each entry of which the shares of proportional_to hold")
 _SYNONYMS = {"equals": "= == eq is value", "at_most": "< <= le max upper", "at_least": "> >= ge min lower"}
 ADVICE = {other: f"Did you mean {key!r}?" for key, others in _SYNONYMS.items() for other in others.split()}
 
@@ -164,7 +185,8 @@ HEADING: Keys = {
     "define": (forms.ANYTHING, "a place for values marked &name, to be used below as *name"),
 }
 _WRITE: Keys = {"file": (TEXT, "the path, within the scenario's folder"), **option_keys(WriteOptions)}
-OUTPUT = Record(_WRITE | {"report": (TEXT, "the HTML page to write, within the scenario's folder")})
+_PAGE: Keys = {"report": (TEXT, "the HTML page to write, within the scenario's folder")}
+OUTPUT = Record(_WRITE | _PAGE)
 EXPECT: Keys = {
     "answers": (MapOf(ARRAY), "the answer to each question, by its name; {low: …, high: …} for a range"),
     "method": (TEXT, "the route taken"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from maxent_cvx.errors import MaxEntError, ModelError
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario import baseline
 from maxent_cvx.scenario.arrays import Arrays
-from maxent_cvx.scenario.document import Node, read_document
+from maxent_cvx.scenario.document import Node, parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
 from maxent_cvx.scenario.format import SCENARIO
 from maxent_cvx.scenario.forms import INTEGER, Fields
@@ -21,6 +22,8 @@ from maxent_cvx.scenario.grammar import VERSION
 from maxent_cvx.scenario.jobs import DataFile, Job, Question, Result
 from maxent_cvx.scenario.table_job import TableJob
 from maxent_cvx.scenario.table_reader import read_table_job
+
+_OTHER_OUTPUTS = {"report": (".html", ".htm"), "multipliers": (".json",)}
 
 
 class ExpectationError(MaxEntError, AssertionError):
@@ -41,6 +44,7 @@ class Scenario:
     expectations: Expectations
     output: DataFile
     report: Path | None
+    multipliers: Path | None  # where to save them
 
     @property
     def job(self) -> Job:
@@ -87,12 +91,20 @@ class Scenario:
         return f"<Scenario {self.name!r} from {self.path}>"
 
 
-def load_scenario(path: str | os.PathLike[str]) -> Scenario:
-    """Read a scenario and the files that it names. A mistake is a `ModelError` with its file and line."""
+def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None = None) -> Scenario:
+    """Read a scenario and the files that it names. A mistake is a `ModelError` with its file and line.
+
+    `define` replaces values under the scenario's own `define`. Text is read as YAML.
+    """
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"A scenario is given by its path, not by {type(path).__name__}.")
     path = Path(os.path.expanduser(path))
-    document = read_document(path)
+    texts = {
+        name: x if isinstance(x, str) else json.dumps(x, default=str) for name, x in (define or {}).items()
+    }
+    document = read_document(
+        path, {name: parse_document(text, f"the value set for {name}") for name, text in texts.items()}
+    )
     _require_known_version(document)
     given: Fields = SCENARIO.read(document, "A scenario")
     nothing, arrays = Fields(document, {}), Arrays(path.parent)
@@ -106,8 +118,10 @@ def load_scenario(path: str | os.PathLike[str]) -> Scenario:
             raise
         job = error
     output = given.get("output", nothing)
-    table, report = _destination(output, path.parent), _output_path(output, "report", path.parent)
-    return Scenario(path, given.get("name") or path.stem, job, expectations, table, report)
+    others = [_output_path(output, key, path.parent) for key in _OTHER_OUTPUTS]
+    return Scenario(
+        path, given.get("name") or path.stem, job, expectations, _destination(output, path.parent), *others
+    )
 
 
 def _require_known_version(document: Node) -> None:
@@ -135,7 +149,7 @@ def _question(given: Fields, folder: Path) -> Question:
 
 
 def _destination(given: Fields, folder: Path) -> DataFile:
-    options = {key: value for key, value in given.items() if key not in ("file", "report")}
+    options = {key: value for key, value in given.items() if key in files.WriteOptions.declared()}
     path = _output_path(given, "file", folder)
     with given.node.blamed():
         files.check_writable(path, **options)
@@ -151,6 +165,6 @@ def _output_path(given: Fields, key: str, folder: Path) -> Path | None:
         raise given.at(key).error(
             f"{given[key]!r} is outside the scenario's folder. To write there, give it on the command line."
         )
-    if key == "report" and path.suffix.lower() not in (".html", ".htm"):
-        raise given.at(key).error(f"A report is a web page. Give {given[key]!r} the extension .html.")
+    if key in _OTHER_OUTPUTS and path.suffix.lower() not in _OTHER_OUTPUTS[key]:
+        raise given.at(key).error(f"Give {given[key]!r} the extension {_OTHER_OUTPUTS[key][0]}.")
     return path

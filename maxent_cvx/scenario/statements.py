@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -14,7 +15,7 @@ from maxent_cvx.model.constraints import Constraint, flatten, symmetric
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.forms import Entries, Fields
-from maxent_cvx.scenario.grammar import RELATIONS
+from maxent_cvx.scenario.grammar import RELATIONS, SAVED
 
 MAX_EXPRESSIONS = 20_000
 
@@ -62,18 +63,26 @@ class Statements:
             return self._modified(self._plain(kind, arguments), arguments)
 
     def _plain(self, kind: str, given: Any) -> ex.Expression:
+        over = _listed(given["over"]) if _names_axes(given) else None
+        if over and kind not in ("dot", "linear"):
+            raise given.at("over").error(
+                "Only dot and linear take axes under 'over'. Write them under 'sum'."
+            )
         match kind:
             case "margin":
-                axes = given["axes"] if isinstance(given["axes"], list) else [given["axes"]]
-                return ex.margin(*map(self._axis, axes))
+                return ex.margin(*self._axes(given["axes"]))
             case "cells" if "where" in given:
                 return ex.cells(self.arrays.numbers(given, "where", self.ndim))
             case "cell" | "block_sum":
                 return (ex.cell if kind == "cell" else ex.block_sum)(*given.get("at", given.get("labels")))
             case "dot":
-                return ex.dot(self.arrays.numbers(given, "weights", self.ndim))
+                rank = (
+                    None if over else self.ndim
+                )  # with `over`, there may be a column for each of several sums
+                return ex.dot(self.arrays.numbers(given, "weights", rank), over)
             case "linear":
-                return ex.linear(self.arrays.numbers(given, "matrix", self.ndim and self.ndim + 1))
+                rank = len(over) if over else self.ndim
+                return ex.linear(self.arrays.numbers(given, "matrix", rank and rank + 1), over)
             case "sum":
                 if not given["terms"]:
                     raise ModelError("The sum has no terms. List the expressions to add.")
@@ -82,15 +91,20 @@ class Statements:
         bare: ex.Expression = getattr(ex, kind)()
         return bare
 
-    def _axis(self, text: str) -> str | int:
-        is_position = text.removeprefix("-").isdecimal() and len(text) < 5
-        return int(text) if is_position and text not in self.arrays.axis_names else text
+    def _axes(self, given: str | list[str]) -> list[str | int]:
+        """Names, or positions where no axis is so named."""
+        names = self.arrays.axis_names
+        return [int(x) if re.fullmatch(r"-?\d{1,3}", x) and x not in names else x for x in _listed(given)]
 
     def _modified(self, expression: ex.Expression, given: Fields) -> ex.Expression:
+        if "sel" in given:
+            expression = expression.sel(**given["sel"])
         if "grouped" in given:
             expression = self._grouped(expression, given["grouped"])
+        if "sum" in given:
+            expression = expression.sum(*self._axes(given["sum"]))
         for key, apply in (("times", operator.mul), ("over", operator.truediv)):
-            if key in given:
+            if key in given and not (key == "over" and _names_axes(given)):
                 expression = apply(expression, self.arrays.numbers(given, key, expression.rank(self.ndim)))
         for key, apply in (("plus", operator.add), ("minus", operator.sub)):
             if key in given:
@@ -116,8 +130,11 @@ class Statements:
         kinds = [kind for kind in given if kind in RELATIONS]
         if not kinds:
             raise ModelError(f"{expression.text} needs one of {listing(map(repr, RELATIONS), shown=9)}.")
-        if "sd" in given and "near" not in given:
-            raise given.at("sd").error("'sd' goes with 'near'. Write the measurement under 'near'.")
+        for key, relation in (("sd", "near"), ("within", "proportional_to")):
+            if key in given and relation not in given:
+                raise given.at(key).error(
+                    f"{key!r} goes with {relation!r}. Write the numbers under {relation!r}."
+                )
         if sorted(kinds) == ["at_least", "at_most"]:
             low, high = (self._operand(given[kind], given.at(kind), expression) for kind in sorted(kinds))
             return [expression.between(low, high)]
@@ -128,12 +145,18 @@ class Statements:
         if kind == "between":
             ends = zip(given[kind], node.value, strict=True)
             return expression.between(*(self._operand(end, at, expression) for end, at in ends))
+        if kind == "multiplier" and SAVED.fits(node):
+            with node.blamed():
+                name = given.get("name", expression.text)
+                return expression.with_multiplier(self.arrays.multiplier(given[kind], name))
         target = self._operand(given[kind], node, expression)
+        if kind == "multiplier":
+            return expression.with_multiplier(target)
         if kind == "near":
             sd = self.arrays.numbers(given, "sd", expression.rank(self.ndim)) if "sd" in given else None
             return expression.near(target, sd)
         if kind == "proportional_to":
-            return expression.proportional_to(target)
+            return expression.proportional_to(target, self._axes(given.get("within", [])) or None)
         related: Constraint = COMPARISONS[kind](expression, target)
         return related
 
@@ -142,3 +165,12 @@ class Statements:
             if isinstance(given, str) or (isinstance(given, Fields) and _ARRAY_KEYS.isdisjoint(given)):
                 return self.expression(given)
             return self.arrays.array(given, beside.rank(self.ndim))
+
+
+def _listed(given: str | list[str]) -> list[str]:
+    return given if isinstance(given, list) else [given]
+
+
+def _names_axes(given: Fields) -> bool:
+    """`over` divides by numbers, and sums over names."""
+    return any(isinstance(item, str) for item in _listed(given.get("over", [])))

@@ -14,7 +14,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
 from maxent_cvx.model.violations import violations
-from maxent_cvx.options import METHODS, RoundingOptions, setting
+from maxent_cvx.options import METHODS, ReportOptions, RoundingOptions, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
@@ -26,7 +26,7 @@ JSON_CELLS = 100_000  # a larger table is left to its own file
 
 @dataclass(frozen=True, eq=False)
 class TableJob:
-    """`options` are those of `Problem.solve`, with `rounded` and its `random_state`."""
+    """`options` are those of `Problem.solve`, with those of rounding and of the report."""
 
     problem: Problem
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -50,12 +50,13 @@ class TableJob:
             raise ModelError(f"{setting('samples')} is for a joint distribution, and this is a table.")
         options = {**self.options, **overrides}
         rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
+        shown = {key: options.pop(key) for key in ReportOptions.declared() if key in options}
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
         with blamed(None if overrides else self.node):  # an error may be an override's, and not the file's
             solution = self.problem.solve(**options)
             whole = solution.rounded(rounding.random_state) if rounding.rounded else None
-        return TableResult(self, solution, whole, rounding.random_state, options.get("progress"))
+        return TableResult(self, solution, whole, rounding.random_state, options.get("progress"), shown)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,7 @@ class TableResult:
     rounded: Any
     seed: int
     progress: bool | None
+    shown: Mapping[str, Any]  # the options of the report
 
     @property
     def size(self) -> int:
@@ -117,7 +119,7 @@ class TableResult:
     def _account(self) -> report.Account:
         statement = self.solution._statement
         missed = None if self.rounded is None else violations(statement, self.table.values)
-        return report.Account(statement, self.solution._outcome, missed, seed=self.seed)
+        return report.Account(statement, self.solution._outcome, missed, seed=self.seed, **self.shown)
 
     @cached_property
     def _unit(self) -> float:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.constraints import Constraint, titles
 from maxent_cvx.model.data import Data, entry_name
-from maxent_cvx.options import Options, ProblemOptions, option_syntax
+from maxent_cvx.options import Options, ProblemOptions, ReportOptions, option_syntax
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
@@ -43,6 +44,10 @@ def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
     arrays.axis_names = tuple(names)
     if isinstance(axes, Entries):
         settings["axes"] = {name: _labels(labels, arrays) for name, labels in axes.items()}
+        listed = (labels for labels in settings["axes"].values() if not isinstance(labels, int))
+        arrays.known_axes = [
+            Axis("", labels if isinstance(labels, range) else tuple(labels)) for labels in listed
+        ]
     elif "axes" in given and not names:
         settings["axes"] = axes
     for key in ("prior", "log_prior"):
@@ -51,11 +56,16 @@ def _settings(given: Fields, arrays: Arrays) -> dict[str, Any]:
             if names and "axes" not in settings:
                 data = _renamed(data, axes, given.at("axes"))
             settings[key] = arrays.reusable[key] = data
+            arrays.known_axes = arrays.known_axes or [Axis("", labels) for labels in data.labels if labels]
             arrays.axis_names = arrays.axis_names or tuple(filter(None, data.names))
     if names and "axes" not in settings and not arrays.reusable:
         raise given.at("axes").error(
             f"With no prior to take them from, each axis needs its labels, as '{axes[0]}: [a, b]'."
         )
+    if "prior_sd" in given:
+        data = arrays.numbers(given, "prior_sd", len(axes) or None)
+        is_share = isinstance(sd := given["prior_sd"], Fields) and "of" in sd and given.get("signed")
+        settings["prior_sd"] = replace(data, values=np.abs(data.values)) if is_share else data
     return settings
 
 
@@ -78,8 +88,13 @@ def _solve_options(given: Fields, arrays: Arrays) -> dict[str, Any]:
     options = dict(given.get("solve", {}))
     with given.at("solve").blamed():
         Options.of({key: options[key] for key in Options.declared() if key in options})
-    if "start" in options:
-        options["start"] = {name: arrays.numbers(options["start"], name) for name in options["start"]}
+    if isinstance(start := options.get("start"), Fields):
+        options["start"] = arrays.path(start)
+    elif start:
+        options["start"] = {name: arrays.numbers(start, name) for name in start}
+    options |= {
+        key: value for key, value in given.get("output", {}).items() if key in ReportOptions.declared()
+    }
     return options
 
 
@@ -100,9 +115,12 @@ def _problem(stated: Sequence[tuple[Constraint, Node]], settings: dict[str, Any]
 
 
 def _require_no_blank(log_prior: Data, given: Fields) -> None:
-    """`blank` is applied before `times`, so only here is it known which value makes a cell impossible."""
+    """`blank` is applied before `log` and `times`, so only here is it known what makes a cell impossible."""
     if (blanks := np.flatnonzero(np.isnan(log_prior.values))).size:
+        factor = given.get("times", 1.0)
+        is_cost = not isinstance(factor, float) or factor < 0
+        impossible = ".inf" if is_cost else "0" if given.get("log") else "-.inf"
         raise given.node.error(
             f"In the log_prior, the value{entry_name(log_prior, blanks[0])} is missing. Give a number or, to "
-            f"make each blank cell impossible, add 'blank: {'-' * (given.get('times', 1) > 0)}.inf'."
+            f"make each blank cell impossible, add 'blank: {impossible}'."
         )

@@ -138,3 +138,13 @@ def test_unbounded_and_not_solved(run):
 def test_schema(run):
     schema = json.loads(run("schema").out)
     assert "constraint" in schema["$defs"]
+
+
+def test_two_thousand_small_constraints_are_solved(run):
+    """Work that grows with the square of their number would not heed the time limit."""
+    sums = [
+        f"- {side}: {{equals: {{{k}: {k + 1}}}}}\n" for side in ("row_sum", "col_sum") for k in range(1000)
+    ]
+    Path("many.yaml").write_text("axes: [1000, 1000]\nconstraints:\n" + "".join(sums))
+    result = json.loads(run("solve many.yaml --json --value '{cell: {at: [999, 499]}}'").out)
+    assert result["answers"]["value of cell(999, 499)"]["values"] == pytest.approx(1000 * 500 / 500_500)
