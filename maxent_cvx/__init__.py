@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from maxent_cvx.model.expressions import total as total
     from maxent_cvx.problem import Problem as Problem
     from maxent_cvx.problem import solve as solve
+    from maxent_cvx.records import Population as Population
+    from maxent_cvx.records import rake as rake
+    from maxent_cvx.records import synthesize as synthesize
     from maxent_cvx.scenario import load_scenario as load_scenario
     from maxent_cvx.solution import Solution as Solution
 
@@ -46,6 +49,7 @@ _EXPORTS = {
     "model.constraints": "Constraint custom symmetric",
     "model.expressions": "Expression block_sum cell cells col_sum diagonal dot linear margin row_sum total",
     "problem": "Problem solve",
+    "records": "Population rake synthesize",
     "scenario": "load_scenario",
     "solution": "Solution",
 }

@@ -20,6 +20,8 @@ from maxent_cvx.options import option_syntax
 COMMANDS = {
     "solve": "solve a scenario, print its summary and write its table",
     "fit": "fit a table to row and column totals, with no scenario file",
+    "rake": "weight records to known totals or shares",
+    "synthesize": "fill zones with whole households that fit their controls",
     "test": "run scenarios as a regression suite",
     "schema": "print the JSON Schema of scenario files",
 }

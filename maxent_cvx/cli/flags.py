@@ -48,16 +48,16 @@ def chosen(arguments: Namespace, options: type[OptionSet], prefix: str = "") -> 
     return {name: value for name, value in values.items() if value is not None}
 
 
-def add_reading(parser: ArgumentParser, inputs: Sequence[str]) -> None:
+def add_reading(parser: ArgumentParser, inputs: Sequence[str], without: Collection[str] = ()) -> None:
     """The options of reading: for all of the named inputs, and for each one."""
     about = (
         f"Each applies to every input that can take it. For one input, put its name first: --{inputs[0]}-sheet. "
         f"A block of cells is always given so: --{inputs[0]}-range B3:K12."
     )
     group = parser.add_argument_group("reading", about)
-    add_options(group, ReadOptions, without=["range"])
+    add_options(group, ReadOptions, without=["range", *without])
     for name in inputs:
-        add_options(group, ReadOptions, f"{name}-")
+        add_options(group, ReadOptions, f"{name}-", without=without)
 
 
 def input_file(arguments: Namespace, name: str, without: Collection[str] = ()) -> DataFile:

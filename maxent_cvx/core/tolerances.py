@@ -23,6 +23,8 @@ AGREEING = 1e-10
 LARGEST_LOG = 650.0
 # A table that misses a target by more than this share violates it. It is ten times the default `tol`.
 MISSED = 1e-8
+# A percentage this close to a short decimal was typed as that decimal. It allows for single precision.
+PRINTED = 1e-5
 
 # A target that came in single precision may have gathered this many of its own roundings as a sum.
 SUMMED_ROUNDINGS = 8

@@ -74,7 +74,7 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
         coded.attrs = value.attrs
         return as_data(coded), labels.tolist(), ordered
     data = as_data(value)
-    codes, labels = _encode(data.values.ravel())
+    codes, labels = encode(data.values.ravel())
     return replace(data, values=codes.reshape(data.values.shape)), labels, False
 
 
@@ -85,7 +85,8 @@ def _are_columns(value: Any, kind: Any) -> bool:
     return all(isinstance(column, list | Mapping) or getattr(column, "shape", ()) for column in columns)
 
 
-def _encode(values: Any) -> tuple[Ints, Labels]:
+def encode(values: Any) -> tuple[Ints, Labels]:
+    """Codes into the distinct values. Whole numbers in a narrow range are counted, which is quicker than hashing."""
     if values.dtype.kind in "iu" and values.size:
         least, most = int(values.min()), int(values.max())
         if most - least < values.size:

@@ -1,0 +1,188 @@
+"""Population synthesis: whole copies of sample households in zones, fitted to controls at several levels."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.operators import indicator
+from maxent_cvx.core.tolerances import ROUNDING
+from maxent_cvx.errors import ModelError, number, suggestion
+from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.constraints import Constraint
+from maxent_cvx.model.data import Grid
+from maxent_cvx.options import Options, require_known, setting
+from maxent_cvx.problem import Problem
+from maxent_cvx.records.population import Control, Population
+from maxent_cvx.records.sample import Sample, counted_in
+from maxent_cvx.records.sheets import Classes, Sheet, read_targets
+
+
+def synthesize(
+    records: Any,
+    zones: Any,
+    controls: Any,
+    *,
+    id: Hashable,
+    total: Hashable,
+    weight: Hashable | None = None,
+    members: Any = None,
+    sampling_area: Hashable | None = None,
+    cap: float | None = None,
+    random_state: Any = 0,
+    **options: Any,
+) -> Population:
+    """Fill each zone with whole copies of the records, so that the controls are met as closely as they can be.
+
+    zones: a frame with the zone first, then its larger areas, and its exact number of households under `total`.
+    controls: a frame, or a list of them. Each has a level of geography first, then variable, level, count and
+        optionally sd.
+    id, weight: the records' columns of ids and of weights.
+    members: a frame of persons with the column `id`. A variable of theirs counts persons.
+    sampling_area: a column of both the zones and the records. A zone draws only on the records of its own.
+    cap: the most copies of a record in all zones, as a multiple of its weight.
+    options: those of `Problem.solve`.
+    """
+    require_known(options, Options.declared())
+    if cap is not None and not (isinstance(cap, int | float | np.number) and cap > 0):
+        raise ModelError(
+            f"{setting('cap')} must be a positive multiple of the weight, not {cap!r:.60}.", option="cap"
+        )
+    sample, region = Sample(records, members, id), Region(zones, total)
+    weights, notes = sample.weights(weight), [*sample.notes, *region.sheet.notes]
+    sheets = [
+        Sheet(each, "the controls")
+        for each in (controls if isinstance(controls, list | tuple) else [controls])
+    ]
+    stated = [control for sheet in sheets for control in region.controls(sheet, sample, notes)]
+    of_zone, of_record = region.sampling_areas(sampling_area, sample, weights)
+    generator, parts, certificates = np.random.default_rng(random_state), [], []
+    for some_zones, some_records in _independent(of_zone, of_record, stated):
+        prior: Any = Grid(weights[some_records], (None,), ("record",))
+        if np.ptp(of_zone[some_zones]):
+            count = int(of_zone.max()) + 1
+            within = indicator(of_record[some_records], count) * weights[some_records]
+            prior = sparse.csr_array(indicator(of_zone[some_zones], count).T @ within)
+        constraints = [(ex.margin("zone") == region.totals[some_zones]).named(str(total))]
+        constraints += [each for control in stated for each in _near(control, some_zones, some_records)]
+        if cap is not None and cap < np.inf:
+            constraints.append(
+                (ex.margin("record") <= np.floor(cap * weights[some_records] * (1 + ROUNDING))).named("cap")
+            )
+        names = (region.zones.labels, sample.ids.labels if sample.ids else [])
+        axes = {
+            "zone": [names[0][k] for k in some_zones.tolist()],
+            "record": [names[1][k] for k in some_records.tolist()],
+        }
+        solution = Problem(constraints, axes=axes, prior=prior).solve(**options)
+        copies = sparse.coo_array(solution.rounded(generator))
+        parts.append((copies.data, some_zones[copies.row], some_records[copies.col]))
+        certificates.append(solution.certificate)
+    counts, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    table = sparse.csr_array((counts, (rows, columns)), shape=(len(of_zone), sample.size))
+    return Population(table, region.sheet.frame.iloc[:, 0], sample, stated, tuple(certificates), tuple(notes))
+
+
+class Region:
+    """The zones, with their totals and their larger areas."""
+
+    def __init__(self, zones: Any, total: Hashable) -> None:
+        self.sheet = Sheet(zones, "the zones")
+        self.name = self.sheet.frame.columns[0]
+        self.zones, self.totals = self.sheet.ids(self.name), self.sheet.amounts(total)
+        for k in np.flatnonzero(self.totals % 1)[:1].tolist():
+            raise self._error(k, f"has {number(self.totals[k])} {total}. Give a whole number.")
+        if not self.totals.any():
+            raise self.sheet.error(f"every zone has 0 {total}, so there is nothing to make.")
+
+    def areas(self, geography: Hashable) -> Classes:
+        areas = self.sheet.classes(geography, required=False)
+        for k in np.flatnonzero(areas.codes < 0)[:1].tolist():
+            raise self._error(k, f"is in no {geography}. Give it one.")
+        return areas
+
+    def controls(self, sheet: Sheet, sample: Sample, notes: list[str]) -> Iterator[Control]:
+        geography = sheet.frame.columns[0]
+        if self.sheet.heading(geography) is None:
+            raise sheet.error(
+                f"the first heading, {geography!r}, must be a column of {self.sheet.what}. "
+                + suggestion(geography, self.sheet.frame.columns),
+                geography,
+            )
+        areas = self.areas(geography)
+        variables = list(read_targets(sheet, "count", geography, areas, self.sheet.what))
+        listed = np.any([targets.listed.any(axis=1) for targets in variables], axis=0)
+        for k in np.flatnonzero(~listed[areas.codes] & (self.totals > 0))[:1].tolist():
+            area = f"is in the {geography} {areas.labels[areas.codes[k]]!r}, which " * (
+                self.sheet.heading(geography) != self.name
+            )
+            raise self._error(
+                k, f"{area}has no row in {sheet.what}. If nothing is known of it, give it a blank count."
+            )
+        notes += sheet.notes
+        for targets in variables:
+            answers, width = sample.answers(targets), len(targets.levels)
+            tally = answers.tally()
+            for k in np.flatnonzero((np.diff(tally.indptr)[:width] == 0) & (targets.values > 0).any(axis=0))[
+                :1
+            ].tolist():
+                raise answers.empty_level(targets, k)
+            if gaps := np.count_nonzero(answers.codes == len(answers.levels)):
+                notes.append(
+                    f"{targets.variable}: {gaps:,} gave no answer, and count towards none of its controls."
+                )
+            yield Control(
+                str(geography), areas, replace(targets, sd=np.nan_to_num(targets.sd, nan=1.0)), tally[:width]
+            )
+
+    def sampling_areas(self, name: Hashable | None, sample: Sample, weights: Floats) -> tuple[Ints, Ints]:
+        """The code of each zone's sampling area, and of each record's, which is −1 if no zone is in it."""
+        if name is None:
+            return np.zeros(len(self.totals), np.intp), np.zeros(sample.size, np.intp)
+        areas, own = self.areas(name), sample.records.classes(name)
+        of_record = areas.find(own.labels)[own.codes]
+        for k in np.flatnonzero(~np.isin(areas.codes, of_record[weights > 0]) & (self.totals > 0))[
+            :1
+        ].tolist():
+            raise self._error(
+                k, f"is in the {name} {areas.labels[areas.codes[k]]!r}, which has no record to draw on."
+            )
+        return areas.codes, of_record
+
+    def _error(self, k: int, message: str) -> ModelError:
+        return self.sheet.error(f"the {self.name} {self.zones.labels[k]!r} {message}", self.zones.labels[k])
+
+
+def _independent(of_zone: Ints, of_record: Ints, controls: list[Control]) -> Iterator[tuple[Ints, Ints]]:
+    """The zones and the records of each set of sampling areas that shares no control with another."""
+    zones_in = indicator(of_zone, int(of_zone.max()) + 1)
+    links = sparse.eye_array(zones_in.shape[0])
+    for areas in dict.fromkeys(control.areas for control in controls):
+        shared = zones_in @ indicator(areas.codes, len(areas.labels)).T
+        links = links + shared @ shared.T
+    count, parts = connected_components(links, directed=False)
+    for part in range(count):
+        records = np.flatnonzero((parts[of_record] == part) & (of_record >= 0))
+        if records.size:
+            yield np.flatnonzero(parts[of_zone] == part), records
+
+
+def _near(control: Control, zones: Ints, records: Ints) -> Iterator[Constraint]:
+    targets, areas = control.targets, control.areas
+    used, codes = np.unique(areas.codes[zones], return_inverse=True)
+    sums = counted_in(control.tally[:, records], targets.levels, "record")
+    if len(areas.labels) == len(areas.codes):
+        used = used[codes]
+    else:
+        sums = sums.grouped(
+            zone={"area": pd.Categorical.from_codes(codes, [areas.labels[k] for k in used.tolist()])}
+        )
+    if not np.isnan(targets.values[used]).all():
+        yield sums.near(targets.values[used], targets.sd[used]).named(control.name)
