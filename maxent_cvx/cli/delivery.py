@@ -90,6 +90,8 @@ class Delivery:
         asked = {name: question.output for name, question in job.questions.items() if question.output.path}
         tables = [table for table in (output, *asked.values()) if table.path != STDOUT]
         saved, start = map(vars(self.arguments).get, ("save_multipliers", "start"))
+        if saved and saved.suffix.lower() != ".json":
+            raise ModelError(f"Multipliers are saved as JSON. Give {saved} the extension .json.")
         is_stack = (
             isinstance(job, TableJob) and len(job.problem.shape) > 2
         )  # it may replace any matrix or sheet
@@ -139,6 +141,7 @@ class Delivery:
         if path == STDOUT and self.arguments.json:
             raise ModelError("-o - and --json would both print. Write the table to a file, or drop one.")
         kept = {} if stated.path and path and stated.path.suffix != path.suffix else stated.options
+        kept = flags.suited(kept, Path("table.csv") if path == STDOUT else path)
         return DataFile(path, {**kept, **flags.chosen(self.arguments, files.WriteOptions, "output-")})
 
     def _with_questions(self, job: Job) -> Job:

@@ -74,9 +74,6 @@ def _problem(arguments: Namespace, inputs: FitInputs) -> Problem:
         constraints.append(symmetric().named("symmetry"))
     if arguments.zero_diagonal:
         constraints.append((diagonal() == 0).named("zero diagonal"))
-    options = flags.chosen(arguments, ProblemOptions) | {
-        "prior": prior,
-        "prior_sd": inputs.sd("prior", prior),
-    }
+    sd = inputs.sd("prior", prior)
     with option_syntax("--", blank="prior-blank"):  # --blank would also fill the totals that are not known
-        return Problem(constraints, **options)
+        return Problem(constraints, prior=prior, prior_sd=sd, **flags.chosen(arguments, ProblemOptions))

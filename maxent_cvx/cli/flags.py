@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,11 @@ def input_file(arguments: Namespace, name: str, without: Collection[str] = ()) -
     """One input, with its own flags over those for all inputs that suit it. Its path may be None."""
     path = vars(arguments)[name.replace("-", "_")]
     path = path if isinstance(path, Path) else None
-    foreign = _OF_SOME_FORMATS.difference(format_of(path, {}).options if path else ()).union(without)
-    shared = {key: value for key, value in chosen(arguments, ReadOptions).items() if key not in foreign}
-    return DataFile(path, shared | chosen(arguments, ReadOptions, f"{name}-"))
+    shared = {key: value for key, value in chosen(arguments, ReadOptions).items() if key not in without}
+    return DataFile(path, suited(shared, path) | chosen(arguments, ReadOptions, f"{name}-"))
+
+
+def suited(options: Mapping[str, Any], path: Path | None) -> dict[str, Any]:
+    """Without those that only other formats take."""
+    foreign = _OF_SOME_FORMATS.difference(format_of(path, {}).options if path else ())
+    return {key: value for key, value in options.items() if key not in foreign}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError
+from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, titles
 from maxent_cvx.model.data import Data
 from maxent_cvx.model.lowering import lower
@@ -34,7 +34,9 @@ def labelled_multipliers(statement: Statement, by_order: Mapping[int, Floats]) -
             continue
         if any(axis.observed for axis in origin.rows.axes):
             sizes = statement.bind(origin.constraint.expression).operator.absolute()
-            values = np.where(sizes.apply(1.0 * program.prior.possible(program.layout.size)), values, np.nan)
+            values = np.where(
+                sizes.apply(program.prior.possible(program.layout.size).astype(float)), values, np.nan
+            )
         found[name] = origin.rows.labelled(values)
     return found
 
@@ -43,34 +45,29 @@ def lower_calibrated(
     constraints: Sequence[Constraint], axes: Any, given: GivenPrior | None, *more: Any
 ) -> Statement:
     """`lower`, with ln q − Σ λ a as the log prior if some multipliers are fixed."""
-    fixed = [
-        pair
-        for pair in zip(titles(constraints), constraints, strict=True)
-        if isinstance(pair[1], FixedMultiplier)
-    ]
+    named = zip(titles(constraints), constraints, strict=True)
+    fixed = [(title, one) for title, one in named if isinstance(one, FixedMultiplier)]
     statement = lower(constraints, axes, given, *more)
     if not fixed:
         return statement
     if statement.program.signs is not None:
         raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=fixed[0][0])
-    log_prior = statement.program.prior.scaled(-statement.program.prior.log_factor).log(
-        statement.program.layout.size
-    )
+    prior = statement.program.prior
+    log_prior = prior.scaled(-prior.log_factor).log(statement.program.layout.size)  # q as it was given
     for title, constraint in fixed:
         try:
             log_prior -= _cost(statement, constraint, title, log_prior)
         except ModelError as error:
             error.constraint = title
             raise
-    notes = (
-        *statement.notes,
-        *(f"The prior includes the fixed multiplier of {title}." for title, _ in fixed),
+    note = f"The prior includes the fixed multiplier of {listing(title for title, _ in fixed)}."
+    data = replace(statement.labelled(log_prior), notes=(*statement.notes, note))
+    return lower(
+        constraints, statement.axes, GivenPrior(data, "log_prior", given.sd if given else None), *more
     )
-    data = replace(statement.labelled(log_prior), notes=notes)
-    return lower(constraints, statement.axes, GivenPrior(data, "log_prior", given and given.sd), *more)
 
 
-def _cost(statement: Statement, constraint: Any, title: str, log_prior: Floats) -> Floats:
+def _cost(statement: Statement, constraint: FixedMultiplier, title: str, log_prior: Floats) -> Floats:
     """Aᵀλ. An infinite λ emptied its cells, and makes them impossible here."""
     sums, what = statement.bind(constraint.expression), f"the multiplier of {title}"
     values = np.broadcast_to(sums.rows.align(constraint.multiplier, what, np.nan), sums.rows.count)
@@ -78,9 +75,9 @@ def _cost(statement: Statement, constraint: Any, title: str, log_prior: Floats) 
     cost: Floats = sums.operator.adjoint(np.where(finite, values, 0.0))
     if finite.all():
         return cost
-    for row in np.flatnonzero(np.isnan(values) & (sizes.apply(1.0 * (log_prior > -np.inf)) > 0)):
+    for row in np.flatnonzero(np.isnan(values) & (sizes.apply(np.isfinite(log_prior).astype(float)) > 0)):
         raise ModelError(
-            f"In {what}, there is no value for {sums.rows.name(row) or 'it'}, which has cells here. If it had "
+            f"In {what}, there is no value for {sums.rows.name(int(row)) or 'it'}, which has cells here. If it had "
             "none in the calibration, nothing was learnt of it: merge it with another, or give a value."
         )
-    return np.where(sizes.adjoint(1.0 * np.isinf(values)) > 0, np.inf, cost)
+    return np.where(sizes.adjoint(np.isinf(values).astype(float)) > 0, np.inf, cost)

@@ -53,7 +53,7 @@ class Arrays:
         return self._adjusted(data, given)
 
     def path(self, given: Fields) -> Path:
-        return self.folder / os.path.expanduser(given["file"].replace("\\", "/"))
+        return Path(self.folder, os.path.expanduser(given["file"].replace("\\", "/")))
 
     def multiplier(self, given: Fields, name: str) -> Data:
         """From a file of saved multipliers."""

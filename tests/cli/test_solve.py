@@ -55,6 +55,12 @@ def test_the_scenario_names_its_outputs(run):
     assert "Homes" in Path("t.html").read_text()
 
 
+def test_options_for_another_format_are_left_out(run):
+    edit(more="output: {sheet: homes, layout: long}")
+    run("solve case.yaml -o out.csv")
+    assert_allclose(pd.read_csv("out.csv").value, np.ravel(ANSWER))
+
+
 def test_json(run):
     result = json.loads(run("solve case.yaml --json --method dual --value total").out)
     assert (result["status"], result["name"], result["method"]) == ("solved", "Homes", "dual")
@@ -112,6 +118,7 @@ def test_samples(run):
         ("solve case.yaml --samples 5", "joint distribution"),
         ("solve case.yaml --seed -1", "--seed"),
         ("solve case.yaml --range cels", "Did you mean 'cells'"),
+        ("solve case.yaml --save-multipliers a.csv", "extension .json"),
         ("solve case.yaml -o out.doc", "extension"),
         ("solve case.yaml -o nowhere/out.csv", "does not exist"),
         ("solve case.yaml -o rows.csv", "is an input"),
