@@ -14,7 +14,7 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.core.layout import Coords, search_sorted, shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.axes import Axis, require_distinct
+from maxent_cvx.model.axes import DIRECTIONS, Axis, name_key, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long, entry_name, long_from_columns
 
 
@@ -105,6 +105,12 @@ def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None =
                 label=name,
                 option="transpose",
             )
+    unmatched = {name_key(data.names[d]): axes[k].labels for k, d in enumerate(order) if k not in named}
+    if tuple(unmatched) == DIRECTIONS[::-1] and unmatched[DIRECTIONS[0]] == unmatched[DIRECTIONS[1]]:
+        raise ModelError(
+            f"In {sourced(what, data)}, the destinations come before the origins, and the names of the axes "
+            f"({listing(axis.name for axis in axes)}) do not say which is which. Give both the same names."
+        )
     if order == sorted(order):
         return data
     labels, given = tuple(data.labels[d] for d in order), tuple(data.names[d] for d in order)

@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from maxent_cvx.arrays import Ints
-from maxent_cvx.core.layout import shape_text as shape_text
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.model.data import Labels
 from maxent_cvx.model.data import label_key as label_key

@@ -113,9 +113,6 @@ class AffineMap:
         return self.operator.apply(cells) + (0.0 if self.offset is None else self.offset)
 
 
-Rows = RowLabels
-
-
 @dataclass(frozen=True, eq=False)
 class Binder:
     """Binds expressions to a table. `impossible` tells which of some stored cells must be zero."""

@@ -68,12 +68,16 @@ def _related(
     names = names if len(set(names)) == len(names) else list(map(default_name, range(len(names))))
     _require_within_limits(names, labels)
     unnamed = [name == default_name(k) for k, name in enumerate(names)]
-    roles = [name_key(name) if name and name != default_name(k) else "" for k, name in enumerate(given)]
+    roles = [
+        name_key(name) if name not in ("row", "col", default_name(k)) else "" for k, name in enumerate(given)
+    ]
     for k, hint in enumerate(hints):
         roles[k] = roles[k] or hint * (hints.count(hint) == 1 and hint not in (*roles, *DIRECTIONS))
-    if len(names) == 2:  # the rows of a matrix are its origins, unless it says otherwise
-        ways = DIRECTIONS[::-1] if roles[0] == DIRECTIONS[1] or roles[1] == DIRECTIONS[0] else DIRECTIONS
-        roles = [role or way for role, way in zip(roles, ways, strict=True)]
+    # The rows of a matrix, or of each matrix in a stack, are its origins unless it says otherwise.
+    is_stack = len(names) > 2 and not any(roles[-2:]) and set(roles[:-2]).isdisjoint(["", *DIRECTIONS])
+    if len(names) == 2 or is_stack:
+        ways = DIRECTIONS[::-1] if roles[-2] == DIRECTIONS[1] or roles[-1] == DIRECTIONS[0] else DIRECTIONS
+        roles[-2:] = [role or way for role, way in zip(roles[-2:], ways, strict=True)]
     axes: list[Axis] = []
     for k, (name, own) in enumerate(zip(names, labels, strict=True)):
         own = own if isinstance(own, range) else tuple(own)

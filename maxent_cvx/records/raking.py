@@ -18,7 +18,7 @@ from maxent_cvx.model.data import Grid, from_arrow
 from maxent_cvx.options import Options, require_known, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.records.sample import Answers, Sample, counted_in
-from maxent_cvx.records.sheets import Classes, Sheet, Targets, long_sheet, read_targets
+from maxent_cvx.records.sheets import Classes, Sheet, Targets, first, long_sheet, read_targets
 from maxent_cvx.solution import Solution
 
 FIGURES = ("count", "percent", "share")
@@ -66,14 +66,13 @@ def raking_problem(
         raise sample.records.error(f"the index {twice!r} is repeated. Give each record its own.", twice)
     axis = index.name if isinstance(index.name, str) and index.name not in ("", *_OWN_AXES) else "record"
     axes = {axis: range(index.start, index.stop, index.step) if isinstance(index, pd.RangeIndex) else index}
-    columns = [
-        weight,
-        *([replicates] if isinstance(replicates, str) else () if replicates is None else replicates),
-    ]
-    prior = sample.weights(weight)
-    if len(columns) > 1:
-        prior = np.stack([prior, *map(sample.weights, columns[1:])], axis=1)
-        axes["replicate"] = ["weight" if weight is None else weight, *columns[1:]]
+    prior, more = (
+        sample.weights(weight),
+        [] if replicates is None else np.array(replicates, object).ravel().tolist(),
+    )
+    if more:
+        prior = np.stack([prior, *map(sample.weights, more)], axis=1)
+        axes["replicate"] = ["weight" if weight is None else weight, *more]
     groups = None if by is None else sample.records.classes(by)
     survey = Survey(sample, axis, prior.reshape(sample.size, -1), by, groups)
     sheet = Sheet(long_sheet(targets) if isinstance(targets, Mapping) else targets, "the targets")
@@ -123,9 +122,7 @@ class Survey:
             raise sheet.error(
                 f"counts cannot serve every {self.by}. Add a column {self.by!r}, or give shares."
             )
-        for g in np.flatnonzero(~np.any([each.listed.any(axis=1) for each in variables], axis=0))[
-            :1
-        ].tolist():
+        for g in first(~np.any([each.listed.any(axis=1) for each in variables], axis=0)):
             raise sheet.error(f"there is no target{self._in(g)}. Give it some, or drop its records.")
         sizes, constraints, has_size = self._sizes(), [], not are_shares
         for targets in variables:
@@ -200,12 +197,10 @@ class Survey:
 
     def _require_fit(self, targets: Targets, answers: Answers, occupied: Any) -> None:
         width = len(targets.levels)
-        for g, k in np.argwhere((targets.values > 0) & (occupied[:, :width] == 0))[:1].tolist():
+        for g, k in np.argwhere((targets.values > 0) & (occupied[:, :width] == 0)):
             raise answers.empty_level(targets, k, self._in(g))
         listed = np.pad(targets.listed, ((0, 0), (0, len(answers.levels) - width)))
-        for g, k in np.argwhere((occupied[:, :-1] > 0) & ~listed & listed.any(axis=1, keepdims=True))[
-            :1
-        ].tolist():
+        for g, k in np.argwhere((occupied[:, :-1] > 0) & ~listed & listed.any(axis=1, keepdims=True)):
             raise ModelError(
                 f"The level {answers.levels[k]!r} of {targets.variable!r} has records{self._in(g)}, but no target. "
                 "Give it one, or merge it with another level. If it stands for no answer, make it blank "
@@ -220,7 +215,7 @@ class Survey:
             targets.variable,
             _whole(targets),
         )
-        for g, k in np.argwhere(targets.listed & np.isnan(targets.values))[:1].tolist():
+        for g, k in np.argwhere(targets.listed & np.isnan(targets.values)):
             where = self._in(g) * (len(sums) > 1)
             raise ModelError(
                 f"The level {targets.levels[k]!r} of {name!r}{where} has no share. Give it one.",

@@ -24,6 +24,11 @@ def text_key(label: Any) -> str:
     return CROSSED.join(map(text_key, label)) if isinstance(label, tuple) else str(label_key(label)).strip()
 
 
+def first(wrong: Any) -> list[int]:
+    """The position of the first true entry, if there is one."""
+    return [int(k) for k in np.flatnonzero(wrong)[:1]]
+
+
 @dataclass(frozen=True, eq=False)
 class Classes:
     """A column as codes into its distinct labels. A blank has the code −1."""
@@ -121,7 +126,7 @@ class Sheet:
         values: Floats = column.to_numpy(float, na_value=np.nan)
         if not 0 <= values.min() <= values.max() < np.inf:
             blank = given.isna().to_numpy()
-            for k in np.flatnonzero(~((values >= 0) & (values < np.inf)) & (required | ~blank))[:1].tolist():
+            for k in first(~((values >= 0) & (values < np.inf)) & (required | ~blank)):
                 shown = "blank" if blank[k] else given.iloc[k]
                 remedy = advice if advice and values[k] < 0 else "It must be a number, 0 or more."
                 raise self.error(f"the {name} in row {k + 1:,} is {shown}. {remedy}", name)
@@ -173,7 +178,7 @@ def read_targets(
         np.add.at(times, at, 1)
         tables[0][at], tables[1][at] = values[rows], sd[rows]
         names = [levels.labels[k] for k in used.tolist()]
-        for j, k in np.argwhere(times > 1)[:1].tolist():
+        for j, k in np.argwhere(times > 1):
             where = "" if area is None else f" in the {area} {areas.labels[j]!r}"
             raise sheet.error(
                 f"the level {names[k]!r} of {variable!r}{where} is repeated. Give it once.", names[k]

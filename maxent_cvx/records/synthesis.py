@@ -22,7 +22,7 @@ from maxent_cvx.options import Options, require_known, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.records.population import Control, Population
 from maxent_cvx.records.sample import Sample, counted_in
-from maxent_cvx.records.sheets import Classes, Sheet, read_targets
+from maxent_cvx.records.sheets import Classes, Sheet, first, read_targets
 
 
 def synthesize(
@@ -57,30 +57,21 @@ def synthesize(
         )
     sample, region = Sample(records, members, id), Region(zones, total)
     weights, notes = sample.weights(weight), [*sample.notes, *region.sheet.notes]
-    sheets = [
-        Sheet(each, "the controls")
-        for each in (controls if isinstance(controls, list | tuple) else [controls])
+    frames = controls if isinstance(controls, list | tuple) else [controls]
+    stated = [
+        each for frame in frames for each in region.controls(Sheet(frame, "the controls"), sample, notes)
     ]
-    stated = [control for sheet in sheets for control in region.controls(sheet, sample, notes)]
     of_zone, of_record = region.sampling_areas(sampling_area, sample, weights)
+    zone_names, record_names = (np.array(ids.labels, object) for ids in (region.zones, sample.ids) if ids)
     generator, parts, certificates = np.random.default_rng(random_state), [], []
     for some_zones, some_records in _independent(of_zone, of_record, stated):
-        prior: Any = Grid(weights[some_records], (None,), ("record",))
-        if np.ptp(of_zone[some_zones]):
-            count = int(of_zone.max()) + 1
-            within = indicator(of_record[some_records], count) * weights[some_records]
-            prior = sparse.csr_array(indicator(of_zone[some_zones], count).T @ within)
         constraints = [(ex.margin("zone") == region.totals[some_zones]).named(str(total))]
         constraints += [each for control in stated for each in _near(control, some_zones, some_records)]
         if cap is not None and cap < np.inf:
-            constraints.append(
-                (ex.margin("record") <= np.floor(cap * weights[some_records] * (1 + ROUNDING))).named("cap")
-            )
-        names = (region.zones.labels, sample.ids.labels if sample.ids else [])
-        axes = {
-            "zone": [names[0][k] for k in some_zones.tolist()],
-            "record": [names[1][k] for k in some_records.tolist()],
-        }
+            most = np.floor(cap * weights[some_records] * (1 + ROUNDING))
+            constraints.append((ex.margin("record") <= most).named("cap"))
+        axes = {"zone": zone_names[some_zones], "record": record_names[some_records]}
+        prior = _prior(weights[some_records], of_zone[some_zones], of_record[some_records])
         solution = Problem(constraints, axes=axes, prior=prior).solve(**options)
         copies = sparse.coo_array(solution.rounded(generator))
         parts.append((copies.data, some_zones[copies.row], some_records[copies.col]))
@@ -97,14 +88,14 @@ class Region:
         self.sheet = Sheet(zones, "the zones")
         self.name = self.sheet.frame.columns[0]
         self.zones, self.totals = self.sheet.ids(self.name), self.sheet.amounts(total)
-        for k in np.flatnonzero(self.totals % 1)[:1].tolist():
+        for k in first(self.totals % 1):
             raise self._error(k, f"has {number(self.totals[k])} {total}. Give a whole number.")
         if not self.totals.any():
             raise self.sheet.error(f"every zone has 0 {total}, so there is nothing to make.")
 
     def areas(self, geography: Hashable) -> Classes:
         areas = self.sheet.classes(geography, required=False)
-        for k in np.flatnonzero(areas.codes < 0)[:1].tolist():
+        for k in first(areas.codes < 0):
             raise self._error(k, f"is in no {geography}. Give it one.")
         return areas
 
@@ -119,28 +110,22 @@ class Region:
         areas = self.areas(geography)
         variables = list(read_targets(sheet, "count", geography, areas, self.sheet.what))
         listed = np.any([targets.listed.any(axis=1) for targets in variables], axis=0)
-        for k in np.flatnonzero(~listed[areas.codes] & (self.totals > 0))[:1].tolist():
-            area = f"is in the {geography} {areas.labels[areas.codes[k]]!r}, which " * (
-                self.sheet.heading(geography) != self.name
-            )
-            raise self._error(
-                k, f"{area}has no row in {sheet.what}. If nothing is known of it, give it a blank count."
-            )
+        for k in first(~listed[areas.codes] & (self.totals > 0)):
+            area = f"is in the {geography} {areas.labels[areas.codes[k]]!r}, which "
+            cause = f"has no row in {sheet.what}. If nothing is known of it, give it a blank count."
+            raise self._error(k, cause if self.sheet.heading(geography) == self.name else area + cause)
         notes += sheet.notes
         for targets in variables:
             answers, width = sample.answers(targets), len(targets.levels)
             tally = answers.tally()
-            for k in np.flatnonzero((np.diff(tally.indptr)[:width] == 0) & (targets.values > 0).any(axis=0))[
-                :1
-            ].tolist():
+            for k in first((np.diff(tally.indptr)[:width] == 0) & (targets.values > 0).any(axis=0)):
                 raise answers.empty_level(targets, k)
             if gaps := np.count_nonzero(answers.codes == len(answers.levels)):
                 notes.append(
                     f"{targets.variable}: {gaps:,} gave no answer, and count towards none of its controls."
                 )
-            yield Control(
-                str(geography), areas, replace(targets, sd=np.nan_to_num(targets.sd, nan=1.0)), tally[:width]
-            )
+            measured = replace(targets, sd=np.nan_to_num(targets.sd, nan=1.0))
+            yield Control(str(geography), areas, measured, tally[:width])
 
     def sampling_areas(self, name: Hashable | None, sample: Sample, weights: Floats) -> tuple[Ints, Ints]:
         """The code of each zone's sampling area, and of each record's, which is −1 if no zone is in it."""
@@ -148,9 +133,7 @@ class Region:
             return np.zeros(len(self.totals), np.intp), np.zeros(sample.size, np.intp)
         areas, own = self.areas(name), sample.records.classes(name)
         of_record = areas.find(own.labels)[own.codes]
-        for k in np.flatnonzero(~np.isin(areas.codes, of_record[weights > 0]) & (self.totals > 0))[
-            :1
-        ].tolist():
+        for k in first(~np.isin(areas.codes, of_record[weights > 0]) & (self.totals > 0)):
             raise self._error(
                 k, f"is in the {name} {areas.labels[areas.codes[k]]!r}, which has no record to draw on."
             )
@@ -174,6 +157,14 @@ def _independent(of_zone: Ints, of_record: Ints, controls: list[Control]) -> Ite
             yield np.flatnonzero(parts[of_zone] == part), records
 
 
+def _prior(weights: Floats, of_zone: Ints, of_record: Ints) -> Any:
+    """Each record's weight, in every zone of its sampling area."""
+    if not np.ptp(of_zone):
+        return Grid(weights, (None,), ("record",))
+    count = int(of_zone.max()) + 1
+    return sparse.csr_array(indicator(of_zone, count).T @ (indicator(of_record, count) * weights))
+
+
 def _near(control: Control, zones: Ints, records: Ints) -> Iterator[Constraint]:
     targets, areas = control.targets, control.areas
     used, codes = np.unique(areas.codes[zones], return_inverse=True)
@@ -181,8 +172,7 @@ def _near(control: Control, zones: Ints, records: Ints) -> Iterator[Constraint]:
     if len(areas.labels) == len(areas.codes):
         used = used[codes]
     else:
-        sums = sums.grouped(
-            zone={"area": pd.Categorical.from_codes(codes, [areas.labels[k] for k in used.tolist()])}
-        )
+        names = [areas.labels[k] for k in used.tolist()]
+        sums = sums.grouped(zone={"area": pd.Categorical.from_codes(codes, names)})
     if not np.isnan(targets.values[used]).all():
         yield sums.near(targets.values[used], targets.sd[used]).named(control.name)

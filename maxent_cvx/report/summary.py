@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from maxent_cvx.core.layout import shape_text
 from maxent_cvx.errors import amount, counted, error_size, listing
-from maxent_cvx.model.axes import shape_text
 from maxent_cvx.options import setting
 from maxent_cvx.report import measurements, weights
 from maxent_cvx.report.account import Account

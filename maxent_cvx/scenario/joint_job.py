@@ -18,7 +18,7 @@ from maxent_cvx.joint.moments import index_of
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import Rows
+from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import as_numbers
 from maxent_cvx.options import SamplingOptions
 from maxent_cvx.scenario.arrays import Arrays
@@ -69,9 +69,9 @@ class JointResult:
         whole, names = self.solution, tuple(self.job.marginals)
         matrices = {"multipliers": whole.multipliers, "rank_correlation": whole.rank_corr()}
         matrices |= {"covariance": whole.cov(), "correlation": whole.corr()}
-        pairs = Rows((Axis("variable", names), Axis("other", names)))
+        pairs = RowLabels((Axis("variable", names), Axis("other", names)))
         figures = {name: Figure.of(pairs, matrix) for name, matrix in matrices.items()}
-        return figures | {"mutual_information": Figure.of(Rows(), whole.mutual_information)}
+        return figures | {"mutual_information": Figure.of(RowLabels(), whole.mutual_information)}
 
     def summary(self) -> str:
         return str(self.solution.summary())
@@ -103,12 +103,14 @@ class JointResult:
                 everyone = list(self.job.marginals)
                 pair = (self.job.marginals[everyone[index_of(name, everyone)]] for name in subject)
                 low, high = joint.correlation_range(*pair)
-                return Figure.of_range(Figure.of(Rows(), low), Figure.of(Rows(), high))
+                return Figure.of_range(Figure.of(RowLabels(), low), Figure.of(RowLabels(), high))
             if question.kind == "expectation":
-                return Figure.of(Rows(), self._law.expect(_product(subject["powers"]), *subject["powers"]))
+                return Figure.of(
+                    RowLabels(), self._law.expect(_product(subject["powers"]), *subject["powers"])
+                )
             if len(subject) != len(names):
                 raise ModelError(f"The point needs a value for each of {listing(names)}, in that order.")
-            return Figure.of(Rows(), getattr(self._law, question.kind)(np.array(subject)))
+            return Figure.of(RowLabels(), getattr(self._law, question.kind)(np.array(subject)))
 
 
 def read_joint_job(given: Fields, questions: Mapping[str, Question], arrays: Arrays) -> JointJob:

@@ -177,6 +177,21 @@ def test_the_columns_of_a_routing_table_go_by_their_headings(counted, order):
     assert_allclose(counted(ROUTES.iloc[:, order], {1: 5, 2: 7}), [[1, 1, 1], [1, 1, 5], [7, 1, 1]])
 
 
+def test_so_they_do_for_a_stack_of_matrices_or_are_refused():
+    routes, stack = (
+        ROUTES.iloc[:, [0, 2, 1, 3]].astype({"link": str, "origin": str, "destination": str}),
+        np.ones((1, 3, 3)),
+    )
+    known = mx.linear(routes, over=[1, 2]) == [[5, 7]]
+    solution = mx.solve(known, axes={"matrix": 1, "row": 3, "col": 3}, prior=stack)
+    assert_allclose(solution.values[0], [[1, 1, 1], [1, 1, 5], [7, 1, 1]])
+    with pytest.raises(mx.ModelError, match="same names"):
+        mx.Problem(
+            mx.linear(routes) == 1,
+            axes={"home": 3, "work": 3},
+        )
+
+
 def test_a_count_on_a_link_that_no_route_uses(counted):
     assert_allclose(counted(ROUTES, {1: 5, 3: 0})[1, 2], 5)
     with pytest.raises(mx.ModelError, match=r"link '?3'?, which is empty"):
