@@ -111,10 +111,10 @@ class Solution:
 
     @cached_property
     def effective_size(self) -> float:
-        """Kish's (Σx)² / Σx²: how many equal weights would be as precise as these."""
+        """Kish's (Σx)² / Σx²: how many equal weights would be as precise. Replicate weights are left out."""
         from maxent_cvx import report
 
-        return report.effective_size(self._signed_table.cells)
+        return report.effective_size(self._account)
 
     def value(self, expression: Expression) -> Any:
         """Any expression at the answer: a float, or an array in axis order."""

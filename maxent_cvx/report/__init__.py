@@ -2,7 +2,6 @@
 
 from maxent_cvx.report.account import Account
 from maxent_cvx.report.comparison import compare, labelled_value
-from maxent_cvx.report.document import Listing, Section
 from maxent_cvx.report.failure import error_page
 from maxent_cvx.report.joint import joint_figure, joint_page
 from maxent_cvx.report.page import notebook_html, solution_figure, solution_page
@@ -11,8 +10,6 @@ from maxent_cvx.report.weights import effective_size
 
 __all__ = [
     "Account",
-    "Listing",
-    "Section",
     "compare",
     "effective_size",
     "error_page",

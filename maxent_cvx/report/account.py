@@ -21,7 +21,6 @@ from maxent_cvx.model import expressions as ex
 from maxent_cvx.model import multipliers
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.model.violations import Violation
-from maxent_cvx.report.document import Section
 from maxent_cvx.report.prior_table import PriorTable
 from maxent_cvx.report.readings import READ_UP_TO, Reading, left_side, readings
 
@@ -64,7 +63,6 @@ class Account:
     missed: Sequence[Violation] | None = None
     seed: int | None = None
     geh: bool = False  # also give the measurements' misses as GEH
-    extra: Sequence[Section] = ()  # what the caller has to say first
 
     @cached_property
     def readings(self) -> list[Reading]:

@@ -46,15 +46,8 @@ def section(account: Account, limit: int, *details: Part) -> Section:
     return Section("Moved", words, table, *_verdicts(account, measured), *details, title="The measurements")
 
 
-def by_constraint(account: Account, limit: int) -> Listing:
-    """The fit of each constraint that holds several measurements."""
-    rows = [
-        (reading.origin.name, amount(len(z)), number(float(z @ z), 4), number(np.abs(z).max(), 3))
-        for reading in account.readings
-        if len(z := reading.misses[reading.measured]) > 1
-    ]
-    columns = ("Constraint", "Measurements", "χ²", "Largest miss in sd")
-    return Listing(columns, rows[:limit] * (len(rows) > 1), 3, "The fit of each constraint")
+def chi_square(misses: Floats) -> str:
+    return f"χ² = {number(round(float(misses @ misses), 6), 4)}"
 
 
 def geh(value: Floats | float, target: Floats | float) -> Floats:
@@ -80,7 +73,8 @@ def cautions(account: Account) -> Iterator[str]:
     faults = [f"has emptied {counted(emptied, 'cell')}"] * bool(emptied)
     if z @ z < len(z) / 2 and _chance_below(z) < UNLIKELY:
         faults.insert(
-            0, f"follows the measurements far more closely than their sds warrant ({_chi_square(z)})"
+            0,
+            f"follows the measurements far more closely than their sds warrant ({chi_square(z)} for {len(z):,})",
         )
     if faults:
         yield (
@@ -93,7 +87,7 @@ def _verdicts(account: Account, measured: Sequence[Reading]) -> Iterator[str]:
     z = _misses(measured)
     too_large = z @ z > 2 * len(z) and _chance_below(z) > 1 - UNLIKELY
     reason = " That is more than their sds explain: some are faulty, or the sds are too small."
-    yield f"{_chi_square(z)}.{reason * bool(too_large)}"
+    yield f"{chi_square(z)} for {counted(len(z), 'measurement')}.{reason * bool(too_large)}"
     # Where most miss by more than their sds, only those that stand out from the rest are suspect.
     bar = FAULTY * max(1.0, float(np.median(np.abs(z))) / MEDIAN_MISS)
     if faulty := int(np.count_nonzero(np.abs(z) > bar)):
@@ -115,10 +109,6 @@ def _largest(readings: Sequence[Reading], limit: int) -> list[tuple[Reading, int
 
 def _misses(readings: Sequence[Reading]) -> Floats:
     return np.concatenate([reading.misses[reading.measured] for reading in readings])
-
-
-def _chi_square(z: Floats) -> str:
-    return f"χ² = {number(round(float(z @ z), 6), 4)} for {counted(len(z), 'measurement')}"
 
 
 def _chance_below(z: Floats) -> float:

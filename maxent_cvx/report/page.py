@@ -23,14 +23,12 @@ MEANINGS = {
 
 
 def solution_page(account: Account, title: str | None = None) -> str:
-    fit = changes.against_measurements(account), measurements.by_constraint(account, ON_PAGE)
     sections = [
-        *account.extra,
         summary.rounding(account, ON_PAGE),
         *weights.sections(account, 5 * ON_PAGE),
         Section("The answer", *(() if account.statement.is_survey else views(account))),
         changes.section(account),
-        measurements.section(account, IN_NOTEBOOK, *fit),
+        measurements.section(account, IN_NOTEBOOK, changes.against_measurements(account)),
         summary.known(account, ON_PAGE, *_entries(account)),
     ]
     title = title or ("Survey weights" if account.statement.is_survey else "The most likely table")
@@ -91,6 +89,7 @@ def _entries(account: Account) -> Iterator[Listing]:
             "their miss" if kind == "near" else "how hard they press",
         )
         extent = extent if len(entries) == stated else f"{len(entries):,} of {extent}, chosen by {by}"
+        extent += f"; {measurements.chi_square(reading.misses[reading.measured])}" * (kind == "near")
         yield _listing([_figures(account, entry, kind) for entry in entries], origin.name, extent)
     yield _listing(singles, "Single numbers")
 

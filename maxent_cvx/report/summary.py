@@ -41,7 +41,6 @@ def summary_text(account: Account) -> str:
     return as_text(
         [
             Section("Table", headline(account)),
-            *account.extra,
             *inputs(account, 20),
             *weights.sections(account, 60),
             known(account, 15),
@@ -80,7 +79,12 @@ def inputs(account: Account, limit: int) -> Iterator[Section]:
         why = ", ".join(f"{n:,} {cause}" for cause, n in causes.items() if n)
         words += f" {counted(count, 'cell is', 'cells are')} impossible ({why})."
     yield Section("Prior", words, title="The prior")
-    yield Section("Files", *notes[:limit], more(len(notes) - limit, "note"), title="How the files were read")
+    yield Section(
+        "Notes" if account.statement.is_survey else "Files",
+        *notes[:limit],
+        more(len(notes) - limit, "note"),
+        title="How the data was read",
+    )
 
 
 def known(account: Account, limit: int, *details: Part) -> Section:

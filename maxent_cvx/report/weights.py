@@ -17,8 +17,15 @@ from maxent_cvx.report.readings import Reading
 from maxent_cvx.report.text import more
 
 
-def effective_size(weights: Floats) -> float:
-    """Kish's (Σw)² / Σw², or 0 for weights that are all 0."""
+def effective_size(account: Account) -> float:
+    if account.statement.is_survey:
+        return _kish(_weights(account)[0])
+    table, signs = account.outcome.answer.table, account.statement.program.signs
+    return _kish(table.cells if signs is None else table.cells * signs)
+
+
+def _kish(weights: Floats) -> float:
+    """(Σw)² / Σw², or 0 for weights that are all 0."""
     scaled = weights / (np.abs(weights).max(initial=0) or 1.0)
     return float(scaled.sum() ** 2 / (scaled @ scaled or 1.0))
 
@@ -29,8 +36,8 @@ def sections(account: Account, limit: int) -> Iterator[Section]:
     if not statement.is_survey and (len(statement.axes) > 1 or not account.has_prior):
         return
     after, before = _weights(account)
-    count, size = len(after), effective_size(after)
-    earlier = "" if before is None else f", from {amount(effective_size(before))} in the prior"
+    count, size = len(after), _kish(after)
+    earlier = "" if before is None else f", from {amount(_kish(before))} in the prior"
     words = f"The effective size is {amount(size)} of {counted(count, 'record' if statement.is_survey else 'cell')}"
     lines, drawn = (
         [f"{words}{earlier}."],

@@ -5,6 +5,7 @@ import io
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from scipy import sparse, stats
 
 import maxent_cvx as mx
 from maxent_cvx import report
+from maxent_cvx.core.tables import Table
+from maxent_cvx.report.prior_table import PriorTable
 
 NASTY = ["<script>alert(1)</script>", '"><img src=x onerror=y>', "&amp; $x^$ </svg>"]
 pyplot.switch_backend("agg")
@@ -193,3 +196,21 @@ solution.report("page.html"), solution._repr_html_()
 assert not {"matplotlib.pyplot", "pandas"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_large_table_is_read_only_through_sums_and_samples(monkeypatch, page_of):
+    monkeypatch.setattr("maxent_cvx.report.readings.READ_UP_TO", 10)
+    monkeypatch.setattr("maxent_cvx.report.account.READ_UP_TO", 10)
+    prior = np.arange(1.0, 13).reshape(3, 4)
+    solution = mx.solve([mx.row_sum() == 2 * prior.sum(1), mx.cells() <= 100], prior=prior)
+    stored = solution._outcome.answer.table
+
+    class Lazy(Table):
+        layout, at, _read = stored.layout, stored.at, stored._read
+        cells = property(lambda self: pytest.fail("the table was gathered"))
+
+    monkeypatch.setattr(PriorTable, "cells", Lazy.cells)
+    answer = replace(solution._outcome.answer, table=Lazy())
+    lazy = mx.Solution(solution._statement, replace(solution._outcome, answer=answer))
+    assert "total 156" in lazy.summary()
+    assert ["A sample of the cells", "12", "2", "0", "1"] in page_of(lazy).rows
