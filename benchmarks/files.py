@@ -56,10 +56,9 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         planted = _write_inputs(folder)
-        yield _fit(folder, "csv", planted, "pandas + POT", WITH_PANDAS)
-        yield _fit(
-            folder, "omx", planted, "openmatrix + POT", WITH_OPENMATRIX, "; neither compresses its output"
-        )
+        yield _fit(folder, "csv", planted, "pandas + POT", WITH_PANDAS, 2)
+        note = "; neither compresses its output"
+        yield _fit(folder, "omx", planted, "openmatrix + POT", WITH_OPENMATRIX, 2.5, note)
 
 
 def _process(command, folder):
@@ -83,7 +82,7 @@ def _write_inputs(folder):
     return planted
 
 
-def _fit(folder, ending, planted, peer, script, note=""):
+def _fit(folder, ending, planted, peer, script, factor, note=""):
     arguments = f"fit --rows rows.csv --cols cols.csv --prior prior.{ending} -o ours.{ending}"
     ours = _process([COMMAND, *arguments.split()], folder)
     theirs = _process([sys.executable, "-c", script], folder)
@@ -92,7 +91,7 @@ def _fit(folder, ending, planted, peer, script, note=""):
         raise AssertionError(f"An answer in {ending} differs from the planted one: {errors}")
     notes = f"worst relative error of a cell {errors[0]:.0e} against {errors[1]:.0e}{note}"
     job = f"Fit {ZONES:,} × {ZONES:,} from {ending.upper()} to {ending.upper()}"
-    return Row(job, ours, peer, theirs, "2× faster", 2 * ours <= theirs, notes)
+    return Row(job, ours, peer, theirs, f"{factor}× faster", factor * ours <= theirs, notes)
 
 
 def _read(path):

@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,7 @@ def _table(data: bytes, ending: str, request: Request) -> tuple[FileTable, str]:
     delimiter = _TABS.get(delimiter, delimiter)
     table = table_in(_lines(text, delimiter, request), request, delimiter)
     table.notes.extend(notes)
-    return table, encoding
+    return replace(table, unmarked=encoding == "utf_8" and not data.startswith(_MARK)), encoding
 
 
 def _reader(text: str, delimiter: str) -> Any:
@@ -120,12 +121,12 @@ def _separator(target: Target) -> str:
     return _TABS.get(options.delimiter or "", options.delimiter or usual)
 
 
-def dump_delimited(target: Target, frame: Any, kept: list[str], _: Any) -> None:
+def dump_delimited(target: Target, frame: Any, kept: list[str], unmarked: bool | None) -> None:
     from maxent_cvx.files.arrow import lines_of
 
     lines = list(lines_of(frame, kept, _separator(target), target.options.decimal))
     with packing(target) as file:
-        file.write(_MARK * (not all(map(bytes.isascii, lines))))
+        file.write(_MARK * (not (unmarked or all(map(bytes.isascii, lines)))))
         file.writelines(lines)
 
 

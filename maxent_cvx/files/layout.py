@@ -153,7 +153,7 @@ class Columns:
             return others
         if table.headings is None and not listed and (ndim == 2 < len(others) if text else not self.words):
             return []
-        possible = [j for j in others if self.may_label(j) or self._holds_labels(j)] or others
+        possible = [j for j in others[: 2 * MAX_AXES] if self.may_label(j) or self._holds_labels(j)] or others
         sure = [j for j in possible if self._holds_labels(j) and (j < last or last == 0)]
         sure = [j for j in sure if j < 3 or j in self.words or not self.unique(others[:j])]
         if not (listed or text or 0 in sure) and len(self.words) == 1 and self._come_late(self.words[0]):
@@ -179,7 +179,7 @@ class Columns:
     def _last_values(self) -> int:
         """The last column of numbers that are not labels."""
         numeric = [j for j in self.all if j not in self.words]
-        measures = [j for j in numeric if not self._holds_labels(j)]
+        measures = [j for j in numeric[-2 * MAX_AXES :] if not self._holds_labels(j)]
         if measures == [0] and not (self.is_headed(0, VALUE_HEADING) or self._is_paired(self.all[-1])):
             return self.all[-1]
         return (measures if len(measures) == 1 else numeric or self.all)[-1]

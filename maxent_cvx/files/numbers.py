@@ -73,9 +73,12 @@ def read_numbers(table: FileTable, columns: Sequence[int]) -> Floats:
     """The numbers in some columns, with NaN for a blank."""
     options, values = table.request.options, np.empty((len(columns), len(table)))
     if table.delimiter == "," and not (options.decimal or options.thousands):
-        points = [table.columns[j].plain(".") for j in columns]
-        if all(plain is not None for plain in points):
-            return np.array(points).T
+        for k, column in enumerate(columns):
+            if (plain := table.columns[column].plain(".")) is None:
+                break
+            values[k] = plain
+        else:
+            return values.T
     decimal = decimal_mark(table, columns)
     if decimal == ",":
         table.notes.append("Numbers were read with a decimal comma.")
@@ -93,8 +96,9 @@ def decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
     if stated := options.decimal or {",": ".", ".": ","}.get(options.thousands or ""):
         return stated
     for column in columns:
-        rows = table.columns[column].holding("[.,]")
-        for row, text in zip(rows.tolist(), map(str, table.columns[column].take(rows).cells()), strict=True):
+        cells = table.columns[column]
+        for row in map(int, cells.holding("[.,]")):
+            text = str(cells.items[row]).strip()
             point, comma = parse(text, "."), parse(text, ",")
             if (point is None) != (comma is None):
                 return "," if point is None else "."
@@ -130,6 +134,8 @@ def _spelled_numbers(table: FileTable, column: int, decimal: str, signs: set[str
             value, note = 0.0, f"{cell!r} was taken as 0."
         elif cell in options.missing or cell.casefold() in _MISSING:
             value, note = np.nan, f"{cell!r} was taken as blank."
+        elif cell.casefold() in ("true", "false"):
+            value, note = float(cell.casefold() == "true"), "True and False were taken as 1 and 0."
         elif value is None:
             raise table.error(f"{table.cell_name(row, column)} {_fault(cell, decimal)}")
         elif cell.endswith("%"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -144,16 +143,17 @@ def write_omx(target: Target, table: Data) -> None:
     texts = label_texts(data)
     zones = _zones_to_keep(target, data, matrices) if target.begins(b"\x89HDF") else None
     order: Any = ...
-    if zones:
-        shutil.copyfile(target.name, target.path)
     if zones and zones != texts:
         places = [{text: k for k, text in enumerate(axis)} for axis in texts]
         order, texts = np.ix_(*([at[x] for x in axis] for at, axis in zip(places, zones, strict=True))), zones
     names = given or data.lookups
     shared = texts[0] == texts[1] and len(names) < 2
     names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
-    with _Sink(target.path, "r+") as sink, _h5py().File(sink, "r+" if zones else "w") as file:
-        if not zones:
+    with _Sink(target.path, "r+") as sink, _h5py().File(sink, "w") as file:
+        if zones:
+            with _h5py().File(target.name, "r") as old:
+                _copy(old, file, {f"/data/{name}" for name in matrices})
+        else:
             file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(data.shape, np.int32))
             file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
         for name, matrix in matrices.items():
@@ -182,12 +182,23 @@ def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[
     return None
 
 
+def _copy(old: Any, new: Any, replaced: set[str]) -> None:
+    """A group's attributes and members, as they are stored, without the matrices that are replaced."""
+    new.attrs.update(old.attrs)
+    for name in (name for name in old if f"{old.name}/{name}" not in replaced):
+        if not isinstance(link := old.get(name, getlink=True), _h5py().HardLink):
+            new[name] = link
+        elif old[name].name == "/data":
+            _copy(old[name], new.create_group(name), replaced)
+        else:
+            old.copy(name, new)
+
+
 def _write_matrix(group: Any, name: str, values: Any, dtype: str | None) -> None:
     # Compressing a large table of distinct doubles saves a tenth of the space for most of the time.
     compress = values.size < _LARGE_CELLS or values.dtype.kind != "f" or np.mean(values[::16] == 0) > 0.5
     filters = {"compression": "gzip", "compression_opts": 1, "shuffle": True} if compress else {}
     chunks = (min(max(_CHUNK_CELLS // values.shape[1], 1), len(values)), values.shape[1])
-    group.pop(name, None)
     matrix = group.create_dataset(name, values.shape, dtype or values.dtype, chunks=chunks, **filters)
     for rows, slab in slabs(values, dtype, 16 * chunks[0] * chunks[1]):
         matrix[rows] = slab

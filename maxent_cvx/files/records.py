@@ -12,7 +12,7 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.files.formats import format_of
-from maxent_cvx.files.numbers import decimal_mark, holds_numbers, read_numbers
+from maxent_cvx.files.numbers import decimal_mark, is_word, read_numbers
 from maxent_cvx.files.reading import PathLike, load, request_for
 from maxent_cvx.files.table import SAMPLE, FileTable, text_of
 from maxent_cvx.files.totals import find_totals
@@ -40,7 +40,7 @@ class Original:
     kind: str  # of the format
     columns: Any  # a frame
     options: dict[str, Any] = field(default_factory=dict)  # of writing, to give the same form again
-    about: Any = None  # what SPSS or Stata says of each variable
+    about: Any = None  # for the format's own use, such as what SPSS says of each variable
 
 
 def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) -> Any:
@@ -77,15 +77,16 @@ def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any
     if not names or len(set(names)) < len(names):
         repeated = next((f"is {name!r}" for name in names if names.count(name) > 1), "is missing")
         raise table.error(f"the heading of more than one column {repeated}. Give each its own.")
+    table = _without_total(table)
     numeric = [
         j
         for j, column in enumerate(table.columns)
         if names[j] not in text
-        and holds_numbers(column.cells(SAMPLE), options)
+        and not any(map(is_word, set(column.cells(SAMPLE)) - set(options.missing)))
         and not column.holding(_CODE).size
     ]
     decimal, numbers = decimal_mark(table, numeric), {}
-    table = _without_total(table.asking(decimal=decimal), numeric)
+    table = table.asking(decimal=decimal)
     for j in numeric:
         with suppress(ModelError):  # some cell is a word, as in the sizes 1, 2, 3 and 4+
             numbers[j] = _narrowed(pd.Series(read_numbers(table, [j])[:, 0]))
@@ -95,18 +96,20 @@ def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any
         marks = pd.to_numeric(list(options.missing), errors="coerce") if j in numbers else options.missing
         columns[name] = column.mask(column.isin(marks)) if options.missing else column
     form = {"delimiter": table.delimiter, "decimal": decimal} if table.delimiter in tuple(",;\t|") else {}
-    return pd.DataFrame(columns, copy=False), Original(kind, pd.DataFrame(stored, copy=False), form)
+    return pd.DataFrame(columns, copy=False), Original(
+        kind, pd.DataFrame(stored, copy=False), form, table.unmarked
+    )
 
 
-def _without_total(table: FileTable, numeric: list[int]) -> FileTable:
+def _without_total(table: FileTable) -> FileTable:
     """A last row named Total is no record, if some column adds up to it."""
     label = text_of(table.columns[0].take(np.array([len(table) - 1])).cells()[0])
     if table.request.options.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
         return table
     lines = np.full((len(table), len(table.columns)), np.nan)
-    for j in numeric:
+    for j in range(1, len(table.columns)):
         with suppress(ModelError):
-            lines[:, j] = read_numbers(table, [j])[:, 0]
+            lines[:, j] = read_numbers(replace(table, notes=[]), [j])[:, 0]
     return table.with_rows(
         ~find_totals(["-"] * (len(table) - 1) + [label], lines, table.asking(column="-"), "row")
     )

@@ -39,7 +39,7 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     body = [k for k in range(first, len(rows)) if rows[k] not in repeats]
     repeated = sorted({*numbers[first:]} - {numbers[k] for k in body})
     left_out = {"Title": numbers[:start], "Repeated heading": repeated}
-    if headings and len(body) > 1 and not request.records and _holds_units(rows[body[0]], rows[body[1]]):
+    if headings and len(body) > 1 and _holds_units(rows[body[0]], rows[body[1]]):
         left_out["Unit"] = [numbers[body.pop(0)]]
     end = _footnotes_start(rows, numbers, lengths, body, headings or ())
     left_out["Footnote"] = [numbers[k] for k in body[end:]]
@@ -153,8 +153,10 @@ def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> R
 
 
 def _holds_units(row: Row, below: Row) -> bool:
-    """Whether a row under the headings has no label, and no number where the next row has."""
-    return row[0] == "" and below[0] != "" and any(map(is_number, below[1:])) and not any(map(is_number, row))
+    """Whether a row under the headings has no label and no number, and words where the next has numbers."""
+    over = [cell for cell, other in zip(row[1:], below[1:], strict=True) if is_number(other)]
+    worded = any(is_word(cell) or cell == "-" for cell in over)
+    return row[0] == "" and below[0] != "" and worded and not any(map(is_number, row))
 
 
 def _footnotes_start(

@@ -96,6 +96,7 @@ class FileTable:
     left_out: dict[str, list[int]] = field(default_factory=dict)  # the numbers of other rows, by kind
     notes: list[str] = field(default_factory=list)  # added to by each step of reading
     headings_end: float = inf  # the place at which a line of headings was ended
+    unmarked: bool = False  # the file is UTF-8 with no byte-order mark
     groups: list[str] | None = None  # an upper row of headings, where the lower row repeats under each
 
     def __len__(self) -> int:

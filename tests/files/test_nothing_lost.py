@@ -130,6 +130,24 @@ for totals, limit in (("150.csv", 20_480), ("20.csv", 1024)):
 
 
 @posix
+def test_records_on_a_full_disk_leave_nothing(tmp_path):
+    script = """
+import resource, sys, numpy, pandas
+from maxent_cvx import ModelError, files
+sys.dont_write_bytecode = True
+frame = pandas.DataFrame({"weight": numpy.random.default_rng(0).random(300)})
+resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048))
+for suffix in ("csv", "csv.gz", "zip", "xlsx", "parquet", "sav", "dta"):
+    try:
+        files.write_records("out." + suffix, frame)
+    except ModelError:
+        print("refused")
+"""
+    done = python(script, tmp_path)
+    assert (done.stdout.split(), done.stderr) == (["refused"] * 7, "") and not list(tmp_path.iterdir())
+
+
+@posix
 def test_termination_leaves_no_temporary_file(tmp_path):
     script = """
 import signal

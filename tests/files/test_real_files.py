@@ -70,3 +70,8 @@ def test_the_school_sample(data):
 def test_contingency_tables(name, shape, total, options, data):
     table = read_data(data / f"loglinear/{name}.csv", **options)
     assert (table.shape, table.values.sum()) == (shape, total)
+
+
+def test_the_compressed_sample_households(data):
+    households = read_table(data / "small_area_knox/cind_4701601.csv.gz")
+    assert households.shape == (2709, 182) and set(households["txv_own_no_vehicle"]) == {0, 1}

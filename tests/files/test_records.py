@@ -32,7 +32,7 @@ def test_text_comes_back_byte_for_byte(copies, saved, tmp_path, monkeypatch):
     assert records["Total"].dtype == np.int64
     write_records(tmp_path / "out.csv", records.assign(raked=1 / 3), like=records)
     expected = heading[:-1] + ",raked\n" + "".join(f"{row[:-1]},{1 / 3}\n" for row in rows) * copies
-    assert (tmp_path / "out.csv").read_text("utf-8-sig") == expected
+    assert (tmp_path / "out.csv").read_text("utf-8") == expected
 
 
 def test_rows_may_be_drawn_and_columns_changed(saved, tmp_path):
@@ -58,6 +58,7 @@ def test_records_pass_through_every_format(suffix, saved, tmp_path):
     [
         "Survey of 2026\n\nid,sex,weight\n1,f,2.5\n\n2,m,1\nSource: a panel\n",
         "id,sex,weight\n1,f,2.5\n2,m,1\nTotal,,3.5\n",
+        "id,sex,weight\n,,persons\n1,f,2.5\n2,m,1\n",
         "sep=;\nid;sex;weight;\r\n1; f ;2,5;\r\n2;m;1;\r\n",
     ],
 )
