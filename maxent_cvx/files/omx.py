@@ -6,6 +6,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -149,21 +151,37 @@ def write_omx(target: Target, table: Data) -> None:
     names = given or data.lookups
     shared = texts[0] == texts[1] and len(names) < 2
     names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
-    with _Sink(target.path, "r+") as sink, _h5py().File(sink, "w") as file:
+
+    def fill(file: Any) -> None:
         if zones:
             with _h5py().File(target.name, "r") as old:
                 _copy(old, file, {f"/data/{name}" for name in matrices})
         else:
             file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(data.shape, np.int32))
             file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
-        for name, matrix in matrices.items():
-            _write_matrix(file.require_group("data"), name, dense(matrix)[order], target.options.dtype)
+        while matrices:
+            name = next(iter(matrices))
+            _write_matrix(
+                file.require_group("data"), name, dense(matrices.pop(name))[order], target.options.dtype
+            )
         lookups = file.require_group("lookup")
         for axis, lookup in enumerate(names[:2] if given or not len(lookups) else ()):
             is_labelled = any(data.labels[axis : axis + 1 + shared])
             if is_labelled and (lookup := lookup.replace("/", "_")) not in lookups:
                 lookups[lookup] = _lookup(texts[axis])
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
+
+    def write() -> None:
+        with _Sink(target.path, "r+") as sink, _h5py().File(sink, "w") as file:
+            fill(file)
+
+    with ThreadPoolExecutor(
+        1
+    ) as thread:  # Ctrl-C reaches only the main thread, and inside HDF5 would crash it
+        try:
+            thread.submit(copy_context().run, write).result()
+        finally:
+            matrices.clear()  # after Ctrl-C, no other is begun
 
 
 def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:

@@ -148,6 +148,29 @@ for suffix in ("csv", "csv.gz", "zip", "xlsx", "parquet", "sav", "dta"):
 
 
 @posix
+def test_ctrl_c_inside_hdf5_keeps_the_old_file(demand):
+    script = """
+import os, signal, time, numpy
+from maxent_cvx.files import omx, write_table
+signal.signal(signal.SIGINT, signal.default_int_handler)
+write = omx._Sink.write
+def interrupted(self, data):
+    omx._Sink.write = write
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.05)
+    return write(self, data)
+omx._Sink.write = interrupted
+try:
+    write_table("demand.omx", numpy.eye(2), matrix="new")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    before, done = demand.read_bytes(), python(script, demand.parent)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "interrupted\n", "")
+    assert demand.read_bytes() == before and list(demand.parent.iterdir()) == [demand]
+
+
+@posix
 def test_termination_leaves_no_temporary_file(tmp_path):
     script = """
 import signal
