@@ -189,10 +189,9 @@ def require_safe_outputs(outputs: Iterable[DataFile], inputs: Iterable[DataFile]
         if (real := files.writable_path(path)) in written:
             raise ModelError(f"Cannot write {path}: it is given for two outputs. Choose another name.")
         if any(real == other and (its in (part, None) or not part) for other, its in read):
-            raise ModelError(
-                f"Cannot write {path}: it is an input. Choose another name. To add a matrix or a sheet to "
-                "it, name both the one to read and another to write."
-            )
+            can_add = path.suffix.lower() in (".omx", ".xlsx")
+            advice = " To add a matrix or a sheet to it, name both the one to read and another to write."
+            raise ModelError(f"Cannot write {path}: it is an input. Choose another name.{advice * can_add}")
         written[real] = path
     return list(written.values())
 

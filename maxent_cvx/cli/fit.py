@@ -69,6 +69,8 @@ def _problem(arguments: Namespace, inputs: FitInputs) -> Problem:
         if sd is not None and arguments.trust == side:
             raise ModelError(f"--trust {side} makes those totals exact, and --{side}-sd does not. Drop one.")
         is_exact = sd is None and arguments.trust in (None, side)
+        if sd is None and not is_exact and any(vars(arguments)[f"{x}_sd"] is not None for x in _SDS):
+            raise ModelError(f"With other sds given, totals that may move need one too. Add --{side}-sd.")
         constraints.append((sums == totals if is_exact else sums.near(totals, sd)).named(name))
     if arguments.symmetric:
         constraints.append(symmetric().named("symmetry"))

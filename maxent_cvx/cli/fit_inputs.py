@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from maxent_cvx.cli import flags
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.files import read_data
-from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.axes import DIRECTIONS, Axis
 from maxent_cvx.model.data import Data, Grid
 from maxent_cvx.model.expressions import Expression, col_sum, margin, row_sum
 from maxent_cvx.options import option_syntax
@@ -29,6 +29,8 @@ def spread(text: str) -> float | Path:
     try:
         return Share(float(text[:-1]) / 100) if text.endswith("%") else float(text)
     except ValueError:
+        if not Path(text).suffix:
+            raise ArgumentTypeError(f"write 2.5, 5% or the name of a file, not {text!r}") from None
         return Path(text)
 
 
@@ -72,12 +74,10 @@ class FitInputs:
             )
         if len(data.shape) == 2:
             return data
-        segment = _SEGMENT_NAMES.get(
-            Path(self._arguments.output or "").suffix.lower(), data.names[0] or "segment"
-        )
-        return _reordered(
-            replace(data, names=(segment, *data.names[1:])), (1, 2, 0) if self._segment else (0, 1, 2)
-        )
+        ending, (segment, rows, cols) = Path(self._arguments.output or "").suffix.lower(), data.names
+        zones = (rows or "row", cols or "col") if rows or cols else DIRECTIONS
+        named = replace(data, names=(_SEGMENT_NAMES.get(ending, segment or "segment"), *zones))
+        return _reordered(named, (1, 2, 0)) if self._segment else named
 
     def _read(self, name: str, ndim: int) -> Data:
         with option_syntax(f"--{name}-"):

@@ -47,7 +47,8 @@ def matrices(path):
 @pytest.mark.parametrize("layout", ["wide", "long"])
 def test_every_matrix_of_a_file(run, demand, layout):
     save_ends(PLANTED, layout)
-    run(f"{FIT} --prior base.omx --matrix '*' -o new.omx --report page.html")
+    out = run(f"{FIT} --prior base.omx --matrix '*' -o new.omx --report page.html").out
+    assert "matrix × origin × destination" in out
     assert_allclose(matrices("new.omx"), PLANTED, rtol=1e-7)
 
 
@@ -59,6 +60,16 @@ def test_every_sheet_of_a_workbook(run, demand):
     sheets = pd.read_excel("new.xlsx", sheet_name=None, index_col=0)
     assert list(sheets) == SEGMENTS
     assert_allclose(list(sheets.values()), PLANTED, rtol=1e-7)
+
+
+def test_segments_with_no_lookup_take_the_zones_of_the_totals(run, demand):
+    with h5py.File("base.omx", "a") as file:
+        del file["lookup/taz"]
+    for name in ("out.csv", "in.csv"):
+        pd.read_csv(name)[::-1].to_csv(name, index=False)
+    result = json.loads(run(f"{FIT} --prior base.omx --prior-matrix work shop school --json").out)
+    assert result["labels"]["origin"] == list(map(str, ZONES))
+    assert_allclose(result["values"], PLANTED, rtol=1e-7)
 
 
 def test_segments_with_a_zero_diagonal(run, demand):
@@ -100,6 +111,8 @@ def test_measured_totals_are_weighed_against_the_prior(run, sds):
     assert_allclose(json.loads(run(f"{line} {sds} --json").out)["values"], np.full((2, 2), cell))
     assert "GEH" in run(f"{line} {sds} --geh").out
     assert "Drop one" in run(f"{line} {sds} --trust rows", code=2).err
+    assert "Add --cols-sd" in run(f"{line} --prior-sd 10% --trust rows", code=2).err
+    assert "write 2.5, 5%" in run(f"{line} --prior-sd 0,3", code=2).err
 
 
 def test_set_and_saved_multipliers(run):
