@@ -4,6 +4,7 @@ import time
 from unittest import mock
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 import maxent_cvx as mx
 from benchmarks.harness import Row, best_time
@@ -33,9 +34,9 @@ def cut_off(prior, table, origins, destinations):
     return prior, table
 
 
-def conflict_of(constraints, prior):
+def conflict_of(constraints, prior, axes=None):
     try:
-        mx.solve(constraints, prior=prior)
+        mx.solve(constraints, prior=prior, axes=axes)
     except mx.InfeasibleError as error:
         return error.conflict
     raise AssertionError("the conflict was not found")
@@ -56,7 +57,44 @@ def time_in_checks(solve):
     return sum(seconds)
 
 
+def cost_range(zones):
+    """The least and the greatest total cost under both margins, and the time that they take."""
+    rng = np.random.default_rng(0)
+    cost = np.hypot(*(np.subtract.outer(along, along) for along in rng.uniform(0, 100, (2, zones))))
+    problem = mx.Problem([mx.row_sum() == 1, mx.col_sum() == 1], axes=cost.shape)
+    cost += rng.uniform(0, 10, cost.shape)
+    seconds, ends = best_time(lambda: problem.range(mx.dot(cost), progress=False), 2)
+    np.testing.assert_allclose(
+        ends, [cost[linear_sum_assignment(cost, most)].sum() for most in (False, True)]
+    )
+    return seconds
+
+
+def conflict_in_one_zone(zones=2_000, records=2_000):
+    rng = np.random.default_rng(0)
+    sizes, table = rng.integers(0, 4, records), rng.lognormal(0, 1, (zones, records))
+    classes, persons = np.eye(4)[sizes], sizes + 1.0 + (sizes == 3) * rng.integers(0, 3, records)
+
+    def known(counts):
+        return [mx.dot(classes, over="record") == table @ classes, mx.dot(persons, over="record") == counts]
+
+    options = {"axes": {"zone": zones, "record": records}, "prior": rng.uniform(1, 2, table.shape)}
+    ordinary, _ = best_time(lambda: mx.solve(known(table @ persons), **options), 3)
+    too_few = table @ persons * np.where(np.arange(zones) == 11, 0.8, 1)
+    seconds, conflict = best_time(lambda: conflict_of(known(too_few), **options), 3)
+    assert {member.labels[0] for member in conflict.members} == {11}
+    job, met = f"too few persons in one of {zones:,} zones", seconds <= MOST * ordinary
+    return Row(job, seconds, "an ordinary solve", ordinary, f"≤ {MOST}×", met, is_cost=True)
+
+
 def run():
+    yield from trip_conflicts()
+    yield conflict_in_one_zone()
+    small, large = cost_range(316), cost_range(1_000)
+    yield Row("the range of a total cost on 1,000 zones", large, "a tenth of the cells", small, is_cost=True)
+
+
+def trip_conflicts():
     prior, table = trip_table(ZONES)
     constraints = margins(table)
     ordinary, solution = best_time(lambda: mx.solve(constraints, prior=prior))

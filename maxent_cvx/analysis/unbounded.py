@@ -25,6 +25,7 @@ from maxent_cvx.solvers.highs import LinearSolver
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 
 SHOWN = 5
+SAMPLES = (20_000, 200_000)  # cells
 MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
 
 
@@ -103,12 +104,17 @@ def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | N
     if program.layout.size > MAX_STORED_CELLS:
         return None
     free = np.isinf(program.cell_limits()[1]) & (program.adjoint([_limiting(b) for b in program.blocks]) == 0)
-    if not free.any():
-        return None
-    cells = _growing(
-        replace(_directions(program), prior=LinearPrior(1.0 * free), cell_blocks=()), free, clock
-    )
-    return _message(list(map(statement.cell_name, cells[:SHOWN])), len(cells)) if cells.size else None
+    # A direction among some of the cells is one among all, and a random few usually hold one.
+    order, directions = np.random.default_rng(0).permutation(np.flatnonzero(free)), _directions(program)
+    for count in sorted({min(count, len(order)) for count in (*SAMPLES, len(order))} - {0}):
+        some = np.zeros(len(free), bool)
+        some[order[:count]] = True
+        some |= program.layout.mirrored(some, False) if program.symmetric else False
+        if (
+            cells := _growing(replace(directions, prior=LinearPrior(1.0 * some), cell_blocks=()), some, clock)
+        ).size:
+            return _message(list(map(statement.cell_name, cells[:SHOWN])), len(cells))
+    return None
 
 
 def _growing(directions: Program, free: Bools, clock: Clock) -> Ints:

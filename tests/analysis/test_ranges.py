@@ -183,3 +183,14 @@ def test_errors():
         mx.Problem([mx.total() == 4, mx.custom(lambda X: [X[0] <= 1])], axes=(2,)).range(mx.cells())
     with pytest.raises(mx.ModelError, match="fewer at a time"):
         mx.Problem([mx.row_sum() == 1, mx.cells() <= 0.5], axes=(300, 300)).range(mx.cells())
+
+
+@pytest.mark.parametrize("cap", [np.inf, 1, 0.02])
+def test_a_long_sum_with_floors_and_caps(cap):
+    """With row sums alone, each row gives the floor to every cell and fills the cheapest with the rest."""
+    costs = np.random.default_rng(0).random((60, 200))
+    known = [mx.row_sum() == 3, mx.cells().between(0.005, cap)]
+    filled = np.diff(np.minimum(np.arange(201) * min(cap - 0.005, 2), 2)) + 0.005
+    ordered = np.sort(costs).sum(axis=0)
+    found = mx.Problem(known, axes=costs.shape).range(mx.dot(costs))
+    assert found == pytest.approx((ordered @ filled, ordered[::-1] @ filled), rel=1e-9)

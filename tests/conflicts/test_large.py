@@ -1,5 +1,8 @@
 """Tables too large for a linear program on every cell: flows, sweeps along the engine's drift, merged columns."""
 
+import itertools
+import time
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -139,3 +142,12 @@ def test_raking_with_one_class_inside_another():
 def test_unequal_totals_of_a_table_too_large_to_store():
     conflict = refusal([mx.row_sum() == np.full(200_000, 2.0), mx.col_sum() == np.full(399_999, 1.0)])
     assert (conflict.kind, conflict.shortfall, conflict.member_count) == ("totals", 1, 599_999)
+
+
+def test_a_slow_machine_reports_the_same_conflict(monkeypatch):
+    places = np.arange(60.0)
+    known = [mx.row_sum() == 1, mx.col_sum() == 1, mx.dot(abs(places[:, None] - places - 30)) == 1_500]
+    usual = refusal(known, axes=(60, 60))
+    assert usual.attainable[0] == pytest.approx(60 * 30)
+    monkeypatch.setattr(time, "monotonic", itertools.count(time.monotonic(), 100.0).__next__)
+    assert refusal(known, axes=(60, 60)).to_dict() == usual.to_dict()

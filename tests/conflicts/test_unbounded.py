@@ -52,3 +52,8 @@ def test_a_prior_shape_needs_only_one_limit():
 def test_a_conflict_comes_before_an_open_total():
     with pytest.raises(mx.InfeasibleError):
         mx.solve([mx.row_sum() == {"a": 3}, mx.cell("a", "b") == 4], axes=AXES)
+
+
+def test_a_direction_of_growth_in_a_table_too_large_for_a_linear_program():
+    with pytest.raises(mx.UnboundedError, match="Nothing limits the cells"):
+        mx.solve([mx.row_sum() == mx.col_sum(), mx.row_sum() == {0: 3}], axes=(800, 800))

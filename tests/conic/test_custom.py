@@ -9,6 +9,7 @@ from scipy import sparse
 import maxent_cvx as mx
 from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.solvers import conic
+from maxent_cvx.solvers.control import Clock
 
 
 def with_margins(function, k=1):
@@ -144,3 +145,10 @@ def test_the_certificate_rejects_a_table_that_is_infeasible_or_not_optimal(corne
 
     assert certified(2).passed
     assert getattr(certified(corner), figure) > 1e-4
+
+
+def test_newton_steps_recover_from_a_solver_that_stalled_far_away():
+    program = with_margins(lambda X: X[0, 0] <= 2)._statement.program
+    stalled = Answer(CellTable(program.layout, np.array([0.1, 7, 1, 9, 0.5, 20])), (), solver="CLARABEL")
+    found = conic.newton.refined(conic.compiler.conic_form(program), stalled, Clock())
+    assert_allclose(found.table.cells, table_with_corner(2).ravel(), rtol=1e-6)

@@ -23,7 +23,9 @@ from maxent_cvx.solvers.conic.solvers import attempt, candidates
 from maxent_cvx.solvers.control import Clock, Declined
 from maxent_cvx.solvers.ties import tying_shape
 
-STEPS = 3
+STEPS = 12
+LONG = 1e-2  # a step that changes a cell by more than this share of the largest is damped
+DAMPING = 0.9  # it keeps each cell above 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +36,23 @@ class _ModelStep:
 
 
 def refined(form: StandardForm, answer: Answer, clock: Clock) -> Answer:
-    """The answer after the steps that shrink. An exponential cone alone leaves errors near 1e-5."""
-    longest = 1e-2
+    """The answer after Newton steps. An exponential cone alone leaves errors near 1e-5, and a large one may stall."""
+    cells, longest = answer.table.cells, LONG
     for _ in range(STEPS):
-        step = _step(form, answer.table.cells, answer.solver, clock)
-        if isinstance(step, Declined) or step.length > longest:
+        if isinstance(step := _step(form, cells, answer.solver, clock), Declined):
             break
-        answer = replace(step.answer, steps=answer.steps)
+        if step.length > longest == LONG:
+            cells = cells + DAMPING * (step.answer.table.cells - cells)
+            continue
+        if step.length > longest:
+            break
+        answer, cells, longest = (
+            replace(step.answer, steps=answer.steps),
+            step.answer.table.cells,
+            step.length,
+        )
         if step.length < CONIC_ACCURACY / 100:
             break
-        longest = step.length
     return answer
 
 

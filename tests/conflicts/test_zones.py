@@ -1,0 +1,45 @@
+"""Records in zones: conflicts are told in one zone, and the weighted sums are never written out."""
+
+import numpy as np
+import pytest
+
+import maxent_cvx as mx
+from maxent_cvx.core.operators import Contraction
+from tests.conflicts.test_large import refusal
+
+ZONES, RECORDS = 300, 1_000
+RNG = np.random.default_rng(0)
+SIZE, INCOME = RNG.integers(0, 4, (2, RECORDS))
+WEIGHTS = {"size": np.eye(4)[SIZE], "income": np.eye(4)[INCOME], "persons": SIZE + 1.0 + (INCOME == 3)}
+TABLE = RNG.lognormal(0, 1, (ZONES, RECORDS))
+
+
+@pytest.fixture(autouse=True)
+def never_written_out(monkeypatch):
+    monkeypatch.setattr(Contraction, "matrix", None)
+
+
+def conflict_with(**changed):
+    targets = {name: TABLE @ weights for name, weights in WEIGHTS.items()} | changed
+    known = [(mx.dot(WEIGHTS[name], over="record") == targets[name]).named(name) for name in WEIGHTS]
+    return refusal(
+        known, axes={"zone": ZONES, "record": RECORDS}, prior=np.ones((ZONES, RECORDS)), method="dual"
+    )
+
+
+def test_classes_that_add_up_differently_in_two_zones_though_not_in_all():
+    sizes = TABLE @ WEIGHTS["size"]
+    sizes[[7, 9], 0] += 5, -5
+    conflict = conflict_with(size=sizes)
+    assert (conflict.kind, conflict.shortfall) == ("shared_axis", pytest.approx(5))
+    assert {member.labels[0] for member in conflict.members} in ({7}, {9})
+
+
+@pytest.mark.parametrize("zones", [[11], range(ZONES)])
+def test_fewer_persons_than_the_households_hold(zones):
+    persons = TABLE @ WEIGHTS["persons"]
+    persons[zones] *= 0.95  # each record's persons follow from its two classes
+    conflict = conflict_with(persons=persons)
+    (zone,) = {member.labels[0] for member in conflict.members}
+    assert zone in zones and conflict.minimal and conflict.available == persons[zone]
+    assert persons[zone] < conflict.needed <= persons[zone] / 0.95 * (1 + 1e-9)
