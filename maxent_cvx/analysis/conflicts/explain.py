@@ -28,7 +28,10 @@ def require_agreeing_sums(statement: Statement, program: Program, tol: float, cl
     if (found := disagreement(program, tol)) is None:
         return
     ray, minimal = found.ray(program, tol), found.between_margins and program.signs is None
-    evidence = Evidence(ray, -float(active_bounds(program, ray).sum()), minimal=minimal)
+    terms = active_bounds(program, ray)
+    if -terms.sum() <= tol * np.abs(terms).sum():  # signed targets that cancel leave only their round-off
+        return
+    evidence = Evidence(ray, -float(terms.sum()), minimal=minimal)
     if not minimal and program.layout.size <= REDUCED_UP_TO:
         evidence = minimised(program, evidence, tol, clock)
     story = wording.disagreement_story(statement, program, found)
