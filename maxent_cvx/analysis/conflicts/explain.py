@@ -16,6 +16,7 @@ from maxent_cvx.analysis.conflicts.sums import disagreement
 from maxent_cvx.analysis.conflicts.weighted import shares_story, weighted_story
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.proof import FarkasCheck, active_bounds
+from maxent_cvx.core.tolerances import LAST_TOLERANCE
 from maxent_cvx.errors import InfeasibleError
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.statement import Statement
@@ -34,6 +35,7 @@ def require_agreeing_sums(statement: Statement, program: Program, tol: float, cl
     evidence = Evidence(ray, -float(terms.sum()), minimal=minimal)
     if not minimal and program.layout.size <= REDUCED_UP_TO:
         evidence = minimised(program, evidence, tol, clock)
+    _require_as_stated(statement, program, evidence, clock)
     story = wording.disagreement_story(statement, program, found)
     raise wording.error(statement, evidence, member_groups(statement, program, evidence), story)
 
@@ -60,6 +62,7 @@ def _is_minimal(found: CandidateRay, evidence: Evidence) -> bool:
 
 
 def explain(statement: Statement, program: Program, evidence: Evidence, clock: Clock) -> InfeasibleError:
+    _require_as_stated(statement, program, evidence, clock)
     groups = member_groups(statement, program, evidence)
     # A bound on a cell may really be on a sum, whose other cells a sparse prior leaves out.
     on_cells = all(_is_on_cells(g.origin.constraint.expression) for g in groups if g.block is None)
@@ -69,6 +72,16 @@ def explain(statement: Statement, program: Program, evidence: Evidence, clock: C
     return wording.error(
         statement, evidence, groups, story or weighted_story(program, evidence, groups, clock)
     )
+
+
+def _require_as_stated(statement: Statement, program: Program, evidence: Evidence, clock: Clock) -> None:
+    """If rescaling the targets to one total made the conflict, the true one is between the totals as stated."""
+    pairs = zip(statement.program.blocks, program.blocks, strict=True)
+    stated = replace(program, blocks=tuple(old if old.sd is None else new for old, new in pairs))
+    if (
+        active_bounds(stated, evidence.ray) - active_bounds(program, evidence.ray)
+    ).sum() > evidence.shortfall / 2:
+        require_agreeing_sums(statement, stated, LAST_TOLERANCE, clock)
 
 
 def _is_on_cells(expression: ex.Expression) -> bool:

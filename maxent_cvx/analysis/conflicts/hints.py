@@ -61,7 +61,7 @@ def _own_zone(program: Program, hint: Multipliers, k: int) -> Bools:
     cells = operator.absolute().adjoint(1.0 * (np.arange(operator.rows) == sizes.argmax()))
     zones = Margin(program.layout, operator.terms[0].source.zone_axes or ())
     outside = zones.adjoint(1.0 * (zones.apply(cells) == 0))
-    return join([block.operator.magnitude(outside) for block in program.blocks]) == 0
+    return np.asarray(join([block.operator.magnitude(outside) for block in program.blocks]) == 0)
 
 
 def suspects(program: Program, hint: Multipliers, most: int) -> Iterator[Bools]:
