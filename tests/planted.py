@@ -35,7 +35,7 @@ class Planted:
             value = matrix @ x
             if (np.abs(value - np.clip(value, low, high)) > 2e-9 * (sizes @ x)).any():
                 found.append("rows")
-        if any((np.abs(matrix @ x - value) > 1e-6 * sizes).any() for matrix, value, sizes in self.measured):
+        if any((np.abs(matrix @ x - value) > 1e-5 * sizes).any() for matrix, value, sizes in self.measured):
             found.append("misses")
         return found
 

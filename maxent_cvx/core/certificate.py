@@ -17,10 +17,10 @@ from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Axes, Layout
 from maxent_cvx.core.passes import Potential, Readings, Sources
 from maxent_cvx.core.priors import Prior
-from maxent_cvx.core.program import Multipliers, Program, join
+from maxent_cvx.core.program import Program, join
 from maxent_cvx.core.proof import reduced_to_face
 from maxent_cvx.core.tables import Answer, ProductTable, Table, measure
-from maxent_cvx.core.tolerances import ROUNDING, TINY
+from maxent_cvx.core.tolerances import LEAST_MOVES, ROUNDING, TINY
 
 LISTED_UP_TO = 10**7  # cells of a product that are written out to be checked one by one
 
@@ -47,8 +47,9 @@ class Certificate:
 
     @property
     def passed(self) -> bool:
-        optimality = () if self.proved_optimal is not None else (self.stationarity, self.gap, self.moves or 0)
-        return all(figure <= self.tol for figure in (self.residual, *optimality))
+        optimality = () if self.proved_optimal is not None else (self.stationarity, self.gap)
+        is_least = (self.moves or 0) <= max(self.tol, LEAST_MOVES)
+        return is_least and all(figure <= self.tol for figure in (self.residual, *optimality))
 
 
 def certify(program: Program, answer: Answer, tol: float) -> Certificate:
@@ -61,7 +62,8 @@ def certify(program: Program, answer: Answer, tol: float) -> Certificate:
                     math.inf, math.inf, math.inf, tol, "a cell is held at a bound without proof"
                 )
             face = proved
-        potential = _potential(face, answer.multipliers, answer.zero_rows)
+        mask = face.potential(answer.zero_rows) if answer.zero_rows else None
+        potential = replace(face.potential(answer.multipliers), zero_rows=mask)
         error, cells = _factor_error(face, table, potential), None
         if not error <= tol and not (isinstance(table, ProductTable) and table.layout.size > LISTED_UP_TO):
             cells = _check_cells(face, table, potential, multipliers)
@@ -124,16 +126,6 @@ def worst(figures: Iterable[Any]) -> float:
 def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats:
     nearest = np.minimum(np.maximum(value, low), high)
     return np.asarray(np.abs(value - nearest) / np.maximum(np.maximum(np.abs(nearest), magnitude), TINY))
-
-
-def _potential(program: Program, multipliers: Multipliers, zero_rows: Multipliers = ()) -> Potential:
-    """Aᵀλ, averaged with its mirror if the table is symmetric."""
-    potential = Potential.of((block.operator for block in program.blocks), multipliers)
-    if program.symmetric:
-        halves = [source for source, _ in potential.terms], [vector / 2 for _, vector in potential.terms]
-        images = [source.mirrored(program.layout) for source in halves[0]]
-        potential = Potential.of(halves[0] + images, halves[1] * 2)
-    return replace(potential, zero_rows=_potential(program, zero_rows)) if zero_rows else potential
 
 
 def _level(program: Program, table: Table) -> float:

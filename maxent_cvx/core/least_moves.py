@@ -6,38 +6,61 @@ binds, and such that c = Aᵀy is 0 in every cell but those that it presses agai
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.certificate import RowValues, worst
-from maxent_cvx.core.program import Program, join
-from maxent_cvx.core.tables import Prices, Table
-from maxent_cvx.core.tolerances import TINY
+from maxent_cvx.core.divergence import Divergence
+from maxent_cvx.core.layout import Layout
+from maxent_cvx.core.passes import Potential
+from maxent_cvx.core.priors import Prior
+from maxent_cvx.core.program import Multipliers, Program, join
+from maxent_cvx.core.tables import Table
+from maxent_cvx.core.tolerances import LEAST_ROW, TINY
 
 
-def certify_moves(program: Program, table: Table, stages: Sequence[Prices]) -> float:
-    """The worst error in those conditions, as the relative change of the data that would make them exact."""
+def certify_moves(
+    program: Program, table: Table, prices: Multipliers, settled: Sequence[Bools] = ()
+) -> float:
+    """The worst error in those conditions, as the relative change of the data that would make them exact.
+
+    The prices are for sds in units of the largest. If they are for only the `settled` measurements, looser ones
+    and hard rows are held to no more than the loosest of those.
+    """
+    rows, y, is_soft = RowValues(program, table), join(prices), program.sds > 0
     with np.errstate(all="ignore"):
-        return worst(_errors(program, table, stages))
-
-
-def _errors(program: Program, table: Table, stages: Sequence[Prices]) -> Iterator[float]:
-    rows, magnitudes = RowValues(program, table), program.magnitudes()
-    variances, unsettled = (program.sds / program.sds.max()) ** 2, program.sds > 0
-    miss = np.where(unsettled, rows.value - rows.low, 0.0)
-    sizes = np.maximum(np.maximum(rows.magnitude, np.abs(np.where(unsettled, rows.low, 0.0))), TINY)
-    for stage in stages:
-        prices, settled = join(stage.multipliers), np.concatenate(stage.settled)
-        yield np.abs((miss - variances * prices) / sizes).max(initial=0, where=settled)
-        yield rows.slackness(np.where(program.sds > 0, 0.0, prices), np.zeros(0))[0]
+        variances = (program.sds / program.sds.max()) ** 2
+        sizes = np.maximum(rows.magnitude, np.abs(np.where(is_soft, rows.low, 0.0)))
+        least = LEAST_ROW * (table.total or 1) / program.layout.size
+        sizes = np.maximum(sizes, least * join([b.operator.largest() for b in program.blocks]) + TINY)
+        unexplained = np.where(is_soft, (rows.value - rows.low) / variances - y, 0.0)
         # A change of a target by its size changes its price by size / sd².
-        reach = np.abs(prices) + np.where(unsettled, sizes / variances, 0.0)
-        forces, terms = program.adjoint(stage.multipliers), magnitudes.adjoint(program.split(reach))
-        lower, upper = program.cell_limits()
-        room = np.where(forces > 0, table.cells - lower, upper - table.cells)
-        shares = np.abs(room) * magnitudes.adjoint(program.split(1 / sizes))
-        is_concerned = (forces != 0) & (magnitudes.adjoint(program.split(1.0 * settled)) > 0)
-        yield np.minimum(np.abs(forces) / terms, shares).max(initial=0, where=is_concerned)
-        unsettled = unsettled & ~settled
-    yield np.abs(miss / sizes).max(initial=0, where=unsettled)
+        reach, shares = np.where(is_soft, sizes / variances, 0.0), sizes / sizes.max()
+        loosest = (reach * shares).min(initial=np.inf, where=np.concatenate(settled) if settled else is_soft)
+        reach = np.abs(y) + np.maximum(reach, loosest / shares)
+        operators = [block.operator.absolute() for block in program.blocks]
+        terms, weights = (program.potential(program.split(each), operators) for each in (reach, 1 / sizes))
+        pieces = table.cells, program.divergence, program.potential(prices), terms, weights
+        cells = program.effective_prior.map(program.layout, _unbalanced, *pieces, weight=program.weight)
+        return worst(
+            [np.abs(unexplained / reach).max(), rows.slackness(y * ~is_soft, np.zeros(0))[0], *cells]
+        )
+
+
+def _unbalanced(
+    layout: Layout,
+    prior: Prior,
+    cells: Floats,
+    box: Divergence,
+    forces: Potential,
+    terms: Potential,
+    shares: Potential,
+) -> float:
+    """For each cell, the lesser of its force over that force's terms, and of its room to yield over its sums."""
+    force = forces.cells(layout)
+    lower, upper = 0.0 if box.lower is None else box.lower, np.inf if box.upper is None else box.upper
+    room = np.abs(np.where(force > 0, cells - lower, upper - cells))
+    errors = np.fmin(np.abs(force) / terms.cells(layout), room * shares.cells(layout))
+    return float(errors.max(initial=0, where=(force != 0) & prior.possible(layout.size)))

@@ -154,13 +154,22 @@ class Program:
     def fixed_total(self) -> float | None:
         return None if self.total_block is None else float(self.blocks[self.total_block].low.sum())
 
-    def adjoint(self, multipliers: Sequence[Floats]) -> Floats:
-        """Aᵀλ over the stored cells, averaged with its mirror if the table is symmetric."""
-        self.layout.require_storable()
-        cells = np.array(
-            Potential.of((block.operator for block in self.blocks), multipliers).cells(self.layout)
+    def potential(self, multipliers: Sequence[Floats], operators: Sequence[Operator] = ()) -> Potential:
+        """Aᵀλ, averaged with its mirror if the table is symmetric. `operators` stand in for the blocks' own."""
+        potential = Potential.of(operators or [block.operator for block in self.blocks], multipliers)
+        if not self.symmetric:
+            return potential
+        sources, halves = (
+            [source for source, _ in potential.terms],
+            [vector / 2 for _, vector in potential.terms],
         )
-        return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else cells
+        return Potential.of(sources + [source.mirrored(self.layout) for source in sources], halves * 2)
+
+    def adjoint(self, multipliers: Sequence[Floats]) -> Floats:
+        """The potential in each stored cell, exactly symmetric if the table is."""
+        self.layout.require_storable()
+        cells = Potential.of([block.operator for block in self.blocks], multipliers).cells(self.layout)
+        return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else np.array(cells)
 
     def magnitudes(self) -> Program:
         """The program with |A| in place of A, term by term."""

@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
@@ -172,17 +172,6 @@ class ProductTable(Table):
 
     def _sizes(self, source: Operator) -> Floats:
         return self._read(source.absolute())
-
-
-@dataclass(frozen=True, eq=False)
-class Prices:
-    """The multipliers y of the least squares that moved the `settled` measurements, where a miss is sd²·y.
-
-    Rows that earlier prices settled count as exact.
-    """
-
-    multipliers: Multipliers
-    settled: tuple[Bools, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,12 @@ SUMMED_ROUNDINGS = 8
 # A measurement that changes by less than this share has not moved. The fit that moves it is ten times finer.
 UNMOVED = 1e-11
 
+# The bar for the moves of plain `near`. They are usually good to 1e-12, but least squares whose sds span many
+# orders of magnitude can lose half of the digits.
+LEAST_MOVES = 1e-6
+# A move is judged against at least this share of a mean cell, since a measurement may move to exactly 0.
+LEAST_ROW = 1e-2
+
 # The dual engine
 
 # The least relative error that is asked of it: ten roundings.
@@ -39,9 +45,6 @@ FINEST = 2e-15
 LEAST_DAMPING = 1e-15
 # What a solve must reach that is only a step on the way to another.
 ROUGH = 1e-5
-# A measurement whose variance is below this share of its cells' stiffness is as good as exact. With a smaller
-# one, a Newton step could not tell it from round-off.
-STIFFEST = 1e-11
 # An error within this many times the tolerance that stops falling points to data that disagrees very slightly.
 CLOSE = 20
 # A converged solve whose last step still moved a logarithm this far is running off towards forced zeros.

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Bools
+from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.least_moves import certify_moves
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.presolve.totals import Agreement
-from maxent_cvx.core.program import Block, Program
+from maxent_cvx.core.program import Multipliers, Program
+from maxent_cvx.core.proof import reduced_to_face
 from maxent_cvx.core.tables import CellTable, Table
-from maxent_cvx.core.tolerances import UNMOVED
+from maxent_cvx.core.tolerances import LEAST_MOVES, UNMOVED
 from maxent_cvx.driver.search import SolveLoop, Task, search
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
 from maxent_cvx.solvers import conic, dual
 from maxent_cvx.solvers.control import Declined, OutOfTime
+
+# The range of weights that is fitted at once. Round-off spoils a wide one in other problems than a narrow one.
+WINDOWS = (1e8, 1e5, 1e11, 1e3)
 
 
 def reconciled(task: Task, agreement: Agreement) -> Outcome:
@@ -38,7 +43,7 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
             pass
         else:
             moves = certify_moves(
-                program, outcome.answer.table, [agreement.prices] if agreement.prices else []
+                program, outcome.answer.table, agreement.prices or program.split(0 * program.sds)
             )
             if moves <= task.options.tol:
                 return replace(outcome, certificate=replace(outcome.certificate, moves=moves))
@@ -51,15 +56,28 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
 
 
 def _by_dual(loop: SolveLoop) -> Iterator[Outcome | dual.Stall]:
-    task, face = loop.task, loop.detection.face
-    found = yield from dual.nearest(face, task.monitor)
-    if found is None:
-        return
-    rays = (*loop.detection.forcing, found.ray)
-    for outcome in _solved(loop, replace(task, start=found.start), found.table, rays):
-        moves = certify_moves(face, outcome.answer.table, found.stages)
-        if moves <= outcome.certificate.tol:
-            yield replace(outcome, certificate=replace(outcome.certificate, moves=moves))
+    for window in WINDOWS:
+        yield from _in_windows(loop, window)
+
+
+def _in_windows(loop: SolveLoop, window: float) -> Iterator[Outcome | dual.Stall]:
+    """Measurements that are far more precise than the rest are settled first, and are then as good as exact."""
+    program, stages, is_soft = loop.detection.face, [], loop.program.sds > 0
+    while program.sds.any():
+        found = yield from dual.nearest(program, program.split(1.0 * ~is_soft), window, loop.task.monitor)
+        if found is None:
+            return
+        stages.append((program, found.prices, found.settled))
+        program = _moved(program, found.table, found.settled)
+    program = _moved(loop.detection.face, found.table, program.split(is_soft))
+    with np.errstate(all="ignore"):
+        face = reduced_to_face(program, found.ray)
+    # The table lies inside all that the moved targets allow, so a ray that excludes it is spoilt by round-off.
+    is_sound = face is not None and residual(face, found.table) <= LEAST_MOVES
+    for outcome in _solved(loop, program, (*loop.detection.forcing, *[found.ray] * is_sound)):
+        moves = max(certify_moves(stage, outcome.answer.table, *prices) for stage, *prices in stages)
+        if (certificate := replace(outcome.certificate, moves=moves)).passed:
+            yield replace(outcome, certificate=certificate)
         loop.reasons.append(f"the moves of the near targets were the least only to {error_size(moves)}")
 
 
@@ -69,17 +87,23 @@ def _by_conic(loop: SolveLoop) -> Iterator[Outcome]:
     if isinstance(cells, Declined):
         loop.reasons.append(cells.reason)
     else:
-        yield from _solved(loop, loop.task, CellTable(loop.program.layout, cells))
+        program = loop.program
+        yield from _solved(
+            loop, _moved(program, CellTable(program.layout, cells), program.split(program.sds > 0))
+        )
 
 
-def _solved(
-    loop: SolveLoop, task: Task, table: Table, rays: tuple[tuple[Floats, ...], ...] = ()
-) -> Iterator[Outcome]:
-    """The most likely table with the same measured sums as this one."""
-    blocks = (block if block.sd is None else _moved(block, table) for block in loop.program.blocks)
+def _solved(loop: SolveLoop, moved: Program, rays: tuple[Multipliers, ...] = ()) -> Iterator[Outcome]:
+    pairs = zip(loop.program.blocks, moved.blocks, strict=True)
+    blocks = tuple(stated if stated.sd is None else replace(new, sd=None) for stated, new in pairs)
     try:
-        yield search(task, _exact(replace(loop.program, blocks=tuple(blocks))), rays)
-    except InfeasibleError:  # the moved targets are not the user's, so neither is their conflict
+        yield search(loop.task, replace(loop.program, blocks=blocks), rays)
+    except OutOfTime:
+        raise
+    except (
+        ConvergenceError,
+        InfeasibleError,
+    ):  # the moved targets are not the user's, so neither is their conflict
         loop.reasons.append("the moved targets only just fit")
 
 
@@ -87,8 +111,13 @@ def _exact(program: Program) -> Program:
     return replace(program, blocks=tuple(replace(block, sd=None) for block in program.blocks))
 
 
-def _moved(block: Block, table: Table) -> Block:
-    """At the table's values, but exactly at its target where they are that to within round-off."""
-    values = table.read(block.operator)
-    moves = (block.sd > 0) & (np.abs(values - block.low) > UNMOVED * table.magnitude(block.operator))
-    return replace(block, low=np.where(moves, values, block.low), high=np.where(moves, values, block.high))
+def _moved(program: Program, table: Table, settled: Sequence[Bools]) -> Program:
+    """These measurements become exact at the table's values, or at their targets if that is the same."""
+    blocks = list(program.blocks)
+    for k, (block, rows) in enumerate(zip(blocks, settled, strict=True)):
+        if block.sd is not None:
+            values = table.read(block.operator)
+            moves = rows & (np.abs(values - block.low) > UNMOVED * table.magnitude(block.operator))
+            low, high = (np.where(moves, values, side) for side in (block.low, block.high))
+            blocks[k] = replace(block, low=low, high=high, sd=block.sd * ~rows)
+    return replace(program, blocks=tuple(blocks))

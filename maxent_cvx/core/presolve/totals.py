@@ -8,8 +8,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.presolve.independent import independent_blocks
-from maxent_cvx.core.program import Block, Program
-from maxent_cvx.core.tables import Prices
+from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tolerances import ROUNDING, SUMMED_ROUNDINGS, UNMOVED
 
 
@@ -17,7 +16,7 @@ from maxent_cvx.core.tolerances import ROUNDING, SUMMED_ROUNDINGS, UNMOVED
 class Agreement:
     program: Program  # with the new targets
     rescaled: dict[int, float]  # the largest relative change of each exact block that was changed
-    prices: Prices | None = None  # of the measurements, if there are any
+    prices: Multipliers = ()  # which prove the measurements' moves (see least_moves.py)
 
 
 def agree_totals(program: Program, tol: float) -> Agreement:
@@ -70,12 +69,7 @@ def agree_totals(program: Program, tol: float) -> Agreement:
     prices = [np.zeros(block.rows) for block in blocks]
     for k, own, shift in zip(order, labels, shifts, strict=True):
         prices[k] = shift[own]
-    settled = tuple(sd > 0 for sd in program.split(program.sds))
-    return Agreement(
-        replace(program, blocks=tuple(blocks)),
-        rescaled,
-        Prices(tuple(prices), settled) if shifts.any() else None,
-    )
+    return Agreement(replace(program, blocks=tuple(blocks)), rescaled, tuple(prices))
 
 
 def _at(block: Block, targets: Floats) -> Block:

@@ -23,15 +23,12 @@ def forcing_ray(
     program: Program, bounds: RowBounds, multipliers: Floats, cells: Floats, clock: Clock
 ) -> Floats:
     stack = Stack(program)
+    shares = cells * stack.absolute_potential(1 / np.maximum(stack.magnitude(cells), TINY)).cells(
+        stack.layout
+    )
     movable = ((bounds.low == bounds.high) | (multipliers != 0)) & (program.sds == 0)
-    ray = null_part(stack, multipliers * movable, movable, shares(stack, cells, 0.0) > DEAD, clock)
+    ray = null_part(stack, multipliers * movable, movable, shares > DEAD, clock)
     return np.where(bounds.zero_rows, 1e3 * np.abs(ray).max(initial=0), ray)
-
-
-def shares(stack: Stack, cells: Floats, more: Floats | float) -> Floats:
-    """Each cell's share of the sums that it is in, whose sizes count `more` too."""
-    sizes = stack.magnitudes(source.magnitude(cells) for source in stack.size_sources.operators) + more
-    return cells * stack.absolute_potential(1 / np.maximum(sizes, TINY)).cells(stack.layout)
 
 
 def null_part(stack: Stack, multipliers: Floats, movable: Bools, living: Bools, clock: Clock) -> Floats:
@@ -39,8 +36,7 @@ def null_part(stack: Stack, multipliers: Floats, movable: Bools, living: Bools, 
     hessian, system = Hessian(stack, living.astype(float)), NewtonSystem(stack, clock)
     free, ray, ridge = movable & (hessian.diagonal > 0), multipliers.copy(), RIDGE * hessian.diagonal + TINY
     for _ in range(REFINEMENTS):
-        potential = living * stack.potential(ray).cells(stack.layout)
-        felt = stack.values(source.apply(potential) for source in stack.sources.operators)
+        felt = stack.apply(living * stack.potential(ray).cells(stack.layout))
         ray -= system.solve(hessian, ridge, free, felt, np.full(len(ray), DEAD * np.abs(felt).max(initial=0)))
     ray[np.abs(ray * stack.largest) < LAST_TOLERANCE * np.abs(multipliers * stack.largest).max(initial=0)] = 0
     return ray

@@ -37,7 +37,7 @@ def fit(
     program: Program, bounds: RowBounds, start: Floats | None, tol: float, monitor: Monitor
 ) -> Run[Fitted | None]:
     found = yield from _direct(program, bounds, start, tol, monitor, None)
-    if found is None and steepness(program) > STEEP:
+    if found is None and _steepness(program) > STEEP:
         found = yield from _annealed(program, bounds, tol, monitor)
     return found
 
@@ -69,13 +69,13 @@ def data_size(program: Program) -> float:
     return max(sizes, default=0) or 1.0
 
 
-def steepness(program: Program) -> float:
+def _steepness(program: Program) -> float:
     """How far the prior's logarithms reach from that of a typical cell."""
     least, most = _log_range(program)
     return max(most - _centre(program), _centre(program) - least, 0.0)
 
 
-def flattened(program: Program, power: float) -> Program:
+def _flattened(program: Program, power: float) -> Program:
     """The program with its prior, over a typical cell, raised to a power."""
     prior, centre = program.prior, _centre(program)
     logs = prior.fill(program.layout, _write_power, centre, power)[0]
@@ -106,7 +106,7 @@ def _direct(
             return (yield from _ended(program, bounds, Fitted(sweeper.table(found), found), end, monitor))
         start = start if found is first else found
         del sweeper  # its memory is needed
-    pauses = pauses or (2 if program.prior.is_log and steepness(program) > STEEP else PAUSES)
+    pauses = pauses or (2 if program.prior.is_log and _steepness(program) > STEEP else PAUSES)
     return (yield from polish(program, bounds, start, tol, monitor, pauses))
 
 
@@ -122,7 +122,7 @@ def _first_multipliers(program: Program, bounds: RowBounds) -> Floats:
 
 def _annealed(program: Program, bounds: RowBounds, tol: float, monitor: Monitor) -> Run[Fitted | None]:
     """Solve for the prior to a rising power. Once it is steep, λ is nearly linear in that power."""
-    power, cooling = GENTLE / steepness(program), COOLING
+    power, cooling = GENTLE / _steepness(program), COOLING
     path: list[tuple[float, Floats]] = []
     while True:
         start = path[-1][1] if path else None
@@ -130,7 +130,7 @@ def _annealed(program: Program, bounds: RowBounds, tol: float, monitor: Monitor)
             (before, older), (last, newer) = path[-2:]
             ahead = newer + (newer - older) * (power - last) / (last - before)
             start = np.where((bounds.low == bounds.high) | (ahead * newer > 0), ahead, 0.0)
-        flatter = program if power == 1 else flattened(program, power)
+        flatter = program if power == 1 else _flattened(program, power)
         found = yield from _direct(flatter, bounds, start, tol if power == 1 else max(tol, ROUGH), monitor, 6)
         if found is not None and power == 1:
             return found

@@ -51,7 +51,7 @@ class Monitor:
     steps: int = 0
     latest: Floats | None = None  # the multipliers to go on from, if the solve is stopped
 
-    def step(self, error: float, multipliers: Floats) -> None:
+    def step(self, error: float, multipliers: Floats | None) -> None:
         self.steps, self.latest = self.steps + 1, multipliers
         self.clock.check()
         if error > 0 and self.progress.is_due():

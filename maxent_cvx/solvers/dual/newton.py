@@ -25,13 +25,13 @@ PAUSE = 10  # steps without a tenfold gain
 
 
 class Newton:
-    """A row with a variance misses its target by variance × (λ − anchor)."""
+    """A row with a variance misses its target by variance × λ."""
 
     def __init__(self, program: Program, bounds: RowBounds, monitor: Monitor) -> None:
         self.program, self.bounds, self.monitor = program, bounds, monitor
         self.function = DualFunction(program, bounds.zero_rows)
         self.system = NewtonSystem(self.function.stack, monitor.clock)
-        self.variances, self.anchor = program.sds**2, np.zeros(len(bounds.low))
+        self.variances = program.sds**2
         # A measurement keeps its size even where the answer takes it to 0.
         self.removed = removed(program) + np.where(program.sds > 0, np.abs(bounds.low), 0.0)
         self.radius = LONGEST_STEP
@@ -44,10 +44,10 @@ class Newton:
             function.divergence = bounded
         return function.at(multipliers, multipliers)
 
-    def solve(self, point: Point, tol: float, pauses: int, damping: float = 1e-3) -> Run[tuple[Point, End]]:
+    def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, End]]:
         """The last point, and how the search ended. It gives up after this many pauses."""
         function, patience, paused = self.function, Patience(PAUSE), 0
-        reach, last_error, least = 0.0, math.inf, math.inf
+        reach, damping, last_error, least = 0.0, 1e-3, math.inf, math.inf
         earlier = marked = point.multipliers
         secants = np.zeros(len(earlier))
         while True:
@@ -73,7 +73,7 @@ class Newton:
             is_fresh = not error * last_error <= tol  # otherwise the last Hessian serves for one last step
             if is_fresh:
                 hessian = Hessian(function.stack, function.curvature(point))
-            typical = self.typical(point, hessian)
+            typical = self._typical(point, hessian)
             point = function.absorbed(point, typical)
             damping = max(min(damping, error), LEAST_DAMPING)
             ridge = np.maximum(
@@ -94,16 +94,14 @@ class Newton:
             if function.divergence.is_bounded:
                 secants = np.maximum(secants / 4, self._overshot(model, diagonal, point))
 
-    def typical(self, point: Point, hessian: Hessian) -> Floats:
+    def _typical(self, point: Point, hessian: Hessian) -> Floats:
         """Each row's typical coefficient times φ, which turns its multiplier into a change of logarithms."""
         typical = (hessian.diagonal if point.squares is None else point.squares) / point.magnitudes
         known = (typical > 0) & np.isfinite(typical)
         return typical if known.all() else np.where(known, typical, self.function.stack.largest)
 
     def _targets(self, point: Point) -> Floats:
-        return self.bounds.active(point.multipliers, point.values) + self.variances * (
-            point.multipliers - self.anchor
-        )
+        return self.bounds.active(point.multipliers, point.values) + self.variances * point.multipliers
 
     def _state(self, point: Point) -> tuple[Floats, Floats, float]:
         """The gradient, each row's size, and the worse of the relative residual and the duality gap."""
@@ -112,7 +110,7 @@ class Newton:
         sizes = np.maximum(np.maximum(np.abs(targets), point.magnitudes) + self.removed, TINY)
         relative = np.abs(gradient) / sizes
         error = float(relative.max(initial=0))
-        if error < 1e-6 and not self.anchor.any():
+        if error < 1e-6:
             gap = abs(float(point.multipliers @ np.where(relative > ROUNDING / 2, gradient, 0.0)))
             error = max(
                 error,

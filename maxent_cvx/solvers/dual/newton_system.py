@@ -24,6 +24,7 @@ class NewtonSystem:
     def __init__(self, stack: Stack, clock: Clock) -> None:
         self._stack, self._clock = stack, clock
         self._factored: tuple[Bools, Solve] | None = None
+        self._exact = None
         self._can_factorise = stack.program.prior.in_memory
 
     def solve(self, hessian: Hessian, ridge: Floats, free: Bools, given: Floats, allowed: Floats) -> Floats:
@@ -31,8 +32,8 @@ class NewtonSystem:
         count, zones = self._stack.count, self._zones
         if not free.any():
             return np.zeros(count)
-        if self._can_factorise and count <= ALWAYS_DIRECT_UP_TO and zones is None:
-            return dense_solver(hessian.dense, ridge, free)(given)
+        if self._exact and self._exact[0] is ridge and (self._factored[0] == free).all():
+            return self._factored[1](given)
 
         def iterate(precondition: Solve, budget: int) -> tuple[Floats, bool]:
             return self._conjugate_gradients(
@@ -43,7 +44,9 @@ class NewtonSystem:
         if not self._can_factorise:
             return iterate(inverse.__mul__, MOST_ITERATIONS)[0]
         found, met = given, False
-        if self._factored is not None and (self._factored[0] == free).all():
+        if count <= ALWAYS_DIRECT_UP_TO and zones is None:
+            pass
+        elif self._factored is not None and (self._factored[0] == free).all():
             found, met = iterate(self._factored[1], min(self._budget // 3, 30))
         elif self._factored is None and zones is None:
             found, met = iterate(inverse.__mul__, self._budget)
@@ -57,6 +60,7 @@ class NewtonSystem:
             vars(self)["_zones"] = None
         if count <= DIRECT_UP_TO and not self._is_sparse:
             self._factored = free.copy(), dense_solver(hessian.dense, ridge, free)
+            self._exact = (ridge,)
             return self._factored[1](given)
         matrix = hessian.written_out()
         solve = None if matrix is None else sparse_solver(matrix, ridge, free, self._stack.null_vector)

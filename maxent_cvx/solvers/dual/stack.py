@@ -51,6 +51,12 @@ class Stack:
         used = ((t, own) for t in self._sizes if (own := rows[t.rows]).any())
         return Potential(tuple((t.source.absolute(), t.absolute_mix.unmixed(own)) for t, own in used))
 
+    def apply(self, cells: Floats) -> Floats:
+        return self.values(source.apply(cells) for source in self.sources.operators)
+
+    def magnitude(self, cells: Floats) -> Floats:
+        return self.magnitudes(source.magnitude(cells) for source in self.size_sources.operators)
+
     def values(self, readings: Iterable[Floats]) -> Floats:
         """A x, from the readings of `sources`."""
         return self._summed(self.terms, (t.mixed(own) for t, own in zip(self.terms, readings, strict=True)))
