@@ -15,6 +15,7 @@ from maxent_cvx.files.words import SPREADSHEET_ERROR
 from maxent_cvx.options import setting
 
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
+_CACHED_CELLS = 1 << 16
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
 _DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
 _MARKS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
@@ -173,9 +174,13 @@ def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Flo
         if codes and (coded := np.isin(values, codes)).any():
             values = np.where(coded, meaning, values)
             notes.append(f"{counted(coded.sum(), 'cell')} of {listing(map(number, codes))} taken as {word}.")
-    if zeros := np.count_nonzero(values == 0):
+    blocks = np.array_split(values.ravel("K"), values.size // _CACHED_CELLS + 1)
+    zeros, blanks = np.sum([(np.count_nonzero(x == 0), np.count_nonzero(x != x)) for x in blocks], axis=0)
+    if zeros:
         notes.append(f"{counted(zeros, 'cell')} of 0 taken as zero, not as unknown.")
-    if count := np.count_nonzero(blanks := np.isnan(values)):
+    if blanks:
         taken = "not known" if options.blank is None else number(options.blank, 15)
-        notes.append(f"{counted(count, 'blank cell')} taken as {taken}.")
-    return np.where(blanks, options.blank, values) if count and options.blank is not None else values
+        notes.append(f"{counted(blanks, 'blank cell')} taken as {taken}.")
+    return (
+        np.where(np.isnan(values), options.blank, values) if blanks and options.blank is not None else values
+    )

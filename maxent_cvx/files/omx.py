@@ -46,7 +46,10 @@ def read_omx(path: Path, request: Request) -> Grid:
                 raise request.error(f"the lookup {lookup!r} repeats {label[0]!r}. Name another.", "lookup")
         by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
         notes = [f"Zones were read by {'the lookup ' + by if by else 'position: there is no lookup'}."]
-        values, marker = matrix[()], np.ravel(matrix.attrs.get("NA", []))
+        values, marker = request.into, np.ravel(matrix.attrs.get("NA", []))
+        if values is None or (values.shape, values.dtype) != (matrix.shape, matrix.dtype):
+            values = np.empty(matrix.shape, matrix.dtype)
+        matrix.read_direct(values)
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
             notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")

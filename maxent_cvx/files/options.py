@@ -76,6 +76,7 @@ class Request:
     axis_names: tuple[str, ...] = ()
     ndim: int | None = None
     records: bool = False  # every row under the headings is wanted, and no labels are looked for
+    into: Any = None  # an array for the values, which a format may fill to spare a copy
 
     def names_axis(self, heading: str) -> bool:
         return heading.casefold() in map(str.casefold, self.axis_names)
@@ -96,7 +97,8 @@ class Request:
         wanted = wanted or (getattr(self.options, option) or [None])[0]
         if wanted is None and len(names) > 1:
             held = listing(map(repr, names), shown=12)
-            raise self.error(f"there are {held}. Name one with the option {setting(option)}.", option)
+            every = f", or give {setting(option, '*')} for all" * (option != "lookup" and not self.records)
+            raise self.error(f"there are {held}. Name one with the option {setting(option)}{every}.", option)
         for spell in (str, lambda text: text.strip().casefold()):
             for name in (name for name in names if wanted is None or spell(name) == spell(wanted)):
                 return name

@@ -85,8 +85,8 @@ def read_all(request: Request, *, text: bool) -> Data:
         raise request.error(f"the option {setting(option)} must find some tables, each of them once.", option)
     each = replace(request, ndim=request.ndim and request.ndim - 1)
 
-    def read(name: str) -> Data:
-        return _arranged(*open_file(each.asking(**{option: name})), text)
+    def read(name: str, into: Any) -> Data:
+        return _arranged(*open_file(replace(each.asking(**{option: name}), into=into)), text)
 
     return _settled(stacked(names, read, option, request), request, text)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data, Grid, Long, factorize
 
 
-def stacked(names: Sequence[str], read: Callable[[str], Data], axis: str, request: Request) -> Data:
+def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, request: Request) -> Data:
     """The named members along a new first axis. Those with the same labels share one array."""
-    parts = [first := read(names[0])]
+    parts = [first := read(names[0], None)]
     require_storable(len(names) * first.values.size, request.source)
     values, alike = np.empty((len(names), *first.values.shape), first.values.dtype), True
     for k, name in enumerate(names):
-        parts[k:] = [part := read(name) if k else first]
+        parts[k:] = [part := read(name, values[k]) if k else first]
         sizes = [[n for n, x in zip(p.shape, p.labels, strict=True) if x is None] for p in (first, part)]
         if len(part.shape) != len(first.shape) or sizes[0] != sizes[1]:
             raise request.error(f"{names[0]!r} has the shape {first.shape}, and {name!r} {part.shape}.", axis)
