@@ -174,6 +174,14 @@ def test_sums_that_cut_across_each_other_on_two_axes():
         assert all(zone in ([1, 0, 0, 1], [0, 1, 1, 0]) for zone in solution.rounded(seed).T.tolist())
 
 
+def test_caps_with_fractions_that_leave_too_much_for_the_other_cells():
+    problem = mx.Problem([mx.total() == 20, mx.cells() <= [1.9, 1.9, 1.9, 99]])
+    with pytest.raises(mx.InfeasibleError, match=r"bounds on cells inwards.*integer=True"):
+        problem.solve().rounded(0)
+    assert mx.solve([mx.total() == 20, mx.cells() <= [1, 1, 1, 99]]).rounded(0).tolist() == [1, 1, 1, 17]
+    assert problem.solve(integer=True).values.tolist() == [1, 1, 1, 17]
+
+
 def test_a_bound_that_is_not_whole():
     solution = mx.solve([mx.total() == 10, mx.cell(0) <= 1.5], axes=(3,))
     assert {tuple(solution.rounded(seed)) for seed in range(20)} == {(1, 4, 5), (1, 5, 4)}

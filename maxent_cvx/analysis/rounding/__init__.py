@@ -95,8 +95,12 @@ def _failure(statement: Statement, outcome: Outcome, *, proved: bool) -> MaxEntE
             option="tol",
         )
     if proved:
+        cells = outcome.answer.table.cells
+        first = "Round the bounds on cells inwards to whole numbers, and solve again. " * bool(
+            (_within_bounds(statement, cells) != cells).any()
+        )
         return InfeasibleError(
-            f"No rounding of each cell to its floor or ceiling keeps {names}. A solve with "
+            f"No rounding of each cell to its floor or ceiling keeps {names}. {first}A solve with "
             f"{setting('integer', True)} may move cells further, and says whether any table of whole numbers exists."
         )
     return ConvergenceError(

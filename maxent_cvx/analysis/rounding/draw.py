@@ -28,16 +28,20 @@ class Draw:
         start = join([sums.operator.apply(table) / sums.units for sums in families])
         self.low = join([sums.low for sums in families]) - start - UNIT_ROUND_OFF
         self.high = join([sums.high for sums in families]) - start + UNIT_ROUND_OFF
-        self.hard, self.values = join([1.0 * sums.hard for sums in families]) > 0, np.zeros(len(start))
+        self.hard, self.values = (
+            join([sums.hard.astype(float) for sums in families]) > 0,
+            np.zeros(len(start)),
+        )
         self._starts = np.cumsum([len(sums.low) for sums in families])[:-1]
         # The families that the network kept stay kept: misses that spread to them are slow to gather again.
         by_family = np.split(self.misses * self.hard, self._starts)
         self.firm = self.hard & (join([np.full(len(misses), not misses.any()) for misses in by_family]) > 0)
 
     def table(self) -> Floats:
-        table = self._floors.copy()
-        for positions in self._positions:
-            table[positions[self.up]] = self._floors[positions[self.up]] + 1
+        table, raised = self._floors.copy(), np.flatnonzero(self.up)
+        table[np.concatenate([positions[raised] for positions in self._positions])] += (
+            1  # once, if a cell is twice
+        )
         return table
 
     @property

@@ -70,7 +70,7 @@ def _proposals(
     def over_moves(weights: Floats) -> Floats:
         return np.asarray(np.append(signs * (flips @ weights), 0.0)[moves].sum(axis=0))
 
-    moves = np.arange(len(signs))[None]
+    moves: Ints = np.arange(len(signs))[None]
     for part in (keys * (rng.random(count) < 0.5), keys) if in_cycles else (keys,):
         moves = _paired(moves, over_moves(part.astype(float)), rng)
     downhill = np.flatnonzero(over_moves(np.where(draw.hard, HARD, 1) * misses) < 0)

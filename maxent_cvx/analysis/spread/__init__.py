@@ -72,16 +72,17 @@ def _square_roots(program: Program, cells: Floats) -> tuple[Sparse, Sparse]:
     """[√D, 0] and [A√D, √V]. A cell at a bound has no column, and mirror cells vary as one."""
     (lower, upper), dispersion = program.cell_limits(), program.divergence.dispersion
     form = standard_form(program, held=_is_at(cells, lower, cells) | _is_at(cells, upper, cells))
-    variances, sds = (
-        (cells, np.zeros(len(form.low))) if dispersion is None else (dispersion * cells, program.sds)
+    deviations = np.sqrt(form.mean(cells if dispersion is None else dispersion * cells) / form.copies)
+    root, rows = (
+        sparse.csr_array(
+            (matrix.data * deviations[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
+        )
+        for matrix in (form.unfold, form.matrix)
     )
-    noise = sparse.diags_array(sds, format="csc")[:, sds > 0]
-    deviations = np.sqrt(form.mean(variances) / form.copies)
-    root = sparse.diags_array(
-        deviations, shape=(len(deviations), len(deviations) + noise.shape[1]), format="csr"
-    )
-    rows = sparse.hstack([form.matrix @ root[:, : len(deviations)], noise.tocsr()], format="csr")
-    return form.unfold @ root, rows
+    if dispersion is not None:
+        rows = sparse.hstack([rows, sparse.diags_array(program.sds, format="csr")], format="csr")
+        root.resize(len(cells), rows.shape[1])
+    return root, rows
 
 
 def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> tuple[Sparse, Sparse]:

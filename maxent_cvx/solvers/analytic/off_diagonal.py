@@ -8,12 +8,15 @@ T outside its row and column: T = u + v + R + u v / R is smooth where the leader
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.tolerances import AGREEING, EPSILON, ROUNDING
+from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.core.tolerances import AGREEING, ROUNDING
+
+ROOT_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,27 +48,23 @@ def off_diagonal(u: Floats, v: Floats) -> OffDiagonal | None:
 
 
 def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple[Floats, Floats]:
-    from scipy.optimize.elementwise import find_root
-
     means = np.sqrt(u) * np.sqrt(v)
     own_mean, others = means[leader], means * ~leader
     # The leader's (√u + √v)² less each node's.
     lead = np.maximum(_ahead(u, v, leader) + _ahead(v, u, leader) + 2 * (own_mean[:, None] - means), 0)
 
-    def missing_cells(outside: Floats, k: Ints) -> Floats:
-        above = lead[k] + ((outside - own_mean[k]) ** 2 / outside)[:, None]  # T − (√u + √v)²
-        bottom = above + 2 * others[k] + np.sqrt(above) * np.sqrt(above + 4 * others[k])
-        return np.asarray(others[k] * _over(2 * others[k], bottom))
+    def missing_cells(outside: Floats) -> Floats:
+        above = lead + ((outside - own_mean) ** 2 / outside)[:, None]  # T − (√u + √v)²
+        bottom = above + 2 * others + np.sqrt(above) * np.sqrt(above + 4 * others)
+        return np.asarray(others * _over(2 * others, bottom))
 
-    def excess(log_ratio: Floats, k: Ints) -> Floats:
+    def excess(log_ratio: Floats) -> Floats:
         """ln of what lies outside the leader's row and column, over R. R is `among_others` × the ratio."""
-        found = missing_cells(among_others[k] * np.exp(log_ratio), k).sum(axis=1)
-        return np.asarray(np.log1p(found / among_others[k]) - log_ratio)
+        found = missing_cells(among_others * np.exp(log_ratio)).sum(axis=1)
+        return np.asarray(np.log1p(found / among_others) - log_ratio)
 
-    each, most = np.arange(len(u)), np.log1p(others.sum(axis=1) / among_others) + 1
-    root = find_root(excess, (0, most), args=(each,), tolerances={"xatol": EPSILON}).x
-    outside = among_others * np.exp(root)
-    missing = missing_cells(outside, each)
+    outside = among_others * np.exp(_falling_root(excess, np.log1p(others.sum(axis=1) / among_others)))
+    missing = missing_cells(outside)
     missing[leader] = own_mean**2 / outside
     root_total = np.sqrt((u + missing).sum(axis=1, keepdims=True))
     return (u + missing) / root_total, (v + missing) / root_total
@@ -75,6 +74,25 @@ def _ahead(u: Floats, v: Floats, leader: Bools) -> Floats:
     """The leader's u less each v. Where both are most of the total, what they leave of it has more digits."""
     own, rest = u[leader][:, None], (u * ~leader).sum(axis=1, keepdims=True)
     return np.asarray(np.where(own + v > 1, _sums_of_others(v) - rest, own - v))
+
+
+def _falling_root(function: Callable[[Floats], Floats], right: Floats) -> Floats:
+    """Where a function that is ≥ 0 at 0 and ≤ 0 at `right` is 0, by false position with the Illinois rule.
+
+    SciPy's `find_root` takes as long as all the rest of a small solve, and its `brentq` does one slice at a time.
+    """
+    old, new = np.zeros(len(right)), right
+    old_value, new_value = function(old), function(new)
+    for _ in range(ROOT_STEPS):
+        open_ = (old_value * new_value < 0) & (np.abs(new_value) > ROUNDING / 16 * (1 + new))
+        if not open_.any():
+            break
+        point = new - (new - old) * _over(new_value * open_, new_value - old_value)
+        value = function(point)
+        crossed = value * new_value < 0
+        old_value = np.where(crossed, new_value, np.where(open_, old_value / 2, old_value))
+        old, new, new_value = np.where(crossed, new, old), point, value
+    return np.where(np.abs(old_value) < np.abs(new_value), old, new)
 
 
 def _sums_of_others(values: Floats) -> Floats:

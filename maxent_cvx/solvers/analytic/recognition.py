@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Ints
-from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.arrays import Ints, Sparse
+from maxent_cvx.core.layout import Axes, FullLayout
 from maxent_cvx.core.operators import Margin
 from maxent_cvx.core.presolve import Rewrite
 from maxent_cvx.core.program import Block, Multipliers, Program
@@ -78,20 +78,10 @@ def _is_balance(block: Block) -> bool:
 
 def _margin_rows(program: Program, block: Block, limit: int) -> Iterator[tuple[Ints, Block]]:
     """For each margin, the rows that are a multiple of one entry of it, and the block that says so."""
-    (term, *more), layout = block.operator.terms, program.layout
-    if (
-        more
-        or not isinstance(layout, FullLayout)
-        or (term.source.axes is None and term.source.entries > limit)
-    ):
+    layout, written = program.layout, _written(program, block, limit)
+    if written is None or not written[0].nnz:
         return
-    if term.source.axes is not None and (term.mix is None or term.mix.nnz <= block.rows):
-        return
-    # The rows over the entries of some margin, in which a coarser one may hide.
-    axes = layout.all_axes if term.source.axes is None else term.source.axes
-    matrix = block.operator.matrix() if term.source.axes is None else term.mix_matrix()
-    if not (matrix.nnz and axes):
-        return
+    matrix, axes = written
     rows = np.flatnonzero(np.diff(matrix.indptr))
     starts, lengths = matrix.indptr[rows], np.diff(matrix.indptr)[rows]
     shape = np.array([layout.shape[axis] for axis in axes])
@@ -108,3 +98,20 @@ def _margin_rows(program: Program, block: Block, limit: int) -> Iterator[tuple[I
         mix = sparse.csr_array((coefficients, entries, np.arange(len(own) + 1)), (len(own), source.rows))
         if not source.is_cells:
             yield own, Block(source.mixed(mix), block.low[own], block.high[own])
+
+
+def _written(program: Program, block: Block, limit: int) -> tuple[Sparse, Axes] | None:
+    """The block's rows over the entries of some margin, if a coarser one may hide in them."""
+    (term, *more), layout = block.operator.terms, program.layout
+    source = term.source
+    if more or not isinstance(layout, FullLayout) or source.zone_axes:
+        return None
+    if source.axes is not None:
+        return (
+            (term.mix, source.axes)
+            if source.axes and term.mix is not None and term.mix.nnz > block.rows
+            else None
+        )
+    if len(layout.shape) == 1 and block.rows > 1 and block.operator.partition is not None:
+        return None  # the total is the only margin, and these are its parts
+    return (block.operator.matrix(), layout.all_axes) if source.entries <= limit else None
