@@ -194,3 +194,11 @@ def test_a_long_sum_with_floors_and_caps(cap):
     ordered = np.sort(costs).sum(axis=0)
     found = mx.Problem(known, axes=costs.shape).range(mx.dot(costs))
     assert found == pytest.approx((ordered @ filled, ordered[::-1] @ filled), rel=1e-9)
+
+
+def test_a_long_sum_goes_to_the_interior_point_method_if_sifting_stalls(monkeypatch):
+    monkeypatch.setattr("maxent_cvx.analysis.ranges.sifting.ITERATIONS_PER_ROW", 1)
+    costs = np.random.default_rng(0).random((80, 80))
+    ends = [costs[linear_sum_assignment(costs, most)].sum() for most in (False, True)]
+    problem = mx.Problem([mx.row_sum() == 1, mx.col_sum() == 1], axes=costs.shape)
+    assert problem.range(mx.dot(costs)) == pytest.approx(ends)

@@ -16,7 +16,8 @@ def test_every_verdict_is_true_and_every_conflict_is_minimal(first):
 
 
 @pytest.mark.parametrize(
-    "seed", [573, 1535, 2929, 3787, 3919, 8944, 12245, 15208, 17090, 18732, 7000563, 7000253, 7001696]
+    "seed",
+    [573, 1535, 2929, 3787, 3919, 8944, 12245, 15208, 17090, 18732, 7000563, 7000253, 7001696, 8002807],
 )
 def test_shares_that_cancel_absent_cells_wrong_signs_and_rescaled_totals(seed):
     assert verdict(seed) != "not solved"

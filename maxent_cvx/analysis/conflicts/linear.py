@@ -11,11 +11,12 @@ from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.analysis.conflicts.merged import check_merged
 from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.proof import widened
-from maxent_cvx.core.standard_form import Polytope, StandardForm
+from maxent_cvx.core.standard_form import Polytope, StandardForm, power_of_two
 from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE, LP_TOLERANCE, ROUNDING
 from maxent_cvx.solvers.control import Clock
 from maxent_cvx.solvers.highs import LinearSolver
 
+REFINEMENTS = 4  # each gains about ten digits on the solver's own tolerance
 TOKEN = 1e-4  # the share of its natural size that a cell is rewarded for reaching
 
 
@@ -36,8 +37,11 @@ class ElasticProgram:
 
     def __init__(self, own: Polytope, tol: float, work: int, clock: Clock) -> None:
         self._tol, (self._rows, self._columns), scaled = tol, own.scales, own.scaled()
-        self._sizes, self._iterations = abs(scaled.matrix), iterations(own, work)
-        stretch = sparse.eye_array(len(own.low))
+        self._matrix, self._iterations, stretch = (
+            scaled.matrix,
+            iterations(own, work),
+            sparse.eye_array(len(own.low)),
+        )
         self._solver = _with_columns(scaled, sparse.hstack([stretch, -stretch]), np.inf, clock)
         self._cost = np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low)))
         self.undecided = False  # whether any call found neither a proof nor a point
@@ -47,13 +51,24 @@ class ElasticProgram:
         # Such a ray exists exactly if the bounds conflict after each is widened by the tolerance.
         low, high = widened(own.low / self._rows, own.high / self._rows, self._tol)
         lower, upper = widened(own.lower / self._columns, own.upper / self._columns, self._tol)
-        self._solver.bound_rows(np.arange(len(low)), low, high)
-        self._solver.bound_columns(np.arange(len(lower)), lower, upper)
-        optimum = self._solver.minimise(self._cost, self._iterations - self._solver.iterations)
-        if optimum.value > 0 and (ray := _ray(own, optimum.duals, self._rows)) is not None:
-            check, size = check_merged(own, ray), self._sizes @ np.abs(optimum.point[: len(lower)])
-            if check.proves_conflict(self._tol) and check.shortfall > ROUNDING * abs(ray * self._rows) @ size:
-                return ray
+        point, value, zoom, solver = np.zeros(len(lower)), np.zeros(len(low)), 1.0, self._solver
+        for _ in range(REFINEMENTS):
+            solver.bound_rows(np.arange(len(low)), (low - value) * zoom, (high - value) * zoom)
+            solver.bound_columns(np.arange(len(lower)), (lower - point) * zoom, (upper - point) * zoom)
+            optimum = solver.minimise(self._cost, self._iterations - solver.iterations)
+            if optimum.status != "optimal":
+                break
+            point = np.clip(point + optimum.point[: len(lower)] / zoom, lower, upper)
+            value, size = self._matrix @ point, abs(self._matrix) @ point
+            if optimum.value > 0 and (ray := _ray(own, optimum.duals, self._rows)) is not None:
+                check, rounding = check_merged(own, ray), ROUNDING * np.abs(ray * self._rows) @ size
+                if check.proves_conflict(self._tol) and check.shortfall > rounding:
+                    return ray
+            missed = np.abs(value - np.clip(value, low, high))
+            missed = missed[missed > max(ROUNDING, self._tol / 100) * size]
+            if not missed.size:
+                return None
+            zoom = float(power_of_two(1 / max(missed.max(), 1e-80)))
         self.undecided |= not optimum.value <= LP_LOOSE
         return None
 

@@ -13,6 +13,7 @@ from maxent_cvx.solvers.highs import LinearSolver, Optimum
 
 PENALTY = 1e3  # for missing a row. With costs of at most 1, a true dual is seldom larger
 PER_ROW = 3  # columns that join in each round
+ITERATIONS_PER_ROW = 100  # over all rounds. It usually takes about 25, but a degenerate program can stall
 MOST_SHARE = 0.15  # of the columns. If more are needed, as when most end at their caps, sifting gains nothing
 
 
@@ -28,6 +29,7 @@ def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
     solver = LinearSolver(
         Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf)), Clock(), rescale=False
     )
+    most = ITERATIONS_PER_ROW * (count + 50)
     # The first columns are random: they soon meet the rows, and so give duals that mean something.
     working, reduced = np.zeros(0, np.intp), -1 - np.random.default_rng(0).random(len(cost))
     while (joining := _cheapest(matrix, reduced, len(working) // 8)).size:
@@ -35,7 +37,9 @@ def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
         if len(working) > MOST_SHARE * len(cost) + 20 * count:
             return None
         solver.add_columns(by_column[joining], np.zeros(len(joining)), room[joining])
-        found = solver.minimise(np.append(np.full(2 * count, PENALTY), cost[working]))
+        found = solver.minimise(
+            np.append(np.full(2 * count, PENALTY), cost[working]), most - solver.iterations
+        )
         if found.status != "optimal":
             return None
         reduced = cost + by_column @ found.duals

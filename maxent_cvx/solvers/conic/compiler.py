@@ -73,7 +73,7 @@ class ConicModel:
             dispersion is None and self.sigma.any()
         ):  # with nothing to weigh them against, only their ratios count
             self.sigma /= np.median(self.sigma[self.sigma > 0])
-        self._misses = cp.Variable(np.count_nonzero(self.sigma), name="misses")
+        self._misses = cp.Variable(np.count_nonzero(self.sigma) or 1, name="misses")
         self.penalty = cp.sum_squares(self._misses) / 2 if self.sigma.any() else cp.Constant(0)
 
     @cached_property
