@@ -11,7 +11,7 @@ from scipy import stats
 import maxent_cvx as mx
 from benchmarks.harness import Row, best_time
 from maxent_cvx.joint.fits import solve_on
-from maxent_cvx.joint.structure import dependent_groups
+from maxent_cvx.joint.structure import Group
 
 PEER_SECONDS = 6
 PAIRS = {
@@ -54,7 +54,7 @@ def solving(name, a, b, correlation):
         < 1e-6
     )
     axes, multiplier = joint._answer.law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
-    group = dependent_groups(joint._knowledge)[0]
+    group = Group(joint._knowledge, (0, 1))
     table_alone = best_time(lambda: solve_on(group, axes))[0]
     peers = {}
     for solver in SOLVERS:

@@ -144,8 +144,12 @@ class JointOptions(OptionSet):
         "pairs",
         default="moments",
     )
-    method: str = option("text", "the route", "auto", "analytic", "numeric", "perturbation", default="auto")
+    method: str = option(
+        "text", "the route", "auto", "analytic", "numeric", "sampled", "perturbation", default="auto"
+    )
     tol: float | None = option("number", "the greatest error estimate to accept", within=(1e-8, 1))
+    time_limit: float | None = option("number", "give up after this many seconds", within=(0, math.inf))
+    progress: bool | None = option("flag", "show a progress bar; by default, for long work in a terminal")
 
 
 @dataclass(frozen=True, kw_only=True)

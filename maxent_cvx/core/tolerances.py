@@ -73,6 +73,10 @@ GRID_AIM = 1e-6
 PAIR_TOL = 1e-5
 CYCLE_TOL = 1e-3
 MOMENT_TOL = 1e-2
+# The default `tol` of the sampled route: a few times the noise of a correlation over 100,000 rows.
+SAMPLED_TOL = 1e-2
+# A λ that grows by more than this share from a short chain to a long one has not settled. Noise moves it less.
+SETTLED = 0.05
 # The mean of a function of heavy tails is integrated only to this share: the rest lies beyond the last quantile.
 HEAVY_MEAN = 1e-4
 # The error of an interpolated potential, which must be below the least `tol`.

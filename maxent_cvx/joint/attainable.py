@@ -4,28 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_ndtr
 
-from maxent_cvx.core.tolerances import HEAVY_MEAN, TINY
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.standard_form import Polytope
+from maxent_cvx.core.tolerances import HEAVY_MEAN, LP_TOLERANCE, SAMPLED_TOL, TINY
 from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.joint.distribution import Law
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import product_term, total
-from maxent_cvx.joint.fits import Feature, constraint_of, features_of, margins_of
+from maxent_cvx.joint.fits import Feature, features_of
 from maxent_cvx.joint.gaussian import no_density, precision
-from maxent_cvx.joint.grids import cut_for_moments, even_axis
+from maxent_cvx.joint.grids import cut_for_moments, even_axis, least_cells
 from maxent_cvx.joint.knowledge import Knowledge
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
-from maxent_cvx.model.expressions import dot
-from maxent_cvx.problem import Problem
+from maxent_cvx.solvers.highs import LinearSolver
 
 _GRID_CELLS = (8_000, 40_000)  # two linear programs: their difference bounds the error of the second
+_PART_CELLS = 16**4  # of the part of a large group that is searched for a conflict
 
 
 def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> None:
@@ -77,7 +81,7 @@ def check_correlations(group: Group) -> None:
     """Each against its own range, and then the matrix."""
     variables, knowledge = group.variables, group.knowledge
     for i, j in group.locked:
-        if not (variables[i].discrete and variables[j].discrete):
+        if knowledge.is_copula or not (variables[i].discrete and variables[j].discrete):
             raise ModelError(
                 f"The {knowledge.noun} of {group.part((i, j))} is at an end of its attainable range. There one "
                 "is a function of the other, so they have no joint density. Move it towards 0, or leave one out."
@@ -86,59 +90,98 @@ def check_correlations(group: Group) -> None:
         raise no_density(group)
 
 
-def require_attainable(group: Group) -> None:
-    """After a solve has failed: raise InfeasibleError if the information is clearly out of reach."""
-    grids = [cut_for_moments(group, _coarse_axes(group.variables, cells)) for cells in _GRID_CELLS]
+def require_attainable(group: Group) -> str:
+    """Raise if what is known is clearly out of reach. If it is shown to be at the edge, return words that say so."""
+    grids, edge = [cut_for_moments(group, _coarse_axes(group.variables, cells)) for cells in _GRID_CELLS], ""
     if len(group.members) > 2 and np.nan_to_num(group.correlation).any():
-        _, share, slack = _on_both(grids, lambda axes: _attainable_share(group, axes))
-        if share + slack < 1:
-            raise InfeasibleError(
-                f"No distribution with these marginals has all the {group.knowledge.noun}s "
-                f"given among {group}, though each pair alone is attainable. The attainable range is 0 to "
-                f"{number(share, 4)} times these values{_give_or_take(slack)}. Move them towards 0, or leave some "
-                "unknown (NaN)."
-            )
+        share, slack = _on_both(grids, partial(_attainable_share, group))
+        stated = f"all the {group.knowledge.noun}s given among {group}, though each pair alone is attainable"
+        reach = f"0 to {number(share, 4)} times these values{_give_or_take(slack)}"
+        edge = _judge(
+            share - 1, slack, 1, stated, f"{reach}. Move them towards 0, or leave some unknown (NaN)"
+        )
     for index, (moment, _) in enumerate(group.moments, len(group.pairs)):
-        low, high, slack = _on_both(grids, lambda axes: _moment_range(group, axes, index))  # noqa: B023
-        if moment.high < low - slack or moment.low > high + slack:
-            given = " and with what is stated before it" * (index > 0)
-            raise InfeasibleError(
-                f"No distribution of {group} has {moment}. With these marginals{given}, the attainable range "
-                f"is {number(low, 4)} to {number(high, 4)}{_give_or_take(slack)}. Choose a value within it."
-            )
+        low, high, slack = _on_both(grids, partial(_moment_range, group, index))
+        stated = f"{moment} for {group}" + ", and what is stated before it" * (index > 0)
+        reach = f"{number(low, 4)} to {number(high, 4)}{_give_or_take(slack)}. Choose a value within it"
+        room = min(moment.high - low, high - moment.low)
+        edge = _judge(room, slack, min(high - low, abs(moment.low), abs(moment.high)), stated, reach) or edge
+    return edge
+
+
+def require_attainable_part(group: Group, multipliers: Floats) -> str:
+    """The same for a group too large for a grid. λ runs off fastest among the variables that conflict."""
+    sizes = np.abs(multipliers)
+    chosen = [int(sizes.max(axis=1).argmax())]
+    while len(chosen) < len(sizes) and least_cells(group.part(chosen)) <= _PART_CELLS:
+        chosen.append(
+            max((k for k in range(len(sizes)) if k not in chosen), key=lambda k: sizes[chosen, k].sum())
+        )
+    scopes = [
+        chosen[:3],
+        chosen[:-1],
+        chosen,
+        *(group.places(function.scope) for _, function in group.moments),
+    ]
+    parts = map(group.part, dict.fromkeys(tuple(sorted(places)) for places in scopes))
+    return max([require_attainable(part) for part in parts if least_cells(part) <= _PART_CELLS], default="")
+
+
+def _judge(room: float, slack: float, size: float, stated: str, reach: str) -> str:
+    """`room` is how far a statement lies inside its range, which is known to within `slack`."""
+    if room < -slack:
+        raise InfeasibleError(
+            f"No distribution with these marginals has {stated}. The attainable range is {reach}."
+        )
+    return (
+        f"No distribution was found that has {stated}. That is at the edge of what the marginals allow, "
+        f"where there is no density: the attainable range is {reach}."
+    ) * bool(room <= slack <= SAMPLED_TOL * size)
 
 
 def _give_or_take(slack: float) -> str:
     return f", give or take {number(slack, 1)}" * bool(slack > 1e-4)
 
 
-def _on_both(
-    grids: Sequence[Sequence[Quadrature]], find: Callable[[Sequence[Quadrature]], tuple[float, float]]
-) -> tuple[float, float, float]:
-    """A range on the finer grid, and how far it may be from the true one."""
-    try:
-        fine = np.array(find(grids[1]))
-        coarse = fine if all(axis.exact for axis in grids[0]) else np.array(find(grids[0]))
-    except InfeasibleError:  # what comes before it is too near the edge for these grids
-        return 0.0, 0.0, np.inf
-    return fine[0], fine[1], 2 * np.abs(fine - coarse).max() + 1e-9 * np.abs(fine).max()
+def _on_both(grids: Sequence[Sequence[Quadrature]], find: Callable[..., Sequence[float]]) -> list[float]:
+    """Some extremes on the finer grid, and then how far they may be from the true ones. NaN if it has none."""
+    fine = np.array(find(grids[1]))
+    coarse = fine if all(axis.exact for axis in grids[0]) else np.array(find(grids[0]))
+    return [*fine, 2 * np.abs(fine - coarse).max() + LP_TOLERANCE * np.abs(fine).max()]
 
 
-def _attainable_share(group: Group, axes: Sequence[Quadrature]) -> tuple[float, float]:
+def _attainable_share(group: Group, axes: Sequence[Quadrature]) -> list[float]:
     """The greatest multiple of all the correlations that a table can have."""
     grid, stated = open_grid([axis.nodes for axis in axes]), group.correlation
     pairs = sorted([*group.pairs, *group.locked], key=lambda pair: -abs(stated[pair]))
     first, *rest = (total([product_term(group.variables, *pair)], grid) for pair in pairs)
     share = first / stated[pairs[0]]
-    alike = [dot(own - share * stated[pair]) == 0 for own, pair in zip(rest, pairs[1:], strict=True)]
-    return 0.0, Problem([*margins_of(axes), *alike]).range(dot(share), progress=False)[1]
+    alike = [(own - share * stated[pair], 0.0, 0.0) for own, pair in zip(rest, pairs[1:], strict=True)]
+    return [-_least_mean(group, axes, alike, -share)]
 
 
-def _moment_range(group: Group, axes: Sequence[Quadrature], index: int) -> tuple[float, float]:
+def _moment_range(group: Group, index: int, axes: Sequence[Quadrature]) -> list[float]:
     features, grid = features_of(group), open_grid([axis.nodes for axis in axes])
-    known = [Feature(product_term(group.variables, *p), *[group.correlation[p]] * 2) for p in group.locked]
-    problem = Problem([*margins_of(axes), *constraint_of([*known, *features[:index]], axes)])
-    return problem.range(dot(total([features[index].term], grid)), progress=False)
+    locked = [Feature(product_term(group.variables, *p), *[group.correlation[p]] * 2) for p in group.locked]
+    *known, own = ((total([f.term], grid), f.low, f.high) for f in [*locked, *features[: index + 1]])
+    return [side * _least_mean(group, axes, known, side * own[0]) for side in (1, -1)]
+
+
+def _least_mean(
+    group: Group, axes: Sequence[Quadrature], known: Sequence[tuple[Floats, float, float]], values: Floats
+) -> float:
+    """Over the tables with the axes' margins in which each known array has its mean between two bounds."""
+    nodes, weights = np.indices(values.shape), np.concatenate([axis.weights for axis in axes])
+    margins = [
+        sparse.eye_array(len(axis), format="csc")[:, k.ravel()] for axis, k in zip(axes, nodes, strict=True)
+    ]
+    rows = sparse.vstack(
+        [*margins, *(sparse.csr_array(own[0].reshape(1, -1)) for own in known)], format="csr"
+    )
+    low, high = (np.append(weights, [own[side] for own in known]) for side in (1, 2))
+    polytope = Polytope(rows, low, high, np.zeros(values.size), np.full(values.size, np.inf))
+    found = LinearSolver(polytope, group.knowledge.clock, solver="ipm").minimise(values.ravel())
+    return found.value if found.status == "optimal" else np.nan
 
 
 def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Quadrature]:

@@ -10,9 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.joint.factor_graph import correlation_of
 from maxent_cvx.joint.knowledge import variable_name
+from maxent_cvx.joint.marginals import Marginal, quietly
 from maxent_cvx.joint.moments import UserFunction, expectation, indices_of
 from maxent_cvx.limits import require_storable
 
@@ -51,8 +52,8 @@ class Distribution:
     Points have shape (…, d). With one variable they are plain numbers, and so are its mean and variance.
     """
 
-    def __init__(self, law: Law, names: tuple[Hashable, ...]) -> None:
-        self._law, self._names = law, names
+    def __init__(self, law: Law, names: tuple[Hashable, ...], marginals: Sequence[Marginal]) -> None:
+        self._law, self._names, self._marginals = law, names, marginals
 
     @property
     def names(self) -> tuple[Hashable, ...]:
@@ -95,6 +96,14 @@ class Distribution:
             self._law.sample(prod(shape), generator(random_state)).reshape(*shape, self.dim)
         )
 
+    def sample(self, size: int, random_state: Any = None) -> Any:
+        """The same samples as a DataFrame, with a column for each variable."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.rvs(size, random_state).reshape(-1, self.dim), columns=self._names, copy=False
+        )
+
     def mean(self) -> Any:
         return self._per_variable(self._law.mean())
 
@@ -123,7 +132,7 @@ class Distribution:
         kept = indices_of(which, self._names)
         if not kept:
             raise ModelError("marginal() needs the variables to keep, by name or position.")
-        return Distribution(self._law.marginal(kept), self._names_of(kept))
+        return self._part(self._law.marginal(kept), kept)
 
     def conditional(self, given: Mapping[Hashable, float]) -> Distribution:
         """The distribution of the other variables, given the values of these."""
@@ -132,19 +141,23 @@ class Distribution:
         seen, values = indices_of(list(given), self._names), _numbers(list(given.values()), "The values")
         if values.ndim != 1:
             raise ModelError("conditional() takes one number for each given variable.")
-        if not np.isfinite(values).all() or self._law.marginal(seen).logpdf(values[None])[0] == -np.inf:
-            stated = listing(f"{variable_name(name)} = {value}" for name, value in given.items())
-            raise ModelError(f"The density is 0 at {stated}. Condition on values that can occur.")
+        for name, k, value in zip(given, seen, values, strict=True):
+            if not np.isfinite(value) or quietly(self._marginals[k].logpdf, value) == -np.inf:
+                raise ModelError(
+                    f"The density is 0 at {variable_name(name)} = {number(value)}. Condition on values that can occur.",
+                    label=name,
+                )
         law = self._law.conditional(dict(zip(seen, values.tolist(), strict=True)))
-        return Distribution(law, self._names_of(tuple(k for k in range(self.dim) if k not in seen)))
+        return self._part(law, [k for k in range(self.dim) if k not in seen])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {listing(map(variable_name, self._names))}>"
 
-    def _names_of(self, kept: tuple[int, ...]) -> tuple[Hashable, ...]:
+    def _part(self, law: Law, kept: Sequence[int]) -> Distribution:
         """Variables that have no names are numbered afresh, so that a number is always a position."""
         unnamed = self._names == tuple(range(self.dim))
-        return tuple(range(len(kept))) if unnamed else tuple(self._names[k] for k in kept)
+        names = range(len(kept)) if unnamed else (self._names[k] for k in kept)
+        return Distribution(law, tuple(names), [self._marginals[k] for k in kept])
 
     def _per_variable(self, array: Floats) -> Any:
         return array[..., 0][()] if self.dim == 1 else array

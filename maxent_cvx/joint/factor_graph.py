@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
 from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, plain_axis
@@ -128,7 +129,10 @@ class FactorGraph:
         seen = {self.shown[k]: x for k, x in given.items()}
         coordinates = {v: float(self.variables[v].coordinate(np.array([x]))[0]) for v, x in seen.items()}
         shown = tuple(v for v in self.shown if v not in seen)
-        return replace(self, shown=shown, given={**self.given, **coordinates})
+        law = replace(self, shown=shown, given={**self.given, **coordinates})
+        if law._log_evidence == -np.inf:
+            raise ModelError("The density is 0 at these values. Condition on values that can occur together.")
+        return law
 
     @cached_property
     def _log_evidence(self) -> float:

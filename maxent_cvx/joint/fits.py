@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from scipy.special import xlogy
 
+from maxent_cvx import driver
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, product_term, total
@@ -18,11 +20,16 @@ from maxent_cvx.joint.marginals import normal_score
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.tables import solve_table
 from maxent_cvx.joint.variables import Variable, monotone_coupling
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.expressions import linear, margin
+from maxent_cvx.model.multipliers import starting_multipliers
+from maxent_cvx.options import Options
+from maxent_cvx.problem import Problem
+from maxent_cvx.solution import Solution
+
+Form = TypeVar("Form", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +49,16 @@ class Feature:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupFit:
-    """A group's final answer, by any route."""
+class GroupFit(Generic[Form]):
+    """A group's final answer: a factor if it is from a grid, and otherwise a whole `Law`."""
 
-    factor: GroupFactor
-    multipliers: Floats
+    group: Group
+    form: Form
+    multipliers: Floats  # of the standardised scores
     moment_multipliers: Floats
-    information: float
+    information: float  # NaN if it is not known
     error: float
+    route: str = ""  # in words
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +71,7 @@ class GridSolution:
     residual: float
     potentials: Potentials | None  # None where the information empties cells, so that they are infinite
 
-    def fit(self, error: float) -> GroupFit:
+    def fit(self, error: float) -> GroupFit[GroupFactor]:
         group = self.group
         matrix = np.zeros(group.correlation.shape)
         for pair, multiplier in zip(group.pairs, self.multipliers, strict=False):
@@ -75,7 +84,7 @@ class GridSolution:
             factor = table_factor(group, self.axes, self.table)
         sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
         moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
-        return GroupFit(factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
+        return GroupFit(group, factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
 
 
 def features_of(group: Group) -> list[Feature]:
@@ -159,7 +168,9 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     farthest = max(np.abs(axis.nodes).max() for axis in axes)
     tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
     exact = all(axis.exact for axis in axes)
-    solution = solve_table([*margins, *means], log_prior, tol, start, exact=exact)
+    solution = solve_table(
+        group, Problem([*margins, *means], log_prior=log_prior), tol, None if exact else 4, start
+    )
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):
@@ -175,6 +186,22 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
         raise ConvergenceError("The information is at the very edge of what the grid allows.")
     residual = solution.certificate.residual
     return GridSolution(group, axes, features, multipliers, solution.values, residual, potentials)
+
+
+def solve_table(
+    group: Group, problem: Problem, tol: float, patience: int | None, start: Any = None
+) -> Solution:
+    """Conflicts and forced zeros are real, and are sought, only where each value has a node. Any other table is
+    given up after `patience` stalls.
+    """
+    clock, statement = group.knowledge.clock, problem._statement
+    clock.check()
+    method, left = "dual" if patience else "auto", max(clock.remaining, 0)
+    options = Options(method=method, tol=tol, cross_check=False, time_limit=left, progress=False)
+    return Solution(
+        statement,
+        driver.solve(statement, options, start and starting_multipliers(statement, start), patience),
+    )
 
 
 def _start(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -66,7 +66,7 @@ def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
     for _ in range(500):
         covariance = np.asarray(np.linalg.inv(inverse), float)
         residual = (covariance - matrix) * known
-        step = _newton_step(covariance, inverse, residual, known)
+        step = newton_step(covariance, inverse, residual, known, 1e-8)
         decrement = np.sqrt(max(np.vdot(step, residual), 0))
         inverse = inverse + step / (1 + decrement)  # self-concordance keeps this step positive definite
         if decrement < 1e-7:
@@ -76,7 +76,7 @@ def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
     return inverse, False
 
 
-def _newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: Bools) -> Floats:
+def newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: Bools, rtol: float) -> Floats:
     """Solve ΣVΣ = residual on the known entries. KVK, the exact inverse with all known, preconditions it."""
     from scipy.sparse.linalg import LinearOperator, cg
 
@@ -86,19 +86,8 @@ def _newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: B
 
         return LinearOperator((known.size, known.size), apply, dtype=float)
 
-    step = cg(sandwich(covariance), residual.ravel(), M=sandwich(inverse), rtol=1e-8, maxiter=300)[0]
+    step = cg(sandwich(covariance), residual.ravel(), M=sandwich(inverse), rtol=rtol, maxiter=300)[0]
     return np.asarray(np.asarray(step.reshape(known.shape) + step.reshape(known.shape).T) / 2)
-
-
-def joint_precision(groups: Sequence[Group], size: int) -> Floats:
-    """The precision matrix of all the standardised variables."""
-    total = np.eye(size)
-    for group in groups:
-        inverse = precision(group)
-        if inverse is None:
-            raise no_density(group)
-        total[np.ix_(group.members, group.members)] += inverse - np.eye(len(inverse))
-    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +102,19 @@ class Gaussian:
         z = np.clip((points - self.centre) / self.spread, -1e100, 1e100)
         return np.asarray(np.reshape(self._standard.logpdf(z), -1) - float(np.log(self.spread).sum()))
 
-    def cdf(self, points: Floats) -> Floats:
+    def cdf(self, points: Floats, lowest: Floats | float = -np.inf) -> Floats:
         from scipy.stats import multivariate_normal
 
-        z = np.clip((points - self.centre) / self.spread, -40, 40)
-        seeded = multivariate_normal(cov=self.correlation, allow_singular=True, seed=0, abseps=1e-6)
-        return np.reshape(seeded.cdf(z), -1)
+        low, high = (np.clip((x - self.centre) / self.spread, -40, 40) for x in (lowest, points))
+        settings = {
+            "allow_singular": True,
+            "seed": 0,
+            "abseps": 1e-6,
+            "maxpts": 25_000_000 // len(self.centre),
+        }
+        return np.reshape(
+            multivariate_normal(cov=self.correlation, **settings).cdf(high, lower_limit=low), -1
+        )
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return self._from_white(rng.standard_normal((count, len(self.centre))))
@@ -167,13 +163,17 @@ class Gaussian:
         return Gaussian(self.centre[rows], self.spread[rows], self.correlation[np.ix_(rows, rows)])
 
     def conditional(self, given: Mapping[int, float]) -> Gaussian:
-        seen, rest = list(given), [i for i in range(len(self.centre)) if i not in given]
-        cross = self.correlation[np.ix_(seen, rest)]
-        slopes = np.linalg.solve(self.correlation[np.ix_(seen, seen)], cross)
-        z = (np.array(list(given.values())) - self.centre[seen]) / self.spread[seen]
+        shift, rest = self.regression(list(given), np.array(list(given.values())))
+        return replace(rest, centre=rest.centre + shift)
+
+    def regression(self, seen: Sequence[int], values: Floats) -> tuple[Floats, Gaussian]:
+        """How far these values shift the other variables, and their distribution without that shift."""
+        own, rest = self.marginal(seen), [i for i in range(len(self.centre)) if i not in seen]
+        cross, spread = self.correlation[np.ix_(seen, rest)], self.spread[rest]
+        slopes = np.linalg.solve(own.correlation, cross)
         left = self.correlation[np.ix_(rest, rest)] - cross.T @ slopes
-        sd, spread = np.sqrt(left.diagonal()), self.spread[rest]
-        return Gaussian(self.centre[rest] + spread * (z @ slopes), spread * sd, left / np.outer(sd, sd))
+        shift, sd = spread * ((values - own.centre) / own.spread @ slopes), np.sqrt(left.diagonal())
+        return shift, Gaussian(self.centre[rest], spread * sd, left / np.outer(sd, sd))
 
     def quantile(self, levels: Floats) -> Floats:
         return np.asarray(self.centre + self.spread * ndtri(levels))

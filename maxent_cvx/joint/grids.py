@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import ceil, prod
+from math import ceil, log, prod
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ConvergenceError, ModelError
 from maxent_cvx.joint.gaussian import completed_inverse
 from maxent_cvx.joint.integration import cut_at_jumps
@@ -20,15 +21,15 @@ from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.quadrature import Panel, Quadrature
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
-from maxent_cvx.limits import MAX_AXES
+from maxent_cvx.options import setting
 
 MAX_CELLS = 8_000_000
 MAX_NODES = 1600
 LEAST_NODES = 16  # what a variable that needs quadrature counts for, against the limit
+_QUICK = 40_000_000  # cells × statements
 _STEP = 1 / 8
 _LEVELS = np.arange(-14, 14 + _STEP / 2, _STEP)
 _MASSES = normal_mass(_LEVELS[:-1], _LEVELS[1:])
-_FARTHEST = 1e6  # standard deviations; further out, products lose their digits
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Resolution:
     per_panel: int
     cheap: int  # cells in a table that is refined even when it is good enough
     bulk: float  # marginals are held to relative accuracy out to this tail probability
+    farthest: float = (
+        1e6  # standard deviations at which the last cell starts; beyond, products lose their digits
+    )
 
     def for_heavy_tails(self) -> Resolution:
         return replace(self, reach=self.reach - 0.5, most_cells=2 * self.most_cells, cheap=2 * self.cheap)
@@ -60,20 +64,31 @@ def resolution(group: Group) -> Resolution:
     return _RESOLUTIONS[int(np.clip(listed.count(False) + np.log(values) // np.log(24) - 2, 0, 2))]
 
 
+def least_cells(group: Group) -> int:
+    """The size of the smallest table that could serve."""
+    sizes = zip(group.variables, _listed(group), strict=True)
+    return prod(max(int(v.marginal.span[1]), 2) if listed else LEAST_NODES for v, listed in sizes)
+
+
 def require_within_limits(group: Group) -> None:
-    listed = _listed(group)
-    sizes = [
-        int(v.marginal.span[1]) if own else LEAST_NODES
-        for v, own in zip(group.variables, listed, strict=True)
-    ]
-    if prod(sizes) > MAX_CELLS or len(sizes) > MAX_AXES:
-        most = int(np.log(MAX_CELLS) / np.log(max(*sizes, 2)))
-        kind = f"variables of {max(sizes)} values" if all(listed) else "continuous variables"
+    if least_cells(group) > MAX_CELLS:
+        most = int(np.log(MAX_CELLS) / log(least_cells(group)) * len(group.members))
         raise ModelError(
-            f"What is known ties {len(sizes):,} variables together ({group}). Their table would pass the "
-            f"limit of {MAX_CELLS:,} cells, which allows {most} {kind}. Leave some pairs unknown (NaN), so "
-            "that fewer lie on a common cycle: a tree of known pairs may be of any size."
+            f"What is known ties {len(group.members):,} variables together ({group}). Their table would pass "
+            f"the limit of {MAX_CELLS:,} cells, which allows {most} such variables. Leave {setting('method')} and "
+            f"{setting('match')} out, so that the answer is sampled, or leave some pairs unknown (NaN)."
         )
+
+
+def is_quick(group: Group) -> bool:
+    """Whether a grid takes a few seconds at most. One of up to four variables is worth a longer wait."""
+    if len(group.members) <= 4:
+        return True
+    try:
+        cells = prod(map(len, first_axes(group, resolution(group), GRID_AIM)))
+    except ConvergenceError:
+        return False
+    return cells * (len(group.pairs) + len(group.moments)) <= _QUICK
 
 
 def guess_multipliers(group: Group) -> Floats:
@@ -139,7 +154,7 @@ def _axis(
     step = np.abs(np.diff(variable.score(t)))
     demand = plan.per_width * np.sqrt(pull * step) + plan.per_log * np.diff(np.arcsinh(t))
     # A cell loses its own variance from the covariance. That loss is least with cells at this density.
-    loss = np.cbrt(_MASSES * step * slope) * (np.maximum(-t[:-1], t[1:]) < _FARTHEST)
+    loss = np.cbrt(_MASSES * step * slope) * (np.maximum(-t[:-1], t[1:]) < plan.farthest)
     first, last = np.searchsorted(_LEVELS, [-reach, reach])
     tails = []
     for side, end in ((slice(0, first), _LEVELS[0]), (slice(last, None), _LEVELS[-1])):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,11 @@ from maxent_cvx.joint.quadrature import open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.variables import Variable, extreme_correlation
 from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
+from maxent_cvx.solvers.control import Clock
 
 MAX_VARIABLES = 5000
+PEARSON = ("covariance", "correlation")
+KINDS = (*PEARSON, "rank_correlation", "normal_score_correlation")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +32,20 @@ class Knowledge:
     kind: str  # the argument that stated the dependence
     correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
     moments: tuple[tuple[Moment, UserFunction], ...]
+    clock: Clock  # of the time limit on fitting them
 
     @property
     def units(self) -> Floats:
-        return np.array([variable.unit for variable in self.variables])
+        return np.array([1.0 if self.is_copula else variable.unit for variable in self.variables])
+
+    @property
+    def is_copula(self) -> bool:
+        """Whether the scores are the normal scores, and not those of `variables`."""
+        return self.kind == "normal_score_correlation"
 
     @property
     def noun(self) -> str:
-        return self.kind.replace("_", " ")
-
-    def known_pairs(self) -> list[tuple[int, int]]:
-        return [(i, j) for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))).tolist()]
+        return self.kind.replace("_", " ").replace("normal ", "normal-")
 
     def listed(self, members: Iterable[int]) -> str:
         return listing(variable_name(self.names[i]) for i in members)
@@ -51,9 +58,10 @@ class Knowledge:
     def end(self, i: int, j: int) -> float:
         """The end of a known pair's range that is on the side of its correlation. Past it is an error."""
         first, second, wanted = self.variables[i], self.variables[j], self.correlation[i, j]
-        end = extreme_correlation(first, second, -1.0 if wanted < 0 else 1.0)
+        extreme = float if self.is_copula else partial(extreme_correlation, first, second)
+        end = extreme(-1.0 if wanted < 0 else 1.0)
         if abs(wanted) > abs(end) + CANCELLED:
-            low, high = (self.stated(i, j, extreme_correlation(first, second, s)) for s in (-1, 1))
+            low, high = (self.stated(i, j, extreme(sign)) for sign in (-1.0, 1.0))
             raise InfeasibleError(
                 f"No distribution with these marginals gives {self.listed((i, j))} a "
                 f"{self.noun} of {self.stated(i, j, wanted)}. The attainable range is "
@@ -66,8 +74,8 @@ def variable_name(name: Hashable) -> str:
     return f"variable {name}" if isinstance(name, int) else str(name)
 
 
-def read(marginals: Any, dependence: Mapping[str, Any], moments: Any) -> Knowledge:
-    """Check the arguments of `joint_distribution`. `dependence` maps the three keywords to their values."""
+def read(marginals: Any, dependence: Mapping[str, Any], moments: Any, clock: Clock) -> Knowledge:
+    """Check the arguments of `joint_distribution`. `dependence` maps its keywords to their values."""
     names, laws = _read_marginals(marginals)
     given = [kind for kind, value in dependence.items() if value is not None]
     if len(given) > 1:
@@ -82,13 +90,13 @@ def read(marginals: Any, dependence: Mapping[str, Any], moments: Any) -> Knowled
         if not np.isnan(matrix[i]).all():
             require_spread(law, kind, variable_name(name))
         _check_diagonal(diagonal[i], law, kind, variable_name(name))
-        variable = Variable(law, "value" if kind != "rank_correlation" and law.variance < np.inf else "rank")
+        variable = Variable(law, "value" if kind in PEARSON and law.variance < np.inf else "rank")
         in_moment = any(i in function.scope for _, function in statements)
         variables.append(variable.for_functions() if in_moment else variable)
     if kind == "covariance":
         units = [variable.unit for variable in variables]
         matrix /= np.outer(units, units)
-    return Knowledge(names, tuple(variables), kind, matrix, statements)
+    return Knowledge(names, tuple(variables), kind, matrix, statements, clock)
 
 
 def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[Moment, tuple[tuple[int, ...], float]]]:
@@ -123,10 +131,10 @@ def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[Moment, tupl
 def require_spread(marginal: Marginal, kind: str, name: str) -> None:
     if marginal.rank_variance == 0:
         raise ModelError(f"The marginal of {name} has one value, so it has no {kind}. Leave it out.")
-    if kind != "rank_correlation" and marginal.variance == np.inf:
+    if kind in PEARSON and marginal.variance == np.inf:
         raise ModelError(
             f"The marginal of {name} has no finite variance, so it has no {kind}. "
-            "Use rank_correlation, which needs no moments."
+            "Use rank_correlation or normal_score_correlation, which need no moments."
         )
 
 
@@ -157,13 +165,12 @@ def _read_matrix(value: Any, kind: str, names: Sequence[Hashable]) -> Floats:
     """A symmetric matrix in the order of `names`. An entry on one side of the diagonal serves both."""
     data, size = as_numbers(value, f"the {kind}"), len(names)
     matrix = np.full((size, size), np.nan)
-    if data.shape == () and size == 2:
-        matrix[0, 1] = data.values
+    if data.shape == ():
+        matrix[~np.eye(size, dtype=bool)] = data.values
     elif len(data.shape) != 2 or (None in data.labels and data.shape != matrix.shape):
-        found = f"has shape {data.shape}" if data.shape else "is one number"
         raise ModelError(
-            f"The {kind} {found}, but there are {size} variables. Give a {size} × {size} matrix with NaN "
-            "for what is not known, or a dict by pair."
+            f"The {kind} has shape {data.shape}, but there are {size} variables. Give a {size} × {size} matrix "
+            "with NaN for what is not known, a dict by pair, or one number for every pair."
         )
     else:
         rows, columns = (np.array(_positions(labels, names)) for labels in data.labels)

@@ -41,7 +41,7 @@ def normal_score(below: Floats, above: Floats) -> Floats:
     return np.asarray(np.where(below < above, 1.0, -1.0) * np.asarray(ndtri(np.minimum(below, above))))
 
 
-def _normal_between(low: Floats, high: Floats, which: Ints, share: Floats) -> Floats:
+def normal_between(low: Floats, high: Floats, which: Ints, share: Floats) -> Floats:
     """The point that has `share` of the normal mass of each chosen interval on its outer side."""
     sign = np.where(low > 0, -1.0, 1.0)
     start, mass = ndtr(np.minimum(sign * low, sign * high)), normal_mass(low, high)
@@ -100,7 +100,12 @@ class Continuous:
 
     def position_after(self, x: Floats) -> Floats:
         """The position below which lie the values up to x."""
-        return self.position_at(normal_score(quietly(self.cdf, x), quietly(self.sf, x)))
+        return self.position_at(self.levels(x)[1])
+
+    def levels(self, x: Floats) -> Floats:
+        """The least and the greatest normal score of each value, which here are the same."""
+        z = normal_score(quietly(self.cdf, x), quietly(self.sf, x))
+        return np.clip([z, z], -_MAX_REACH, _MAX_REACH)
 
     def mass(self, low: Floats, high: Floats) -> Floats:
         return normal_mass(low, high)
@@ -118,7 +123,7 @@ class Continuous:
 
     def draw(self, edges: Floats, which: Ints, share: Floats) -> Floats:
         """Positions within the chosen intervals, from uniform numbers."""
-        return _normal_between(edges[:-1], edges[1:], which, share)
+        return normal_between(edges[:-1], edges[1:], which, share)
 
     @cached_property
     def _extremes(self) -> Floats:
@@ -213,6 +218,9 @@ class Discrete:
     def position_after(self, x: Floats) -> Floats:
         return np.searchsorted(self.values, x, side="right").astype(float)
 
+    def levels(self, x: Floats) -> Floats:
+        return self.breaks.take([np.searchsorted(self.values, x, side) for side in ("left", "right")])
+
     def mass(self, low: Floats, high: Floats) -> Floats:
         """Of consecutive intervals."""
         return np.add.reduceat(self.masses[: int(high[-1])], low.astype(np.intp))
@@ -227,7 +235,7 @@ class Discrete:
         if (np.diff(edges) == 1).all():
             return first
         levels = self.breaks[edges.astype(np.intp)]
-        return np.clip(self.position_at(_normal_between(levels[:-1], levels[1:], which, share)), first, last)
+        return np.clip(self.position_at(normal_between(levels[:-1], levels[1:], which, share)), first, last)
 
     @cached_property
     def _mid_ranks(self) -> Floats:

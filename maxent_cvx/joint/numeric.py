@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -13,6 +13,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, GRID_AIM, INTERPOLATED, MOMENT_TOL, PAIR_TOL
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
 from maxent_cvx.joint.attainable import require_attainable
+from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.fits import GridSolution, GroupFit, solve_on
 from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Resolution, first_axes, resolution
 from maxent_cvx.joint.moments import typical_deviation
@@ -23,6 +24,7 @@ from maxent_cvx.options import setting
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
+_SHORT_TAIL = 40  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class GridErrors:
     by_panel: list[Floats]  # for each axis
 
 
-def fit_numerically(group: Group, tol: float | None) -> GroupFit:
+def fit_numerically(group: Group, tol: float | None) -> GroupFit[GroupFactor]:
     solved, error = refine(group, tol)
     return solved.fit(error)
 
@@ -43,25 +45,18 @@ def tolerance(group: Group, tol: float | None) -> float:
 
 def refine(group: Group, tol: float | None) -> tuple[GridSolution, float]:
     aim, tol, plan = tol or GRID_AIM, tolerance(group, tol), resolution(group)
-    try:
-        solved, errors = _refined(group, plan, aim, tol)
-        if (
-            tol < errors.total < 4 * tol and errors.in_cells > tol / 2
-        ):  # twice the cells lose a quarter as much
-            solved, errors = _refined(group, plan.for_heavy_tails(), aim, tol)
-    except (InfeasibleError, ConvergenceError) as error:
-        require_attainable(group)
-        raise ConvergenceError(
-            f"No distribution of {group} was found on a grid. That is a numerical failure, and one may still "
-            "exist. Weaker correlations, fewer known pairs or, for heavy tails, rank_correlation make it easier."
-        ) from error
-    require_accuracy(group, errors.total, tol)
+    solved, errors = _refined(group, plan, aim, tol)
+    if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
+        with suppress(ConvergenceError):
+            again = _refined(group, plan.for_heavy_tails(), aim, tol)
+            solved, errors = min((solved, errors), again, key=lambda found: found[1].total)
+    group.knowledge.clock.check()
     return solved, errors.total
 
 
 def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[GridSolution, GridErrors]:
     """Refine towards the aim while tables are cheap, and towards the tolerance up to the limit."""
-    solved = _first_solution(group, first_axes(group, plan, min(aim, GRID_AIM)))
+    solved = _first_solution(group, plan, min(aim, GRID_AIM))
     errors = measure(solved, plan.bulk)
     for _ in range(_MOST_ROUNDS):
         room = plan.cheap if errors.total <= tol else MAX_CELLS
@@ -69,7 +64,10 @@ def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[Gr
         axes = refine_worst(solved.axes, errors.by_panel, allowed, room, MAX_NODES)
         if errors.total <= aim or axes is None:
             break
-        solved = solve_on(group, axes, solved)
+        try:
+            solved = solve_on(group, axes, solved)
+        except (InfeasibleError, ConvergenceError):  # the last answer stands, with its error
+            break
         errors = measure(solved, plan.bulk)
     return solved, errors
 
@@ -84,23 +82,38 @@ def require_accuracy(group: Group, error: float, tol: float) -> None:
         )
 
 
-def _first_solution(group: Group, axes: Sequence[Quadrature]) -> GridSolution:
-    """A large table starts from a thinner one, on which the many early steps are cheap.
-
-    Near the edge of what is attainable, a grid may have no answer though a finer one has.
-    """
-    thin, cells = [axis.thinned() for axis in axes], prod(map(len, axes))
-    if len(axes) > 2 and cells > max(_THINNED_FROM, 2 * prod(map(len, thin))):
+def _first_solution(group: Group, plan: Resolution, aim: float) -> GridSolution:
+    """A large table starts from a thinner one, on which the many early steps are cheap."""
+    edge = None
+    for axes in _grids(group, plan, aim):
+        thin = [axis.thinned() for axis in axes]
+        is_large = len(axes) > 2 and prod(map(len, axes)) > max(_THINNED_FROM, 2 * prod(map(len, thin)))
         with suppress(InfeasibleError, ConvergenceError):
-            return solve_on(group, axes, solve_on(group, thin))
-        require_attainable(group)
-    try:
-        return solve_on(group, axes)
-    except (InfeasibleError, ConvergenceError):
-        finer = [axis.refined(axis.orders > 1) for axis in axes]
-        if not cells < prod(map(len, finer)) <= resolution(group).cheap:
-            raise
-        return _first_solution(group, finer)
+            return solve_on(group, axes, solve_on(group, thin) if is_large else None)
+        edge = require_attainable(group) if edge is None else edge
+    group.knowledge.clock.check()
+    raise ConvergenceError(
+        (require_attainable(group) if edge is None else edge)
+        or f"No distribution of {group} was found on a grid. That is a numerical failure, and one may still exist. "
+        "Weaker correlations, fewer known pairs or, for heavy tails, rank_correlation make it easier."
+    )
+
+
+def _grids(group: Group, plan: Resolution, aim: float) -> Iterator[list[Quadrature]]:
+    """The grids to try in turn.
+
+    Where pairs pull heavy tails against each other, the exponents there defeat the solver, so those tails are
+    cut shorter. Near the edge of what is attainable, a grid may have no answer though a finer one has.
+    """
+    with suppress(ConvergenceError):  # no grid is small enough
+        yield (axes := first_axes(group, plan, aim))
+        if max(np.abs(axis.nodes).max() for axis in axes) > 2 * _SHORT_TAIL:
+            yield (axes := first_axes(group, replace(plan, farthest=_SHORT_TAIL), aim))
+        while not all(axis.orders.max() == 1 for axis in axes):
+            axes = [axis.refined(axis.orders > 1) for axis in axes]
+            if prod(map(len, axes)) > plan.cheap:
+                break
+            yield axes
 
 
 def measure(solved: GridSolution, bulk: float) -> GridErrors:

@@ -16,21 +16,29 @@ from maxent_cvx.core.tolerances import GRID_AIM, PAIRS_AGREE
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
 from maxent_cvx.joint.contraction import contract
 from maxent_cvx.joint.factors import GroupFactor, LogTerm
-from maxent_cvx.joint.fits import GridSolution, GroupFit, information, log_product, solve_on, table_factor
+from maxent_cvx.joint.fits import (
+    GridSolution,
+    GroupFit,
+    information,
+    log_product,
+    solve_on,
+    solve_table,
+    table_factor,
+)
 from maxent_cvx.joint.grids import first_axes, resolution
-from maxent_cvx.joint.numeric import SAFETY, fit_numerically, refine, require_accuracy, tolerance
+from maxent_cvx.joint.numeric import SAFETY, fit_numerically, refine, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.tables import solve_table
 from maxent_cvx.model.expressions import margin
 from maxent_cvx.options import setting
+from maxent_cvx.problem import Problem
 
 Pair: TypeAlias = tuple[int, int]
 _NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
 
 
-def match_pairs(group: Group, tol: float | None) -> GroupFit:
+def match_pairs(group: Group, tol: float | None) -> GroupFit[GroupFactor]:
     """Π is the answer for the moments times a function of each pair, so that answer is the prior."""
     if len(group.members) == 2:
         return fit_numerically(group, tol)
@@ -44,12 +52,11 @@ def match_pairs(group: Group, tol: float | None) -> GroupFit:
         multipliers[np.ix_(pair, pair)] += fit.multipliers
     solved = refine(group, tol)[0]
     factor, table, error = _best_match(solved, alone, tolerance(group, tol))
-    require_accuracy(group, error, tolerance(group, tol))
-    return GroupFit(factor, multipliers, np.zeros(0), information(factor.axes, table), error)
+    return GroupFit(group, factor, multipliers, np.zeros(0), information(factor.axes, table), error)
 
 
 def _best_match(
-    solved: GridSolution, wanted: Mapping[Pair, GroupFit], tol: float
+    solved: GridSolution, wanted: Mapping[Pair, GroupFit[GroupFactor]], tol: float
 ) -> tuple[GroupFactor, Floats, float]:
     """Pairs often disagree in far tails alone. One cell for each such tail hides that, at a measured error."""
     group, plan = solved.group, resolution(solved.group)
@@ -60,8 +67,9 @@ def _best_match(
         with suppress(InfeasibleError if exact else ConvergenceError):
             while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
                 factor, table = _matched(solved if exact else solve_on(group, axes), wanted, exact)
-                error = max(_difference(factor, pair, fit.factor) + fit.error for pair, fit in wanted.items())
+                error = max(_difference(factor, pair, fit.form) + fit.error for pair, fit in wanted.items())
                 best, axes = (factor, table, SAFETY * error), [a.refined(a.orders > 1) for a in axes]
+        group.knowledge.clock.check()
         if best:
             return best
     raise (InfeasibleError if exact else ConvergenceError)(
@@ -73,12 +81,13 @@ def _best_match(
 
 def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[GroupFactor, Floats]:
     """Each pair is solved on the group's own axes, so that their tables agree on the one-way margins."""
-    group, axes, base = solved.group, solved.axes, solved.fit(0).factor
+    group, axes, base = solved.group, solved.axes, solved.fit(0).form
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    solution = solve_table(list(constraints.values()), log_prior, PAIRS_AGREE, exact=exact, patience=2)
+    problem = Problem(list(constraints.values()), log_prior=log_prior)
+    solution = solve_table(group, problem, PAIRS_AGREE, None if exact else 2)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}

@@ -16,7 +16,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm
 from maxent_cvx.joint.fits import GroupFit, log_product
 from maxent_cvx.joint.grids import first_axes, resolution
-from maxent_cvx.joint.numeric import SAFETY, require_accuracy
+from maxent_cvx.joint.numeric import SAFETY
 from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
@@ -24,7 +24,7 @@ from maxent_cvx.joint.variables import Variable
 _LEVELS = np.arange(1, 8.01, 0.125)
 
 
-def expand(group: Group, tol: float | None) -> GroupFit:
+def expand(group: Group) -> GroupFit[GroupFactor]:
     if group.moments or group.locked:
         raise ModelError(
             "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
@@ -41,9 +41,7 @@ def expand(group: Group, tol: float | None) -> GroupFit:
     for term in terms:
         _hold_tails(axes, term, -np.sign(multipliers[term.places]))
     factor = GroupFactor(group.members, tuple(axes), tuple(terms))
-    error = _error(group, factor)
-    require_accuracy(group, error, tol or np.finfo(float).max)
-    return GroupFit(factor, multipliers, np.zeros(0), float((rho**2).sum() / 4), error)
+    return GroupFit(group, factor, multipliers, np.zeros(0), float((rho**2).sum() / 4), _error(group, factor))
 
 
 def _exponent(first: Variable, second: Variable, multiplier: float, s: Floats, t: Floats) -> Floats:

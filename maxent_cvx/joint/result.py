@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_cvx import report
-from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError, error_size, number
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.errors import ModelError, counted, error_size, number
 from maxent_cvx.joint.distribution import Distribution, Law
-from maxent_cvx.joint.knowledge import Knowledge, variable_name
+from maxent_cvx.joint.knowledge import PEARSON, Knowledge, variable_name
 from maxent_cvx.joint.marginals import Discrete, quietly
 from maxent_cvx.joint.moments import Moment, indices_of
 from maxent_cvx.joint.sources import describe
@@ -27,7 +30,7 @@ class JointFit:
     route: str  # the method in words
     multipliers: Floats  # of the standardised scores
     moment_multipliers: dict[Moment, float]
-    information: float
+    information: float  # NaN if it is not known
     error: float
 
 
@@ -44,12 +47,12 @@ class JointDistribution(Distribution):
     """The maximum-entropy distribution, Π Pᵢ(xᵢ) Aᵢ(xᵢ) · exp(−Σ λᵢⱼ xᵢ xⱼ − Σ λₖ fₖ(x))."""
 
     def __init__(self, knowledge: Knowledge, answer: JointFit) -> None:
-        super().__init__(answer.law, knowledge.names)
+        super().__init__(answer.law, knowledge.names, [variable.marginal for variable in knowledge.variables])
         self._knowledge, self._answer = knowledge, answer
 
     @property
     def method(self) -> str:
-        """The route taken: "analytic", "numeric" or "perturbation"."""
+        """The route taken: "analytic", "numeric", "sampled" or "perturbation"."""
         return self._answer.method
 
     @property
@@ -67,11 +70,15 @@ class JointDistribution(Distribution):
     @property
     def mutual_information(self) -> float:
         """By how much the entropy is below that of independent variables, in nats."""
+        if np.isnan(self._answer.information):
+            raise ModelError(
+                "The mutual information needs a normalised density, which the sampled route lacks."
+            )
         return self._answer.information
 
     @property
     def error_estimate(self) -> float:
-        """The error in the marginals, the correlations, the moments and λ, each in its natural unit."""
+        """The error in the correlations and the moments, and on a grid also in the marginals and λ."""
         return self._answer.error
 
     def pair_density(self, i: Hashable, j: Hashable, size: int = 100) -> tuple[Floats, Floats, Floats]:
@@ -97,34 +104,63 @@ class JointDistribution(Distribution):
 
     def summary(self) -> str:
         """What was known, the multipliers, and how the answer was found."""
-        knowledge, multipliers = self._knowledge, self.multipliers
-        pairs = knowledge.known_pairs()
-        parts = {
-            "Marginals": [
-                f"{variable_name(name)}: {describe(variable.marginal)}"
-                for name, variable in zip(self.names, knowledge.variables, strict=True)
-            ],
-            f"Known {knowledge.noun}s": [
-                f"{knowledge.listed(pair)}: {knowledge.stated(*pair, knowledge.correlation[pair])}, "
-                f"λ = {number(multipliers[pair], 7)}"
-                for pair in pairs
-            ],
-            "Moments": [
-                f"{moment}, λ = {number(multiplier, 7)}"
-                for (moment, _), multiplier in zip(knowledge.moments, self.moment_multipliers, strict=True)
-            ],
-        }
-        lines = [f"Maximum-entropy joint distribution of {self.dim:,} variables"]
-        for title, items in parts.items():
-            more = [f"and {len(items) - _LISTED:,} more"] * (len(items) > _LISTED)
-            lines += ["", title, *(f"  {item}" for item in items[:_LISTED] + more)] if items else []
-        lines += [
-            "",
-            f"Method: {self.method} ({self._answer.route})",
-            f"Mutual information: {number(self.mutual_information, 7)} nats",
-            f"Error estimate: {error_size(self.error_estimate)}",
+        knowledge, answer, multipliers = self._knowledge, self._answer, self.multipliers
+        pairs, ranks = self._pairs_with_ranks
+        marginals = (
+            f"{variable_name(n)}: {describe(m)}" for n, m in zip(self.names, self._marginals, strict=True)
+        )
+        known = (
+            f"{knowledge.listed((i, j))}: {knowledge.stated(i, j, knowledge.correlation[i, j])}, "
+            f"λ = {self._figure(multipliers[i, j])}"
+            + "".join(f", rank correlation {r:.3f}" for r in ranks[k : k + 1])
+            for k, (i, j) in enumerate(pairs)
+        )
+        moments = zip(knowledge.moments, self.moment_multipliers, strict=True)
+        parts = [
+            ("Marginals", self.dim, marginals),
+            (f"Known {knowledge.noun}s", len(pairs), known),
+            ("Moments", len(knowledge.moments), (f"{m}, λ = {self._figure(own)}" for (m, _), own in moments)),
         ]
-        return "\n".join(lines)
+        lines = [f"Maximum-entropy joint distribution of {self.dim:,} variables"]
+        for title, count, items in parts:
+            more = [f"and {count - _LISTED:,} more"] * (count > _LISTED)
+            lines += ["", title, *(f"  {item}" for item in [*islice(items, _LISTED), *more])] if count else []
+        lines += ["", f"Method: {self.method} ({answer.route})"]
+        lines += [f"Mutual information: {number(answer.information, 7)} nats"] * (answer.information >= 0)
+        lines += [f"Error estimate: {error_size(self.error_estimate)}"]
+        return "\n".join([*lines, *(f"\n{fill(f'Caution: {text}', 100)}" for text in self._cautions)])
+
+    @property
+    def _cautions(self) -> tuple[str, ...]:
+        """Heavy tails can meet a correlation with rare outcomes alone, which is seldom what was meant."""
+        knowledge, (pairs, ranks) = self._knowledge, self._pairs_with_ranks
+        stated = np.abs(knowledge.correlation[tuple(pairs[: len(ranks)].T)])
+        shares = np.where(stated >= 0.1, np.abs(ranks) / np.maximum(stated, 0.1), 1)
+        if shares.min(initial=1) > 0.5:
+            return ()
+        (i, j), rank, count = pairs[shares.argmin()], ranks[shares.argmin()], (shares <= 0.5).sum()
+        return (
+            f"The dependence of {counted(count, 'pair')} lies mostly in the far tails. That of "
+            f"{knowledge.listed((i, j))} is a correlation of {number(knowledge.correlation[i, j], 3)}, but a "
+            f"rank correlation of only {number(rank, 2)}. Ordinary outcomes are nearly independent, and even "
+            "the 99.5% quantile of a sum may be close to that of independent variables. If ordinary outcomes "
+            "should move together too, state the dependence with rank_correlation or normal_score_correlation.",
+        )
+
+    @cached_property
+    def _pairs_with_ranks(self) -> tuple[Ints, Floats]:
+        """The known pairs. If they are stated by value, the rank correlations of all, or of those listed."""
+        pairs = np.argwhere(np.triu(~np.isnan(self._knowledge.correlation)))
+        if self._knowledge.kind not in PEARSON or not pairs.size:
+            return pairs, np.zeros(0)
+        if self.dim <= 250:
+            return pairs, self.rank_corr()[tuple(pairs.T)]
+        return pairs, np.array(
+            [self._law.marginal(pair).rank_corr()[0, 1] for pair in pairs[:_LISTED].tolist()]
+        )
+
+    def _figure(self, multiplier: float) -> str:
+        return number(multiplier, 3 if self.method == "sampled" else 7)
 
     def _strip(self, index: int, size: int) -> Strip:
         variable = self._knowledge.variables[index]

@@ -10,13 +10,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import CANCELLED
 from maxent_cvx.joint.knowledge import Knowledge
+from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.moments import Moment, UserFunction
 from maxent_cvx.joint.variables import Variable
 
@@ -38,9 +39,15 @@ class Group:
 
     @cached_property
     def ends(self) -> Floats:
-        """For each known pair, the end of its attainable range on the side of its correlation."""
-        ends = np.full(self.correlation.shape, np.nan)
-        for i, j in np.argwhere(np.triu(~np.isnan(self.correlation))):
+        """For each known pair, the end of its attainable range on the side of its correlation: exact if near."""
+        levels = np.linspace(-14, 14, 897)
+        scores = np.array(
+            [levels if self.knowledge.is_copula else v.score(v.at_level(levels)) for v in self.variables]
+        )
+        weighted = scores * normal_mass(levels - 1 / 64, levels + 1 / 64)
+        ends = np.where(self.correlation < 0, weighted @ scores[:, ::-1].T, weighted @ scores.T)
+        ends[np.isnan(self.correlation)] = np.nan
+        for i, j in _upper(np.abs(self.correlation) >= 0.8 * np.abs(ends)):
             ends[i, j] = ends[j, i] = self.knowledge.end(self.members[i], self.members[j])
         return ends
 
@@ -72,14 +79,22 @@ class Group:
         return self.knowledge.listed(self.members)
 
 
-def dependent_groups(knowledge: Knowledge) -> list[Group]:
-    """The groups, less those in which nothing but zero correlations is known."""
-    linked = ~np.isnan(knowledge.correlation)
+def dependent_blocks(knowledge: Knowledge) -> dict[Group, list[Group]]:
+    """The blocks that are independent of each other, each with its groups.
+
+    Zero correlations between blocks are met by their product, which has the greatest entropy of all.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    tied = np.nan_to_num(knowledge.correlation) != 0
     for _, function in knowledge.moments:
-        for i, j in combinations(function.scope, 2):
-            linked[i, j] = linked[j, i] = True
-    groups = [Group(knowledge, members) for members in _biconnected(linked)]
-    return [group for group in groups if group.moments or np.nan_to_num(group.correlation).any()]
+        for i, j in permutations(function.scope, 2):
+            tied[i, j] = True
+    labels = connected_components(tied, directed=False)[1]
+    blocks: dict[int, list[Group]] = {}
+    for members in _biconnected((tied | ~np.isnan(knowledge.correlation)) & np.equal.outer(labels, labels)):
+        blocks.setdefault(labels[members[0]], []).append(Group(knowledge, members))
+    return {Group(knowledge, tuple(np.flatnonzero(labels == k).tolist())): own for k, own in blocks.items()}
 
 
 def _upper(chosen: Bools) -> list[tuple[int, int]]:

@@ -48,7 +48,8 @@ def joint_page(joint: Any, title: str | None = None) -> str:
         Section("What was known, and how it was solved", joint.summary()),
     ]
     lead = f"{counted(len(names), 'variable')}: {listing(names, shown=12)}"
-    return as_html(sections, title=title or "The most likely joint distribution", verdict="Solved", lead=lead)
+    title = title or "The most likely joint distribution"
+    return as_html(sections, title=title, verdict="Solved", lead=lead, cautions=joint._cautions)
 
 
 def joint_figure(joint: Any, shown: Sequence[int]) -> Any:

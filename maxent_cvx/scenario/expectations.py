@@ -99,7 +99,7 @@ class Expectations:
         figures = result.figures() if names else {}
         for name in names:
             if name not in figures:
-                raise self.given.at(name).error(f"A marginal has no variance, so there is no {name}.")
+                raise self.given.at(name).error(f"The sampled route gives no {name}. Leave it out.")
             yield from self._compared(name, figures[name], self.given, name, pairs=True)
 
     def _of_answers(self, answers: Mapping[str, Figure]) -> Iterator[str]:

@@ -30,18 +30,23 @@ _MEAN = Record(
     _POWERS | MOMENT_RELATIONS | grammar.NAME, ["powers"], list(MOMENT_RELATIONS), advice=grammar.ADVICE
 )
 _MOMENT = Record({"expectation": (_MEAN, "the mean of a product")}, ["expectation"])
-_PAIRS = "a number for two variables, otherwise a matrix or a mapping by pair, with null for not known"
+_PAIRS = "one number for every pair, or a matrix or a mapping by pair, with null for not known"
+DEPENDENCE = ("covariance", "correlation", "rank_correlation", "normal_score_correlation")
 _JOINT: Keys = {
     "marginals": (_MARGINALS, "each variable's distribution"),
-    **dict.fromkeys(("covariance", "correlation", "rank_correlation"), (ARRAY, _PAIRS)),
+    **dict.fromkeys(DEPENDENCE, (ARRAY, _PAIRS)),
     "moments": (ListOf(_MOMENT), "other known means"),
     **grammar.option_keys(JointOptions),
     "conditional": (MapOf(NUMBER), "values of some variables, given which the others are sampled"),
     **grammar.option_keys(SamplingOptions),
-    "random_state": (INTEGER, "the seed of the samples"),
+    "random_state": (INTEGER, "the seed of the sampled route, and of the samples"),
 }
 _POINT = ListOf(NUMBER, "a list with a value for each variable")
+_LEVEL: Keys = {"level": (NUMBER, "a probability, such as 0.995")}
+_SUM = Record(_LEVEL | {"weights": (ARRAY, "by variable; 1 for each unless given")}, ["level"])
 _QUESTIONS: Keys = {
+    "quantile": (_SUM, "the value at risk: a quantile of a weighted sum"),
+    "tail_mean": (_SUM, "the expected shortfall: the mean of a weighted sum beyond that quantile"),
     "pdf": (_POINT, "the density at a point"),
     "cdf": (_POINT, "the probability that no variable is above a point"),
     "expectation": (Record(_POWERS, ["powers"]), "the mean of a product"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,12 +21,13 @@ from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import as_numbers
-from maxent_cvx.options import SamplingOptions
+from maxent_cvx.options import SamplingOptions, setting
 from maxent_cvx.scenario.arrays import Arrays
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
 from maxent_cvx.scenario.forms import Entries, Fields
 from maxent_cvx.scenario.jobs import Question, blamed
+from maxent_cvx.scenario.joint_format import DEPENDENCE
 
 _FAMILY = stats.rv_continuous | stats.rv_discrete
 
@@ -38,10 +40,13 @@ class JointJob:
     options: Mapping[str, Any]
     questions: Mapping[str, Question]
     node: Node
+    arrays: Arrays
 
     @property
     def engines(self) -> Sequence[str]:
-        return () if self.options.get("method") == "perturbation" else ("analytic", "numeric")
+        if self.options.get("method") in ("perturbation", "sampled"):
+            return ()
+        return ("analytic", "numeric") if len(self.marginals) <= 5 else ("analytic",)
 
     def run(self, **overrides: Any) -> JointResult:
         options = {**self.options, **overrides}
@@ -49,7 +54,7 @@ class JointJob:
         seed = options.pop("random_state", 0)
         with self.node.blamed():
             require_storable(count * len(self.marginals), "The samples", "Ask for fewer.")
-            whole = joint.joint_distribution(self.marginals, **options)
+            whole = joint.joint_distribution(self.marginals, random_state=seed, **options)
             return JointResult(self, whole, dict(given), count, seed)
 
 
@@ -71,7 +76,9 @@ class JointResult:
         matrices |= {"covariance": whole.cov(), "correlation": whole.corr()}
         pairs = RowLabels((Axis("variable", names), Axis("other", names)))
         figures = {name: Figure.of(pairs, matrix) for name, matrix in matrices.items()}
-        return figures | {"mutual_information": Figure.of(RowLabels(), whole.mutual_information)}
+        with suppress(ModelError):  # the sampled route has none
+            figures["mutual_information"] = Figure.of(RowLabels(), whole.mutual_information)
+        return figures
 
     def summary(self) -> str:
         return str(self.solution.summary())
@@ -87,23 +94,51 @@ class JointResult:
 
     def save(self, path: Path, options: Mapping[str, Any]) -> None:
         """Samples, with a column for each variable that is not given."""
-        names = [name for name in self.job.marginals if name not in self.given]
-        points = self._law.rvs(size=self.samples, random_state=self.seed).reshape(self.samples, len(names))
-        files.write_columns(path, dict(zip(names, points.T, strict=True)), **options)
+        files.write_columns(
+            path, dict(zip(self._law.names, self._draw(self.samples).T, strict=True)), **options
+        )
 
     @cached_property
     def _law(self) -> Any:
         with self.job.node.blamed():
             return self.solution.conditional(self.given) if self.given else self.solution
 
+    def _draw(self, count: int) -> Any:
+        return self._law.rvs(count, self.seed).reshape(count, self._law.dim)
+
+    @cached_property
+    def _many_samples(self) -> Any:
+        return self._draw(max(self.samples, min(1_000_000, 30_000_000 // self._law.dim)))
+
+    def _tail(self, kind: str, asked: Fields) -> float:
+        """The tail mean is Rockafellar and Uryasev's, which is right where the sum has an atom at the quantile."""
+        level, names = asked["level"], tuple(self.job.marginals)
+        stated = self.job.arrays.numbers(asked, "weights", 1) if "weights" in asked else as_numbers(1, "")
+        weights = np.broadcast_to(
+            RowLabels((Axis("variable", names),)).align(stated, "the weights", 0), len(names)
+        )
+        if not 0 < level < 1 or not np.isfinite(weights).all():
+            raise ModelError("The level must be a probability between 0 and 1, and each weight a number.")
+        fixed = sum(weights[names.index(name)] * value for name, value in self.given.items())
+        sums = fixed + self._many_samples @ weights[[name not in self.given for name in names]]
+        if len(sums) * min(level, 1 - level) < 100:
+            needed = math.ceil(100 / min(level, 1 - level))
+            raise ModelError(
+                f"Too few of {len(sums):,} samples lie beyond that level. Use {setting('samples', needed)}."
+            )
+        quantile = float(np.quantile(sums, level, method="inverted_cdf"))
+        return quantile + (kind == "tail_mean") * float(np.maximum(sums - quantile, 0).mean()) / (1 - level)
+
     def _answer(self, question: Question) -> Figure:
-        subject, names = question.subject, [name for name in self.job.marginals if name not in self.given]
+        subject, names = question.subject, self._law.names
         with blamed(question.node):
             if question.kind == "correlation_range":
                 everyone = list(self.job.marginals)
                 pair = (self.job.marginals[everyone[index_of(name, everyone)]] for name in subject)
                 low, high = joint.correlation_range(*pair)
                 return Figure.of_range(Figure.of(RowLabels(), low), Figure.of(RowLabels(), high))
+            if question.kind in ("quantile", "tail_mean"):
+                return Figure.of(RowLabels(), self._tail(question.kind, subject))
             if question.kind == "expectation":
                 return Figure.of(
                     RowLabels(), self._law.expect(_product(subject["powers"]), *subject["powers"])
@@ -127,13 +162,13 @@ def read_joint_job(given: Fields, questions: Mapping[str, Question], arrays: Arr
                 as_marginal(made[nodes[name]], f"The marginal of {name}")
         marginals[name] = made[nodes[name]]
     del options["marginals"]
-    for key in given.keys() & {"covariance", "correlation", "rank_correlation"}:
+    for key in given.keys() & DEPENDENCE:
         options[key] = arrays.numbers(given, key, 2)
     options["moments"] = [_moment(item["expectation"], list(marginals)) for item in given.get("moments", ())]
     with given.at("conditional").blamed():
         for name in given.get("conditional", ()):
             index_of(name, list(marginals))
-    return JointJob(marginals, options, questions, given.node)
+    return JointJob(marginals, options, questions, given.node, arrays)
 
 
 def _marginal(given: Any, arrays: Arrays) -> Any:

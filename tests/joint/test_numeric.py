@@ -215,3 +215,44 @@ def test_stock_returns(data, kind):
     samples = pd.DataFrame(joint.rvs(30_000, 0), columns=joint.names)
     assert_allclose(samples.corr(method), returns.corr(method), atol=0.025)
     assert samples["DAX"].isin(returns["DAX"]).all() and joint.error_estimate <= 1e-4
+
+
+def test_blocks_with_zeros_between_them_are_solved_apart():
+    pairs = [(stats.gamma(2), stats.beta(2, 5)), (stats.expon(), stats.uniform()), (stats.t(6), stats.norm())]
+    matrix = np.kron(np.eye(3), equal(2, 0.5))
+    joint = mx.joint_distribution([marginal for pair in pairs for marginal in pair], correlation=matrix)
+    points = joint.rvs(4, 0).reshape(4, 3, 2)
+    apart = [mx.joint_distribution(pair, correlation=0.5).pdf(points[:, k]) for k, pair in enumerate(pairs)]
+    assert_allclose(joint.pdf(points.reshape(4, 6)), np.prod(apart, axis=0), rtol=1e-12)
+    assert_allclose(joint.corr(), matrix, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("marginal", "matrix"),
+    [
+        (stats.lognorm(1), [[1, 0.25, 0.25], [0.25, 1, 0], [0.25, 0, 1]]),
+        (stats.t(4), equal(3, -0.3)),
+        (stats.t(4), equal(4, 0.25)),
+    ],
+)
+def test_heavy_tails_on_a_cycle(marginal, matrix):
+    joint = mx.joint_distribution([marginal] * len(matrix), correlation=matrix)
+    assert joint.method == "numeric" and joint.error_estimate < 3e-3
+    assert_allclose(joint.corr(), matrix, atol=3e-3)
+    assert stats.kstest(joint.rvs(5000, 0)[:, -1], marginal.cdf).pvalue > 1e-3
+
+
+def test_dependence_that_lies_in_the_far_tails_is_pointed_out():
+    joint = mx.joint_distribution([stats.lognorm(1.5)] * 2, correlation=0.25)
+    summary = " ".join(joint.summary().split())
+    assert abs(stats.spearmanr(joint.rvs(50_000, 0)).statistic) < 0.02
+    for words in (
+        "rank correlation 0.00",
+        "mostly in the far tails",
+        "rank_correlation or normal_score_correlation",
+    ):
+        assert words in summary
+    assert "mostly in the far tails" in mx.report.joint_page(joint).split("The answer")[0]
+    for other in ("rank_correlation", "normal_score_correlation"):
+        advised = mx.joint_distribution([stats.lognorm(1.5)] * 2, **{other: 0.25})
+        assert stats.spearmanr(advised.rvs(50_000, 0)).statistic > 0.22 and "Caution" not in advised.summary()
