@@ -112,7 +112,7 @@ def test_a_full_disk_gives_one_line_and_keeps_the_old_file(tmp_path):
         write_table(tmp_path / f"out.{suffix}", np.eye(2))
     for size in (20, 150):
         totals = np.random.default_rng(0).random(size)
-        write_table(tmp_path / f"{size}.csv", pd.Series(totals, range(size)))
+        write_table(tmp_path / f"{size}.csv", pd.Series(totals).rename_axis("zone"))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     script = f"""
 import resource, sys
@@ -125,7 +125,7 @@ for totals, limit in (("150.csv", 20_480), ("20.csv", 1024)):
 """
     done = python(script, tmp_path)
     assert (done.returncode, done.stdout.split()) == (0, ["2"] * 14), done.stderr
-    assert [line.count("File too large") for line in done.stderr.splitlines()] == [1] * 14
+    assert [line.count("File too large") for line in done.stderr.splitlines()] == [1] * 14, done.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
