@@ -14,7 +14,7 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.core.layout import Coords, search_sorted, shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.axes import DIRECTIONS, Axis, name_key, require_distinct
+from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long, entry_name, long_from_columns
 
 
@@ -96,7 +96,8 @@ def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None =
         )
     others = iter(d for d in range(rank) if d not in named.values())
     order = [named[k] if k in named else next(others) for k in range(rank)]
-    for axis, name in zip(axes, [data.names[d] for d in order], strict=True):
+    is_unnamed = data.names == (default_name(0),)  # as any table of one axis is saved, whatever it is by
+    for axis, name in () if is_unnamed else zip(axes, [data.names[d] for d in order], strict=True):
         for rival in () if axis.answers_to(name) else (a for a in axis.rivals if a.answers_to(name)):
             raise ModelError(
                 f"In {sourced(what, data)}, the data is by {name!r}, which is the axis {rival.name!r}, but it is "

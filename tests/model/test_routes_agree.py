@@ -87,6 +87,11 @@ def test_a_name_that_is_no_axis_is_fine(fit, corner):
     assert_allclose(fit(prior, ROWS.rename_axis("zone"), COLS.rename_axis("zone")), scaled(), rtol=1e-8)
 
 
+def test_totals_that_were_saved_with_no_name_serve_either_axis(fit):
+    prior = Q.rename_axis(index=None, columns=None)
+    assert_allclose(fit(prior, ROWS.rename_axis("row"), COLS.rename_axis("row")), scaled(), rtol=1e-8)
+
+
 def test_a_margin_by_the_other_axis_is_refused():
     with pytest.raises(mx.ModelError, match=r"'destination'.*'origin'") as caught:
         mx.Problem(mx.margin("origin") == COLS, prior=Q)
