@@ -54,7 +54,8 @@ class FitInputs:
 
     def totals(self, name: str) -> Data:
         data = self._read(name, 2 if self._segmented else 1)
-        data = replace(data, names=(None,) * len(data.names)) if self._is_oriented else data
+        if self._is_oriented or (self.files["rows"] == self.files["cols"] and name.startswith("cols")):
+            data = replace(data, names=(None,) * len(data.names))  # one file for both sides is by both
         return _by_segment(data, self._segmented, self._segment) if self._segmented else data
 
     def sd(self, name: str, of: Data | None) -> Any:

@@ -158,3 +158,11 @@ def test_a_misspelt_label_in_a_long_prior_is_no_new_zone(run):
     assert (
         "both 'North' and 'north'" in run("fit --rows rows.csv --cols cols.csv --prior old.csv", code=2).err
     )
+
+
+@pytest.mark.parametrize(("heading", "more"), [("row", ""), ("origin", "--prior old.csv --symmetric")])
+def test_one_file_serves_both_sides_whatever_its_heading(heading, more, run):
+    Path("old.csv").write_text("origin,destination,n\na,a,1\na,b,1\nb,a,1\nb,b,1\n")
+    Path("rows.csv").write_text(f"{heading},trips\na,3\nb,6\n")
+    run(f"{FIT} --cols rows.csv {more}")
+    assert_allclose(fitted(), [[1, 2], [2, 4]])
