@@ -1,15 +1,16 @@
-"""Joint distributions of two continuous marginals, against the same grid in CVXPY."""
+"""Joint distributions of two continuous marginals, against the same grid in CVXPY, and of many, against a copula."""
 
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy import stats
 
 import maxent_cvx as mx
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, peak_bytes
 from maxent_cvx.joint.fits import solve_on
 from maxent_cvx.joint.structure import Group
 
@@ -25,6 +26,10 @@ SOLVERS = {
     "ECOS": {"solver": "ECOS", "max_iters": 50},
     "SCS": {"solver": "SCS", "eps": 1e-7, "time_limit_secs": PEER_SECONDS},
 }
+MIXED = [
+    *(stats.gamma(2), stats.lognorm(0.5), stats.beta(2, 5), stats.poisson(4), stats.norm()),
+    *(stats.uniform(), stats.t(6), stats.bernoulli(0.3), stats.expon(), stats.binom(10, 0.3)),
+]
 
 
 def in_cvxpy(axes, correlation, solver):
@@ -87,7 +92,61 @@ def sampling(a, b, correlation):
     return Row(job, seconds, target="about 1 s", met=seconds < 1.5, notes=f"sample correlation {found:.4f}")
 
 
+def portfolio(size):
+    """Mixed marginals, and a full matrix with one common factor and two smaller ones."""
+    rng = np.random.default_rng(0)
+    loadings = np.column_stack([rng.uniform(0.3, 0.65, size), rng.uniform(-0.3, 0.3, (size, 2))])
+    matrix = loadings @ loadings.T
+    np.fill_diagonal(matrix, 1)
+    return [MIXED[k % len(MIXED)] for k in range(size)], matrix
+
+
+def matched_copula(marginals, matrix):
+    """The Gaussian copula whose values have these correlations, by fixed-point steps on those of its scores.
+
+    With many variables those may not be positive definite, and the usual repair is to raise the least eigenvalues.
+    """
+    scores = matrix
+    for _ in range(8):
+        copula = mx.joint_distribution(marginals, normal_score_correlation=scores)
+        values, vectors = np.linalg.eigh(scores + matrix - copula.corr())
+        scores = vectors * np.maximum(values, 1e-3) @ vectors.T
+        scores = (scores + scores.T) / 2 / np.sqrt(np.outer(scores.diagonal(), scores.diagonal()))
+    return copula
+
+
+def many_variables(size, seconds, count):
+    """The copula is another distribution, with less entropy. It is the usual practice, and so the baseline."""
+    marginals, matrix = portfolio(size)
+    ours, joint = best_time(lambda: mx.joint_distribution(marginals, correlation=matrix), repeats=1)
+    memory = peak_bytes(lambda: mx.joint_distribution(marginals, correlation=matrix))
+    theirs, copula = best_time(lambda: matched_copula(marginals, matrix))
+    (drawing, samples), (plain, others) = (
+        best_time(partial(d.rvs, count, 0), repeats=1) for d in (joint, copula)
+    )
+    miss = np.abs(np.corrcoef(samples.T) - matrix).max()
+    assert miss < 0.02
+    own, baseline = (np.quantile(points.sum(axis=1), 0.995) for points in (samples, others))
+    yield Row(
+        f"{size} mixed variables, every correlation known",
+        ours,
+        "the Gaussian copula with matched correlations",
+        theirs,
+        f"{seconds} s and 2 GB",
+        ours < seconds and memory < 2e9,
+        f"error estimate {joint.error_estimate:.4f}; {memory / 1e9:.2f} GB; the 99.5% quantile of the sum is "
+        f"{own:.1f}, and the copula's is {baseline:.1f} ({baseline / own - 1:+.1%}); "
+        f"its correlations are within {np.abs(copula.corr() - matrix).max():.1g}",
+        is_cost=True,
+    )
+    if count == 1_000_000:
+        job, notes = f"a million samples of those {size}", f"sample correlations within {miss:.4f}"
+        yield Row(job, drawing, "that copula", plain, "30 s", drawing < 30, notes, is_cost=True)
+
+
 def run() -> Iterator[Row]:
     for name, pair in PAIRS.items():
         yield solving(name, *pair)
     yield sampling(*PAIRS["gamma and beta"])
+    yield from many_variables(30, 5, 1_000_000)
+    yield from many_variables(100, 60, 200_000)

@@ -17,7 +17,7 @@ from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.moments import typical_deviation
 from maxent_cvx.joint.monte_carlo import SampledLaw
 from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.swaps import Reading, Strata, SwapChain
+from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.progress import Progress
 
@@ -130,7 +130,7 @@ class _Learner:
                 break
         return error
 
-    def _sweeps(self, chain: SwapChain, sweeps: int) -> Iterator[tuple[int, Reading]]:
+    def _sweeps(self, chain: SwapChain, sweeps: int) -> Iterator[tuple[int, SweepReading]]:
         """How many sweeps are left after each, and its reading. Each takes λ as it then is."""
         for left in reversed(range(sweeps)):
             self._group.knowledge.clock.check()

@@ -76,7 +76,7 @@ def _last_level(variable: Variable, side: int, count: int) -> float:
     return float(np.interp(count * normal_mass(edges[:-1], edges[1:]) @ squares, squares, levels))
 
 
-class Reading(NamedTuple):
+class SweepReading(NamedTuple):
     """What a sweep saw. A moment's response is how far its mean falls in one sweep for a unit rise in its λ."""
 
     correlation: Floats
@@ -112,7 +112,7 @@ class SwapChain:
         rows = self.rows if self._functions else []
         return [f(*(self.strata.values[k].take(rows[k]) for k in own)) for f, own in self._functions]
 
-    def sweep(self, multipliers: Floats, moment_multipliers: Floats) -> Reading:
+    def sweep(self, multipliers: Floats, moment_multipliers: Floats) -> SweepReading:
         """Pair the rows at random, and let each pair exchange each column."""
         couplings, gram, sums = multipliers.astype(np.float32), np.zeros(multipliers.shape), 0.0
         for first, second in self._rng.permutation(len(self._blocks)).reshape(-1, 2):
@@ -122,7 +122,7 @@ class SwapChain:
             gram += differences @ differences.T
             sums += own / (len(self._blocks) / 2)
         spread = np.sqrt(gram.diagonal()) + 1e-30
-        return Reading(gram / np.outer(spread, spread), *np.reshape(sums, (2, -1)))
+        return SweepReading(gram / np.outer(spread, spread), *np.reshape(sums, (2, -1)))
 
     def trade_with(
         self, partners: SwapChain, multipliers: Floats, moment_multipliers: Floats, columns: Sequence[int]

@@ -113,10 +113,9 @@ class JointResult:
     def _tail(self, kind: str, asked: Fields) -> float:
         """The tail mean is Rockafellar and Uryasev's, which is right where the sum has an atom at the quantile."""
         level, names = asked["level"], tuple(self.job.marginals)
-        stated = self.job.arrays.numbers(asked, "weights", 1) if "weights" in asked else as_numbers(1, "")
-        weights = np.broadcast_to(
-            RowLabels((Axis("variable", names),)).align(stated, "the weights", 0), len(names)
-        )
+        stated = self.job.arrays.numbers(asked, "weights", 1) if "weights" in asked else 1
+        variables = RowLabels((Axis("variable", names),))
+        weights = np.ones(len(names)) * variables.align(as_numbers(stated, "the weights"), "the weights", 0)
         if not 0 < level < 1 or not np.isfinite(weights).all():
             raise ModelError("The level must be a probability between 0 and 1, and each weight a number.")
         fixed = sum(weights[names.index(name)] * value for name, value in self.given.items())
