@@ -6,11 +6,9 @@ binds, and such that c = Aᵀy is 0 in every cell but those that it presses agai
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import RowValues, worst
 from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Layout
@@ -18,12 +16,10 @@ from maxent_cvx.core.passes import Potential
 from maxent_cvx.core.priors import Prior
 from maxent_cvx.core.program import Multipliers, Program, join
 from maxent_cvx.core.tables import Table
-from maxent_cvx.core.tolerances import LEAST_ROW, TINY
+from maxent_cvx.core.tolerances import LEAST_ROW
 
 
-def certify_moves(
-    program: Program, table: Table, prices: Multipliers, settled: Sequence[Bools] = ()
-) -> float:
+def certify_moves(program: Program, table: Table, prices: Multipliers, settled: Multipliers = ()) -> float:
     """The worst error in those conditions, as the relative change of the data that would make them exact.
 
     The prices are for sds in units of the largest. If they are for only the `settled` measurements, looser ones
@@ -32,13 +28,12 @@ def certify_moves(
     rows, y, is_soft = RowValues(program, table), join(prices), program.sds > 0
     with np.errstate(all="ignore"):
         variances = (program.sds / program.sds.max()) ** 2
-        sizes = np.maximum(rows.magnitude, np.abs(np.where(is_soft, rows.low, 0.0)))
-        least = LEAST_ROW * (table.total or 1) / program.layout.size
-        sizes = np.maximum(sizes, least * join([b.operator.largest() for b in program.blocks]) + TINY)
+        largest = join([block.operator.largest() for block in program.blocks])
+        sizes = row_sizes(rows.magnitude, np.where(rows.low == rows.high, rows.low, 0.0), largest)
         unexplained = np.where(is_soft, (rows.value - rows.low) / variances - y, 0.0)
         # A change of a target by its size changes its price by size / sd².
         reach, shares = np.where(is_soft, sizes / variances, 0.0), sizes / sizes.max()
-        loosest = (reach * shares).min(initial=np.inf, where=np.concatenate(settled) if settled else is_soft)
+        loosest = (reach * shares).min(initial=np.inf, where=join(settled) > 0 if settled else is_soft)
         reach = np.abs(y) + np.maximum(reach, loosest / shares)
         operators = [block.operator.absolute() for block in program.blocks]
         terms, weights = (program.potential(program.split(each), operators) for each in (reach, 1 / sizes))
@@ -47,6 +42,12 @@ def certify_moves(
         return worst(
             [np.abs(unexplained / reach).max(), rows.slackness(y * ~is_soft, np.zeros(0))[0], *cells]
         )
+
+
+def row_sizes(magnitudes: Floats, targets: Floats, largest: Floats) -> Floats:
+    """What each row's error is judged against. `largest` is its largest coefficient."""
+    sizes, largest = np.maximum(magnitudes, np.abs(targets)), np.where(largest > 0, largest, 1.0)
+    return np.asarray(np.maximum(sizes, LEAST_ROW * ((sizes / largest).mean() or 1.0) * largest))
 
 
 def _unbalanced(

@@ -16,7 +16,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import in_slabs
 from maxent_cvx.core.program import CellBlock, Multipliers, Program, join
-from maxent_cvx.core.tolerances import CANCELLED, EPSILON
+from maxent_cvx.core.tolerances import CANCELLED, DECISIVE, EPSILON
 
 CAUTION = 1e3  # how many times larger than its estimate a cell may be
 
@@ -31,6 +31,7 @@ class FarkasCheck:
     shortfall: float  # least − most
     size: float  # of the terms in those two sums
     round_off: float = 0.0  # how much of the shortfall may be due to the coefficients that were taken as 0
+    terms: Floats | float = 0.0  # |A|ᵀ|y|, where c has any round-off
 
     def proves_conflict(self, tol: float) -> bool:
         return self.shortfall > tol * self.size + self.round_off
@@ -43,6 +44,7 @@ class FarkasCheck:
 def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
     most, coefficients, (lower, upper) = active_bounds(program, ray), program.adjoint(ray), program.box
     possible, round_off = program.effective_prior.possible(len(coefficients)), 0.0
+    cancelling: Floats | float = 0.0
     if not _is_exact(program, ray):
         cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
         cancelled = np.abs(coefficients) <= CANCELLED * cancelling
@@ -61,7 +63,7 @@ def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
 
     least = np.array(in_slabs(at_bounds, coefficients.shape))
     size = float(np.abs(least).sum() + np.abs(most).sum())
-    return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off)
+    return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off, cancelling)
 
 
 def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
@@ -71,7 +73,8 @@ def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
         return reduced
     if not (check := check_ray(program, ray)).is_tight:
         return None
-    pull, lower, cell_blocks = check.coefficients, program.box[0], program.cell_blocks
+    pull = check.coefficients * (np.abs(check.coefficients) > DECISIVE * check.terms)
+    lower, cell_blocks = program.box[0], program.cell_blocks
     forced = (pull > 0) & (True if lower is None else lower == 0)
     if cell_blocks:
         floors, caps = program.cell_limits()

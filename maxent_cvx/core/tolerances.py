@@ -34,8 +34,13 @@ UNMOVED = 1e-11
 # The bar for the moves of plain `near`. They are usually good to 1e-12, but least squares whose sds span many
 # orders of magnitude can lose half of the digits.
 LEAST_MOVES = 1e-6
-# A move is judged against at least this share of a mean cell, since a measurement may move to exactly 0.
+# A move is judged against at least this share of a mean row, since a measurement may move to exactly 0.
 LEAST_ROW = 1e-2
+# The weight of a step's own length, beside that of the loosest measurement. It keeps A D Aᵀ within a float's digits.
+PROXIMAL = 1e-9
+# A tight ray holds a cell at its bound only if its force there is this share of its terms. A weaker one could be
+# balanced by those that were taken as 0.
+DECISIVE = 1e-8
 
 # The dual engine
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools
 from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.least_moves import certify_moves
 from maxent_cvx.core.outcome import Outcome
@@ -21,8 +20,9 @@ from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
 from maxent_cvx.solvers import conic, dual
 from maxent_cvx.solvers.control import Declined, OutOfTime
 
-# The range of weights that is fitted at once. Round-off spoils a wide one in other problems than a narrow one.
-WINDOWS = (1e8, 1e5, 1e11, 1e3)
+# The range of weights that is fitted at once, and the share of outliers (see dual.nearest). The first is quickest.
+# Round-off spoils a wide range in other problems than a narrow one.
+ATTEMPTS = ((1e9, 0.02), (1e9, 0.0), (1e6, 0.0), (1e12, 0.0), (1e3, 0.0))
 
 
 def reconciled(task: Task, agreement: Agreement) -> Outcome:
@@ -56,20 +56,22 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
 
 
 def _by_dual(loop: SolveLoop) -> Iterator[Outcome | dual.Stall]:
-    for window in WINDOWS:
-        yield from _in_windows(loop, window)
+    for window, outliers in ATTEMPTS:
+        yield from _in_windows(loop, window, outliers)
 
 
-def _in_windows(loop: SolveLoop, window: float) -> Iterator[Outcome | dual.Stall]:
+def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Outcome | dual.Stall]:
     """Measurements that are far more precise than the rest are settled first, and are then as good as exact."""
     program, stages, is_soft = loop.detection.face, [], loop.program.sds > 0
     while program.sds.any():
-        found = yield from dual.nearest(program, program.split(1.0 * ~is_soft), window, loop.task.monitor)
+        found = yield from dual.nearest(
+            program, program.split(1.0 * ~is_soft), window, outliers, loop.task.monitor
+        )
         if found is None:
             return
         stages.append((program, found.prices, found.settled))
         program = _moved(program, found.table, found.settled)
-    program = _moved(loop.detection.face, found.table, program.split(is_soft))
+    program = _moved(loop.detection.face, found.table, program.split(1.0 * is_soft))
     with np.errstate(all="ignore"):
         face = reduced_to_face(program, found.ray)
     # The table lies inside all that the moved targets allow, so a ray that excludes it is spoilt by round-off.
@@ -89,7 +91,7 @@ def _by_conic(loop: SolveLoop) -> Iterator[Outcome]:
     else:
         program = loop.program
         yield from _solved(
-            loop, _moved(program, CellTable(program.layout, cells), program.split(program.sds > 0))
+            loop, _moved(program, CellTable(program.layout, cells), program.split(program.sds))
         )
 
 
@@ -111,13 +113,13 @@ def _exact(program: Program) -> Program:
     return replace(program, blocks=tuple(replace(block, sd=None) for block in program.blocks))
 
 
-def _moved(program: Program, table: Table, settled: Sequence[Bools]) -> Program:
+def _moved(program: Program, table: Table, settled: Multipliers) -> Program:
     """These measurements become exact at the table's values, or at their targets if that is the same."""
     blocks = list(program.blocks)
     for k, (block, rows) in enumerate(zip(blocks, settled, strict=True)):
         if block.sd is not None:
             values = table.read(block.operator)
-            moves = rows & (np.abs(values - block.low) > UNMOVED * table.magnitude(block.operator))
+            moves = (rows > 0) & (np.abs(values - block.low) > UNMOVED * table.magnitude(block.operator))
             low, high = (np.where(moves, values, side) for side in (block.low, block.high))
-            blocks[k] = replace(block, low=low, high=high, sd=block.sd * ~rows)
+            blocks[k] = replace(block, low=low, high=high, sd=block.sd * (rows == 0))
     return replace(program, blocks=tuple(blocks))

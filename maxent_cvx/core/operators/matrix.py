@@ -15,8 +15,9 @@ from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.chunks import EVERYTHING, Chunk, Place
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators.base import Operator
-from maxent_cvx.core.parallel import CHUNK, in_slabs
+from maxent_cvx.core.parallel import CHUNK, in_slabs, in_threads
 
+BANDS = 6
 FEW_ROWS, RUN = 32, 512  # BLAS multiplies blocks this small where they lie, two or three times as fast
 
 
@@ -90,6 +91,28 @@ class SparseMatrix(Matrix):
 
     def signed(self, signs: Floats) -> Operator:
         return SparseMatrix(sparse.csr_array(self.values @ sparse.diags_array(signs)))
+
+    def _gram(self, other: Operator, weights: Floats) -> Any:
+        """A large one's own is symmetric, so threads work out bands of its upper half."""
+        if other is not self or self.entries < CHUNK or self.rows**2 > self.entries:
+            return None
+        gram = np.zeros((self.rows, self.rows))
+
+        def band(start: int) -> None:
+            rows = self.values[start : start + self._band]
+            rows.data *= weights[rows.indices]
+            gram[start : start + self._band, start:] = (rows @ self._later_rows[start]).toarray()
+
+        in_threads(band, list(self._later_rows))
+        return np.triu(gram) + np.triu(gram, 1).T
+
+    @property
+    def _band(self) -> int:
+        return -(-self.rows // BANDS)
+
+    @cached_property
+    def _later_rows(self) -> dict[int, Sparse]:
+        return {start: self.values[start:].T.tocsr() for start in range(0, self.rows, self._band)}
 
     @cached_property
     def _chunks(self) -> dict[Chunk, Operator]:

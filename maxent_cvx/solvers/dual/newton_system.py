@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,78 +18,59 @@ DIRECT_UP_TO = 7_000
 MOST_ITERATIONS = 1_000
 
 
+class _Factorisation(NamedTuple):
+    solve: Solve
+    free: Bools
+    ridge: Floats  # which tells the system that it was made for
+    is_exact: bool
+
+
 class NewtonSystem:
     """Conjugate gradients get the work that a factorisation would take. A factorisation preconditions later ones."""
 
     def __init__(self, stack: Stack, clock: Clock) -> None:
-        self._stack, self._clock = stack, clock
-        self._factored: tuple[Bools, Solve] | None = None
-        self._exact = None
-        self._can_factorise = stack.program.prior.in_memory
+        self._stack, self._clock, self._can_factorise = stack, clock, stack.program.prior.in_memory
+        self._zones = Zones.of(stack) if self._can_factorise else None
+        self._last: _Factorisation | None = None
+        self._is_small = stack.count <= ALWAYS_DIRECT_UP_TO and self._zones is None
+        if not self._is_small:
+            self._is_dense, self._budget = _costs(stack)
 
     def solve(self, hessian: Hessian, ridge: Floats, free: Bools, given: Floats, allowed: Floats) -> Floats:
         """p, with (H + ridge)·p = given on the free rows to within `allowed`, and 0 on the others."""
-        count, zones = self._stack.count, self._zones
         if not free.any():
-            return np.zeros(count)
-        if self._exact and self._exact[0] is ridge and (self._factored[0] == free).all():
-            return self._factored[1](given)
+            return np.zeros(len(free))
 
-        def iterate(precondition: Solve, budget: int) -> tuple[Floats, bool]:
+        def iterate(precondition: Solve | None, budget: int) -> tuple[Floats, bool]:
+            precondition = precondition or np.where(free, 1 / (hessian.diagonal + ridge), 0.0).__mul__
             return self._conjugate_gradients(
                 lambda p: (hessian.times(p) + ridge * p) * free, precondition, given * free, allowed, budget
             )
 
-        inverse = np.where(free, 1 / (hessian.diagonal + ridge), 0.0)
-        if not self._can_factorise:
-            return iterate(inverse.__mul__, MOST_ITERATIONS)[0]
-        found, met = given, False
-        if count <= ALWAYS_DIRECT_UP_TO and zones is None:
-            pass
-        elif self._factored is not None and (self._factored[0] == free).all():
-            found, met = iterate(self._factored[1], min(self._budget // 3, 30))
-        elif self._factored is None and zones is None:
-            found, met = iterate(inverse.__mul__, self._budget)
-        if met:
-            return found
-        if zones is not None:
-            self._factored = free.copy(), zones.solver(hessian.curvature, ridge, free, inverse)
-            found, met = iterate(self._factored[1], 200)
-            if met or count > DIRECT_UP_TO:
-                return found
-            vars(self)["_zones"] = None
-        if count <= DIRECT_UP_TO and not self._is_sparse:
-            self._factored = free.copy(), dense_solver(hessian.dense, ridge, free)
-            self._exact = (ridge,)
-            return self._factored[1](given)
+        last = self._last if self._last and (self._last.free == free).all() else None
+        if self._can_factorise and (last is None or last.ridge is not ridge):
+            if not self._is_small and (last or not (self._last or self._zones)):
+                budget = 4 if self._zones else min(self._budget // 3, 30) if last else self._budget
+                found, met = iterate(last.solve if last else None, budget)
+                if met:
+                    return found
+            self._last = last = None  # its memory is needed
+            self._last = last = self._factorised(hessian, ridge, free)
+            self._can_factorise = last is not None
+        if last and last.is_exact:
+            return last.solve(given)
+        return iterate(last.solve if last else None, 50 if self._zones else MOST_ITERATIONS)[0]
+
+    def _factorised(self, hessian: Hessian, ridge: Floats, free: Bools) -> _Factorisation | None:
+        if self._zones and (self._zones.is_whole or self._stack.count > ALWAYS_DIRECT_UP_TO):
+            return _Factorisation(
+                self._zones.solver(hessian, ridge, free), free.copy(), ridge, self._zones.is_whole
+            )
+        if self._is_small or self._is_dense:
+            return _Factorisation(dense_solver(hessian.dense, ridge, free), free.copy(), ridge, True)
         matrix = hessian.written_out()
         solve = None if matrix is None else sparse_solver(matrix, ridge, free, self._stack.null_vector)
-        self._factored, self._can_factorise = solve and (free.copy(), solve), solve is not None
-        return iterate(solve or inverse.__mul__, MOST_ITERATIONS)[0]
-
-    @cached_property
-    def _zones(self) -> Zones | None:
-        return Zones.of(self._stack) if self._can_factorise else None
-
-    @cached_property
-    def _is_sparse(self) -> bool:
-        """Whether few pairs of rows can share a cell."""
-        entries = sum(source.entries for source in self._stack.sources.operators)
-        return self._stack.count > 500 and entries**2 / self._stack.layout.size < self._stack.count**2 / 50
-
-    @cached_property
-    def _budget(self) -> int:
-        """From rough costs in nanoseconds; only their ratio matters."""
-        stack = self._stack
-        if self._zones is not None:
-            return 12
-        if stack.count > DIRECT_UP_TO or self._is_sparse:
-            return 100
-        rows, cells = stack.count, stack.layout.size
-        entries = sum(source.entries for source in stack.sources.operators if not source.has_small_gram)
-        direct = rows**3 / 50 + 15 * rows**2 + entries * (20 + 3 * entries / cells)
-        iteration = 30_000 * len(stack.terms) + (3 * entries + 3 * cells if entries else min(cells, rows**2))
-        return int(min(max(direct / iteration, 6), MOST_ITERATIONS))
+        return solve and _Factorisation(solve, free.copy(), ridge, False)
 
     def _conjugate_gradients(
         self, times: Solve, precondition: Solve, residual: Floats, allowed: Floats, budget: int
@@ -110,3 +91,15 @@ class NewtonSystem:
             rz, last = float(residual @ z), rz
             p = z + rz / last * p
         return x, False
+
+
+def _costs(stack: Stack) -> tuple[bool, int]:
+    """Whether to factorise H as a dense matrix, and how many iterations cost as much as a factorisation."""
+    rows, cells, sources = stack.count, max(stack.layout.size, 1), stack.sources.operators
+    # A cell in k rows links up to k² pairs of them.
+    if rows > DIRECT_UP_TO or (rows > 500 and sum(s.entries for s in sources) ** 2 / cells < rows**2 / 50):
+        return False, 100
+    entries = sum(source.entries for source in sources if not source.has_small_gram)
+    direct = rows**3 / 50 + 15 * rows**2 + entries * (20 + 3 * entries / cells)  # roughly, in nanoseconds
+    iteration = 30_000 * len(sources) + (3 * entries + 3 * cells if entries else min(cells, rows**2))
+    return True, int(min(max(direct / iteration, 6), MOST_ITERATIONS))

@@ -19,6 +19,7 @@ from maxent_cvx.core.operators import indicator, selection
 from maxent_cvx.core.operators.contraction import DENSE_FROM, zone_table
 from maxent_cvx.core.parallel import in_slabs
 from maxent_cvx.solvers.dual.factorising import Solve, inverse_factors
+from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.stack import Stack
 
 MOST_ENTRIES = 60_000_000  # in the Gram matrices of one level, or in the products of pairs of weights
@@ -34,9 +35,9 @@ class _Geography:
 
 
 class Zones:
-    """It leaves out rows whose weights are too wide, so it serves as a preconditioner."""
+    """It leaves out rows whose weights are too wide, and is then only a preconditioner."""
 
-    def __init__(self, layout: Layout, kept: Axes, weights: Floats, mix: Sparse) -> None:
+    def __init__(self, layout: Layout, kept: Axes, weights: Floats, mix: Sparse, has_all_terms: bool) -> None:
         self._layout, self._kept, self._weights = layout, kept, weights
         self._levels: list[_Geography] = []
         self._covered = np.zeros(mix.shape[0], dtype=bool)
@@ -45,6 +46,7 @@ class Zones:
             level, mix, width = _split(mix, width)
             self._levels.append(level)
             self._covered[level.rows[level.rows >= 0]] = True
+        self.is_whole = has_all_terms and bool(self._covered.all())
 
     @staticmethod
     def of(stack: Stack) -> Zones | None:
@@ -67,11 +69,16 @@ class Zones:
             own = selection(term.rows, stack.count).T @ (own if term.mix is None else term.mix @ own)
             mix = own if mix is None else mix + own
         return Zones(
-            stack.layout, kept, np.vstack([weights for _, weights, _ in found]), sparse.csr_array(mix)
+            stack.layout,
+            kept,
+            np.vstack([weights for _, weights, _ in found]),
+            sparse.csr_array(mix),
+            len(found) == len(stack.terms),
         )
 
-    def solver(self, curvature: Floats, ridge: Floats, free: Bools, inverse_diagonal: Floats) -> Solve:
-        grams, factors = self._grams(zone_table(self._layout, self._kept, curvature)), []
+    def solver(self, hessian: Hessian, ridge: Floats, free: Bools) -> Solve:
+        grams, factors = self._grams(zone_table(self._layout, self._kept, hessian.curvature)), []
+        inverse_diagonal = 0.0 if self.is_whole else free / (hessian.diagonal + ridge + ~free)
         for level in self._levels:
             is_free = np.append(free, False)[level.rows]
             half = _times(level.inside, grams) * is_free[:, :, None]
