@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -69,14 +68,14 @@ def scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
 
 
 def regression(x: Floats, y: Floats) -> tuple[float, float, float] | None:
-    """The slope, intercept and R² of y on x, or None if x does not vary. R² is NaN if y does not."""
-    if len(x) < 2 or np.ptp(x) <= AGREEING * np.abs(x).max():
+    """The slope, intercept and R² of y on x, or None if either does not vary."""
+    if len(x) < 2 or any(np.ptp(each) <= AGREEING * np.abs(each).max() for each in (x, y)):
         return None
-    units = [float(np.abs(each).max()) or 1.0 for each in (x, y)]  # so that no square overflows
+    units = [float(np.abs(each).max()) for each in (x, y)]  # so that no square overflows
     dx, dy = ((each - each.mean()) / unit for each, unit in zip((x, y), units, strict=True))
     slope = float(dx @ dy / (dx @ dx)) * units[1] / units[0]
     intercept = float(y.mean() - slope * x.mean())
-    fit = float((dx @ dy) ** 2 / (dx @ dx) / (dy @ dy)) if np.ptp(dy) > AGREEING else math.nan
+    fit = float((dx @ dy) ** 2 / (dx @ dx) / (dy @ dy))
     return slope, intercept * (abs(intercept) > AGREEING * units[1]), fit
 
 

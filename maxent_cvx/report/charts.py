@@ -111,7 +111,7 @@ def histogram(figure: Any, values: Floats, name: str) -> None:
     panel.hist(
         values,
         min(40, 2 * math.isqrt(len(values)) + 1),
-        (low - margin, high + margin),
+        range=(low - margin, high + margin),
         color=MARK,
         rwidth=0.9,
     )
