@@ -51,11 +51,9 @@ def section(account: Account) -> Section:
 
 
 def against_measurements(account: Account) -> list[Chart]:
-    several = [reading for reading in account.readings if reading.measured.sum() > 2][:MOST_CHARTS]
-    return [
-        scatter(r.origin.name, *reversed(account.measured_values(r)), names=("measured", "answer"))
-        for r in several
-    ]
+    several = [each for each in account.readings if each.measured.sum() > 2][:MOST_CHARTS]
+    pairs = ((each.origin.name, *account.measured_values(each)) for each in several)
+    return [scatter(name, target, value, ("measured", "answer")) for name, value, target in pairs]
 
 
 def scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:

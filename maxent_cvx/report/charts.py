@@ -18,7 +18,8 @@ from maxent_cvx.report.scales import RISING, TWO_WAY, Scale, brief
 from maxent_cvx.report.text import printable
 
 INCHES = 5.2, 4.4
-MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS, MOST_POINTS = 26, 11, 9, 20_000
+MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS = 26, 11, 9
+DOTS = 200  # that can be told apart along one side of a chart
 LITERAL = {"parse_math": False, "usetex": False}  # a label with two $ signs is no formula
 SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 INK, RULE, MARK = "#4a5568", "#8893a5", RISING[3]
@@ -118,21 +119,13 @@ def histogram(figure: Any, values: Floats, name: str) -> None:
 
 
 def scatter(figure: Any, x: Floats, y: Floats, names: tuple[str, str], line: Sequence[float] | None) -> None:
-    """Of many points, the largest are drawn with a sample of the rest. `line` is a slope and an intercept."""
-    panel, step = _plain_panel(figure, *names), math.ceil(len(x) / MOST_POINTS)
-    outer = min(len(x), MOST_POINTS // 10)
-    drawn = np.union1d(np.arange(0, len(x), step), np.argpartition(-np.abs(y), outer - 1)[:outer])
-    few = len(x) <= 200
-    panel.plot(
-        x[drawn],
-        y[drawn],
-        ".",
-        color=MARK,
-        ms=8 if few else 5,
-        mew=0,
-        alpha=0.8 if few else 0.5,
-        rasterized=not few,
-    )
+    """`line` is a slope and an intercept. Of points that would cover each other, only one is drawn."""
+    panel, few = _plain_panel(figure, *names), len(x) <= DOTS
+    row, column = (((each - each.min()) / (np.ptp(each) or 1) * DOTS).astype(int) for each in (x, y))
+    grid = np.full((DOTS + 1, DOTS + 1), -1)
+    grid[row, column] = np.arange(len(x))
+    drawn, size = grid[grid >= 0], 8 if few else 5
+    panel.plot(x[drawn], y[drawn], ".", color=MARK, ms=size, mew=0, alpha=0.7, rasterized=not few)
     ends = np.array([x.min(), x.max()])
     if line:
         panel.plot(ends, line[0] * ends + line[1], color=TWO_WAY[1], lw=1.5)
@@ -158,6 +151,9 @@ def corner(
         panels[b, 0].set_ylabel(_shortened(names[b], 40), **LITERAL)
         panels[-1, a].set_xlabel(_shortened(names[a], 40), **LITERAL)
         panels[a, b].set_visible(False)
+        for axis, points in ((panels[b, a].xaxis, x), (panels[b, a].yaxis, y)):
+            if len(points) < FEW_TICKS:  # a variable with few values has nothing between them
+                axis.set_ticks(points)
     for panel, (x, height, is_mass) in zip(panels.diagonal(), marginals, strict=True):
         sideways = panel is panels[-1, -1]
         if is_mass:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import amount, counted, listing
+from maxent_cvx.errors import counted, error_size, listing, number
 from maxent_cvx.report import charts
 from maxent_cvx.report.document import Chart, Listing, Section
 from maxent_cvx.report.markup import as_html
@@ -21,35 +21,39 @@ DENSITY_POINTS = 100  # along each side
 
 
 def joint_page(joint: Any, title: str | None = None) -> str:
-    names, correlations = _names(joint), joint.corr()
-    columns = {
-        "Correlation": correlations,
-        "Rank correlation": joint.rank_corr(),
-        "Multiplier": joint.multipliers,
-    }
-    pairs, strength = list(combinations(range(len(names)), 2)), np.nan_to_num(np.abs(correlations))
+    names, digits = _names(joint), 3 if joint.method == "sampled" else 6
+    matrices = {"Correlation": joint.corr(), "Rank correlation": joint.rank_corr()}
+    pairs, strength = list(combinations(range(len(names)), 2)), np.nan_to_num(np.abs(matrices["Correlation"]))
     strongest = heapq.nlargest(PAIRS_LISTED, pairs, key=lambda pair: strength[pair])
     densities = [
         Chart(f"Density of {names[i]} and {names[j]}", partial(_draw, joint=joint, shown=(i, j)))
         for i, j in sorted(strongest[:PAIRS_DRAWN])
     ]
-    scale = Scale(-1.0, 1.0, write=lambda value: amount(round(value, 2)))
-    matrix = Chart(
-        "Correlations", partial(charts.heat_map, sides=[("", names)] * 2, values=correlations, scale=scale)
-    )
+    scale = Scale(-1.0, 1.0, write=lambda value: number(round(value, 2)))
+    draw = partial(charts.heat_map, sides=[("", names)] * 2, scale=scale)
+    maps = [Chart(name, partial(draw, values=values)) for name, values in matrices.items() if len(names) > 2]
+    columns = matrices | {"Multiplier": joint.multipliers}
     rows = [
-        (names[i], names[j], *("–" if np.isnan(x[i, j]) else amount(x[i, j]) for x in columns.values()))
+        (
+            names[i],
+            names[j],
+            *("–" if np.isnan(x[i, j]) else number(x[i, j], digits) for x in columns.values()),
+        )
         for i, j in sorted(strongest)
     ]
     table = Listing(("Variable", "With", *columns), rows, len(columns))
-    sections = [
-        Section("The answer", densities, _left_out(len(pairs), PAIRS_DRAWN)),
-        Section("Dependence", [matrix] * (len(names) > 2), table, _left_out(len(pairs), PAIRS_LISTED)),
-        Section("What was known, and how it was solved", joint.summary()),
-    ]
-    lead = f"{counted(len(names), 'variable')}: {listing(names, shown=12)}"
-    title = title or "The most likely joint distribution"
-    return as_html(sections, title=title, verdict="Solved", lead=lead, cautions=joint._cautions)
+    return as_html(
+        [
+            Section("The answer", densities, _left_out(len(pairs), PAIRS_DRAWN)),
+            Section("Dependence", maps, table, _left_out(len(pairs), PAIRS_LISTED)),
+            Section("What was known, and how it was solved", joint.summary()),
+        ],
+        title=title or "The most likely joint distribution",
+        verdict="Solved",
+        lead=f"{counted(len(names), 'variable')}: {listing(names, shown=12)}",
+        cards=[("Method", joint.method), ("Error estimate", error_size(joint.error_estimate))],
+        cautions=joint._cautions,
+    )
 
 
 def joint_figure(joint: Any, shown: Sequence[int]) -> Any:

@@ -214,3 +214,11 @@ def test_a_large_table_is_read_only_through_sums_and_samples(monkeypatch, page_o
     lazy = mx.Solution(solution._statement, replace(solution._outcome, answer=answer))
     assert "total 156" in lazy.summary()
     assert ["A sample of the cells", "12", "2", "0", "1"] in page_of(lazy).rows
+
+
+def test_a_sampled_joint_shows_no_more_digits_than_it_has(parsed):
+    joint = mx.joint_distribution([stats.uniform(), stats.bernoulli(0.5)], correlation=0.5, method="sampled")
+    page = parsed(report.joint_page(joint))
+    (correlation,) = (row[2] for row in page.rows if row[0] == "variable 0")
+    assert len(correlation) <= 5 and float(correlation) == pytest.approx(0.5, abs=0.01)
+    assert {"sampled", "Error estimate"} <= set(page.texts)
