@@ -31,7 +31,7 @@ class FarkasCheck:
     shortfall: float  # least − most
     size: float  # of the terms in those two sums
     round_off: float = 0.0  # how much of the shortfall may be due to the coefficients that were taken as 0
-    terms: Floats | float = 0.0  # |A|ᵀ|y|, where c has any round-off
+    largest_terms: float = 0.0  # the largest |A|ᵀ|y| among those coefficients
 
     def proves_conflict(self, tol: float) -> bool:
         return self.shortfall > tol * self.size + self.round_off
@@ -44,14 +44,14 @@ class FarkasCheck:
 def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
     most, coefficients, (lower, upper) = active_bounds(program, ray), program.adjoint(ray), program.box
     possible, round_off = program.effective_prior.possible(len(coefficients)), 0.0
-    cancelling: Floats | float = 0.0
+    largest = 0.0
     if not _is_exact(program, ray):
         cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
         cancelled = np.abs(coefficients) <= CANCELLED * cancelling
         if level := _unseen_level(program, ray):
             dropped = np.abs(coefficients) + EPSILON * cancelling
             round_off = CAUTION * level * float(dropped.sum(where=cancelled & possible))
-        coefficients[cancelled] = 0
+        coefficients[cancelled], largest = 0, float(cancelling.max(initial=0, where=cancelled & possible))
 
     def at_bounds(slab: slice) -> tuple[float, float]:
         own = coefficients[slab]
@@ -63,7 +63,7 @@ def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
 
     least = np.array(in_slabs(at_bounds, coefficients.shape))
     size = float(np.abs(least).sum() + np.abs(most).sum())
-    return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off, cancelling)
+    return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off, largest)
 
 
 def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
@@ -73,7 +73,7 @@ def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
         return reduced
     if not (check := check_ray(program, ray)).is_tight:
         return None
-    pull = check.coefficients * (np.abs(check.coefficients) > DECISIVE * check.terms)
+    pull = check.coefficients * (np.abs(check.coefficients) > DECISIVE * check.largest_terms)
     lower, cell_blocks = program.box[0], program.cell_blocks
     forced = (pull > 0) & (True if lower is None else lower == 0)
     if cell_blocks:
