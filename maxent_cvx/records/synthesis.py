@@ -11,18 +11,24 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from maxent_cvx import driver
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.operators import indicator
 from maxent_cvx.core.tolerances import ROUNDING
-from maxent_cvx.errors import ModelError, number, suggestion
+from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError, number, suggestion
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.constraints import Constraint
-from maxent_cvx.model.data import Grid
-from maxent_cvx.options import Options, require_known, setting
+from maxent_cvx.model.data import Data, Grid, as_data
+from maxent_cvx.options import Options, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.records.population import Control, Population
 from maxent_cvx.records.sample import Sample, counted_in
 from maxent_cvx.records.sheets import Classes, Sheet, first, read_targets
+from maxent_cvx.solution import Solution
+from maxent_cvx.solvers.control import OutOfTime
+
+# prior_sd² / prior, in units of sd². A control then misses by the logarithm of its factor over this: a few hundredths.
+DISPERSION = 300
 
 
 def synthesize(
@@ -50,7 +56,7 @@ def synthesize(
     cap: the most copies of a record in all zones, as a multiple of its weight.
     options: those of `Problem.solve`.
     """
-    require_known(options, Options.declared())
+    solving = Options.of(options)
     if cap is not None and not (isinstance(cap, int | float | np.number) and cap > 0):
         raise ModelError(
             f"{setting('cap')} must be a positive multiple of the weight, not {cap!r:.60}.", option="cap"
@@ -63,6 +69,7 @@ def synthesize(
     ]
     of_zone, of_record = region.sampling_areas(sampling_area, sample, weights)
     zone_names, record_names = (np.array(ids.labels, object) for ids in (region.zones, sample.ids) if ids)
+    largest_sd = max((control.targets.sd.max() for control in stated), default=0.0)
     generator, parts, certificates = np.random.default_rng(random_state), [], []
     for some_zones, some_records in _independent(of_zone, of_record, stated):
         constraints = [(ex.margin("zone") == region.totals[some_zones]).named(str(total))]
@@ -71,8 +78,10 @@ def synthesize(
             most = np.floor(cap * weights[some_records] * (1 + ROUNDING))
             constraints.append((ex.margin("record") <= most).named("cap"))
         axes = {"zone": zone_names[some_zones], "record": record_names[some_records]}
-        prior = _prior(weights[some_records], of_zone[some_zones], of_record[some_records])
-        solution = Problem(constraints, axes=axes, prior=prior).solve(**options)
+        prior = _prior(
+            weights[some_records], region.totals[some_zones], of_zone[some_zones], of_record[some_records]
+        )
+        solution = _fitted(constraints, axes, prior, largest_sd, solving)
         copies = sparse.coo_array(solution.rounded(generator))
         parts.append((copies.data, some_zones[copies.row], some_records[copies.col]))
         certificates.append(solution.certificate)
@@ -157,12 +166,32 @@ def _independent(of_zone: Ints, of_record: Ints, controls: list[Control]) -> Ite
             yield np.flatnonzero(parts[of_zone] == part), records
 
 
-def _prior(weights: Floats, of_zone: Ints, of_record: Ints) -> Any:
-    """Each record's weight, in every zone of its sampling area."""
+def _prior(weights: Floats, totals: Floats, of_zone: Ints, of_record: Ints) -> Data:
+    """Each record's weight in every zone of its sampling area. A prior of the answer's size is a good start."""
+    weights = weights * (max(totals.mean(), 1) / (weights.sum() or 1))
     if not np.ptp(of_zone):
         return Grid(weights, (None,), ("record",))
     count = int(of_zone.max()) + 1
-    return sparse.csr_array(indicator(of_zone, count).T @ (indicator(of_record, count) * weights))
+    return as_data(indicator(of_zone, count).T @ (indicator(of_record, count) * weights))
+
+
+def _fitted(
+    constraints: list[Constraint], axes: Any, prior: Data, largest_sd: float, options: Options
+) -> Solution:
+    """Plain `near` is the limit of a large prior_sd. Short of that limit, the answer rounds to the same fit.
+
+    It takes a tenth of the time, unless the controls disagree widely. Then the solve stalls, and the limit is taken.
+    """
+    if largest_sd:
+        spread = replace(prior, values=largest_sd * np.sqrt(DISPERSION * prior.values))
+        statement = Problem(constraints, axes=axes, prior=prior, prior_sd=spread)._statement
+        try:
+            return Solution(statement, driver.solve(statement, options, patience=1))
+        except OutOfTime:
+            raise
+        except (ConvergenceError, InfeasibleError):
+            pass
+    return Problem(constraints, axes=axes, prior=prior).solve(**vars(options))
 
 
 def _near(control: Control, zones: Ints, records: Ints) -> Iterator[Constraint]:

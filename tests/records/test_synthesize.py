@@ -81,6 +81,11 @@ def test_controls_that_disagree_with_the_total_give_way_and_are_reported(tmp_pat
     assert "tenure rent" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
+def test_controls_that_disagree_widely_share_the_difference():
+    controls = CONTROLS[0].assign(count=CONTROLS[0]["count"] + 500)
+    assert list(made(controls=controls).fit.value) == list(CONTROLS[0]["count"])
+
+
 def test_a_column_of_the_records_is_never_replaced():
     homes = made(RECORDS.assign(zone="old")).households
     assert homes.columns[0] == "synthetic_zone" and set(homes.zone) == {"old"}

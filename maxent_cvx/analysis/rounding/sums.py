@@ -38,6 +38,11 @@ def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[K
         soft = np.zeros(block.rows, bool) if stated.sd is None else stated.sd > 0
         if soft.any():
             values = operator.apply(cells)
+            # A whole target that the answer all but meets is what to aim at: its neighbour is a whole unit off.
+            is_met = (np.abs(values - stated.low) < operator.largest() / 2) & (
+                stated.low == stated.low.round()
+            )
+            values = np.where(is_met, stated.low, values)
             measured.append(_kept(Block(operator, values, values), cells, hard=False))
         if not soft.all():
             exact.append(
