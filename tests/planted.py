@@ -6,7 +6,9 @@ value where λ ≠ 0 and slack where λ = 0.
 
 import sys
 from collections import Counter
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +16,16 @@ from scipy import sparse
 import maxent_cvx as mx
 
 OBJECTIVES = ("prior", "prior", "sparse", "log_prior", "relative_shape", "G", "G", "entropy")
+THRESHOLDS = {
+    "core.presolve.equal_columns.MERGED_FROM": 0,
+    "core.priors.base.CHUNK": 128,
+    "core.priors.in_memory.CHUNK": 128,
+    "driver.search.SCREENED_FROM": 0,
+    "solvers.dual.newton_system.ALWAYS_DIRECT_UP_TO": 0,
+    "solvers.dual.scaling.SMALL": 0,
+    "solvers.dual.scaling_blocks.GATHERED_FROM": 0,
+    "solvers.dual.stack.WRITTEN_OUT_UP_TO": 0,
+}
 
 
 @dataclass
@@ -181,6 +193,15 @@ def add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     planted.rows.append((matrix, low, high, sizes))
 
 
+@contextmanager
+def without_shortcuts():
+    """Every size threshold at its least, so that a small problem takes the routes of a large one."""
+    with ExitStack() as patches:
+        for name, value in THRESHOLDS.items():
+            patches.enter_context(mock.patch(f"maxent_cvx.{name}", value))
+        yield
+
+
 def tally(plant, first, count):
     """How each problem ends under the default settings."""
     ends = Counter()
@@ -197,5 +218,11 @@ def tally(plant, first, count):
     return ends
 
 
-if __name__ == "__main__":  # the count, and optionally the first seed
-    print(dict(tally(plant, int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1]))))
+def main(plant):
+    """The arguments are the count, the first seed, and optionally `large` for the routes of large problems."""
+    with without_shortcuts() if sys.argv[3:] else nullcontext():
+        print(dict(tally(plant, int(sys.argv[2]), int(sys.argv[1]))))
+
+
+if __name__ == "__main__":
+    main(plant)

@@ -4,13 +4,11 @@ With `prior_sd` the prior is x·exp(φ Aᵀλ), and a measurement is its value l
 too, whose Aᵀy is 0 but in cells that it holds at a bound, and a measurement is its value less sd²·y.
 """
 
-import sys
-
 import numpy as np
 from scipy import sparse
 
 import maxent_cvx as mx
-from tests.planted import Planted, add_rows, expression, tally
+from tests.planted import Planted, add_rows, expression, main
 
 
 def plant_noisy(seed):
@@ -92,5 +90,5 @@ def plant_noisy(seed):
     return planted
 
 
-if __name__ == "__main__":  # the count, and optionally the first seed
-    print(dict(tally(plant_noisy, int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1]))))
+if __name__ == "__main__":
+    main(plant_noisy)

@@ -97,7 +97,7 @@ class RowValues:
         self._soft = program.sds > 0 if is_penalised else False
         if is_penalised and multipliers is not None:
             miss = program.sds * (program.sds * multipliers)
-            self.magnitude = np.maximum(self.magnitude, np.abs(miss))
+            self.magnitude = np.maximum(self.magnitude, np.maximum(np.abs(miss), program.sds))
             self.low, self.high = self.low + miss, self.high + miss
 
     def violations(self) -> Floats:

@@ -5,6 +5,7 @@ import pytest
 
 import maxent_cvx as mx
 from maxent_cvx.core.certificate import certify
+from maxent_cvx.core.operators import DenseMatrix
 from maxent_cvx.core.tables import Answer, CellTable, ProductTable, ScaledTable
 from maxent_cvx.solvers import analytic, dual
 
@@ -111,3 +112,33 @@ def test_a_wrong_answer_is_never_returned(monkeypatch):
     monkeypatch.setattr(dual, "attempts", lambda program, *_, **__: iter([wrong_answer(program)]))
     with pytest.raises(mx.ConvergenceError, match="No answer could be certified"):
         mx.solve(MARGINS, prior=[[1, 2], [3, 4]])
+
+
+def test_a_corrupted_adjoint_is_caught(monkeypatch):
+    weights, sound = np.array([[1.0, 2, 4, 3]]), DenseMatrix.adjoint
+    monkeypatch.setattr(DenseMatrix, "adjoint", lambda *given: sound(*given) * [1, 1.002, 1, 1])
+    with pytest.raises(mx.ConvergenceError, match="stationarity"):
+        mx.solve(mx.linear(weights) == [20], prior=np.ones(4), method="dual")
+
+
+def test_the_residual_is_that_of_single_precision_targets_as_given():
+    rng = np.random.default_rng(0)
+    prior, table = rng.lognormal(size=(2, 5, 5))
+    rows, columns = (table.sum(axis).astype(np.float32) for axis in (1, 0))
+    solution = mx.solve([mx.row_sum() == rows, mx.col_sum() == columns], prior=prior)
+    missed = max(np.abs(solution.values.sum(axis) / own - 1).max() for axis, own in ((1, rows), (0, columns)))
+    assert 1e-9 < missed == pytest.approx(solution.certificate.residual, rel=1e-3)
+    assert "single precision" in solution.summary()
+
+
+def test_a_measurement_must_miss_by_its_variance_times_its_multiplier():
+    known, options = [mx.total().near(2 + 4 * np.log(2), sd=2)], {"prior": [1.0], "prior_sd": 1}
+    assert check(known, [2], [[-np.log(2)]], **options).residual < 1e-15
+    assert check(known, [2.1], [[-np.log(2.1)]], **options).residual > 0.01
+
+
+def test_only_a_sum_that_is_held_at_zero_may_empty_its_cells():
+    program = program_of([mx.row_sum() <= [5, 30]], prior=ONES)
+    table = CellTable(program.layout, np.array([0.0, 0, 1, 1]))
+    answer = Answer(table, (np.zeros(2),), zero_rows=(np.array([1.0, 0]),))
+    assert certify(program, answer, 1e-9).stationarity == np.inf

@@ -9,7 +9,8 @@ from scipy import sparse
 
 import maxent_cvx as mx
 from benchmarks import problems
-from tests.planted import plant
+from tests.planted import plant, without_shortcuts
+from tests.planted_noisy import plant_noisy
 
 
 @pytest.mark.parametrize("seeds", np.arange(400).reshape(8, -1), ids=lambda seeds: str(seeds[0]))
@@ -17,6 +18,15 @@ def test_dual(seeds):
     for seed in seeds:
         planted = plant(seed)
         assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
+
+
+@pytest.mark.parametrize("make", [plant, plant_noisy])
+@pytest.mark.parametrize("seeds", np.arange(100).reshape(2, -1), ids=lambda seeds: str(seeds[0]))
+def test_small_problems_on_the_routes_of_large_ones(make, seeds):
+    with without_shortcuts():
+        for seed in seeds:
+            planted = make(seed)
+            assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,10 +1,15 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
 from scipy.optimize import nnls
 
 import maxent_cvx as mx
 from maxent_cvx import col_sum, row_sum
+from maxent_cvx.core.least_moves import certify_moves
+from maxent_cvx.core.tables import CellTable
+from tests.generators import city, road_counts
 
 METHODS = pytest.mark.parametrize("method", ["auto", "dual", "conic"])
 
@@ -97,3 +102,64 @@ def test_the_moves_are_those_of_non_negative_least_squares(method, count):
         solution = mx.solve([mx.linear(matrix).near(targets, sd=sd)], prior=prior, method=method)
         least = nnls(matrix * prior / sd[:, None], targets / sd)[0] * prior
         assert_allclose(matrix @ solution.values, matrix @ least, rtol=1e-7, atol=1e-8 * targets.max())
+
+
+def bounded_city(seed):
+    _, prior, truth = city(100, seed)
+    measured = [row_sum().near(truth.sum(1)), col_sum().near(1.03 * truth.sum(0))]
+    return mx.Problem([*measured, mx.cells().between(0.8 * prior, 1.25 * prior)], prior=prior)
+
+
+def bounded_roads(seed):
+    _, prior, routing, counts = road_counts(20, 40, 150, seed)
+    known = [mx.linear(routing).near(counts, sd=0.08 * counts), mx.cells().between(prior / 2, 2 * prior)]
+    known += [mx.margin(k).between(0.9 * prior.sum(1 - k), 1.1 * prior.sum(1 - k)) for k in (0, 1)]
+    return mx.Problem(known, prior=prior)
+
+
+@pytest.mark.parametrize("seed", [14, 15, 16, 19])
+def test_margins_under_cell_bounds_move_as_bounded_least_squares_does(seed):
+    _, prior, truth = city(100, seed)
+    targets, values = [truth.sum(1), 1.03 * truth.sum(0)], bounded_city(seed).solve(method="dual").values
+    slope = np.add.outer(values.sum(1) / targets[0] - 1, values.sum(0) / targets[1] - 1)
+    assert_allclose(values[slope > 1e-7], 0.8 * prior[slope > 1e-7])
+    assert_allclose(values[slope < -1e-7], 1.25 * prior[slope < -1e-7])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_under_bounds_move_as_a_quadratic_program_does(seed):
+    _, prior, routing, counts = road_counts(20, 40, 150, seed)
+    x = cp.Variable(prior.shape)
+    known = [x >= prior / 2, x <= 2 * prior]
+    known += [cp.abs(cp.sum(x, k) - prior.sum(k)) <= 0.1 * prior.sum(k) for k in (0, 1)]
+    misses = cp.multiply(routing @ cp.vec(x, "C") - counts, 1 / (0.08 * counts))
+    least = cp.Problem(cp.Minimize(cp.sum_squares(misses)), known).solve("CLARABEL")
+    moved = bounded_roads(seed).solve(method="dual").moved
+    assert sum(move.in_sd**2 for move in moved) == pytest.approx(least, rel=1e-6)
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_each_independent_block_has_its_own_total(as_matrix):
+    prior = np.random.default_rng(0).lognormal(size=(3, 5, 5))
+    rows, columns = prior.sum(2), prior.sum(1) * [[1], [2], [0.5]]
+    if as_matrix:
+        solution = mx.solve(
+            [row_sum() == rows.ravel(), col_sum().near(columns.ravel())], prior=block_diag(*prior)
+        )
+    else:
+        solution = mx.solve([mx.margin(0, 1) == rows, mx.margin(0, 2).near(columns)], prior=prior)
+    assert_allclose(solution.values, block_diag(*prior) if as_matrix else prior)
+    assert solution._outcome.answer.steps < 5
+
+
+def test_moves_that_are_not_the_least_fail_the_certificate():
+    program = mx.Problem([mx.total() == 10, mx.cells().near([4, 4], sd=1)])._statement.program
+
+    def figure(cells, prices):
+        return certify_moves(
+            program, CellTable(program.layout, np.array(cells)), tuple(map(np.array, prices))
+        )
+
+    assert figure([5.0, 5], ([-1.0], [1.0, 1])) == 0
+    assert figure([6.0, 4], ([-1.0], [2.0, 0])) > 0.1
+    assert figure([6.0, 4], ([-1.0], [1.0, 1])) > 0.1

@@ -33,7 +33,9 @@ class Newton:
         self.system = NewtonSystem(self.function.stack, monitor.clock)
         self.variances = program.sds**2
         # A measurement keeps its size even where the answer takes it to 0.
-        self.removed = removed(program) + np.where(program.sds > 0, np.abs(bounds.low), 0.0)
+        self.removed = removed(program) + np.where(
+            program.sds > 0, np.maximum(np.abs(bounds.low), program.sds) / 2, 0.0
+        )
         self.radius = LONGEST_STEP
 
     def start(self, multipliers: Floats, *, cold: bool) -> Point:
@@ -145,7 +147,7 @@ class Newton:
         gradient = self._targets(point) - point.values
         secant = (gradient - model.gradient) / (point.multipliers - model.multipliers)
         jumped = (gradient * model.gradient < 0) & (secant > 0) & (diagonal + self.variances < secant / 10)
-        return np.where(jumped & np.isfinite(secant), secant, 0.0)
+        return np.where(jumped & np.isfinite(secant), np.minimum(secant, point.squares), 0.0)
 
     def _scaled(self, point: Point) -> Point:
         """Scaling moves cells by one factor, so it does not suit a dispersion that differs among them."""
