@@ -19,7 +19,8 @@ def product_of(parts: Iterable[tuple[Sequence[int], Law]]) -> Law:
     places, laws = zip(*((list(own), law) for own, law in parts if own), strict=True)
     if len(laws) > 1:
         return Independent(places, laws)
-    return laws[0] if places[0] == sorted(places[0]) else laws[0].marginal(np.argsort(places[0]).tolist())
+    only: Law = laws[0]
+    return only if places[0] == sorted(places[0]) else only.marginal(np.argsort(places[0]).tolist())
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ class MonteCarlo:
         return np.array([(self._columns <= x[:, None]).all(axis=0).mean() for x in points])
 
     def quantile(self, levels: Floats) -> Floats:
-        return np.quantile(self._columns[0], levels, method="inverted_cdf")
+        return np.asarray(np.quantile(self._columns[0], levels, method="inverted_cdf"))
 
     def mean(self) -> Floats:
         return np.asarray(self._columns.mean(axis=1))
@@ -116,7 +116,7 @@ class SampledLaw(MonteCarlo):
         pearson = self.strata.group.knowledge.kind in PEARSON
         matrix = (self._measured if pearson else correlation_of(super().cov())) * np.outer(spread, spread)
         np.fill_diagonal(matrix, variances)
-        return matrix
+        return np.asarray(matrix)
 
     def rank_corr(self) -> Floats:
         ranked = self.strata.group.knowledge.kind == "rank_correlation" and not self.given
@@ -132,30 +132,37 @@ class SampledLaw(MonteCarlo):
         return super().expect(function)
 
     def conditional(self, given: Mapping[int, float]) -> Law:
-        """Rows that hold the given values trade their other columns with the kept rows nearest to them.
+        """The kept rows nearest to the given values take those values, and trade their other columns.
 
-        Half start from the very nearest rows and half from the farthest, and trade until the halves agree.
+        A quarter start from farther rows. How far those still differ shows how much the others owe to their start.
         """
         whole, rng = self.whole or self, np.random.default_rng(0)
         seen = {**self.given, **{self.shown[k]: x for k, x in given.items()}}
-        strata, group = whole.strata.with_one_more(seen), self.strata.group
-        free = [k for k in range(len(group.members)) if k not in seen]
-        distance = sum((strata.scores[k, whole.rows[k]] - strata.scores[k, -1]) ** 2 for k in seen)
-        nearest = whole.rows[:, np.argsort(distance + 1e-6 * rng.random(len(distance)))[:_NEIGHBOURS]]
-        start = np.hstack([np.tile(nearest[:, : _NEIGHBOURS // 32], 16), nearest[:, _NEIGHBOURS // 2 :]])
-        start[list(seen)] = len(whole.strata)
+        strata, near = whole.strata.with_one_more(seen), _NEIGHBOURS * 3 // 4
+        free = [k for k in range(len(strata.scores)) if k not in seen]
+        offsets = np.array([strata.scores[k, whole.rows[k]] - strata.scores[k, -1] for k in seen])
+        distances = np.linalg.norm(offsets, axis=0)
+        nearest = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+        starts = np.append(np.resize(nearest[: max(BLOCK, (distances < 0.05).sum())], near), nearest[near:])
+        own, other = (part.mean(axis=1) for part in np.split(offsets[:, starts], [near], axis=1))
+        leverage = np.linalg.norm(own) / (np.linalg.norm(other - own) + 0.01)
+        rows = whole.rows[:, starts]
+        rows[list(seen)] = len(whole.strata)
         chain, partners = (
-            SwapChain(strata, start, rng),
-            SwapChain(strata, rng.permutation(nearest, axis=1), rng),
+            SwapChain(strata, rows, rng),
+            SwapChain(strata, whole.rows[:, rng.permutation(nearest)], rng),
         )
         for sweeps in (50, 50, 100, 200, 400):
             for _ in range(sweeps):
                 chain.trade_with(partners, self.multipliers, self.moment_multipliers, free)
-            levels = ndtri((chain.rows[free] + 0.5) / len(whole.strata))
-            near, far = np.split(levels, 2, axis=1)
-            if (np.abs(near.mean(axis=1) - far.mean(axis=1)) <= 0.04 * levels.std(axis=1)).all():
+            own, other = np.split(ndtri((chain.rows[free] + 0.5) / len(whole.strata)), [near], axis=1)
+            if (np.abs(own) > -ndtri(16 / len(whole.strata))).mean(axis=1).max() > 0.1:
+                break  # they crowd into the last few strata
+            if (leverage * np.abs(own.mean(axis=1) - other.mean(axis=1)) <= 0.05 * own.std(axis=1)).all():
                 shown = tuple(k for k in self.shown if k not in seen)
-                return replace(self, shown=shown, given=seen, strata=strata, rows=chain.rows, whole=whole)
+                return replace(
+                    self, shown=shown, given=seen, strata=strata, rows=chain.rows[:, :near], whole=whole
+                )
         raise ConvergenceError(
             "The given values are too rare for the draws to show what goes with them. Condition on less extreme "
             "values, or state the dependence with normal_score_correlation, whose conditionals are exact."

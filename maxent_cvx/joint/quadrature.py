@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from math import ceil, prod
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -198,9 +198,11 @@ class Quadrature:
 
     def cut_between_nodes(self) -> Floats:
         """The edges of intervals that hold one node each."""
-        return np.unique(np.concatenate([self.edges, *map(self._between, np.flatnonzero(self.orders > 1))]))
+        return np.unique(
+            np.concatenate([self.edges, *map(self._between, np.flatnonzero(self.orders > 1).tolist())])
+        )
 
-    def _between(self, panel: SupportsIndex) -> Floats:
+    def _between(self, panel: int) -> Floats:
         """Positions about halfway from each node of a panel to the next."""
         nodes, _, _, positions = self._parts[panel]
         found = np.interp((nodes[:-1] + nodes[1:]) / 2, self.variable.at(positions), positions)

@@ -21,6 +21,7 @@ from maxent_cvx.joint.moments import Moment, indices_of
 from maxent_cvx.joint.sources import describe
 
 _LISTED = 20  # lines in a part of the summary
+_REMOTE = 1 / 3  # a rank correlation below this share of the correlation is pointed out
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,14 +137,14 @@ class JointDistribution(Distribution):
         knowledge, (pairs, ranks) = self._knowledge, self._pairs_with_ranks
         stated = np.abs(knowledge.correlation[tuple(pairs[: len(ranks)].T)])
         shares = np.where(stated >= 0.1, np.abs(ranks) / np.maximum(stated, 0.1), 1)
-        if shares.min(initial=1) > 0.5:
+        if shares.min(initial=1) > _REMOTE:
             return ()
-        (i, j), rank, count = pairs[shares.argmin()], ranks[shares.argmin()], (shares <= 0.5).sum()
+        (i, j), rank, count = pairs[shares.argmin()], ranks[shares.argmin()], (shares <= _REMOTE).sum()
         return (
             f"The dependence of {counted(count, 'pair')} lies mostly in the far tails. That of "
             f"{knowledge.listed((i, j))} is a correlation of {number(knowledge.correlation[i, j], 3)}, but a "
-            f"rank correlation of only {number(rank, 2)}. Ordinary outcomes are nearly independent, and even "
-            "the 99.5% quantile of a sum may be close to that of independent variables. If ordinary outcomes "
+            f"rank correlation of only {number(rank, 2)}. Their ordinary outcomes are nearly independent, and "
+            "even the 99.5% quantile of their sum may be close to that of independent variables. If ordinary outcomes "
             "should move together too, state the dependence with rank_correlation or normal_score_correlation.",
         )
 

@@ -47,13 +47,16 @@ def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generato
             if edge is None and not settled:
                 edge = require_attainable_part(group, learner.multipliers)
             # A round does no better than halve the error, so a lower reading is luck.
-            error = max(error / 2, learner.error(long.strata, 8 * sweeps, tol))
+            last, error = error, max(error / 2, learner.error(long.strata, 8 * sweeps, tol))
         if error <= tol and settled:
             found = learner.multipliers, learner.moment_multipliers
             law = SampledLaw(long.strata, learner.rows, *found, learner.correlation, shown=tuple(range(size)))
             return GroupFit(group, law, *found, np.nan, error, f"random pairings of {8 * rows:,} quantiles")
-        if edge or not scale * max(2, error / tol / 2) <= min(
-            8, np.sqrt(_MOST_WORK / size / (1 + size / 50))
+        needed = scale * max(2, error / tol / 2)  # the least scale that could succeed, with luck
+        if (
+            edge
+            or (last and error > max(0.8 * last, 1.5 * tol))
+            or not needed <= min(8, np.sqrt(_MOST_WORK / size / (1 + size / 50)))
         ):
             break
     raise ConvergenceError(edge or _why_missed(group, error, tol))
@@ -86,7 +89,7 @@ class _Learner:
         later, kept, free = sweeps * 3 // 4, [], self._known | np.eye(len(self._known), dtype=bool)
         gap = later // int(np.clip(_KEPT // chain.strata.values.size, 1, 16)) + 1
         spans, responses = np.reshape([(np.ptp(f) or 1, f.var()) for f in chain.moments()], (-1, 2)).T
-        sums = [np.zeros(())] * 4
+        sums: list[Floats] = [np.zeros(())] * 4
         for left, reading in self._sweeps(chain, sweeps):
             if left < later:
                 now = self.multipliers, self.moment_multipliers, reading.correlation, reading.means

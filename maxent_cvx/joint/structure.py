@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import permutations
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import CANCELLED
@@ -49,7 +50,7 @@ class Group:
         ends[np.isnan(self.correlation)] = np.nan
         for i, j in _upper(np.abs(self.correlation) >= 0.8 * np.abs(ends)):
             ends[i, j] = ends[j, i] = self.knowledge.end(self.members[i], self.members[j])
-        return ends
+        return np.asarray(ends)
 
     @cached_property
     def locked(self) -> list[tuple[int, int]]:
@@ -90,7 +91,7 @@ def dependent_blocks(knowledge: Knowledge) -> dict[Group, list[Group]]:
     for _, function in knowledge.moments:
         for i, j in permutations(function.scope, 2):
             tied[i, j] = True
-    labels = connected_components(tied, directed=False)[1]
+    labels = connected_components(csr_array(tied), directed=False)[1]
     blocks: dict[int, list[Group]] = {}
     for members in _biconnected((tied | ~np.isnan(knowledge.correlation)) & np.equal.outer(labels, labels)):
         blocks.setdefault(labels[members[0]], []).append(Group(knowledge, members))
@@ -105,7 +106,7 @@ def _biconnected(linked: Bools) -> list[tuple[int, ...]]:
     """Hopcroft and Tarjan's rule, on a depth-first search from an extra node that leads to every variable."""
     from scipy.sparse.csgraph import depth_first_order
 
-    order, parents = depth_first_order(np.pad(linked, (0, 1), constant_values=True), len(linked))
+    order, parents = depth_first_order(csr_array(np.pad(linked, (0, 1), constant_values=True)), len(linked))
     number = order.argsort()
     low = np.array([*(number[:-1][row].min(initial=len(order)) for row in linked), 0])
     for v in order[:0:-1]:

@@ -48,7 +48,7 @@ class Strata:
         return cls(group, scores, values)
 
     def __len__(self) -> int:
-        return self.values.shape[1]
+        return len(self.values.T)
 
     def with_one_more(self, given: Mapping[int, float]) -> Strata:
         """With a last stratum that holds the given values."""
@@ -101,7 +101,7 @@ class SwapChain:
         rows = np.empty(model.shape, np.int32)
         for own, values in zip(rows, model, strict=True):
             own[values.argsort()] = np.arange(len(own))
-        return cls(Strata.of(group, rows.shape[1]), rows, rng)
+        return cls(Strata.of(group, model.shape[1]), rows, rng)
 
     @property
     def rows(self) -> Any:
@@ -114,7 +114,8 @@ class SwapChain:
 
     def sweep(self, multipliers: Floats, moment_multipliers: Floats) -> SweepReading:
         """Pair the rows at random, and let each pair exchange each column."""
-        couplings, gram, sums = multipliers.astype(np.float32), np.zeros(multipliers.shape), 0.0
+        couplings, gram = multipliers.astype(np.float32), np.zeros(multipliers.shape)
+        sums = np.zeros((2, len(self._functions)))
         for first, second in self._rng.permutation(len(self._blocks)).reshape(-1, 2):
             self._blocks[second] = np.roll(self._blocks[second], self._rng.integers(BLOCK), axis=2)
             pair = self._blocks[first], self._blocks[second]
@@ -122,7 +123,7 @@ class SwapChain:
             gram += differences @ differences.T
             sums += own / (len(self._blocks) / 2)
         spread = np.sqrt(gram.diagonal()) + 1e-30
-        return SweepReading(gram / np.outer(spread, spread), *np.reshape(sums, (2, -1)))
+        return SweepReading(gram / np.outer(spread, spread), *sums)
 
     def trade_with(
         self, partners: SwapChain, multipliers: Floats, moment_multipliers: Floats, columns: Sequence[int]

@@ -112,7 +112,7 @@ class JointResult:
 
     def _tail(self, kind: str, asked: Fields) -> float:
         """The tail mean is Rockafellar and Uryasev's, which is right where the sum has an atom at the quantile."""
-        level, names = asked["level"], tuple(self.job.marginals)
+        level, names = float(asked["level"]), tuple(self.job.marginals)
         stated = self.job.arrays.numbers(asked, "weights", 1) if "weights" in asked else 1
         variables = RowLabels((Axis("variable", names),))
         weights = np.ones(len(names)) * variables.align(as_numbers(stated, "the weights"), "the weights", 0)

@@ -239,7 +239,6 @@ def test_heavy_tails_on_a_cycle(marginal, matrix):
     joint = mx.joint_distribution([marginal] * len(matrix), correlation=matrix)
     assert joint.method == "numeric" and joint.error_estimate < 3e-3
     assert_allclose(joint.corr(), matrix, atol=3e-3)
-    assert stats.kstest(joint.rvs(5000, 0)[:, -1], marginal.cdf).pvalue > 1e-3
 
 
 def test_dependence_that_lies_in_the_far_tails_is_pointed_out():

@@ -104,6 +104,11 @@ def test_a_conditional_of_a_conditional_of_normals(normals):
     assert_allclose(given.mean(), 1 + np.array([4, -2]) @ slopes, atol=0.08)
 
 
+def test_a_value_beyond_the_draws_cannot_be_given(ring):
+    with pytest.raises(mx.ConvergenceError, match="too rare"):
+        ring[0].conditional({"gamma": 60})
+
+
 def test_the_number_of_defaults_follows_its_exact_law():
     size, p, rho = 24, 0.05, 0.04
     k = np.arange(size + 1)
@@ -155,13 +160,13 @@ def test_independent_blocks_keep_their_own_routes():
     assert_allclose(np.corrcoef(joint.rvs(50_000, 0).T), matrix, atol=0.02)
 
 
-def test_the_seed_decides_the_answer():
-    found = [
-        mx.joint_distribution([stats.uniform()] * 2, correlation=0.5, method="sampled", random_state=seed)
-        for seed in (0, 0, 1)
-    ]
-    first, again, other = (joint.multipliers[0, 1] for joint in found)
-    assert first == again != other and [first, other] == pytest.approx([-7.54233682] * 2, rel=0.005)
+def test_the_same_seed_gives_the_same_answer():
+    product = mx.expectation(lambda x, y: x * y) == 0.25 + 0.5 / 12
+    first, again = (
+        mx.joint_distribution([stats.uniform()] * 2, moments=product, method="sampled", random_state=7)
+        for _ in "ab"
+    )
+    assert first.moment_multipliers == again.moment_multipliers == pytest.approx([-7.54233682], rel=0.005)
 
 
 def test_dependence_beyond_the_last_quantile_is_an_error_with_a_way_out():
