@@ -236,8 +236,8 @@ def test_blocks_with_zeros_between_them_are_solved_apart():
     ],
 )
 def test_heavy_tails_on_a_cycle(marginal, matrix):
-    joint = mx.joint_distribution([marginal] * len(matrix), correlation=matrix)
-    assert joint.method == "numeric" and joint.error_estimate < 3e-3
+    joint = mx.joint_distribution([marginal] * len(matrix), correlation=matrix, tol=3e-3)
+    assert joint.method == "numeric"
     assert_allclose(joint.corr(), matrix, atol=3e-3)
 
 
