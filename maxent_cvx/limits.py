@@ -13,6 +13,7 @@ from maxent_cvx.errors import ModelError
 MAX_AXES = 24
 MAX_LABELS = 100_000_000
 MAX_STORED_CELLS = 400_000_000
+MAX_GATHERED = 25_000_000  # numbers of a Dask array that are brought into memory
 MAX_TABLE_CELLS = 2**62  # a cell's position is a 64-bit integer
 MAX_NESTING = 100
 MAX_FIGURE = 1e302  # of a target, so that sums and x ln x stay within a float
@@ -34,6 +35,13 @@ def require_storable(count: int, what: str, remedy: str = "") -> None:
         raise ModelError(
             f"{what} would hold {count:,} numbers ({8 * count / 1e9:,.1f} GB), and the limit is "
             f"{MAX_STORED_CELLS:,}. {remedy or 'Use a sparse prior, or fewer labels.'}"
+        )
+
+
+def require_gatherable(count: int, what: str, remedy: str = "") -> None:
+    if count > MAX_GATHERED:
+        raise ModelError(
+            f"{what} would bring {count:,} numbers from Dask into memory, and the limit is {MAX_GATHERED:,}. {remedy}"
         )
 
 

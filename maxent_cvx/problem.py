@@ -72,6 +72,7 @@ class Problem:
         """A frame of the entries that any table misses, with the columns constraint, labels, target and value."""
         import pandas as pd
 
+        self._statement.program.layout.require_in_memory("violations")
         missed = violations(self._statement, as_numbers(table, "the table", borrow_from=0))
         return pd.DataFrame([row[:4] for row in missed], columns=["constraint", "labels", "target", "value"])
 

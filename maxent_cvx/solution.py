@@ -52,7 +52,7 @@ class Solution:
 
     @property
     def values(self) -> Any:
-        """The table: a read-only ndarray, or a SciPy sparse array for a sparse prior."""
+        """The table: a read-only ndarray, a SciPy sparse array for a sparse prior, or a Dask array."""
         return self._statement.program.layout.export(self._cells)
 
     @property
@@ -144,6 +144,7 @@ class Solution:
         """The standard deviation of an expression around the answer, if the cells are counts."""
         from maxent_cvx.analysis.spread import standard_deviation
 
+        self._statement.program.layout.require_in_memory("std")
         bound = self._statement.bind(expression)
         operator = with_signs(bound.operator, self._outcome.program.signs)
         return bound.rows.shaped(standard_deviation(self._outcome.program, self._outcome.answer, operator))
@@ -152,6 +153,7 @@ class Solution:
         """Whole numbers, each the floor or ceiling of its cell, that keep the stated plain sums and bounds."""
         from maxent_cvx.analysis.rounding import round_table
 
+        self._statement.program.layout.require_in_memory("Rounding")
         cells = round_table(self._statement, self._outcome, random_state)
         return self._statement.program.layout.export(cells)
 
@@ -225,6 +227,8 @@ class Solution:
     @cached_property
     def _cells(self) -> Any:
         cells = self._signed_table.cells
+        if not self._statement.program.layout.in_memory:
+            return cells
         cells = cells.astype(np.int64) if self.method == "integer" else cells.view()
         cells.flags.writeable = False
         return cells

@@ -69,10 +69,14 @@ def diagnose(
     """
     reduced = program = program.hard
     require_agreeing_sums(statement, program, tol, clock)
-    if effort == Effort.MARGINS or program.layout.size > MAX_STORED_CELLS:
+    if effort == Effort.MARGINS or (program.layout.in_memory and program.layout.size > MAX_STORED_CELLS):
         return ()
     if (evidence := crossed_cell(program, tol)) is not None:
         raise explain(statement, program, evidence, clock)
+    if not program.layout.in_memory:  # no linear program can be written out, and no cells can be listed
+        if (evidence := _conflict(implied.plain_sums(program), hints, effort, tol, clock)) is not None:
+            raise explain(statement, program, evidence, clock)
+        return ()
     if (plain := implied.with_total_put_in(statement, program)) and (
         evidence := crossed_cell(plain.program, tol) or _conflict(plain.program, hints, effort, tol, clock)
     ):
@@ -101,6 +105,7 @@ def require_shares(statement: Statement, clock: Clock, table: Table | None = Non
     Without a table, it looks at the classes that have no possible cell. With the answer, at shares that emptied it.
     """
     for program in implied.with_positive_wholes(statement, table):
+        program.layout.require_in_memory("A positive share of a sum that can only be 0", "Make that share 0.")
         evidence = _conflict(program, (), Effort.FULL, NEGLIGIBLE, clock)
         if evidence is not None and any(
             map(np.any, evidence.ray[:-1])
@@ -132,6 +137,8 @@ def _candidates(
                 return
         for hint in hints if arcs is None else ():
             yield from sweep_rays(pair, hint, tol, clock)
+    if not program.layout.in_memory:
+        return
     if (merged := merge(program, most.entries)) is not None:
         yield from linear_rays(merged, tol, most.work, clock)
         if effort < Effort.FULL:

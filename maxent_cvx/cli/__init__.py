@@ -8,11 +8,13 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from maxent_cvx import __version__
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError, suggestion
+from maxent_cvx.extras import require
 from maxent_cvx.limits import memory_refusal
 from maxent_cvx.options import option_syntax
 
@@ -44,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(message)
             arguments = _parse(list(sys.argv[1:] if argv is None else argv))
-            code: int = arguments.run(arguments)
+            with _cluster(vars(arguments).get("scheduler")):
+                code: int = arguments.run(arguments)
         sys.stdout.flush()
         return code
     except SystemExit as stop:
@@ -58,6 +61,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         except OSError:  # drop what cannot be written, or Python would try again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _cluster(address: str | None) -> Any:
+    """A context in which Dask's work goes to that scheduler."""
+    try:
+        return require("distributed", "dask", "--scheduler").Client(address) if address else nullcontext()
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, or leave out "
+            "--scheduler to work on this machine."
+        ) from error
 
 
 def _say(message: object) -> None:

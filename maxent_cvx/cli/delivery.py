@@ -18,6 +18,7 @@ from maxent_cvx import files, report
 from maxent_cvx.cli import flags
 from maxent_cvx.cli.preview import result_text
 from maxent_cvx.errors import ConvergenceError, MaxEntError, ModelError
+from maxent_cvx.files.writing import require_streamed
 from maxent_cvx.model.data import Grid
 from maxent_cvx.options import Options, ReportOptions, RoundingOptions, option_syntax
 from maxent_cvx.scenario.arrays import Arrays
@@ -54,6 +55,7 @@ def add_solving(parser: ArgumentParser) -> None:
     )
     add("--save-multipliers", type=Path, metavar="FILE.json", help=about)
     add("--start", type=Path, metavar="FILE.json", help="start from saved multipliers")
+    add("--scheduler", metavar="ADDRESS", help="the Dask cluster for a table larger than memory")
     about = "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. By default, cells."
     add = parser.add_argument_group("questions", about).add_argument
     for kind, text in EXPRESSION_QUESTIONS.items():
@@ -100,6 +102,8 @@ class Delivery:
         with option_syntax("--output-"):
             for table in tables:
                 files.check_writable(table.path, **table.options)
+        if output.path and isinstance(job, TableJob) and not job.problem._statement.program.layout.in_memory:
+            require_streamed(output.path, job.problem._statement.program.layout.size)
         options = {"start": start} if start else {}
         for declared in (Options, RoundingOptions, ReportOptions):
             options |= flags.chosen(self.arguments, declared)

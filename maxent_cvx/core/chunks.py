@@ -25,7 +25,8 @@ class Chunk:
 
     @cached_property
     def layout(self) -> FullLayout:
-        return FullLayout(tuple(len(self.positions(axis)) for axis in range(len(self.shape))))
+        sides = zip(self.index, self.shape, strict=True)
+        return FullLayout(tuple(len(range(n)[own] if isinstance(own, slice) else own) for own, n in sides))
 
     def positions(self, axis: int) -> Ints:
         own = self.index[axis]
@@ -50,6 +51,23 @@ class Chunk:
     @property
     def cells(self) -> Place:
         return self.entries(tuple(range(len(self.shape))))
+
+    def find(self, positions: Ints) -> tuple[Ints, Ints]:
+        """Which of these cells of the table are in it, and where. Its index must be slices."""
+        first, last = self.in_table(np.array([0, self.layout.size - 1]))
+        which = np.flatnonzero((positions >= first) & (positions <= last))
+        coords = np.subtract(np.unravel_index(positions[which], self.shape), self._corner[:, None])
+        inside = ((coords.T >= 0) & (self.layout.shape > coords.T)).all(axis=1)
+        return which[inside], self.layout.locate(tuple(coords[:, inside]))
+
+    def in_table(self, positions: Any) -> Any:
+        """Where some of its cells are in the whole table."""
+        coords = zip(self.layout.coords(positions), self._corner, strict=True)
+        return np.ravel_multi_index([own + start for own, start in coords], self.shape)
+
+    @cached_property
+    def _corner(self) -> Ints:
+        return np.array([self.positions(axis)[0] for axis in range(len(self.shape))])
 
     def of(self, piece: Any) -> Any:
         """Its part of a value for each cell, or of anything with an `on(chunk)`. A single number is all of it."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,7 @@ def search_sorted(places: Ints, wanted: Ints) -> Ints:
 @dataclass(frozen=True, eq=False)
 class Layout(ABC):
     shape: tuple[int, ...]
+    in_memory: ClassVar[bool] = True  # otherwise see lazy.py
 
     @property
     @abstractmethod
@@ -56,6 +57,23 @@ class Layout(ABC):
     def require_storable(self) -> None:
         remedy = "Ask for its parts with solution.value(...), or use a sparse prior."
         require_storable(self.size, f"A {shape_text(self.shape)} table", remedy)
+
+    def require_in_memory(self, what: str, remedy: str = "") -> None:  # noqa: B027
+        """Refuse, by name, what a table on Dask cannot have."""
+
+    def on(self, chunk: Any) -> Layout:
+        return chunk.layout  # type: ignore[no-any-return]
+
+    def each(self, values: Any) -> Any:
+        """One number, or one for each cell, as a read-only value for each cell."""
+        self.require_storable()
+        return np.broadcast_to(values, self.size)
+
+    def apply(self, sums: Any, cells: Floats) -> Floats:
+        return sums.apply(cells)  # type: ignore[no-any-return]
+
+    def adjoint(self, sums: Any, rows: Floats) -> Floats:
+        return sums.adjoint(rows)  # type: ignore[no-any-return]
 
     @abstractmethod
     def margin(self, cells: Floats, axes: Axes) -> Floats:

@@ -67,6 +67,8 @@ class Potential:
 
     def cells(self, layout: Layout) -> Floats:
         """The finite part, in each cell."""
+        if not layout.in_memory:
+            return layout.on_chunks(Potential.cells, self, layout)  # type: ignore[attr-defined,no-any-return]
         shape = layout.view_shape
         spreads = sorted((source.spread(vector, shape) for source, vector in self.terms), key=np.size)
         total = sum(spreads[1:], spreads[0]) if spreads else np.zeros(shape)

@@ -130,17 +130,18 @@ class Program:
         sources = {term.source for block in self.blocks for term in block.operator.terms}
         return min(4 + sum(source.rows for source in sources if source.is_dense), 64)
 
-    def is_impossible(self, positions: Ints) -> Bools:
-        """Which of these cells the prior or a bound holds at zero."""
+    def is_impossible(self, positions: Ints | None) -> Bools:
+        """Which of these cells, or of all, the prior or a bound holds at zero."""
+        if positions is None:
+            return self.cell_limits()[1] <= 0
         zero, upper = ~self.effective_prior.at(positions).possible(len(positions)), self.box[1]
         return zero if upper is None else zero | ((upper[positions] if upper.ndim else upper) <= 0)
 
     def cell_limits(self) -> tuple[Floats, Floats]:
         """The box as two full arrays, with an upper limit of 0 in impossible cells."""
-        self.layout.require_storable()
         size, (lower, upper) = self.layout.size, self.box
         return (
-            np.zeros(size) if lower is None else np.broadcast_to(lower, size),
+            self.layout.each(0.0 if lower is None else lower),
             np.where(self.effective_prior.possible(size), np.inf if upper is None else upper, 0.0),
         )
 
@@ -167,6 +168,8 @@ class Program:
 
     def adjoint(self, multipliers: Sequence[Floats]) -> Floats:
         """The potential in each stored cell, exactly symmetric if the table is."""
+        if not self.layout.in_memory:
+            return self.potential(multipliers).cells(self.layout)
         self.layout.require_storable()
         cells = Potential.of([block.operator for block in self.blocks], multipliers).cells(self.layout)
         return (cells + self.layout.mirrored(cells, 0)) / 2 if self.symmetric else np.array(cells)
@@ -195,14 +198,13 @@ class Program:
         for positions, side in sorted(sides, key=lambda pair: pair[0] is not None):
             if positions is None:
                 if side.ndim or pick(side, none) != none:
-                    exact = tightest is None and (none > 0 or side.min(initial=0) >= 0)
-                    tightest = (
-                        side if exact else np.asarray(pick(side, none if tightest is None else tightest))
+                    exact = tightest is None and (
+                        none > 0 or (self.layout.in_memory and side.min(initial=0) >= 0)
                     )
+                    tightest = side if exact else pick(side, none if tightest is None else tightest)[...]
             elif (pick(side, none) != none).any():
                 if tightest is None or not tightest.ndim or any(tightest is given for _, given in sides):
-                    self.layout.require_storable()
-                    tightest = np.full(self.layout.size, none if tightest is None else tightest)
+                    tightest = self.layout.each(none if tightest is None else tightest).copy()
                 tightest[positions] = pick(tightest[positions], side)
         if self.symmetric and tightest is not None and tightest.ndim:
             tightest = pick(tightest, self.layout.mirrored(tightest, none))

@@ -61,7 +61,8 @@ def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
             return floors, -np.inf if falling.any() else 0.0
         return floors, (own[falling] * (upper[slab][falling] if upper.ndim else upper)).sum()
 
-    least = np.array(in_slabs(at_bounds, coefficients.shape))
+    is_whole = not program.layout.in_memory
+    least = np.array([at_bounds(slice(None))] if is_whole else in_slabs(at_bounds, coefficients.shape))
     size = float(np.abs(least).sum() + np.abs(most).sum())
     return FarkasCheck(coefficients, float(least.sum() - most.sum()), size, round_off, largest)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
-from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.core.operators import Groups, Margin, Operator
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior, UniformPrior
 from maxent_cvx.core.program import Multipliers
@@ -63,8 +63,11 @@ class Table(ABC):
     def block_sums(self, axes: Axes, steps: Sequence[int]) -> Floats:
         """The margin on these axes, summed in runs of steps[k] labels."""
         layout, lengths = self.layout, [self.layout.shape[axis] for axis in axes]
+        shape = [math.ceil(length / step) for length, step in zip(lengths, steps, strict=True)]
+        if not layout.in_memory:
+            runs = {axis: (np.arange(lengths[k]) // steps[k], shape[k]) for k, axis in enumerate(axes)}
+            return self._read(Groups(layout.crossed(runs), math.prod(shape))).reshape(shape)  # type: ignore[attr-defined]
         if isinstance(layout, ListLayout):
-            shape = [math.ceil(length / step) for length, step in zip(lengths, steps, strict=True)]
             blocks = [layout.stored[axis] // step for axis, step in zip(axes, steps, strict=True)]
             codes = np.ravel_multi_index(blocks, shape)
             return np.bincount(codes, self.cells, math.prod(shape)).astype(float).reshape(shape)
@@ -76,7 +79,7 @@ class Table(ABC):
     def unread(self, sources: Iterable[Operator]) -> Sources:
         return Sources(tuple(source for source in dict.fromkeys(sources) if source not in self._readings))
 
-    def remember(self, sources: Sources, chunks: Sequence[tuple[Readings, Readings]]) -> None:
+    def remember(self, sources: Sources, chunks: Iterable[tuple[Readings, Readings]]) -> None:
         """Keep what `measure` read in a pass over the cells."""
         for kept, readings in zip((self._readings, self._magnitudes), zip(*chunks, strict=True), strict=True):
             kept.update(zip(sources.operators, sources.gathered(readings), strict=True))
@@ -92,10 +95,10 @@ class Table(ABC):
         return self._magnitudes[source]
 
     def _read(self, source: Operator) -> Floats:
-        return source.apply(self.cells)
+        return self.layout.apply(source, self.cells)
 
     def _sizes(self, source: Operator) -> Floats:
-        return source.magnitude(self.cells)
+        return source.magnitude(self.cells) if self.layout.in_memory else self._read(source.absolute())
 
 
 def measure(sources: Sources, cells: Floats) -> tuple[Readings, Readings]:

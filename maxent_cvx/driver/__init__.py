@@ -15,7 +15,7 @@ from maxent_cvx.driver.search import Task, search
 from maxent_cvx.errors import UnboundedError
 from maxent_cvx.model.measurements import moves
 from maxent_cvx.model.statement import Statement
-from maxent_cvx.options import Options
+from maxent_cvx.options import Options, setting
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers import conic
 from maxent_cvx.solvers.control import Clock
@@ -29,6 +29,9 @@ def solve(
 ) -> Outcome:
     """With `patience`, it gives up after that many stalls, and does not look for their cause."""
     clock = Clock(options.time_limit)
+    for name, value in (("method", "conic"), ("cross_check", True), ("integer", True)):
+        if getattr(options, name) == value:
+            statement.program.layout.require_in_memory(setting(name, value))
     if options.solver is not None:
         conic.require_solver(options.solver)
     require_shares(statement, clock)
@@ -61,6 +64,7 @@ def solve(
 def value_range(statement: Statement, expression: Any, progress: bool | None) -> tuple[Any, Any]:
     from maxent_cvx.analysis import ranges
 
+    statement.program.layout.require_in_memory("range")
     bound, program = statement.bind(expression), _feasible(statement).program.hard
     operator = bound.operator if program.signs is None else bound.operator.signed(program.signs)
     ends = ranges.value_range(program, operator, progress)
@@ -69,6 +73,7 @@ def value_range(statement: Statement, expression: Any, progress: bool | None) ->
 
 
 def to_cvxpy(statement: Statement) -> tuple[Any, Any]:
+    statement.program.layout.require_in_memory("to_cvxpy")
     program = agree_totals(statement.program, Options().tol).program
     if program.dispersion is None and program.hard is not program:
         program = replace(program, blocks=_feasible(statement).program.blocks)

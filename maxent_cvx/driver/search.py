@@ -46,6 +46,10 @@ def search(task: Task, program: Program, rays: tuple[Multipliers, ...] = ()) -> 
         return outcome
     loop.screen()
     if program.own_scale and program.total_block is None and not program.custom:
+        program.layout.require_in_memory(
+            f"The objective {task.statement.objective!r} with a free total",
+            "State the total, or a whole margin.",
+        )
         require_bounded(task.statement, program, task.monitor.clock)
     if method == "analytic":
         loop.refuse_closed_form()
@@ -101,10 +105,9 @@ class SolveLoop:
 
     def screen(self) -> None:
         """Look for a conflict among the targets alone, where a solver would take longer to meet it."""
-        options = self.task.options
-        if self.task.patience is None and (
-            self.program.layout.size >= SCREENED_FROM or options.method == "conic"
-        ):
+        options, layout = self.task.options, self.program.layout
+        is_slow = layout.size >= SCREENED_FROM or options.method == "conic" or not layout.in_memory
+        if self.task.patience is None and is_slow:
             self.detection.examine(Effort.MARGINS, 0.49 * options.tol)  # of both sides together
 
     def closed_form(self) -> Outcome | None:
@@ -143,6 +146,9 @@ class SolveLoop:
     def give_up(self) -> NoReturn:
         if self.task.patience is None:
             self.detection.examine(Effort.FULL, LAST_TOLERANCE)
+        self.reasons += ["on Dask, conflicts are sought only among plain sums"] * (
+            not self.program.layout.in_memory
+        )
         raise ConvergenceError(
             f"No answer could be certified to {error_size(self.task.options.tol)}, and no conflict could be proved: "
             f"{'; '.join(dict.fromkeys(self.reasons))}. Try a larger {setting('tol')}, or loosen what only just fits."

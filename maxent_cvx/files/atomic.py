@@ -41,7 +41,7 @@ def _tidy_if_terminated() -> Iterator[None]:
 
     def terminate(number: int, _: object) -> None:
         for temporary in list(_UNFINISHED):
-            temporary.unlink(missing_ok=True)
+            _remove(temporary)
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
@@ -61,7 +61,14 @@ def writable_path(path: str | os.PathLike[str]) -> Path:
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if not os.path.isdir(target.parent):
         raise ModelError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
-    if os.path.exists(target) and not os.path.isfile(target):
+    if target.suffix.lower() == ".zarr":
+        if target.exists() and not any(
+            (target / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")
+        ):
+            raise ModelError(
+                f"Cannot write {path}: it is there already, and is no Zarr store. Choose another name."
+            )
+    elif os.path.exists(target) and not os.path.isfile(target):
         raise ModelError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     return target
 
@@ -72,14 +79,24 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     temporary = target.with_name(f".{target.stem[:40]}-{os.urandom(6).hex()}{target.suffix}")
     _UNFINISHED.add(temporary)
     try:
-        temporary.touch(exist_ok=False)
+        (temporary.mkdir if target.suffix.lower() == ".zarr" else temporary.touch)(exist_ok=False)
         yield temporary
         if target.exists():
             shutil.copymode(target, temporary)
-        temporary.replace(target)
+        with ExitStack() as undo:
+            if target.is_dir():  # a folder cannot be replaced in one step
+                undo.callback(
+                    lambda old: _remove(old) if target.exists() else old.rename(target),
+                    target.rename(temporary.with_suffix(".old")),
+                )
+            temporary.replace(target)
     except OSError as error:
         raise ModelError(f"Cannot write {path}: {error.strerror or error}. It is left as it was.") from error
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        _remove(temporary)
         _UNFINISHED.discard(temporary)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        (shutil.rmtree if path.is_dir() else os.unlink)(path)

@@ -37,6 +37,7 @@ _XLSX = Format("an Excel workbook", "excel", "xlsx", (*_SHEET, "sheet"), _BOTH)
 _SPSS = Format("an SPSS file", "readstat", "sav", (*_TABLE, "encoding"), ("records",), typed=True)
 
 TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
+LAZY_ENDINGS = (".zarr", ".omx")  # they can be read and written a block at a time
 FORMATS = {
     **dict.fromkeys([*TEXT_ENDINGS, ".gz", ".bz2", ".xz", ".zip"], _TEXT),
     ".xlsx": _XLSX,
@@ -46,7 +47,8 @@ FORMATS = {
     ".sav": _SPSS,
     ".zsav": replace(_SPSS, writes=()),
     ".dta": replace(_SPSS, name="a Stata file", kind="dta"),
-    ".omx": Format("OMX", "omx", "omx", ("matrix", "lookup")),
+    ".omx": Format("OMX", "omx", "omx", ("matrix", "lookup", "lazy")),
+    ".zarr": Format("a Zarr store", "zarr_store", "zarr", ("matrix",)),
     ".npy": Format("a NumPy array", "npy", "npy"),
     ".npz": Format("a NumPy or SciPy archive", "npy", "npz", ("matrix",)),
     ".mtx": Format("Matrix Market", "npy", "matrix_market"),

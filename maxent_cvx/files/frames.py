@@ -16,7 +16,7 @@ from maxent_cvx.files.output import axis_names, dense
 from maxent_cvx.files.reading import PathLike, finish, open_file, read_all, request_for, segment_option
 from maxent_cvx.files.table import FileTable
 from maxent_cvx.files.words import VALUE_HEADING
-from maxent_cvx.model.data import Data, Grid, Labels, Long
+from maxent_cvx.model.data import Data, Grid, Labels, Long, as_data, is_lazy
 
 _DENSE_FRAME_CELLS = 25_000_000  # past this, a sparse table's frame has sparse columns
 
@@ -31,7 +31,7 @@ def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> A
     """
     if segment_option(request := request_for(path, options)):
         data = read_all(request, text=bool(text))
-        return _with_notes(_series(data, copy=False), data)
+        return _lazily(data) if is_lazy(data.values) else _with_notes(_series(data, copy=False), data)
     content, request = open_file(request)
     if isinstance(content, FileTable) and text is None:
         columns, given = Columns(content), request.options
@@ -40,9 +40,17 @@ def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> A
             return _records(content, columns)
         text = _holds_text(columns)
     data = finish(content, request, text=bool(text))
+    if is_lazy(data.values):
+        return _lazily(data)
     if isinstance(data, Long) and data.sparse_shape and all(labels is None for labels in data.labels):
         return to_sparse(data)
     return _with_notes(_series(data) if isinstance(data, Long) else to_pandas(data, copy=False), data)
+
+
+def _lazily(data: Data) -> Any:
+    unlabelled = [name for name, labels in zip(axis_names(data), data.labels, strict=True) if labels is None]
+    about = {"source": data.source, "notes": data.notes, "lookups": data.lookups}
+    return to_xarray(data).drop_vars(unlabelled).assign_attrs(maxent_cvx=about)
 
 
 def _holds_text(columns: Columns) -> bool:
@@ -117,6 +125,7 @@ def to_pandas(data: Data, *, copy: bool = True) -> Any:
     """A wide DataFrame for two axes, and otherwise a Series, which for long data holds only its entries."""
     import pandas as pd
 
+    data = as_data(data, "a pandas object")
     if len(data.shape) != 2:
         return _series(data, copy)
     rows, columns = _indexes(data)
@@ -132,4 +141,4 @@ def to_xarray(data: Data) -> Any:
     xarray = require("xarray", "xarray", "to_xarray")
     names = axis_names(data)
     coordinates = {name: index.rename(name) for name, index in zip(names, _indexes(data), strict=True)}
-    return xarray.DataArray(np.array(dense(data)), coords=coordinates, dims=names)
+    return xarray.DataArray(dense(data).copy(), coords=coordinates, dims=names)

@@ -12,6 +12,7 @@ from maxent_cvx.errors import counted, listing, number
 from maxent_cvx.files.options import ReadOptions
 from maxent_cvx.files.table import Cell, FileTable
 from maxent_cvx.files.words import SPREADSHEET_ERROR
+from maxent_cvx.model.data import is_lazy
 from maxent_cvx.options import setting
 
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
@@ -171,9 +172,13 @@ def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Flo
     """Apply the options missing, zero and blank to numbers, and note how blanks and zeros were taken."""
     for texts, meaning, word in ((options.missing, np.nan, "blank"), (options.zero, 0.0, "0")):
         codes = [code for text in texts if (code := parse(text, ".")) is not None]
-        if codes and (coded := np.isin(values, codes)).any():
+        if codes and is_lazy(values):
+            values = np.where(np.isin(values, codes), meaning, values)
+        elif codes and (coded := np.isin(values, codes)).any():
             values = np.where(coded, meaning, values)
             notes.append(f"{counted(coded.sum(), 'cell')} of {listing(map(number, codes))} taken as {word}.")
+    if is_lazy(values):  # counting would take a pass
+        return values if options.blank is None else np.where(np.isnan(values), options.blank, values)
     blocks = np.array_split(values.ravel("K"), values.size // _CACHED_CELLS + 1)
     zeros, blanks = np.sum([(np.count_nonzero(x == 0), np.count_nonzero(x != x)) for x in blocks], axis=0)
     if zeros:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import axis_names, dense, label_texts, slabs
 from maxent_cvx.files.segments import members
 from maxent_cvx.files.table import text_of
-from maxent_cvx.limits import require_storable
-from maxent_cvx.model.data import Data, Grid
+from maxent_cvx.limits import MAX_STORED_CELLS
+from maxent_cvx.model.data import Data, Grid, is_lazy
+from maxent_cvx.model.stores import in_blocks
 from maxent_cvx.options import setting
 
 _LARGE_CELLS = 1_000_000
@@ -38,7 +40,6 @@ def read_omx(path: Path, request: Request) -> Grid:
         matrix = matrices[name]
         if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
             raise request.error(f"{name!r} is not a matrix of numbers.", "matrix")
-        require_storable(matrix.size, f"The matrix {name!r} of {request.source}")
         chosen = _chosen_lookups(lookups, matrix.shape, request)
         labels = tuple(_labels(lookups[lookup]) if lookup else None for lookup in chosen)
         for lookup, axis in zip(chosen, labels, strict=True):
@@ -47,15 +48,23 @@ def read_omx(path: Path, request: Request) -> Grid:
         by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
         notes = [f"Zones were read by {'the lookup ' + by if by else 'position: there is no lookup'}."]
         values, marker = request.into, np.ravel(matrix.attrs.get("NA", []))
-        if values is None or (values.shape, values.dtype) != (matrix.shape, matrix.dtype):
-            values = np.empty(matrix.shape, matrix.dtype)
-        matrix.read_direct(values)
+        if request.options.lazy or matrix.size > MAX_STORED_CELLS:
+            values = in_blocks(partial(_read_part, path.resolve(), name), matrix, f"{path.resolve()}/{name}")
+        else:
+            if values is None or (values.shape, values.dtype) != (matrix.shape, matrix.dtype):
+                values = np.empty(matrix.shape, matrix.dtype)
+            matrix.read_direct(values)
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
             notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
         names = [*np.ravel(file.attrs.get("AXES", [])).tolist(), None, None][:2]
     kept = tuple(dict.fromkeys(map(str, chosen))) if all(chosen) else ()
     return Grid(values, labels, tuple(names), notes=tuple(notes), lookups=kept)
+
+
+def _read_part(path: Path, name: str, region: tuple[slice, ...]) -> Any:
+    with _h5py().File(path, "r") as file:
+        return file["data"][name][region]
 
 
 def list_omx(path: Path, request: Request) -> list[str]:
@@ -147,10 +156,10 @@ def write_omx(target: Target, table: Data) -> None:
         raise target.error(f"{part!r} cannot name a part of an OMX file", "Use a name without '/'.")
     texts = label_texts(data)
     zones = _zones_to_keep(target, data, matrices) if target.begins(b"\x89HDF") else None
-    order: Any = ...
+    order: list[Any] = [slice(None)] * 2
     if zones and zones != texts:
         places = [{text: k for k, text in enumerate(axis)} for axis in texts]
-        order, texts = np.ix_(*([at[x] for x in axis] for at, axis in zip(places, zones, strict=True))), zones
+        order, texts = [[at[x] for x in axis] for at, axis in zip(places, zones, strict=True)], zones
     names = given or data.lookups
     shared = texts[0] == texts[1] and len(names) < 2
     names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
@@ -164,14 +173,14 @@ def write_omx(target: Target, table: Data) -> None:
             file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
         while matrices:
             name = next(iter(matrices))
-            _write_matrix(
-                file.require_group("data"), name, dense(matrices.pop(name))[order], target.options.dtype
-            )
+            values = dense(matrices[name])[order[0]][:, order[1]]
+            _write_matrix(file.require_group("data"), name, values, target.options.dtype, matrices)
+            matrices.pop(name, None)
         lookups = file.require_group("lookup")
         for axis, lookup in enumerate(names[:2] if given or not len(lookups) else ()):
             is_labelled = any(data.labels[axis : axis + 1 + shared])
             if is_labelled and (lookup := lookup.replace("/", "_")) not in lookups:
-                lookups[lookup] = _lookup(texts[axis])
+                lookups[lookup] = zone_array(texts[axis])
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
 
     def write() -> None:
@@ -184,7 +193,7 @@ def write_omx(target: Target, table: Data) -> None:
         try:
             thread.submit(copy_context().run, write).result()
         finally:
-            matrices.clear()  # after Ctrl-C, no other is begun
+            matrices.clear()  # after Ctrl-C, nothing more is written
 
 
 def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:
@@ -215,17 +224,20 @@ def _copy(old: Any, new: Any, replaced: set[str]) -> None:
             old.copy(name, new)
 
 
-def _write_matrix(group: Any, name: str, values: Any, dtype: str | None) -> None:
+def _write_matrix(group: Any, name: str, values: Any, dtype: str | None, wanted: Container[str]) -> None:
     # Compressing a large table of distinct doubles saves a tenth of the space for most of the time.
-    compress = values.size < _LARGE_CELLS or values.dtype.kind != "f" or np.mean(values[::16] == 0) > 0.5
+    compress = values.size < _LARGE_CELLS or values.dtype.kind != "f"
+    compress = compress or (not is_lazy(values) and np.mean(values[::16] == 0) > 0.5)
     filters = {"compression": "gzip", "compression_opts": 1, "shuffle": True} if compress else {}
     chunks = (min(max(_CHUNK_CELLS // values.shape[1], 1), len(values)), values.shape[1])
     matrix = group.create_dataset(name, values.shape, dtype or values.dtype, chunks=chunks, **filters)
-    for rows, slab in slabs(values, dtype, 16 * chunks[0] * chunks[1]):
+    for rows, slab in slabs(values, dtype, (256 if is_lazy(values) else 16) * chunks[0] * chunks[1]):
+        if name not in wanted:
+            return
         matrix[rows] = slab
 
 
-def _lookup(texts: list[str]) -> Any:
+def zone_array(texts: list[str]) -> Any:
     """Zone numbers as integers, which transport programs expect, and other labels as UTF-8."""
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", text) for text in texts):
         return np.array(list(map(int, texts)), np.int32)

@@ -42,6 +42,7 @@ class ReadOptions(OptionSet):
     exclude: tuple[str, ...] = option("texts", "labels of rows and columns to leave out", default=())
     square: bool = option("flag", "keep only the labels that are on both axes", default=False)
     fill_down: bool = option("flag", "take a blank label as the one above it", default=False)
+    lazy: bool = option("flag", "leave an OMX matrix on disk, and work on it with Dask", default=False)
     transpose: bool = option("flag", "swap the first two axes", default=False)
 
     def __post_init__(self) -> None:

@@ -13,12 +13,12 @@ import numpy as np
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing, suggestion
 from maxent_cvx.files.assemble import assemble, prepared
-from maxent_cvx.files.formats import FORMATS, Format, format_of
+from maxent_cvx.files.formats import FORMATS, LAZY_ENDINGS, Format, format_of
 from maxent_cvx.files.numbers import settle_blanks
 from maxent_cvx.files.options import ReadOptions, Request
 from maxent_cvx.files.segments import stacked
 from maxent_cvx.files.table import FileTable, column_letters, text_of
-from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.data import Data, Grid, Long, as_data
 from maxent_cvx.options import setting
 
 MAX_FILE_BYTES = 4_000_000_000
@@ -118,6 +118,8 @@ def require_file(file: Path, source: str) -> None:
         raise ModelError(
             f"The file {source} does not exist.{f' {suggestion(file.name, beside)}' * bool(beside)}"
         )
+    if file.suffix.lower() in LAZY_ENDINGS and (file.is_file() or file.suffix.lower() == ".zarr"):
+        return
     if not file.is_file():
         raise ModelError(f"{source} is a folder or a device, not a file.")
     if (size := file.stat().st_size) > MAX_FILE_BYTES:
@@ -170,7 +172,7 @@ def _settled(data: Data, request: Request, text: bool) -> Data:
 
 
 def _typed(data: Data, request: Request, text: bool) -> Data:
-    values = data.values
+    values = as_data(data, request.source, lazy=not text).values
     if text:
         cells = [None if item != item else text_of(item) for item in values.ravel().tolist()]
         return replace(data, values=np.array(cells, object).reshape(values.shape))
@@ -189,7 +191,7 @@ def _with_labels(data: Data, axes: Iterable[int], is_wanted: Callable[[str], boo
         dropped += list(map(repr, labels[~keep]))
         data = replace(data, labels=(*data.labels[:d], tuple(labels[keep]), *data.labels[d + 1 :]))
         if isinstance(data, Grid):
-            data = replace(data, values=data.values.compress(keep, axis=d))
+            data = replace(data, values=np.compress(keep, data.values, axis=d))
             continue
         entries = keep[data.codes[d]]
         codes = [column[entries] for column in data.codes]
@@ -206,7 +208,7 @@ def _transposed(data: Data) -> Data:
 
     data = replace(data, labels=swapped(data.labels), names=swapped(data.names), lookups=data.lookups[::-1])
     if isinstance(data, Grid):
-        return replace(data, values=np.ascontiguousarray(data.values.swapaxes(0, 1)))
+        return replace(data, values=data.values.swapaxes(0, 1).copy())
     order = np.lexsort(swapped(data.codes)[::-1]) if data.sparse_shape else slice(None)
     codes, shape = tuple(x[order] for x in swapped(data.codes)), data.sparse_shape and swapped(data.shape)
     return replace(data, values=data.values[order], codes=codes, sparse_shape=shape)

@@ -12,12 +12,18 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.files.options import Request
 from maxent_cvx.files.output import label_texts
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.data import Data, Grid, Long, factorize
+from maxent_cvx.model.data import Data, Grid, Long, factorize, is_lazy
 
 
 def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, request: Request) -> Data:
     """The named members along a new first axis. Those with the same labels share one array."""
     parts = [first := read(names[0], None)]
+    if is_lazy(first.values):
+        parts += [read(name, None) for name in names[1:]]
+        if any((part.shape, part.labels) != (first.shape, first.labels) for part in parts):
+            raise request.error("tables that are read lazily must all have the same labels.", axis)
+        values = np.stack([part.values for part in parts])
+        return replace(first, values=values, labels=(tuple(names), *first.labels), names=(axis, *first.names))
     require_storable(len(names) * first.values.size, request.source)
     values, alike = np.empty((len(names), *first.values.shape), first.values.dtype), True
     for k, name in enumerate(names):

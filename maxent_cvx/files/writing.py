@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,17 +14,26 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError
 from maxent_cvx.files.atomic import atomic_write
-from maxent_cvx.files.formats import format_of
+from maxent_cvx.files.formats import LAZY_ENDINGS, format_of
 from maxent_cvx.files.options import Target, WriteOptions
 from maxent_cvx.files.output import Samples
 from maxent_cvx.files.reading import PathLike
-from maxent_cvx.model.data import as_data, as_numbers
+from maxent_cvx.limits import require_gatherable
+from maxent_cvx.model.data import Grid, Long, as_data, as_numbers, is_lazy
 from maxent_cvx.options import setting
 
 
 def write_table(path: PathLike, data: Any, **options: Any) -> None:
     """Write a table in the format of the path's extension. The options are the fields of WriteOptions."""
-    table, form = as_data(data), format_of(Path(path), options, writing=True, records=False)
+    form = format_of(Path(path), options, writing=True, records=False)
+    table = as_data(data, lazy=True) if not isinstance(data, Grid | Long) else data
+    if is_lazy(table.values):
+        require_streamed(path, table.values.size)
+        real = os.path.realpath(os.path.expanduser(path))
+        sources = (f"{real}#", f"{real}/{options.get('matrix') or 'values'}#")
+        if any(name.startswith(sources) for name in table.values.dask.layers):
+            raise ModelError(f"Cannot write {path}: the table is read from there. Choose another name.")
+        table = as_data(table, lazy=Path(path).suffix.lower() in LAZY_ENDINGS)
     if options.get("dtype") in (np.float32, np.float64, float):
         options["dtype"] = np.dtype(options["dtype"]).name
     if table.values.dtype.kind in "iub":
@@ -35,6 +45,12 @@ def write_table(path: PathLike, data: Any, **options: Any) -> None:
     usual = "float64" if table.values.dtype.kind == "f" else None
     with saving(path, options | {"dtype": options.get("dtype") or usual}) as target:
         form.function("write")(target, table)
+
+
+def require_streamed(path: PathLike, cells: int) -> None:
+    """Refuse to gather a large table on Dask for a format that is written from memory."""
+    if Path(path).suffix.lower() not in LAZY_ENDINGS:
+        require_gatherable(cells, f"Writing {path}", "Save the table as .zarr or .omx.")
 
 
 @contextmanager

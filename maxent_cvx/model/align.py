@@ -15,7 +15,16 @@ from maxent_cvx.core.layout import Coords, search_sorted, shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct
-from maxent_cvx.model.data import Data, Grid, Long, entry_name, long_from_columns
+from maxent_cvx.model.data import (
+    Data,
+    Grid,
+    Long,
+    as_data,
+    entry_name,
+    flat_values,
+    is_lazy,
+    long_from_columns,
+)
 
 
 def align(
@@ -84,7 +93,7 @@ def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None =
     data = as_vector(data, axes[0]) if len(axes) == 1 else data
     rank, named = len(data.shape), named_dimensions(data, axes)
     if len(named) == rank < len(axes):  # it holds along the axes that it lacks
-        values = align(data, [axes[k] for k in named], what, absent=absent)
+        values = align(as_data(data, what), [axes[k] for k in named], what, absent=absent)
         shape = [len(axis) if k in named else 1 for k, axis in enumerate(axes)]
         labels = tuple(axis.labels if k in named else None for k, axis in enumerate(axes))
         return Grid(values.reshape(shape), labels, (None,) * len(axes), data.source)
@@ -242,6 +251,12 @@ def _align_grid(data: Grid, axes: Sequence[Axis], what: str, absent: float | Non
         data = replace(data, values=np.broadcast_to(data.values, wide), labels=tuple(labels))
     found = [_positions(data, d, axis, what) for d, axis in enumerate(axes)]
     values = data.values
+    if is_lazy(values):
+        require_every_label(data, axes, what)
+        for d, positions in enumerate(found):
+            values = values if positions is None else np.take(values, np.argsort(positions), axis=d)
+        cells = flat_values(replace(data, values=values))
+        return cells if at is None else cells[np.ravel_multi_index(at, shape)]
     if at is None:
         require_storable(math.prod(shape), f"As a full table, {what}")
     if all(positions is None for positions in found):

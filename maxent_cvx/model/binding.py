@@ -24,6 +24,7 @@ from maxent_cvx.core.operators import (
     indicator,
     selection,
 )
+from maxent_cvx.core.tables import CellTable
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_STORED_CELLS, MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
@@ -96,7 +97,7 @@ class RowLabels:
         if not self.axes:
             return float(values[0])
         if self.listed is None or self.masked:
-            return np.array(values).reshape(-1 if self.masked else self.shape)
+            return values.copy().reshape(-1 if self.masked else self.shape)
         matrix = sparse.coo_array((values, self.listed), shape=self.shape, copy=True)
         return matrix.tocsr() if len(self.axes) == 2 else matrix
 
@@ -119,7 +120,7 @@ class Binder:
 
     axes: tuple[Axis, ...]
     layout: Layout
-    impossible: Callable[[Ints], Bools]
+    impossible: Callable[[Any], Bools]
     _margins: dict[Hashable, AffineMap] = field(default_factory=dict)
 
     def bind(self, expression: object, title: str) -> AffineMap:
@@ -138,7 +139,10 @@ class Binder:
     def _margin(self, expression: ex.MarginSum, title: str) -> AffineMap:
         kept = expression.kept(self.axes, title)
         source, axes = Margin(self.layout, tuple(sorted(kept))), tuple(self.axes[k] for k in kept)
-        require_storable(source.rows, title, "Ask for a margin or for single cells.")
+        if source.is_cells and kept != sorted(kept):
+            self.layout.require_in_memory(title)
+        if self.layout.in_memory or not source.is_cells:
+            require_storable(source.rows, title, "Ask for a margin or for single cells.")
         if source.is_cells and isinstance(self.layout, ListLayout):
             return AffineMap(source, RowLabels(axes, tuple(self.layout.stored[k] for k in kept)))
         if kept == sorted(kept):
@@ -245,7 +249,8 @@ class Binder:
                 order = np.arange(rows.count).reshape(*np.delete(self.layout.shape, k), -1)
                 operator = operator.mixed(selection(np.moveaxis(order, -1, k).ravel(), rows.count))
             return AffineMap(operator, rows)
-        return _regrouped(inner, inner.rows.combined(codes), rows)
+        is_lazy = inner.operator.is_cells and not self.layout.in_memory
+        return _regrouped(inner, (self.layout.crossed if is_lazy else inner.rows.combined)(codes), rows)  # type: ignore[attr-defined]
 
     @_bind.register
     def _grouped_by(self, expression: ex.GroupedBy, title: str) -> AffineMap:
@@ -299,6 +304,8 @@ class Binder:
         else:
             inner = self.bind(expression.inner, title)
         factor = expression.factor
+        if inner.operator.is_cells:
+            self.layout.require_in_memory(title)
         if factor.shape and not inner.rows.axes:
             inner = _matched(inner, like or _own_rows(factor), title)
         values = inner.rows.align(factor, f"the factor in {title}", None)
@@ -321,6 +328,8 @@ class Binder:
                 self._scaled(term, title, rows) if isinstance(term, ex.Scaled) else self.bind(term, title)
             )
             rows = rows or (parts[-1].rows if parts[-1].rows.axes else None)
+        if any(part.operator.is_cells for part in parts):
+            self.layout.require_in_memory(title)
         rows = rows or RowLabels()
         if len({tuple(axis.role for axis in part.rows.axes) for part in parts if part.rows.axes}) > 1:
             # Such as row_sum() − col_sum(), whose entries are origins and destinations alike.
@@ -335,11 +344,11 @@ class Binder:
 
     def empty(self, bound: AffineMap) -> Bools:
         """Which entries of an expression are sums of impossible cells alone, and so always 0."""
-        if bound.offset is not None or self.layout.size > MAX_STORED_CELLS:
+        layout = self.layout
+        if bound.offset is not None or (layout.in_memory and layout.size > MAX_STORED_CELLS):
             return np.zeros(bound.rows.count, bool)
-        return np.asarray(
-            bound.operator.magnitude((~self.impossible(np.arange(self.layout.size))).astype(float)) == 0
-        )
+        possible = ~self.impossible(np.arange(layout.size) if layout.in_memory else None)
+        return np.asarray(CellTable(layout, possible.astype(float)).magnitude(bound.operator) == 0)
 
     def _pick(self, coords: Coords) -> Operator:
         return SparseMatrix(selection(self.layout.locate(coords), self.layout.size))

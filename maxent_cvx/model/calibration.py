@@ -34,9 +34,8 @@ def labelled_multipliers(statement: Statement, by_order: Mapping[int, Floats]) -
             continue
         if any(axis.observed for axis in origin.rows.axes):
             sizes = statement.bind(origin.constraint.expression).operator.absolute()
-            values = np.where(
-                sizes.apply(program.prior.possible(program.layout.size).astype(float)), values, np.nan
-            )
+            possible = program.prior.possible(program.layout.size).astype(float)
+            values = np.where(program.layout.apply(sizes, possible), values, np.nan)
         found[name] = origin.rows.labelled(values)
     return found
 
@@ -72,12 +71,15 @@ def _cost(statement: Statement, constraint: FixedMultiplier, title: str, log_pri
     sums, what = statement.bind(constraint.expression), f"the multiplier of {title}"
     values = np.broadcast_to(sums.rows.align(constraint.multiplier, what, np.nan), sums.rows.count)
     finite, sizes = np.isfinite(values), sums.operator.absolute()
-    cost: Floats = sums.operator.adjoint(np.where(finite, values, 0.0))
+    layout = statement.program.layout
+    cost = layout.adjoint(sums.operator, np.where(finite, values, 0.0))
     if finite.all():
         return cost
-    for row in np.flatnonzero(np.isnan(values) & (sizes.apply(np.isfinite(log_prior).astype(float)) > 0)):
+    for row in np.flatnonzero(
+        np.isnan(values) & (layout.apply(sizes, np.isfinite(log_prior).astype(float)) > 0)
+    ):
         raise ModelError(
             f"In {what}, there is no value for {sums.rows.name(int(row)) or 'it'}, which has cells here. If it had "
             "none in the calibration, nothing was learnt of it: merge it with another, or give a value."
         )
-    return np.where(sizes.adjoint(np.isinf(values).astype(float)) > 0, np.inf, cost)
+    return np.where(layout.adjoint(sizes, np.isinf(values).astype(float)) > 0, np.inf, cost)

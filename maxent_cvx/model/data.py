@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import unicodedata
 from collections.abc import Hashable, Iterator, Mapping, Sequence, ValuesView
@@ -13,7 +14,8 @@ import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError
-from maxent_cvx.limits import MAX_AXES, require_storable
+from maxent_cvx.extras import require
+from maxent_cvx.limits import MAX_AXES, require_gatherable, require_storable
 
 Labels: TypeAlias = Sequence[Hashable]
 
@@ -22,7 +24,7 @@ Labels: TypeAlias = Sequence[Hashable]
 class Grid:
     """A value for every combination of labels. A dimension whose labels are None is positional."""
 
-    values: Any  # an ndarray with a dimension for each entry of `labels`
+    values: Any  # an ndarray or a Dask array, with a dimension for each entry of `labels`
     labels: tuple[Labels | None, ...]
     names: tuple[str | None, ...]
     source: str = ""  # the file, for messages
@@ -94,14 +96,49 @@ def from_arrow(value: Any) -> Any:
     return converted
 
 
-def as_data(value: Any) -> Data:
-    """View a number, array, dict, sparse array, or pandas or xarray object as plain data."""
+def is_lazy(values: object) -> bool:
+    return type(values) is not np.ndarray and is_instance(values, "dask.array", "Array")
+
+
+def as_data(value: Any, what: str = "the data", *, lazy: bool = False) -> Data:
+    """View a number, array, dict, sparse array, or pandas or xarray object as plain data.
+
+    A Dask array is computed, unless it may stay `lazy`.
+    """
+    data = _viewed(value)
+    if not is_lazy(values := data.values):
+        return data
+    from maxent_cvx.core.tasks import computed
+
+    if np.isnan(values.size) or values.dtype.kind not in "fiubUOT"[: 4 if lazy else None]:
+        raise ModelError(f"As a Dask array, {what} must hold real numbers, in chunks whose sizes are known.")
+    if "zarr" in sys.modules:
+        from maxent_cvx.model.stores import require_every_chunk
+
+        require_every_chunk(values)
+    if lazy and values.ndim:
+        return data
+    remedy = "Only a prior, its sd, the weights of dot() and bounds on cells() may stay there."
+    require_gatherable(values.size, what[0].upper() + what[1:], remedy)
+    return replace(data, values=np.asarray(computed(values)))
+
+
+def _viewed(value: Any) -> Data:
     if isinstance(value, Grid | Long):
         return value
     if type(value) is dict:
         return _from_mapping(value)
     if not isinstance(value, np.ndarray | float | int | list):
         value = from_arrow(value)
+        if isinstance(value, str | os.PathLike) and os.fspath(value).rstrip("/").endswith(".zarr"):
+            from maxent_cvx.model.stores import only_table, read_store
+
+            values, labels, names = read_store(value, only_table)
+            return Grid(values, labels, names, os.fspath(value))
+        if is_instance(value, "zarr", "Array"):
+            value = require("dask.array", "dask", "A Zarr array").from_zarr(value)
+        if is_lazy(value):
+            return Grid(value, (None,) * value.ndim, (None,) * value.ndim)
         if is_instance(value, "pandas", "Series", "DataFrame"):
             data = _from_series(value) if value.ndim == 1 else _from_frame(value)
             if value.attrs.get("positional"):  # read_table found no labels for an axis, and numbered it
@@ -113,7 +150,11 @@ def as_data(value: Any) -> Data:
             return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
         if is_instance(value, "xarray", "DataArray"):
             labels = tuple(_labels(value.indexes[d]) if d in value.indexes else None for d in value.dims)
-            return Grid(value.to_numpy(), labels, tuple(map(str, value.dims)))
+            values, about = (
+                value.data if value.chunks else value.to_numpy(),
+                value.attrs.get("maxent_cvx", {}),
+            )
+            return Grid(values, labels, tuple(map(str, value.dims)), **about)
         if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
             return _from_sparse(value)
         if isinstance(value, Mapping):  # after sparse arrays, one kind of which is a dict
@@ -131,10 +172,11 @@ def as_data(value: Any) -> Data:
     return Grid(values, (None,) * values.ndim, (None,) * values.ndim)
 
 
-def as_numbers(value: Any, what: str, *, borrow_from: int | None = None) -> Data:
+def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: bool = False) -> Data:
     """Plain data whose values are read-only floats: a copy, unless there are `borrow_from` or more."""
-    data = as_data(value)
-    values = data.values
+    data = as_data(value, what, lazy=lazy)
+    if is_lazy(values := data.values):
+        return data
     require_storable(values.size, what[0].upper() + what[1:])
     if values.dtype.kind not in "fiub":
         floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
@@ -159,11 +201,19 @@ def relabelled(data: Data, d: int, places: Ints) -> Data:
     kept = tuple((data.labels[d] or ())[k] for k in first[numbers >= 0].tolist())
     labels = (*data.labels[:d], kept, *data.labels[d + 1 :])
     if isinstance(data, Grid):
-        return replace(data, values=data.values.compress(places >= 0, axis=d), labels=labels)
+        return replace(data, values=np.compress(places >= 0, data.values, axis=d), labels=labels)
     codes = (*data.codes[:d], places[data.codes[d]], *data.codes[d + 1 :])
     stay, shape = codes[d] >= 0, data.sparse_shape and (*data.shape[:d], len(kept), *data.shape[d + 1 :])
     codes = tuple(code[stay] for code in codes)
     return replace(data, values=data.values[stay], codes=codes, labels=labels, sparse_shape=shape)
+
+
+def flat_values(data: Data) -> Any:
+    if not is_lazy(data.values):
+        return data.values.ravel()
+    from maxent_cvx.core.lazy import LazyCells
+
+    return LazyCells.of(data.values)
 
 
 def entry_name(data: Data, index: int) -> str:

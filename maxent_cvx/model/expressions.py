@@ -12,7 +12,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.axes import Axis, axis_positions
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Kind, Relation
-from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers
+from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers, is_lazy
 from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
@@ -52,7 +52,7 @@ class Expression:
         """low <= expression <= high."""
         if isinstance(low, Expression) or isinstance(high, Expression):
             return (self >= low) & (self <= high)
-        ends = (as_numbers(end, f"the bounds on {self.text}") for end in (low, high))
+        ends = (as_numbers(end, f"the bounds on {self.text}", lazy=self._is_table) for end in (low, high))
         return Relation(self, "between", *ends, text=self.text)  # type: ignore[arg-type]
 
     def proportional_to(self, shares: object, within: object = None) -> Constraint:
@@ -189,7 +189,12 @@ class Expression:
         if isinstance(target, Expression):
             wording = f"{self.text} {_SIGNS[kind]} {target.text}"
             return Relation(self - target, kind, as_data(0.0), wording=wording, text=wording)
-        return Relation(self, kind, as_numbers(target, f"the target of {self.text}"), text=self.text)
+        data = as_numbers(target, f"the target of {self.text}", lazy=self._is_table)
+        return Relation(self, kind, data, text=self.text)
+
+    @property
+    def _is_table(self) -> bool:
+        return isinstance(self, Cells) and self.where is None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -270,7 +275,7 @@ class Sum(Expression):
 def _called(data: object, otherwise: str) -> str:
     """The name of a Series or a DataArray."""
     name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
-    return name if isinstance(name, str) and name else otherwise
+    return name if isinstance(name, str) and name and not is_lazy(data) else otherwise
 
 
 def _sum(left: Expression, right: object, sign: str) -> Expression:
@@ -342,7 +347,7 @@ def dot(weights: object, over: object = None) -> Expression:
     """
     axes = _some_axes(over, "over")
     text = f"dot({_called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
-    return Dot(text, as_numbers(weights, "the weights of dot()"), axes)
+    return Dot(text, as_numbers(weights, "the weights of dot()", lazy=True), axes)
 
 
 def linear(matrix: object, over: object = None) -> Expression:

@@ -73,7 +73,7 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
         coded = type(value)(codes.astype(np.intp, copy=False), index=value.index, copy=False)
         coded.attrs = value.attrs
         return as_data(coded), labels.tolist(), ordered
-    data = as_data(value)
+    data = as_data(value, "the grouping")
     codes, labels = encode(data.values.ravel())
     return replace(data, values=codes.reshape(data.values.shape)), labels, False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,13 +21,13 @@ from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, titles
-from maxent_cvx.model.data import Grid, Long
+from maxent_cvx.model.data import Data, Grid, Long, is_lazy
 from maxent_cvx.model.frame import table_axes
 from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.model.priors import GivenPrior, choose_objective, lower_prior
 from maxent_cvx.model.statement import Origin, Statement
 
-_HOLDERS, _WITHOUT_DATA = (tuple, ex.Expression, Grouping), (ex.BlockSum, ex.MarginSum)
+_HOLDERS, _WITHOUT_DATA = (tuple, Constraint, ex.Expression, Grouping), (ex.BlockSum, ex.MarginSum)
 Lowered = tuple[Block | CellBlock, Origin]
 
 
@@ -37,8 +38,16 @@ def lower(
     of_prior = given.kind.replace("mask", "prior") if given else None
     with _Blame(option=of_prior if given_axes is None else "axes"):
         axes = table_axes(given_axes, data, constraints)
+    held = [*((given.data, given.sd) if given else ()), *constraints]
+    parts = _data(tuple(held)) if "dask.array" in sys.modules else ()
+    tables = (each.values for each in parts if is_lazy(each.values) and len(each.shape) == len(axes))
     with _Blame(option=of_prior or "signed"):
-        layout, prior, signs, facts = lower_prior(given, axes, signed)
+        like = given.data.values if given and is_lazy(given.data.values) else next(tables, None)
+        layout, prior, signs, facts = lower_prior(given, axes, signed, like)
+    for constraint, title in zip(constraints, names, strict=True):
+        if isinstance(constraint, Symmetric | Custom):
+            with _Blame(title):
+                layout.require_in_memory(title)
     with _Blame(option="objective"):
         objective, prior, own_scale = choose_objective(objective, layout, prior, facts)
     symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
@@ -64,7 +73,12 @@ def lower(
             coverage.add(relation, names[k])
     notes = [
         *(given.data.notes if given else ()),
-        *(note for _, c in relations for note in _notes((c.expression, c.target, c.second))),
+        *(
+            note
+            for _, c in relations
+            for each in _data((c.expression, c.target, c.second))
+            for note in each.notes
+        ),
     ]
     with _Blame(option=of_prior):
         notes += coverage.notes(adds_up=given is None or given.kind == "prior")
@@ -132,6 +146,8 @@ def _lower_relation(
 ) -> Iterator[Lowered]:
     bound = binder.bind(relation.expression, title)
     rows, sd = bound.rows, None
+    if bound.operator.is_cells and relation.kind in ("near", "proportional_to"):
+        binder.layout.require_in_memory(f"{title}.{relation.kind}(...)")
     relation = mismatches.without_empty_classes(relation, rows.axes, title)
     origin = Origin(relation, title, order, rows)
     if relation.kind == "proportional_to":
@@ -193,13 +209,13 @@ def _demand_on_absent_cell(origin: Origin, binder: Binder) -> Iterator[Lowered]:
         yield Block(empty, values[unmet], np.full(1, np.inf)), replace(origin, rows=cell)
 
 
-def _notes(part: Any) -> Iterator[str]:
-    """The reading notes of all the data within a constraint."""
+def _data(part: Any) -> Iterator[Data]:
+    """All the data within a constraint."""
     if isinstance(part, Grid | Long):
-        yield from part.notes
+        yield part
     elif isinstance(part, _HOLDERS) and not isinstance(part, _WITHOUT_DATA):
         for item in part if isinstance(part, tuple) else vars(part).values():
-            yield from _notes(item)
+            yield from _data(item)
 
 
 def _require_like_axes(axes: Sequence[Axis], program: Program, title: str) -> None:

@@ -141,7 +141,7 @@ def _refuse_empty(label: Hashable, unmet: Floats, others: list[Hashable], axis: 
 
 def _at_label(data: Data, d: int, k: int) -> Floats:
     return np.ravel(
-        data.values[data.codes[d] == k] if isinstance(data, Long) else data.values.take(k, axis=d)
+        data.values[data.codes[d] == k] if isinstance(data, Long) else np.take(data.values, k, axis=d)
     )
 
 

@@ -64,17 +64,19 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     if answer.zero_rows:
         left[program.adjoint(answer.zero_rows) != 0] = 0  # the row that holds the cell takes the multiplier
     left[np.isnan(left)] = 0
-    everywhere = np.arange(size)
-    mirror = program.layout.mirrored(everywhere, -1) if program.symmetric else everywhere
     found = {}
     for origin, block in zip(statement.cell_origins, program.cell_blocks, strict=True):
-        at = everywhere if block.positions is None else block.positions
-        binds = np.abs(cells[at] - np.where(left[at] > 0, block.high, block.low)) <= ROUNDING * cells[at]
-        taken = np.zeros(size, dtype=bool)
-        taken[at[binds]] = True
-        # Under symmetry a bound holds a pair of cells, so one that is stated on only one of them presses twice.
-        own = np.where(binds, left[at], 0.0) * np.where(taken[mirror[at]], 1, 2)
-        left[at[binds]] = left[mirror[at[binds]]] = 0
+        at = slice(None) if block.positions is None else block.positions
+        values, pressing = cells[at], left[at]
+        binds = np.abs(values - np.where(pressing > 0, block.high, block.low)) <= ROUNDING * values
+        own = np.where(binds, pressing, 0.0)
+        left[at] = np.where(binds, 0.0, pressing)
+        if (
+            program.symmetric
+        ):  # a bound holds a pair of cells, so one that is stated on only one presses twice
+            mirror, taken = program.layout.mirrored(np.arange(size), -1)[at], np.zeros(size, dtype=bool)
+            taken[at] = binds
+            own, left[mirror[binds]] = own * np.where(taken[mirror], 1, 2), 0
         if origin.picked is not None and origin.coefficients is not None:
             own, picked = np.zeros(origin.rows.count), own / origin.coefficients
             own[origin.picked] = picked

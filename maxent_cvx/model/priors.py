@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align, arranged, entries, require_every_label
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name
+from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name, flat_values, is_lazy
 from maxent_cvx.model.statement import PriorFacts
 from maxent_cvx.options import ProblemOptions, setting
 
@@ -51,7 +51,7 @@ def given_prior(options: ProblemOptions) -> GivenPrior | None:
         )
     given = None
     if is_log or options.prior is not None:
-        data = as_data(options.log_prior if is_log else options.prior)
+        data = as_data(options.log_prior if is_log else options.prior, "the prior", lazy=True)
         values = data.values
         is_mask = values.dtype == bool or (
             values.dtype == object and all(isinstance(v, bool | np.bool_) for v in values.flat)
@@ -59,7 +59,7 @@ def given_prior(options: ProblemOptions) -> GivenPrior | None:
         given = GivenPrior(data, "log_prior" if is_log else "mask" if is_mask else "prior")
         # A large array of numbers is read as it is, in its own type and order.
         if values.size < BORROWED_FROM or values.dtype.kind not in ("f" if is_log else "fiub"):
-            given = replace(given, data=as_numbers(data, given.what))
+            given = replace(given, data=as_numbers(data, given.what, lazy=True))
     if options.prior_sd is None:
         return given
     if given is None or given.kind == "mask":
@@ -67,21 +67,27 @@ def given_prior(options: ProblemOptions) -> GivenPrior | None:
             f"{setting('prior_sd')} says how far the prior may be off, so it needs a {setting('prior')} of numbers.",
             option="prior_sd",
         )
-    return replace(given, sd=as_numbers(options.prior_sd, "prior_sd"))
+    return replace(given, sd=as_numbers(options.prior_sd, "prior_sd", lazy=True))
 
 
-def lower_prior(given: GivenPrior | None, axes: Sequence[Axis], signed: bool) -> LoweredPrior:
+def lower_prior(
+    given: GivenPrior | None, axes: Sequence[Axis], signed: bool, like: Any = None
+) -> LoweredPrior:
+    """`like` is a Dask array with a value for each cell, if the problem has one. The table is then on Dask too."""
     layout: Layout = FullLayout(tuple(map(len, axes)))
     if signed and (given is None or given.kind != "prior"):
         raise ModelError(
             f"{setting('signed', True)} needs a prior of numbers: each cell keeps the sign that it has there."
         )
     if given is None:
-        return LoweredPrior(layout, UniformPrior(), None, PriorFacts("none"))
+        layout, prior = (
+            (layout, UniformPrior()) if like is None else _on_dask(np.ones(()), layout, like, False)
+        )
+        return LoweredPrior(layout, prior, None, PriorFacts("none"))
     is_log, absent = given.kind == "log_prior", 0
     data = arranged(given.data, axes, given.what) if given.data.shape else given.data
     values = data.values
-    if isinstance(data, Grid) and _is_in_order(data, axes):
+    if isinstance(data, Grid) and not is_lazy(values) and _is_in_order(data, axes):
         require_storable(layout.size, f"As a full table, {given.what}")
         values = values if values.shape == layout.shape else np.broadcast_to(values, layout.shape)
     elif isinstance(data, Grid):
@@ -96,7 +102,11 @@ def lower_prior(given: GivenPrior | None, axes: Sequence[Axis], signed: bool) ->
             layout = ListLayout(layout.shape, np.unravel_index(places, layout.shape))
         else:
             values = align(data, axes, given.what, absent=-np.inf if is_log else 0)
-    prior: Prior = (LogPrior if is_log else LinearPrior)(values)
+    prior = (LogPrior if is_log else LinearPrior)(values)
+    if like is not None and isinstance(layout, FullLayout):
+        layout, prior = _on_dask(values, layout, like, is_log)
+    if signed:
+        layout.require_in_memory(setting("signed", True))
     seen = survey(layout, prior)
     if not seen.is_finite or (seen.has_negative and not signed):
         raise _refusal(given)
@@ -105,8 +115,22 @@ def lower_prior(given: GivenPrior | None, axes: Sequence[Axis], signed: bool) ->
     if seen.has_negative:
         stored = prior.linear(layout.size)
         return LoweredPrior(layout, LinearPrior(np.abs(stored)), 1.0 - 2 * (stored < 0), facts)
-    is_borrowed = given.data.values.size >= BORROWED_FROM and np.may_share_memory(values, given.data.values)
+    is_large = like is None and given.data.values.size >= BORROWED_FROM
+    is_borrowed = is_large and np.may_share_memory(values, given.data.values)
     return LoweredPrior(layout, prior, None, replace(facts, borrowed=is_borrowed))
+
+
+def _on_dask(values: Any, layout: Layout, like: Any, is_log: bool) -> tuple[Layout, Prior]:
+    import dask.array as da
+
+    from maxent_cvx.core.lazy import LazyCells
+    from maxent_cvx.core.priors.lazy import LazyPrior
+
+    if not isinstance(values, LazyCells):
+        chunks = like.chunks if like.shape == layout.shape else "auto"
+        array = da.ones(layout.shape, chunks=chunks)
+        values = LazyCells.of(array * (np.array(values).reshape(layout.shape) if values.ndim else 1))
+    return values.layout, LazyPrior(values, is_log=is_log)
 
 
 def choose_objective(
@@ -143,7 +167,7 @@ def _is_in_order(data: Grid, axes: Sequence[Axis]) -> bool:
 
 
 def _refusal(given: GivenPrior) -> ModelError:
-    values, is_log = given.data.values.ravel(), given.kind == "log_prior"
+    values, is_log = flat_values(given.data), given.kind == "log_prior"
     bad = np.isnan(values) | (values == np.inf if is_log else np.isinf(values))
     if bad.any():
         blank = (

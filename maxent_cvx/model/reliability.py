@@ -15,7 +15,7 @@ from maxent_cvx.limits import MAX_FIGURE
 from maxent_cvx.model.align import align, cell_name
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.constraints import Constraint, Relation
-from maxent_cvx.model.data import Data, Long, entry_name
+from maxent_cvx.model.data import Data, Long, entry_name, flat_values
 from maxent_cvx.model.expressions import cells
 from maxent_cvx.options import setting
 
@@ -27,10 +27,11 @@ def dispersion(sd: Data, axes: Sequence[Axis], program: Program) -> tuple[Floats
         raise ModelError(
             f"{name} is in the prior's units, which 'relative_shape' ignores. Leave one of them out."
         )
-    if not 0 <= sd.values.min(initial=0) <= sd.values.max(initial=0) < np.inf:
-        first = int(np.argmin((sd.values >= 0) & (sd.values < np.inf)))
+    given = flat_values(sd)
+    if not 0 <= given.min(initial=0) <= given.max(initial=0) < np.inf:
+        first = int((~((given >= 0) & (given < np.inf))).argmax())
         raise ModelError(
-            f"{name} is {number(sd.values.flat[first])}{entry_name(sd, first)}. Give each cell a number, 0 or more, "
+            f"{name} is {number(given[first])}{entry_name(sd, first)}. Give each cell a number, 0 or more, "
             "such as 0.3 times the size of its prior. 0 fixes the cell."
         )
     prior = program.prior.linear(layout.size)

@@ -101,6 +101,7 @@ def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) 
     elif np.square(np.bincount(sets), dtype=float).sum() <= SHARED_AMONG * len(sets):
         whole = bound.operator.mixed(adding)
     else:  # each entry would be mixed with all the others of its set
+        layout.require_storable()
         whole = SparseMatrix(sparse.csr_array(adding @ bound.operator.matrix()))
     sharing = sparse.csr_array(selection(sets, adding.shape[0]) * -np.nan_to_num(given)[:, None])
     offset = None if bound.offset is None else bound.offset + sharing @ (adding @ bound.offset)

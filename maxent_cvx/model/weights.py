@@ -13,6 +13,7 @@ from scipy import sparse
 from maxent_cvx.arrays import Bools, Ints
 from maxent_cvx.core.layout import Layout, ListLayout, shape_text
 from maxent_cvx.core.operators import Contraction, DenseMatrix, Margin, Operator, SparseMatrix, indicator
+from maxent_cvx.core.operators.weighted import Weighted
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
@@ -26,7 +27,7 @@ from maxent_cvx.model.align import (
     require_ordered,
 )
 from maxent_cvx.model.axes import Axis, axis_positions, require_distinct
-from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.data import Data, Grid, Long, as_numbers, is_lazy
 
 Sums = tuple[Operator, tuple[Axis, ...]]  # with the axes of its rows
 
@@ -37,13 +38,16 @@ class WeightedSums:
 
     axes: tuple[Axis, ...]
     layout: Layout
-    impossible: Callable[[Ints], Bools]
+    impossible: Callable[[Any], Bools]
     title: str
 
     def dot(self, expression: ex.Dot) -> Sums:
         what, over = f"the weights of {self.title}", self._over(expression.over)
         summed, kept = [self.axes[k] for k in over], self._kept(over)
-        data = long_if_keyed(expression.weights, summed)
+        data = expression.weights
+        if is_lazy(data.values) and len(data.shape) == len(self.axes) and not self.layout.in_memory:
+            return self._on_dask(align(data, self.axes, what, absent=0), kept)
+        data = long_if_keyed(as_numbers(data, what) if is_lazy(data.values) else data, summed)
         rank, named = len(data.shape), named_dimensions(data, self.axes)
         if not rank and np.isfinite(data.values):
             return Margin(self.layout, kept).scaled(data.values), tuple(self.axes[k] for k in kept)
@@ -62,6 +66,8 @@ class WeightedSums:
                 weights = np.broadcast_to(align(data, summed, what, absent=0), math.prod(_shape(summed)))
                 return self._contracted(weights[None], over)
         # A weight for each cell.
+        if not self.layout.in_memory:
+            return self._on_dask(self.layout.each(align(data, self.axes, what, absent=0)), kept)
         self.layout.require_storable()
         at = self.layout.stored if isinstance(self.layout, ListLayout) else None
         values = align(data, self.axes, what, absent=0, at=at)
@@ -97,6 +103,24 @@ class WeightedSums:
             data.values if isinstance(data, Grid) else _by_rows(*data.codes, data.values, (len(out), size))
         )
         return self._contracted(matrix, over, out)
+
+    def _on_dask(self, weights: Any, kept: tuple[int, ...]) -> Sums:
+        is_sound = np.abs(weights) <= MAX_WEIGHT
+        if not is_sound.all():
+            if (wrong := ~is_sound & ~self.impossible(None)).any():
+                raise self._missing(np.array([wrong.argmax()]))
+            weights = np.where(is_sound, weights, 0.0)
+        require_in_range(most := np.abs(weights).max(), MAX_WEIGHT, f"the weights of {self.title}")
+        return Weighted(Margin(self.layout, kept), weights, weights.min(), most), tuple(
+            self.axes[k] for k in kept
+        )
+
+    def _missing(self, positions: Ints) -> ModelError:
+        where = cell_name(self.axes, [c[0] for c in self.layout.coords(positions[:1])])
+        return ModelError(
+            f"In {self.title}, the weight of cell {where} is missing or infinite, or is above {MAX_WEIGHT:g}. "
+            "Give it a number, or make the cell impossible with a 0 in the prior."
+        )
 
     def _over(self, over: Sequence[str | int] | None) -> list[int]:
         return list(self.layout.all_axes) if over is None else axis_positions(self.axes, over, self.title)
@@ -136,11 +160,7 @@ class WeightedSums:
         positions = cells_of(np.nonzero(bad)[1] if dense else matrix.indices[bad])
         positions = positions[~self.impossible(positions)]
         if positions.size:
-            where = cell_name(self.axes, [c[0] for c in self.layout.coords(positions[:1])])
-            raise ModelError(
-                f"In {self.title}, the weight of cell {where} is missing or infinite, or is above {MAX_WEIGHT:g}. "
-                "Give it a number, or make the cell impossible with a 0 in the prior."
-            )
+            raise self._missing(positions)
         values = np.where(bad, 0.0, values)
         require_in_range(np.abs(values).max(initial=0), MAX_WEIGHT, f"the weights of {self.title}")
         return values if dense else sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)

@@ -105,14 +105,14 @@ class Account:
         bound, signs = self.statement.bind(expression), self.statement.program.signs
         operator = bound.operator if signs is None else bound.operator.signed(signs)
         values = (table or self.outcome.answer.table).read(operator, remember=False)
-        return values if bound.offset is None else values + bound.offset
+        return np.asarray(values) if bound.offset is None else values + bound.offset
 
     def cells(self, positions: Ints | None) -> tuple[Floats, Floats | None]:
         """Some cells, or all for None, with their signs: those of the answer, and those of the prior."""
         signs, at = self.statement.program.signs, slice(None) if positions is None else positions
 
         def read(table: Table) -> Floats:
-            sizes = table.cells if positions is None else table.at(positions)
+            sizes = np.asarray(table.cells) if positions is None else table.at(positions)
             return sizes if signs is None else sizes * signs[at]
 
         return read(self.outcome.answer.table), None if self.prior is None else read(self.prior)
@@ -131,7 +131,7 @@ class Account:
             )
         ):
             return False
-        if program.layout.size <= PROJECTED_UP_TO and not program.custom:
+        if program.layout.in_memory and program.layout.size <= PROJECTED_UP_TO and not program.custom:
             from maxent_cvx.analysis.spread import standard_deviation
 
             with suppress(ConvergenceError):  # d ln(total) / d ln(prior's size) = var(total) / total
@@ -191,7 +191,8 @@ class Account:
 
     @property
     def _is_large(self) -> bool:
-        return self.statement.program.layout.size > READ_UP_TO
+        layout = self.statement.program.layout
+        return layout.size > READ_UP_TO or not layout.in_memory
 
     @cached_property
     def _entries_each(self) -> int:

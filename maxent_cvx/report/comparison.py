@@ -20,6 +20,7 @@ def compare(account: Account, expression: Expression, other: Data | None) -> Any
     import pandas as pd
 
     if other is not None:
+        account.statement.program.layout.require_in_memory("A comparison with another table")
         rows, before, after = _against(account, expression, other)
     elif account.prior is not None:
         rows = account.statement.bind(expression).rows

@@ -35,6 +35,8 @@ class PriorTable(Table):
         def read(layout: Layout, prior: Prior, part: Sources) -> Readings:
             return part.placed([each.apply(self._values(prior, layout.size)) for each in part.operators])
 
+        if not self.layout.in_memory:
+            return super()._read(source)
         sources = Sources((source,))
         return sources.gathered(self._given.map(self.layout, read, sources))[0]
 

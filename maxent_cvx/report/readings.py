@@ -87,7 +87,7 @@ def readings(statement: Statement, table: Table, tol: float) -> list[Reading]:
     for origin, bounds in zip(statement.cell_origins, program.cell_blocks, strict=True):
         sample = sample_of(program.layout.size) if bounds.positions is None else None
         positions = bounds.positions if sample is None else sample
-        value = table.cells if positions is None else table.at(positions)
+        value = np.asarray(table.cells) if positions is None else table.at(positions)
         sides = (
             side[sample] if side.ndim and sample is not None else side for side in (bounds.low, bounds.high)
         )

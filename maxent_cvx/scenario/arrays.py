@@ -93,7 +93,9 @@ class Arrays:
 
     def _reused(self, name: str) -> Data:
         if name == "prior" and (logs := self.reusable.get("log_prior")):
-            return replace(logs, values=np.exp(as_numbers(logs, "the log_prior", borrow_from=0).values))
+            return replace(
+                logs, values=np.exp(as_numbers(logs, "the log_prior", borrow_from=0, lazy=True).values)
+            )
         if name not in self.reusable:
             raise ModelError(f"There is no {name} to use here. Give one under '{name}:'.")
         return self.reusable[name]
@@ -104,15 +106,15 @@ class Arrays:
                 raise given.at("axes").error(f"This array has {count} dimensions. Give the axis of each.")
             data = replace(data, names=tuple(given["axes"]))
         if given.keys() & {"log", "times", "plus", "mask"}:
-            data = as_numbers(data, "the array", borrow_from=0)
+            data = as_numbers(data, "the array", borrow_from=0, lazy=True)
         if given.get("log"):
             data = derived.logarithm(data)
         for key in (key for key in ("times", "plus") if key in given):
             with given.at(key).blamed():
-                other = as_numbers(self.array(given[key], None), "the array", borrow_from=0)
+                other = as_numbers(self.array(given[key], None), "the array", borrow_from=0, lazy=True)
                 data = derived.combined(data, other, key, self.axis_names, self.known_axes)
         if given.get("mask"):
-            data = replace(data, values=np.asarray(np.abs(data.values) > 0))
+            data = replace(data, values=(np.abs(data.values) > 0)[...])
         return _sparse(data) if given.get("sparse") else data
 
     def _groups(self, given: Fields, column: str | None, ndim: int | None) -> Data:

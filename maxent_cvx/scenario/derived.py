@@ -13,14 +13,14 @@ from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align
 from maxent_cvx.model.axes import Axis, default_name
-from maxent_cvx.model.data import Data, Grid, Long, entry_name
+from maxent_cvx.model.data import Data, Grid, Long, entry_name, flat_values, is_lazy
 from maxent_cvx.model.groupings import Grouping
 
 
 def logarithm(data: Data) -> Data:
     _require_at_least(data, 0, "A logarithm needs values of 0 or more")
     with np.errstate(divide="ignore"):
-        return replace(data, values=np.asarray(np.log(data.values)))
+        return replace(data, values=np.log(data.values)[...])
 
 
 def combined(data: Data, other: Data, key: str, table_axes: Sequence[str], known: Sequence[Axis]) -> Data:
@@ -42,12 +42,13 @@ def combined(data: Data, other: Data, key: str, table_axes: Sequence[str], known
     first, second = data.values, align(other, axes, f"the array under {key!r}", absent=None, at=at)
     second = second.reshape(first.shape) if second.ndim else second
     with np.errstate(all="ignore"):
-        values = np.asarray(first * second if key == "times" else first + second)
-    if np.isnan(values).any():  # an impossible cell stays so, even against an infinite cost
+        values = (first * second if key == "times" else first + second)[...]
+    if (
+        is_lazy(values) or np.isnan(values).any()
+    ):  # an impossible cell stays so, even against an infinite cost
         impossible = 0.0 if key == "times" else -np.inf
-        values[((first == impossible) & np.isinf(second)) | ((second == impossible) & np.isinf(first))] = (
-            impossible
-        )
+        stays = ((first == impossible) & np.isinf(second)) | ((second == impossible) & np.isinf(first))
+        values = np.where(stays, impossible, values)
     return replace(data, values=values, notes=(*data.notes, *other.notes))
 
 
@@ -73,8 +74,10 @@ def _labelled_like(data: Data, other: Data, known: Sequence[Axis]) -> Data:
 
 
 def _require_at_least(data: Data, least: float, rule: str) -> None:
-    for k in np.flatnonzero(data.values < least)[:1].tolist():
-        raise ModelError(f"{rule}, but the value{entry_name(data, k)} is {number(data.values.flat[k])}.")
+    values = flat_values(data)
+    if (below := values < least).any():
+        k = int(below.argmax())
+        raise ModelError(f"{rule}, but the value{entry_name(data, k)} is {number(values[k])}.")
 
 
 def _repeated(data: Data, name: Any, labels: Any) -> Data:

@@ -40,6 +40,8 @@ class TableJob:
                     find_origins(self.problem._statement, question.subject)
                 else:
                     self.problem._statement.bind(question.subject)
+                if question.kind in ("range", "std"):
+                    self.problem._statement.program.layout.require_in_memory(question.kind)
 
     @property
     def engines(self) -> Sequence[str]:
@@ -50,6 +52,8 @@ class TableJob:
             raise ModelError(f"{setting('samples')} is for a joint distribution, and this is a table.")
         options = {**self.options, **overrides}
         rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
+        if rounding.rounded:
+            self.problem._statement.program.layout.require_in_memory(setting("rounded", True))
         shown = {key: options.pop(key) for key in ReportOptions.declared() if key in options}
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)

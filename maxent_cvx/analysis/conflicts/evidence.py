@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -88,13 +89,14 @@ def crossed_cell(program: Program, tol: float) -> Evidence | None:
     if excess.max(initial=0) <= tol:
         return None
     cell = crossed[excess.argmax()]
-    floor, cap, wanted = float(lower[cell]), float(upper[cell]), np.arange(size) == cell
+    floor, cap, wanted = float(lower[cell]), float(upper[cell]), program.layout.each(False).copy()
+    wanted[np.array([cell])], ones = True, program.layout.each(1.0)
     is_zero = cap >= 0 and not program.effective_prior.possible(size)[cell]
     if program.symmetric:
         wanted |= program.layout.mirrored(wanted, False)
     # A cap below zero conflicts with no other statement, but with the sign of its cell.
     sides = [True] if cap < 0 else [False] if is_zero else [False, True]
-    found = [each for side in sides for each in _stated_bounds(program, program, wanted, side, np.ones(size))]
+    found = [each for side in sides for each in _stated_bounds(program, program, wanted, side, ones)]
     cells = {int(each.cells[0]) for each in found}
     mirrored = len(cells) > 1 or (is_zero and bool(program.prior.possible(size)[min(cells)]))
     bounds, shortfall = tuple(replace(b, weights=np.ones(1)) for b in found), -cap if cap < 0 else floor - cap
@@ -111,7 +113,7 @@ def _stated_bounds(
         entries = np.flatnonzero(wanted if block.positions is None else wanted[block.positions])
         cells = entries if block.positions is None else block.positions[entries]
         values = _at(block.high if is_cap else block.low, entries)
-        sets = values == _at(np.asarray(tightest), cells)
+        sets = values == _at(tightest, cells)
         copies: Floats | float = 1.0
         if mirror is not None:
             paired = mirror[cells]
@@ -124,7 +126,7 @@ def _stated_bounds(
     return found
 
 
-def _at(side: Floats, entries: Ints) -> Floats:
+def _at(side: Any, entries: Ints) -> Any:
     return side[entries] if side.ndim else np.full(len(entries), side)
 
 

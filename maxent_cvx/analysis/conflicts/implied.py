@@ -68,13 +68,19 @@ def with_positive_wholes(statement: Statement, table: Table | None) -> Iterator[
     for k, origin in enumerate(statement.origins if table is None else ()):
         empty, operator = origin.empty, program.blocks[k].operator
         if empty is not None and not empty.size and any((b.high == 0).any() for b in program.cell_blocks):
-            rising, falling = by_sign(operator, np.sign(program.cell_limits()[1].clip(0)))
+            rising, falling = by_sign(program.layout, operator, 1.0 * ~program.is_impossible(None))
             empty = np.flatnonzero((rising == 0) & (falling > 0))
         if empty is not None and empty.size:
             kept = [np.zeros(block.rows, bool) for block in program.blocks]
             kept[k][empty[0]] = True
             # Term by term, the size of a row is its class plus its share of the whole.
             yield asking(kept, Block(operator.absolute().mixed(selection(empty[:1], operator.rows)), *ends))
+
+
+def plain_sums(program: Program) -> Program:
+    """The program with bounds only on those rows that add up separate cells."""
+    blocks = (b if b.operator.partition else _only(b, np.zeros(b.rows, bool)) for b in program.blocks)
+    return replace(program, blocks=tuple(blocks))
 
 
 def _only(block: Block, rows: Bools) -> Block:

@@ -26,7 +26,7 @@ LP_WORK = 10**9  # entries × iterations, over all of them
 def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
     """A part of the conflict that is proved in its own right. It is `minimal` unless it is too large to check."""
     try:
-        return _minimised(stated, evidence, tol, clock)
+        return _minimised(stated, evidence, tol, clock) if stated.layout.in_memory else evidence
     except OutOfTime:  # the conflict is proved all the same
         return evidence
 

@@ -107,8 +107,7 @@ def _conflict(
         return pair.ray(np.concatenate(weights[::turn]))
 
     whole = ray(slice(None), slice(None))
-    if (needs > 0).any() and (room >= 0).all():
-        mask = pair.mask(*members)
+    if (needs > 0).any() and (room >= 0).all() and (mask := pair.mask(*members)) is not None:
         mask = mask if left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
         rows, columns, is_minimal = smallest_violator(mask, needs, room, clock)
         yield CandidateRay(ray(rows, columns), is_minimal, wider=(whole, shortfall))

@@ -13,15 +13,18 @@ from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.flow import DENSE_FROM, Arcs
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.layout import FullLayout
+from maxent_cvx.core.layout import FullLayout, Layout
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.program import Multipliers, Program
+
+MOST_LISTED = 2_000_000  # cells of a table on Dask
 
 
 @dataclass(frozen=True, eq=False)
 class NodeSet:
     """Nodes that share out the cells, with the tightest bounds on each and the rows that state them."""
 
+    layout: Layout
     source: Operator
     node: Ints  # of each of the source's sums
     blocks: tuple[int, ...]
@@ -34,11 +37,11 @@ class NodeSet:
         return len(self.low)
 
     def sums(self, cells: Floats) -> Floats:
-        return np.bincount(self.node, self.source.apply(cells), len(self)).astype(float)
+        return np.bincount(self.node, self.layout.apply(self.source, cells), len(self)).astype(float)
 
     def spread(self, values: Any) -> Any:
         """Each cell's entry of a vector over the nodes."""
-        return self.source.adjoint(values[self.node]).astype(values.dtype, copy=False)
+        return self.layout.adjoint(self.source, values[self.node]).astype(values.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,8 @@ class BipartiteNetwork:
 
     def arcs(self, most: int) -> Arcs | None:
         """The arcs, or None if more than `most` would have to be listed."""
+        if not self.program.layout.in_memory:
+            return None
         shape, (lower, upper) = (len(self.left), len(self.right)), self.program.box
         usable = self.possible if upper is None else self.possible & (upper > 0)
         open_ended = None
@@ -109,10 +114,13 @@ class BipartiteNetwork:
         return Arcs(shape, *np.divmod(places, shape[1]), least, most_held, open_ended)
 
     def mask(self, lefts: Bools, rights: Bools) -> Any:
-        """Which of these nodes share a cell that the prior allows."""
-        if self.is_grid:
+        """Which of these nodes share a cell that the prior allows. None if Dask has too many such cells."""
+        if self.is_grid and self.program.layout.in_memory:
             return self.program.layout.view(self.possible)[lefts].compress(rights, axis=1)
-        ends = self._ends(np.flatnonzero(self.possible & self.left.spread(lefts) & self.right.spread(rights)))
+        shared = self.possible & self.left.spread(lefts) & self.right.spread(rights)
+        if not self.program.layout.in_memory and np.count_nonzero(shared) > MOST_LISTED:
+            return None
+        ends = self._ends(np.flatnonzero(shared))
         whole = sparse.csr_array((np.ones(len(ends[0]), bool), ends), shape=(len(self.left), len(self.right)))
         return whole[np.flatnonzero(lefts)][:, np.flatnonzero(rights)]
 
@@ -150,7 +158,13 @@ def _sides(program: Program) -> list[NodeSet]:
         elif rows is not None:  # the sums that no row reads share one more node, which has no bounds
             key, node, count = k, np.where(rows < 0, block.rows, rows), block.rows + 1
         side = sides.get(key) or NodeSet(
-            source, node, (), np.zeros(count), np.full(count, np.inf), *np.full((2, count), -1)
+            program.layout,
+            source,
+            node,
+            (),
+            np.zeros(count),
+            np.full(count, np.inf),
+            *np.full((2, count), -1),
         )
         raises = np.flatnonzero(block.low > side.low[nodes])
         lowers = np.flatnonzero(block.high < side.high[nodes])

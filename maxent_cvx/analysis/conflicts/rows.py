@@ -8,22 +8,26 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.proof import zero_ray
+from maxent_cvx.core.tables import CellTable
 from maxent_cvx.core.tolerances import CANCELLED, ROUNDING
 from maxent_cvx.solvers.control import Clock
 
 
 def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[CandidateRay]:
     possible, (lower, upper) = program.effective_prior.possible(program.layout.size), program.box
-    floors = None if lower is None else np.ascontiguousarray(np.broadcast_to(lower, possible.shape))
+    floors = None if lower is None else program.layout.each(lower).copy()
     caps = None if upper is None else np.where(possible & np.isfinite(upper), upper, 0.0)
     uncapped = (possible if upper is None else possible & np.isinf(upper)).astype(float)
     tight = zero_ray(program)
     for k, block in enumerate(program.blocks):
         clock.check()
-        at_floors, at_caps, endless = (by_sign(block.operator, cells) for cells in (floors, caps, uncapped))
+        at_floors, at_caps, endless = (
+            by_sign(program.layout, block.operator, cells) for cells in (floors, caps, uncapped)
+        )
         rising, falling = np.where(endless > 0, np.inf, at_caps)
         least, most = at_floors[0] - falling, rising - at_floors[1]
         signed = ~block.operator.nonnegative_rows
@@ -41,11 +45,11 @@ def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[Candidat
         yield CandidateRay(tight)
 
 
-def by_sign(operator: Operator, cells: Floats | None) -> Floats:
+def by_sign(layout: Layout, operator: Operator, cells: Floats | None) -> Floats:
     """What the positive coefficients of each row add up to at these cells, and what the negative ones do."""
     if cells is None:
         return np.zeros((2, operator.rows))
-    value = operator.apply(cells)
-    size = value if operator.nonnegative else operator.magnitude(cells)
+    table = CellTable(layout, cells)
+    value, size = table.read(operator), table.magnitude(operator)
     halves = np.array([size + value, size - value]) / 2
     return np.where(halves > CANCELLED * size, halves, 0.0)

@@ -85,6 +85,12 @@ class SparseMatrix(Matrix):
         return np.asarray((self.values < 0).sum(axis=1) == 0)
 
     def on(self, chunk: Chunk) -> tuple[Place, Operator]:
+        if chunk not in self._chunks and len(chunk.cut_axes) > 1:  # SciPy would list every column
+            entries, shape = self.values.tocoo(), (self.rows, chunk.layout.size)
+            which, inside = chunk.find(entries.col)
+            return EVERYTHING, SparseMatrix(
+                sparse.csr_array((entries.data[which], (entries.row[which], inside)), shape)
+            )
         if chunk not in self._chunks:
             self._chunks[chunk] = SparseMatrix(self.values[:, chunk.cells])
         return EVERYTHING, self._chunks[chunk]

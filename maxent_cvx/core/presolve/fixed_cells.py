@@ -18,10 +18,12 @@ def fix_cells(program: Program) -> Rewrite | None:
     (lower, upper), layout = program.box, program.layout
     if upper is None or program.symmetric:
         return None
-    is_fixed = np.broadcast_to(upper == (0 if lower is None else lower), layout.size)
-    fixed = np.flatnonzero(is_fixed)
-    values = np.broadcast_to(upper, layout.size)[fixed]
-    if not fixed.size or (program.own_scale and values.any()):
+    if not (is_fixed := upper == (0 if lower is None else lower)).any():
+        return None
+    is_fixed = layout.each(is_fixed)
+    fixed = np.flatnonzero(is_fixed) if layout.in_memory else is_fixed
+    values = layout.each(upper)[fixed]
+    if program.own_scale and values.any():
         return None  # fixed cells count in a free total
     blocks = program.blocks
     if values.any():

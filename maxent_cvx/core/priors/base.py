@@ -6,7 +6,7 @@ The prior decides how the table is cut and where the work runs, so every pass ov
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -90,7 +90,7 @@ class Prior(ABC):
 
     def fill(
         self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: int = 1, into: Any = None
-    ) -> tuple[Any, list[Result]]:
+    ) -> tuple[Any, Iterable[Result]]:
         """`map` for work(layout, prior, out, *pieces) that writes its cells to `out`. Also gives all those cells.
 
         `into` is an array from an earlier call, which may be written over.

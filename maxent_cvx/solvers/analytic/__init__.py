@@ -31,9 +31,9 @@ def solve(program: Program) -> Answer | Declined:
     if program.custom or program.signs is not None or program.dispersion is not None:
         return Declined("no closed form covers custom constraints, a signed table or a prior that may be off")
     nearest = Declined("no closed form covers this kind of information")
-    if program.layout.size > HOPELESS_FROM and (
-        not program.prior.in_memory
-        or any(b.operator.terms[0].source.is_dense and b.is_exact for b in program.blocks)
+    if not program.prior.in_memory or (
+        program.layout.size > HOPELESS_FROM
+        and any(b.operator.terms[0].source.is_dense and b.is_exact for b in program.blocks)
     ):
         return nearest
     sample = sample_of_prior(program)

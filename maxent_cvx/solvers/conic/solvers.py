@@ -34,7 +34,8 @@ def can_bear(program: Program) -> bool:
     rows = [int((np.isfinite(b.low) | np.isfinite(b.high)).sum()) for b in program.blocks]
     separate = [count for count, b in zip(rows, program.blocks, strict=True) if b.operator.partition]
     size, others = program.layout.size, sum(rows) - max(separate, default=0)
-    return size <= FALLBACK_CELLS and _entries(program) + others * min(sum(rows), size) <= FALLBACK_FILL
+    is_small = program.layout.in_memory and size <= FALLBACK_CELLS
+    return is_small and _entries(program) + others * min(sum(rows), size) <= FALLBACK_FILL
 
 
 def too_large(program: Program) -> Declined | None:

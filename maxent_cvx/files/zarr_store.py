@@ -1,0 +1,57 @@
+"""Zarr stores, laid out as xarray does it: a group with the table, and an array of labels for each axis."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx.extras import require
+from maxent_cvx.files.omx import zone_array
+from maxent_cvx.files.options import Request, Target
+from maxent_cvx.files.output import axis_names, dense, label_texts
+from maxent_cvx.model.data import Data, Grid
+from maxent_cvx.model.stores import read_store, tables_in
+
+
+def read_zarr(path: Path, request: Request) -> Grid:
+    return Grid(*read_store(path, lambda names: request.member(names, "matrix"), request.options.blank))
+
+
+def list_zarr(path: Path, request: Request) -> list[str]:
+    return sorted(tables_in(path)[0])
+
+
+def write_zarr(target: Target, data: Data) -> None:
+    """Each worker writes its own blocks. A chunk of zeros is written too, so that a lost one can be told."""
+    zarr, da = (require(module, "dask", "A Zarr store") for module in ("zarr", "dask.array"))
+    from maxent_cvx.core.tasks import computed
+
+    name, axes, values = target.options.matrix or "values", axis_names(data), da.asarray(dense(data))
+    if target.name.exists() and tables_in(target.name)[0].keys() - {name}:
+        raise target.error("it holds other tables, which would be lost")
+    if len({name, *axes}) <= len(axes) or any("/" in part for part in (name, *axes)):
+        raise target.error("the table and its axes need different names, without '/'", "Rename them.")
+    group, every = zarr.open_group(target.path.resolve(), mode="w"), {"write_empty_chunks": True}
+    for axis, labels, texts in zip(axes, data.labels, label_texts(data), strict=True):
+        if labels is not None:
+            own = zone_array(texts)
+            kind = str if own.dtype.kind == "S" else own.dtype
+            array = group.create_array(
+                axis, shape=own.shape, dtype=kind, dimension_names=[axis], config=every
+            )
+            array[:] = texts if kind is str else own
+    values = values.rechunk(values.chunksize).map_blocks(_cast, target.options.dtype or values.dtype)
+    form = {"shape": values.shape, "chunks": values.chunksize, "dtype": values.dtype}
+    array = group.create_array(name, **form, dimension_names=axes, config=every)
+    computed(values.store(array, lock=False, compute=False))
+    if array.nchunks_initialized < array.nchunks:
+        raise target.error(
+            "some chunks did not arrive", "Every worker must reach its folder by the same path."
+        )
+
+
+@np.errstate(over="raise")
+def _cast(block: Any, dtype: Any) -> Any:
+    return block.astype(dtype, copy=False)
