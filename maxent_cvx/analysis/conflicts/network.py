@@ -39,9 +39,7 @@ def flow_rays(pair: BipartiteNetwork, arcs: Arcs, tol: float, clock: Clock) -> I
             break
         ends = zip(flow.cuts(), (True, False), strict=True)
         cuts = [(nodes[:-1], left_needs) for nodes, left_needs in ends if nodes.any() and not nodes[-1]]
-        # The left side's account is preferred, unless the right's is much shorter.
-        for cut in sorted(cuts, key=lambda cut: cut[0].sum() * (1 if cut[1] else 3)):
-            yield from _conflict(pair, *cut, tol, clock)
+        yield from _conflicts(pair, cuts, tol, clock)
     graph = flow.residual(NEGLIGIBLE)
     levels, (tail, head) = components(graph), graph.nonzero()
     if ((levels[tail] != levels[head]) & (tail < flow.lefts) & (head < flow.hub)).any():
@@ -76,14 +74,22 @@ def sweep_rays(pair: BipartiteNetwork, hint: Multipliers, tol: float, clock: Clo
     spare += 0 if lower is None else crossing(np.where(forward, 0.0, lower))
     first = np.where(is_left, low, -high).cumsum()[:-1] - spare
     last = np.where(is_left, -high, low)[::-1].cumsum()[-2::-1] - spare
-    for over, left_needs in ((first, True), (last, False)):
-        if over.max() > 0:
-            yield from _conflict(pair, (rank <= over.argmax()) == left_needs, left_needs, tol, clock)
+    ends = ((first, True), (last, False))
+    cuts = [((rank <= over.argmax()) == side, side) for over, side in ends if over.max() > 0]
+    yield from _conflicts(pair, cuts, tol, clock)
     tight_first, tight_last = (np.abs(over) <= CANCELLED / 10 * low.sum() for over in (first, last))
     heights = np.append(0, (tight_last & ~tight_first).cumsum())
     heights[:-1] -= tight_first[::-1].cumsum()[::-1]
     if heights.any():
         yield CandidateRay(pair.ray(np.where(is_left, heights, -heights)[rank] * 1.0))
+
+
+def _conflicts(
+    pair: BipartiteNetwork, cuts: list[tuple[Bools, bool]], tol: float, clock: Clock
+) -> Iterator[CandidateRay]:
+    """The left side's account is preferred, unless the right's is much shorter."""
+    for cut in sorted(cuts, key=lambda cut: cut[0].sum() * (1 if cut[1] else 3)):
+        yield from _conflict(pair, *cut, tol, clock)
 
 
 def _conflict(
