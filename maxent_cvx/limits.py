@@ -13,6 +13,7 @@ from maxent_cvx.errors import ModelError
 MAX_AXES = 24
 MAX_LABELS = 100_000_000
 MAX_STORED_CELLS = 400_000_000
+MAX_LAZY_CELLS = 10**11  # of a stored table that is read a block at a time
 MAX_GATHERED = 25_000_000  # numbers of a Dask array that are brought into memory
 MAX_TABLE_CELLS = 2**62  # a cell's position is a 64-bit integer
 MAX_NESTING = 100

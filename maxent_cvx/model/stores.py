@@ -14,6 +14,7 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.extras import require
+from maxent_cvx.limits import MAX_LAZY_CELLS
 from maxent_cvx.options import setting
 
 BLOCK_BYTES, BAND_BYTES = 1 << 25, 1 << 27  # of a block, and of one that is made larger to hold whole rows
@@ -21,11 +22,14 @@ BLOCK_BYTES, BAND_BYTES = 1 << 25, 1 << 27  # of a block, and of one that is mad
 
 def in_blocks(read: Callable[[Any], Any], stored: Any, source: str) -> Any:
     """A Dask array whose blocks are read(slices), and hold whole chunks of the stored array."""
+    if stored.size > MAX_LAZY_CELLS:
+        raise ModelError(f"{source} has {stored.size:,} cells, and the limit on Dask is {MAX_LAZY_CELLS:,}.")
     da, shape = require("dask.array", "dask", "A table that is read lazily"), stored.shape
     unit = getattr(stored, "shards", None) or stored.chunks or (1, *shape[1:])
-    if (band := unit[0] * int(np.prod(shape[1:])) * stored.dtype.itemsize) <= BAND_BYTES:
-        unit = (unit[0] * max(1, BLOCK_BYTES // band), *shape[1:])
-    chunks, meta = da.core.normalize_chunks(unit, shape), np.empty((0,) * len(shape), stored.dtype)
+    band = unit[0] * int(np.prod(shape[1:])) * stored.dtype.itemsize
+    wanted = (unit[0] * max(1, BLOCK_BYTES // band), *shape[1:]) if 0 < band <= BAND_BYTES else "auto"
+    chunks = da.core.normalize_chunks(wanted, shape, BLOCK_BYTES, stored.dtype, unit)
+    meta = np.empty((0,) * len(shape), stored.dtype)
     name = f"{source}#{uuid.uuid4().hex}"
     return da.map_blocks(partial(_read_block, read), name=name, chunks=chunks, meta=meta, dtype=meta.dtype)
 
