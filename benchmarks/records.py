@@ -82,13 +82,11 @@ def calm(scratch):
     if python := interpreter("PopulationSim"):
         job = shutil.copytree(folder / "populationsim", scratch / "populationsim")
         job.chmod(0o755), (job / "output").mkdir()
-        theirs, _, _ = process(
-            Path(python).with_name("populationsim"), *["-c", "configs", "-d", "data", "-o", "output"], folder=job
-        )
-        summaries = (pd.read_csv(job / "output" / f"final_summary_{name}.csv") for name in ("TAZ", "TRACT"))
-        zone, tract = (summary.filter(like="_diff").abs().sum() for summary in summaries)
-        of_tracts = tract.index.str.match("hh_wrks|hh_by_type")
-        its = zone.filter(regex="hh_size|hh_age|hh_inc").sum(), tract[of_tracts].sum()
+        command = [Path(python).with_name("populationsim"), "-c", "configs", "-d", "data", "-o", "output"]
+        theirs = min(process(*command, folder=job)[0] for _ in range(2))
+        drawn = pd.read_csv(job / "output" / "final_expanded_household_ids.csv", dtype=str)
+        drawn = drawn.rename(columns={"TAZ": "zone", "hh_id": "household"})
+        its = misses(folder, drawn.merge(pd.read_csv(folder / "households.csv", dtype=str)))
         met = exact and theirs >= 8 * ours and in_zones <= its[0] / 10 and in_tracts <= its[1] / 10
     notes += f"its misses are {its[0]:g} and {its[1]:g}" if python else absent("PopulationSim")
     yield Row(
