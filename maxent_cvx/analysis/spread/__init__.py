@@ -7,13 +7,16 @@ the size cells × cells is needed.
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.spread.projection import Projection, remainder
+from maxent_cvx.analysis.spread.projection import projected, remainder, squared_lengths
 from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.core.certificate import RowValues
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.program import Program
+from maxent_cvx.core.program import Program, join
 from maxent_cvx.core.standard_form import standard_form
 from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import DEPENDENT, HALF_DIGITS
@@ -27,15 +30,20 @@ REFINING_WORK = 20_000_000  # entries × nonzeros
 
 def standard_deviation(program: Program, answer: Answer, operator: Operator) -> Floats:
     """The standard deviation of each row of the operator."""
-    _require_within_limits(program)
+    if program.custom:
+        raise ModelError("std() takes no custom constraints. State them with linear() or dot().")
+    if program.layout.size > MAX_CELLS:
+        raise ModelError(
+            f"std() takes up to {MAX_CELLS:,} cells, and this table has {program.layout.size:,}. Use a sparse "
+            "prior, or fewer labels."
+        )
     answer = answer.real or answer
     root, rows = _square_roots(program, answer.table.cells)
-    disjoint, others = _binding_rows(program, answer, rows)
-    binding = sparse.vstack([disjoint, others], format="csr")
-    vectors = sparse.csr_array(operator.matrix() @ root)
-    unconstrained = _squared_lengths(vectors)
-    if others.shape[0] * binding.shape[0] <= MAX_GRAM:
-        variances = unconstrained - _projected(Projection(disjoint, others), vectors)
+    binding, disjoint = _binding_rows(program, answer, rows)
+    vectors = root if operator.is_cells else sparse.csr_array(operator.matrix() @ root)
+    unconstrained = squared_lengths(vectors)
+    if np.count_nonzero(~disjoint) * len(disjoint) <= MAX_GRAM:
+        variances = unconstrained - projected(binding, disjoint, vectors)
         inexact = np.flatnonzero((variances <= HALF_DIGITS * unconstrained) & (unconstrained > 0))
         if len(inexact) * max(binding.nnz, 20_000) > REFINING_WORK:
             variances[variances < DEPENDENT * unconstrained] = 0
@@ -52,16 +60,6 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
     if program.own_scale and program.total_block is None:
         variances += _from_free_total(binding, root, vectors, answer.table.total)
     return np.sqrt(np.where(variances > DEPENDENT**2 * unconstrained, variances, 0.0))
-
-
-def _require_within_limits(program: Program) -> None:
-    if program.custom:
-        raise ModelError("std() takes no custom constraints. State them with linear() or dot().")
-    if program.layout.size > MAX_CELLS:
-        raise ModelError(
-            f"std() takes up to {MAX_CELLS:,} cells, and this table has {program.layout.size:,}. Use a sparse "
-            "prior, or fewer labels."
-        )
 
 
 def _is_at(values: Floats, bound: Floats, sizes: Floats) -> Bools:
@@ -85,34 +83,21 @@ def _square_roots(program: Program, cells: Floats) -> tuple[Sparse, Sparse]:
     return root, rows
 
 
-def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> tuple[Sparse, Sparse]:
-    """The rows that bind, each of length 1: the largest block whose rows share no cell, and all the other rows."""
-    table, parts, start = answer.table, [], 0
-    for block, multipliers in zip(program.blocks, answer.multipliers, strict=True):
-        values, sizes = table.read(block.operator), table.magnitude(block.operator)
-        binds = (block.low == block.high) | (multipliers != 0)
-        binds |= _is_at(values, block.low, sizes) | _is_at(values, block.high, sizes)
-        rows, start = matrix[start : start + block.rows], start + block.rows
-        lengths = np.sqrt(_squared_lengths(rows))
-        kept = np.flatnonzero(binds & (lengths > 0))
-        rows = rows[kept]
-        rows.data /= lengths[kept].repeat(np.diff(rows.indptr))
-        parts.append(rows)
-    parts.sort(key=lambda rows: -rows.shape[0])
-    none = sparse.csr_array((0, matrix.shape[1]))
-    disjoint = next((rows for rows in parts if rows.nnz and np.bincount(rows.indices).max() == 1), none)
-    return disjoint, sparse.vstack([none, *(rows for rows in parts if rows is not disjoint)], format="csr")
-
-
-def _squared_lengths(rows: Sparse) -> Floats:
-    return np.asarray(rows.power(2) @ np.ones(rows.shape[1]))
-
-
-def _projected(projection: Projection, vectors: Sparse) -> Floats:
-    count, size = vectors.shape
-    if np.diff(vectors.indptr).max(initial=0) > 1 or count < size / 1000:
-        return projection.lengths(vectors)
-    return np.asarray(vectors.power(2) @ projection.leverages())
+def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> tuple[Sparse, Bools]:
+    """The rows that bind, each of length 1, and which of them are the largest block whose rows share no cell."""
+    rows, lengths = RowValues(program, answer.table), np.sqrt(squared_lengths(matrix))
+    binds = (rows.low == rows.high) | (program.sds > 0) | (join(answer.multipliers) != 0)
+    binds |= _is_at(rows.value, rows.low, rows.magnitude) | _is_at(rows.value, rows.high, rows.magnitude)
+    kept = np.flatnonzero(binds & (lengths > 0))
+    matrix = matrix[kept]
+    matrix.data /= lengths[kept].repeat(np.diff(matrix.indptr))
+    starts = np.searchsorted(kept, np.cumsum([0, *(block.rows for block in program.blocks)]))
+    disjoint = np.zeros(len(kept), bool)
+    for start, stop in sorted(pairwise(starts), key=lambda span: span[0] - span[1]):
+        if np.bincount(matrix.indices[matrix.indptr[start] : matrix.indptr[stop]]).max(initial=0) == 1:
+            disjoint[start:stop] = True
+            break
+    return matrix, disjoint
 
 
 def _from_free_total(binding: Sparse, root: Sparse, vectors: Sparse, total: float) -> Floats:

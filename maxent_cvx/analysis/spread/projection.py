@@ -7,63 +7,66 @@ from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 from scipy.sparse.linalg import lsqr
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.tolerances import DEPENDENT, ROUNDING
 from maxent_cvx.errors import ConvergenceError
 
 WORKING_SIZE = 1 << 22  # numbers held at a time
 
 
-class Projection:
-    """B is given as rows E with no column in common, which are orthonormal already, and the other rows F.
+def projected(rows: Sparse, disjoint: Bools, vectors: Sparse) -> Floats:
+    """The squared length of each vector's projection. The `disjoint` rows E share no column, so are orthonormal.
 
-    With W = F Eᵀ, the rows F − W E are orthogonal to E, and have the Gram matrix F Fᵀ − W Wᵀ = Rᵀ R.
+    With the other rows F and W = F Eᵀ, the rows F − W E are orthogonal to E, with the Gram matrix
+    F Fᵀ − W Wᵀ = Rᵀ R. So a vector with the products e and f gives |e|² + (f − W e)ᵀ (RᵀR)⁻¹ (f − W e).
     """
-
-    def __init__(self, disjoint: Sparse, others: Sparse) -> None:
-        overlap = (others @ disjoint.T).toarray()
-        gram = (others @ others.T).toarray() - overlap @ overlap.T
-        kept, self._root = np.zeros(0, np.intp), np.zeros((0, 0))
-        if gram.diagonal().max(initial=0) > DEPENDENT:
-            root, order, rank, _ = lapack.dpstrf(gram.T, tol=DEPENDENT, overwrite_a=True)
-            kept, self._root = order[:rank] - 1, np.triu(root[:rank, :rank])
-        self._disjoint, self._others, self._overlap = disjoint, others[kept], overlap[kept]
-
-    def lengths(self, vectors: Sparse) -> Floats:
-        """The squared length of each row's projection."""
-        along, across = vectors @ self._disjoint.T, vectors @ self._others.T
-        lengths, rank = np.asarray(along.power(2).sum(axis=1), float), len(self._root)
-        step, overlap = WORKING_SIZE // max(rank, 1), np.ascontiguousarray(self._overlap.T)
-        for start in range(0, len(lengths) if rank else 0, step):
-            part = slice(start, start + step)
-            rest = across[part].toarray() - along[part] @ overlap
-            rest = solve_triangular(self._root, rest.T, trans="T", check_finite=False)
-            lengths[part] += np.square(rest).sum(axis=0)
+    others = rows[~disjoint]
+    by_column = rows[disjoint].T.tocsr(), others.T.tocsr()
+    overlap, gram = ((others @ columns).toarray() for columns in by_column)
+    along, across = (vectors @ columns for columns in by_column)
+    lengths = squared_lengths(along)
+    gram -= overlap @ overlap.T
+    if gram.diagonal().max(initial=0) <= DEPENDENT:
         return lengths
+    root, order, rank, _ = lapack.dpstrf(gram.T, tol=DEPENDENT, overwrite_a=True)
+    kept, root = order[:rank] - 1, np.triu(root[:rank, :rank])
+    overlap, across = overlap[kept], across[:, kept]
+    # Where the vectors are many and each meets few rows, as cells do, pairs of entries are looked up.
+    if len(lengths) > rank > 7 * _width(across) and _width(along) == 1:
+        return lengths + _by_pairs(root, overlap, along, across)
+    step, turned = WORKING_SIZE // rank, np.ascontiguousarray(overlap.T)
+    for start in range(0, len(lengths), step):
+        part = slice(start, start + step)
+        rest = across[part].toarray() - along[part] @ turned
+        lengths[part] += np.square(solve_triangular(root, rest.T, trans="T", check_finite=False)).sum(axis=0)
+    return lengths
 
-    def leverages(self) -> Floats:
-        """The same for every unit vector: the diagonal of the projection."""
-        columns, rank = sparse.csr_array(self._others.T), len(self._root)
-        size, width = columns.shape[0], int(np.diff(columns.indptr).max(initial=0))
-        if 50 * width**2 >= rank**2:  # looking up pairs gains nothing over products of whole matrices
-            return self.lengths(sparse.eye_array(size, format="csr"))
-        # A column with e in row r of E and the entries f in F gives e² + (f − e Wᵣ)ᵀ (RᵀR)⁻¹ (f − e Wᵣ).
-        inverse = lapack.dpotri(self._root)[0]
-        inverse += np.triu(inverse, 1).T
-        mixed = inverse @ self._overlap
-        entries = self._disjoint.tocoo()
-        e, r = np.zeros(size), np.zeros(size, np.intp)
-        e[entries.col], r[entries.col] = entries.data, entries.row
-        leverages = e**2 * (1 + np.einsum("ij,ij->j", self._overlap, mixed))[r]
-        earlier: list[tuple[Floats, Ints]] = []
-        for k in range(width):
-            places = np.minimum(columns.indptr[:-1] + k, columns.nnz - 1)
-            f, i = columns.data[places] * (k < np.diff(columns.indptr)), columns.indices[places]
-            leverages += f * (f * inverse[i, i] - 2 * e * mixed[i, r])
-            for g, j in earlier:
-                leverages += 2 * f * g * inverse[i, j]
-            earlier.append((f, i))
-        return np.asarray(leverages)
+
+def _by_pairs(root: Floats, overlap: Floats, along: Sparse, across: Sparse) -> Floats:
+    inverse = lapack.dpotri(root)[0]
+    inverse += np.triu(inverse, 1).T
+    mixed, (e, r) = inverse @ overlap, _entry(along, 0)
+    lengths = e**2 * np.einsum("ij,ij->j", overlap, mixed)[r]
+    entries = [_entry(across, k) for k in range(_width(across))]
+    for k, (f, i) in enumerate(entries):
+        earlier = sum(g * inverse[i, j] for g, j in entries[:k])
+        lengths += f * (f * inverse.diagonal()[i] + 2 * (earlier - e * mixed[i, r]))
+    return np.asarray(lengths)
+
+
+def _width(matrix: Sparse) -> int:
+    return int(np.diff(matrix.indptr).max(initial=0))
+
+
+def _entry(matrix: Sparse, k: int) -> tuple[Floats, Ints]:
+    """The value and the column of each row's k-th entry. The value is 0 in a shorter row."""
+    places = np.minimum(matrix.indptr[:-1] + k, matrix.nnz - 1)
+    return matrix.data[places] * (k < np.diff(matrix.indptr)), matrix.indices[places]
+
+
+def squared_lengths(rows: Sparse) -> Floats:
+    squares = sparse.csr_array((np.square(rows.data), rows.indices, rows.indptr), rows.shape)
+    return np.asarray(squares @ np.ones(rows.shape[1]))
 
 
 def remainder(matrix: Sparse, vector: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 Each one solves the part of the information that it understands. If the rest holds at that table too, the
 table is the answer, since nothing is better even under less information. So redundant constraints do no harm.
+Nor does a form look for conflicts: where the sums conflict, whatever table it gives misses them.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
@@ -24,23 +26,28 @@ from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO, copy_balanced
 from maxent_cvx.solvers.control import Declined
 
 HOPELESS_FROM = 500_000  # cells; only by chance could a form meet dense weights, and finding out takes passes
+NO_FORM = Declined("no closed form covers this kind of information")
 
 
 def solve(program: Program) -> Answer | Declined:
     """The first closed form that meets every constraint, with multipliers for the blocks as stated."""
     if program.custom or program.signs is not None or program.dispersion is not None:
         return Declined("no closed form covers custom constraints, a signed table or a prior that may be off")
-    nearest = Declined("no closed form covers this kind of information")
     if not program.prior.in_memory or (
         program.layout.size > HOPELESS_FROM
         and any(b.operator.terms[0].source.is_dense and b.is_exact for b in program.blocks)
     ):
-        return nearest
+        return NO_FORM
     sample = sample_of_prior(program)
     flat = isinstance(program.layout, FullLayout) and is_flat(sample)
     if not flat and _has_rival_sums(program):
         return Declined("with a prior, there is a closed form for one margin only")
-    recognise = partial(recognise_margins, limit=WRITTEN_UP_TO if flat else SMALL)
+    with np.errstate(all="ignore"):  # ln 0 is a zero row's multiplier, and a NaN fails the residual
+        return _first_that_fits(program, sample, WRITTEN_UP_TO if flat else SMALL)
+
+
+def _first_that_fits(program: Program, sample: Floats, limit: int) -> Answer | Declined:
+    recognise, nearest = partial(recognise_margins, limit=limit), NO_FORM
     rewrite = presolve(program, [recognise, merge_margins, use_known_total, copy_balanced, merge_margins])
     facts = Facts(rewrite.program, sample)
     for found in (found for form in FORMS for found in form.attempts(facts)):

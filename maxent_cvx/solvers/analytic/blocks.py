@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,75 +15,64 @@ from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO
 GLANCE = 8  # rows of a prior that are looked at before all of it is
 
 
-@dataclass(frozen=True, eq=False)
-class Nodes:
-    """The block of each row and column. Rows in none make up one more node, and so do columns in none."""
-
-    of_row: Ints
-    of_column: Ints
-    count: int
-
-
-@dataclass(frozen=True, eq=False)
-class SquareSum:
-    """The cells of members × members sum to `value`. A block's row says so, times a coefficient."""
+class SquareSum(NamedTuple):
+    """The cells at `positions`, a square on the diagonal, sum to `value`. A block's row says so, times a weight."""
 
     block: int
     row: int
-    coefficient: float
-    members: Ints
+    weight: float
+    positions: Ints
     value: float
 
 
-def nodes_of(inside: Bools) -> Nodes | None:
-    """None unless the marked cells of the matrix are rectangles that share no row or column."""
+def nodes_of(inside: Bools) -> tuple[Ints, Ints] | None:
+    """The block of each row and column, if the marked cells are rectangles that share no row or column.
+
+    Rows in no block make up one more node, and so do columns in none.
+    """
     width = inside.shape[1]
     of_row = np.where(inside.any(axis=1), inside.argmax(axis=1), width)
     of_column = np.where(inside.any(axis=0), of_row[inside.argmax(axis=0)], width + 1)
-    if not np.array_equal(inside, of_row[:, None] == of_column):
-        return None
-    names, codes = np.unique(np.concatenate([of_row, of_column]), return_inverse=True)
-    return Nodes(codes[: len(of_row)], codes[len(of_row) :], len(names))
+    return (of_row, of_column) if np.array_equal(inside, of_row[:, None] == of_column) else None
 
 
 def may_have_blocks(facts: Facts) -> bool:
-    """Whether the zeros in the first few rows of the prior could belong to blocks on the first two axes."""
-    prior, (rows, columns, *slices) = facts.program.prior, facts.program.layout.shape
-    if prior.is_uniform or facts.program.layout.size <= SMALL:
-        return True
+    """Whether something may fix cells, and the zeros in the prior's first rows could belong to blocks."""
+    program, (rows, columns, *slices) = facts.program, facts.program.layout.shape
+    if program.prior.is_uniform:
+        return bool(program.cell_blocks or facts.others)
     first = np.arange(min(rows, GLANCE) * columns) * math.prod(slices)
-    return nodes_of(~prior.at(first).possible(len(first)).reshape(-1, columns)) is not None
+    zeros = ~program.prior.at(first).possible(len(first)).reshape(-1, columns)
+    return program.layout.size <= SMALL or nodes_of(zeros) is not None
 
 
-def fixed_cells(facts: Facts) -> tuple[Bools, Floats | None, dict[int, Floats]]:
-    """The cells that have one possible value; the values, if some are not 0; and the sums that are 0."""
-    program, (lower, upper) = facts.program, facts.program.box
-    program.layout.require_storable()
-    fixed = ~program.effective_prior.possible(program.layout.size)
-    if upper is not None:
-        fixed |= upper == (0 if lower is None else lower)
-    zero_rows = {}
+def fixed_cells(facts: Facts) -> tuple[Bools, Floats, dict[int, Floats]]:
+    """The cells that have one possible value, those values, and a 1 for each sum that is 0."""
+    (lower, upper), zero_rows = facts.program.cell_limits(), {}
+    fixed = lower == upper
     for k in facts.others:
         block = facts.program.blocks[k]
-        empty = (block.high == 0) & block.operator.nonnegative_rows
+        empty = 1.0 * ((block.high == 0) & block.operator.nonnegative_rows)
         if empty.any() and block.operator.terms[0].source.axes is None:
-            fixed |= block.operator.adjoint(1.0 * empty) > 0
-            zero_rows[k] = 1.0 * empty
-    return fixed, None if lower is None else lower * fixed, zero_rows
+            fixed |= block.operator.adjoint(empty) > 0
+            zero_rows[k] = empty
+    return fixed, lower * fixed, zero_rows
 
 
-def square_sums(facts: Facts) -> Iterator[SquareSum]:
-    """The known positive sums of blocks on the diagonal of a square table."""
+def square_sums(facts: Facts, fixed: Bools) -> Iterator[SquareSum]:
+    """The known positive sums of blocks on the diagonal of a square table, but for those of fixed cells."""
     layout = facts.program.layout
     for k in facts.others if layout.shape == layout.shape[:1] * 2 and layout.size <= WRITTEN_UP_TO else ():
         block = facts.program.blocks[k]
-        known = np.flatnonzero((block.low == block.high) & (block.low > 0))
-        if not 0 < len(known) <= layout.shape[0] or len(block.operator.terms) > 1:
+        known, (term, *more) = (
+            np.flatnonzero((block.low == block.high) & (block.low > 0)),
+            block.operator.terms,
+        )
+        if more or term.source.zone_axes is not None or not 0 < len(known) <= layout.shape[0]:
             continue
         matrix = block.operator.matrix()
         for row in known.tolist():
-            entries = slice(*matrix.indptr[row : row + 2])
-            weights, (rows, columns) = matrix.data[entries], layout.coords(matrix.indices[entries])
-            members = np.union1d(rows, columns)
-            if 0 < len(weights) == len(members) ** 2 < layout.size and 0 < weights.min() == weights.max():
-                yield SquareSum(k, row, weights[0], members, block.low[row] / weights[0])
+            weights, cells = (a[slice(*matrix.indptr[row : row + 2])] for a in (matrix.data, matrix.indices))
+            is_square = len(cells) == len(np.union1d(*layout.coords(cells))) ** 2 < layout.size
+            if is_square and not fixed[cells].all() and 0 < weights.min() == weights.max():
+                yield SquareSum(k, row, weights[0], cells, block.low[row] / weights[0])

@@ -98,6 +98,11 @@ def is_flat(logs: Floats, everywhere: bool = False) -> bool:
     return bool((logs == logs.max(initial=-np.inf)).all(where=everywhere or logs > -np.inf))
 
 
+def over(top: Floats, bottom: Floats) -> Floats:
+    """The quotient, or 0 where the bottom is 0."""
+    return np.asarray(top / np.where(bottom == 0, np.inf, bottom))
+
+
 def finest(margins: Iterable[Axes]) -> list[Axes]:
     """The margins that are not sums of another one."""
     sets = {axes: set(axes) for axes in margins}

@@ -15,7 +15,6 @@ from maxent_cvx.solvers.analytic.facts import Facts
 from maxent_cvx.solvers.control import Declined
 
 UNBOUNDED = Declined("nothing that a closed form reads limits the total")
-CONFLICT = Declined("the sums conflict")
 FORCED = Declined("the constraints together force some cells to 0")
 
 
@@ -34,9 +33,10 @@ class WaterFilling:
 
     def level(self, sums: Floats) -> Floats:
         """The level that gives each sum, or else the one that comes nearest."""
-        start, held, slope = self._last_breakpoint(lambda held, _: held <= sums * (1 + SHORT_SUM))
+        allowed = sums * (1 + SHORT_SUM)
+        start, held, slope = self._last_breakpoint(lambda held, _: held <= allowed)
         rises = (slope > 0) & (sums - held > SHORT_SUM * held)
-        return start + np.divide(sums - held, slope, out=np.zeros(len(sums)), where=rises)
+        return np.where(rises, start + (sums - held) / slope, start)
 
     def own_level(self) -> float:
         """The largest level that equals its own sum, for a single water-fill. It may be infinite."""
@@ -51,10 +51,8 @@ class WaterFilling:
     @cached_property
     def _ends(self) -> tuple[Floats, Floats]:
         """The levels at which each entry starts and stops rising."""
-        if self.weights is None:
-            return self.low, self.high
-        with np.errstate(over="ignore"):
-            return self.low / self.weights, self.high / self.weights
+        weights = self.weights
+        return (self.low, self.high) if weights is None else (self.low / weights, self.high / weights)
 
     @cached_property
     def _breakpoints(self) -> Floats:
@@ -70,12 +68,11 @@ class WaterFilling:
         """
         breakpoints, each = self._breakpoints, np.arange(len(self.low))
         below, above = np.zeros(len(each), np.intp), np.count_nonzero(breakpoints < np.inf, axis=1)
-        with np.errstate(over="ignore"):
-            while (above - below > 1).any():
-                middle = (below + above) // 2
-                levels = breakpoints[each, middle]
-                passed = holds(self.filled(levels).sum(axis=1), levels)
-                below, above = np.where(passed, middle, below), np.where(passed, above, middle)
+        for _ in range(int(above.max() - 1).bit_length()):
+            middle = (below + above) // 2
+            levels = breakpoints[each, middle]
+            passed = holds(self.filled(levels).sum(axis=1), levels)
+            below, above = np.where(passed, middle, below), np.where(passed, above, middle)
         levels, (starts, stops) = breakpoints[each, below], self._ends
         rising = (starts <= levels[:, None]) & (levels[:, None] < stops)
         slopes = rising if self.weights is None else rising * self.weights
@@ -84,8 +81,8 @@ class WaterFilling:
 
 def water_filled(sums: Floats, low: Floats, high: Floats) -> Floats:
     """Each sum spread over its row as evenly as the bounds allow."""
-    if (low == high).all():
-        return low
+    if (low == high).all() or (high.sum(axis=1) <= sums).all():
+        return high
     filling = WaterFilling(low, high)
     return filling.filled(filling.level(sums))
 

@@ -9,42 +9,40 @@ T outside its row and column: T = u + v + R + u v / R is smooth where the leader
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import AGREEING, ROUNDING
+from maxent_cvx.solvers.analytic.facts import over
 
 ROOT_STEPS = 100
 
 
-@dataclass(frozen=True, eq=False)
-class OffDiagonal:
-    rows: Floats
-    columns: Floats
-    leader: Bools  # one node in each slice
-    starred: Bools  # the slices in which every cell outside the leader's row and column is 0
-
-
-def off_diagonal(u: Floats, v: Floats) -> OffDiagonal | None:
-    """None if the leader sends more than the others receive."""
+def off_diagonal(u: Floats, v: Floats) -> tuple[Floats, Floats, Bools, Bools]:
+    """a, b, each slice's leader, and the slices where it leaves the others less than nothing, or nothing
+    though two of them could have traded.
+    """
     leader = np.arange(u.shape[1]) == (np.sqrt(u) + np.sqrt(v)).argmax(axis=1)[:, None]
     sent, received = u[leader], v[leader]
     # What the others send each other. Of its two forms, the one with the smaller terms has more digits.
     theirs = np.where(received <= sent, (u * ~leader).sum(axis=1), (v * ~leader).sum(axis=1))
     among_others = theirs - np.minimum(sent, received)
-    if (among_others < -AGREEING * np.maximum(sent, received)).any():
-        return None
-    starred = among_others <= ROUNDING * theirs
-    rows = np.where(leader, np.sqrt(u), _over(u, np.sqrt(received)[:, None]))
-    columns = np.where(leader, np.sqrt(v), _over(v, np.sqrt(sent)[:, None]))
-    rest = ~starred
+    rows = np.where(leader, np.sqrt(u), over(u, np.sqrt(received)[:, None]))
+    columns = np.where(leader, np.sqrt(v), over(v, np.sqrt(sent)[:, None]))
+    rest = among_others > ROUNDING * theirs
     if rest.any():
         unit = u[rest].sum(axis=1, keepdims=True)
         found = _factors(u[rest] / unit, v[rest] / unit, leader[rest], among_others[rest] / unit[:, 0])
         rows[rest], columns[rest] = (factor * np.sqrt(unit) for factor in found)
-    return OffDiagonal(rows, columns, leader, starred)
+    senders, receivers = (u > 0) & ~leader, (v > 0) & ~leader
+    pairs = senders.sum(axis=1) * receivers.sum(axis=1) - (senders & receivers).sum(axis=1)
+    return (
+        rows,
+        columns,
+        leader,
+        ~rest & ((pairs > 0) | (among_others < -AGREEING * np.maximum(sent, received))),
+    )
 
 
 def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple[Floats, Floats]:
@@ -56,7 +54,7 @@ def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple
     def missing_cells(outside: Floats) -> Floats:
         above = lead + ((outside - own_mean) ** 2 / outside)[:, None]  # T − (√u + √v)²
         bottom = above + 2 * others + np.sqrt(above) * np.sqrt(above + 4 * others)
-        return np.asarray(others * _over(2 * others, bottom))
+        return np.asarray(others * over(2 * others, bottom))
 
     def excess(log_ratio: Floats) -> Floats:
         """ln of what lies outside the leader's row and column, over R. R is `among_others` × the ratio."""
@@ -73,7 +71,9 @@ def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple
 def _ahead(u: Floats, v: Floats, leader: Bools) -> Floats:
     """The leader's u less each v. Where both are most of the total, what they leave of it has more digits."""
     own, rest = u[leader][:, None], (u * ~leader).sum(axis=1, keepdims=True)
-    return np.asarray(np.where(own + v > 1, _sums_of_others(v) - rest, own - v))
+    largest = np.arange(v.shape[1]) == v.argmax(axis=1)[:, None]
+    left = (v * ~largest).sum(axis=1, keepdims=True) + (v[largest][:, None] - v)  # Σ v less each v
+    return np.asarray(np.where(own + v > 1, left - rest, own - v))
 
 
 def _falling_root(function: Callable[[Floats], Floats], right: Floats) -> Floats:
@@ -87,20 +87,9 @@ def _falling_root(function: Callable[[Floats], Floats], right: Floats) -> Floats
         open_ = (old_value * new_value < 0) & (np.abs(new_value) > ROUNDING / 16 * (1 + new))
         if not open_.any():
             break
-        point = new - (new - old) * _over(new_value * open_, new_value - old_value)
+        point = new - (new - old) * over(new_value * open_, new_value - old_value)
         value = function(point)
         crossed = value * new_value < 0
         old_value = np.where(crossed, new_value, np.where(open_, old_value / 2, old_value))
         old, new, new_value = np.where(crossed, new, old), point, value
     return np.where(np.abs(old_value) < np.abs(new_value), old, new)
-
-
-def _sums_of_others(values: Floats) -> Floats:
-    largest = np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
-    rest = (values * ~largest).sum(axis=1, keepdims=True)
-    return np.asarray(np.where(largest, rest, rest + (values[largest][:, None] - values)))
-
-
-def _over(top: Floats, bottom: Floats) -> Floats:
-    """The quotient, or 0 where the bottom is 0."""
-    return np.asarray(top / np.where(bottom == 0, np.inf, bottom))

@@ -104,14 +104,11 @@ def _written(program: Program, block: Block, limit: int) -> tuple[Sparse, Axes] 
     """The block's rows over the entries of some margin, if a coarser one may hide in them."""
     (term, *more), layout = block.operator.terms, program.layout
     source = term.source
-    if more or not isinstance(layout, FullLayout) or source.zone_axes:
+    if more or not isinstance(layout, FullLayout) or source.zone_axes is not None:
         return None
     if source.axes is not None:
-        return (
-            (term.mix, source.axes)
-            if source.axes and term.mix is not None and term.mix.nnz > block.rows
-            else None
-        )
+        adds_entries = source.axes and term.mix is not None and term.mix.nnz > block.rows
+        return (term.mix, source.axes) if adds_entries else None
     if len(layout.shape) == 1 and block.rows > 1 and block.operator.partition is not None:
         return None  # the total is the only margin, and these are its parts
     return (block.operator.matrix(), layout.all_axes) if source.entries <= limit else None

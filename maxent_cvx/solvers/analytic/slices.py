@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes
 from maxent_cvx.core.tolerances import AGREEING, ROUNDING
 from maxent_cvx.solvers.analytic.facts import Facts, finest
-from maxent_cvx.solvers.analytic.filling import CONFLICT, UNBOUNDED
+from maxent_cvx.solvers.analytic.filling import water_filled
 from maxent_cvx.solvers.control import Declined
 
 NOT_BINDING = Declined("the closed form needs bounds to bind that do not")
@@ -27,48 +28,28 @@ class Slicing:
     common: Axes
     sides: tuple[Axes, ...]
 
-    def margin(self, *sides: Axes) -> Axes:
-        return tuple(sorted(self._order(sides)))
-
     def stacked(self, flat: Any, *sides: Axes) -> Any:
         """A margin with the slices along the first dimension, and a further dimension for each side."""
-        axes = self.margin(*sides)
-        turned = flat.reshape([self.shape[axis] for axis in axes]).transpose(
-            [axes.index(axis) for axis in self._order(sides)]
-        )
+        order = sum(sides, self.common)
+        turned = self._turned(flat, sorted(order), order)
         return turned.reshape([math.prod([self.shape[a] for a in part]) for part in (self.common, *sides)])
 
     def flat(self, stacked: Any, *sides: Axes) -> Any:
         """The inverse of `stacked`."""
-        order = self._order(sides)
-        return stacked.reshape([self.shape[axis] for axis in order]).transpose(np.argsort(order)).ravel()
+        order = sum(sides, self.common)
+        return self._turned(stacked, order, sorted(order)).ravel()
 
-    def _order(self, sides: tuple[Axes, ...]) -> Axes:
-        return sum(sides, self.common)
+    def margins(self) -> Iterator[tuple[Axes, Axes]]:
+        """Each side with the axes of its margin. Last comes the side (), whose margin is the slices' totals."""
+        return ((side, tuple(sorted(self.common + side))) for side in (*self.sides, ()))
 
+    def by_margin(self, stacked: Sequence[Floats]) -> dict[Axes, Floats]:
+        """An array for each of the first few sides, as a vector for each of their margins."""
+        pairs = zip(self.margins(), stacked, strict=False)
+        return {axes: self.flat(values, side) for (side, axes), values in pairs}
 
-@dataclass(frozen=True, eq=False)
-class MarginBounds:
-    """The bounds on one side's margin, with a row for each slice. The side () is the slice's total."""
-
-    side: Axes
-    low: Floats
-    high: Floats
-
-    def at_low(self, sums: Floats) -> Bools:
-        return np.asarray((self.low == self.high) | (sums <= self.low * (1 + ROUNDING)))
-
-    def at_high(self, sums: Floats) -> Bools:
-        return np.asarray((self.low == self.high) | (sums >= self.high * (1 - ROUNDING)))
-
-
-@dataclass(frozen=True, eq=False)
-class MarginFactor:
-    """One factor of the answer, and the sums that the answer has on that margin."""
-
-    limits: MarginBounds
-    sums: Floats
-    values: Floats
+    def _turned(self, values: Any, axes: Sequence[int], order: Sequence[int]) -> Any:
+        return values.reshape([self.shape[axis] for axis in axes]).transpose([axes.index(a) for a in order])
 
 
 def slicings(facts: Facts) -> Iterator[Slicing]:
@@ -86,51 +67,39 @@ def slicings(facts: Facts) -> Iterator[Slicing]:
             yield Slicing(layout.shape, common, tuple(sorted(sides + free)))
 
 
-def read_limits(facts: Facts, slicing: Slicing) -> list[MarginBounds]:
-    """For each side, and last for the total."""
-    return [
-        MarginBounds(side, *(slicing.stacked(bound, side) for bound in facts.bounds(slicing.margin(side))))
-        for side in (*slicing.sides, ())
-    ]
+class FilledMargins:
+    """The water-fill of each slice's largest total, in each side's bounds. The lists follow `Slicing.margins`.
 
-
-def largest_totals(limits: list[MarginBounds]) -> Floats | Declined:
-    """The most that each slice can hold."""
-    with np.errstate(over="ignore"):  # bounds that add up to more than a float holds limit nothing
-        most: Floats = np.min([each.high.sum(axis=1) for each in limits], axis=0)
-    least = np.max([each.low.sum(axis=1) for each in limits], axis=0)
-    if (least > most * (1 + AGREEING)).any() or any((each.high < 0).any() for each in limits):
-        return CONFLICT
-    return most if np.isfinite(most).all() else UNBOUNDED
-
-
-def margin_multipliers(
-    slicing: Slicing, factors: list[MarginFactor], log_prior: float
-) -> dict[Axes, Floats] | None:
-    """λ with Π factors = q·exp(−Σ λ) and the signs that the bounds allow, or None if there is none.
-
-    Each factor's λ is a level less its logarithm, and a slice's levels add up to ln q. An entry that could
-    fall needs λ ≥ 0 and one that could rise needs λ ≤ 0, which leaves each level an interval.
+    `taken` is what fixed cells have used of each margin.
     """
-    logs, intervals, levels = [], [], []
-    for factor in factors:
-        live, limits = factor.values > 0, factor.limits
-        log = np.log(factor.values, out=np.zeros(live.shape), where=live)
-        floor = np.where(live & ~limits.at_low(factor.sums), log, -np.inf).max(axis=1)
-        ceiling = np.where(live & ~limits.at_high(factor.sums), log, np.inf).min(axis=1)
-        if (floor > ceiling + AGREEING).any():
-            return None
-        logs.append(log)
-        intervals.append((floor, ceiling))
-        levels.append(np.clip(log.max(axis=1), floor, ceiling))
-    for k, interval in enumerate(intervals):
-        levels[k] = np.clip(levels[k] + log_prior - sum(levels), *interval)
-    if np.abs(log_prior - sum(levels)).max() > AGREEING:
-        return None
-    found = {}
-    for factor, log, level in zip(factors, logs, levels, strict=True):
-        limits, sums = factor.limits, factor.sums
-        multipliers = np.where(factor.values > 0, level[:, None] - log, np.inf)
-        allowed = np.where(multipliers > 0, limits.at_high(sums), limits.at_low(sums))
-        found[slicing.margin(limits.side)] = slicing.flat(np.where(allowed, multipliers, 0.0), limits.side)
-    return found
+
+    def __init__(self, facts: Facts, slicing: Slicing, taken: Sequence[Floats] = ()) -> None:
+        bounds = [[slicing.stacked(b, side) for b in facts.bounds(axes)] for side, axes in slicing.margins()]
+        for k, part in enumerate(taken):
+            bounds[k] = [np.where(end - part > ROUNDING / 2 * part, end - part, 0.0) for end in bounds[k]]
+        self.low, self.high = zip(*bounds, strict=True)
+        self.totals = reduce(np.minimum, (high.sum(axis=1) for high in self.high))
+        self.sums = [*(water_filled(self.totals, *ends) for ends in bounds[:-1]), self.totals[:, None]]
+
+    def levelled(self, factors: Sequence[Floats], log_prior: float) -> list[Floats] | None:
+        """λ with Π factors = q·exp(−Σ λ) and the signs that the bounds allow, or None if there is none.
+
+        Each factor's λ is a level less its logarithm, and a slice's levels add up to ln q. An entry that could
+        fall needs λ ≥ 0 and one that could rise needs λ ≤ 0, which leaves each level an interval.
+        """
+        sides, levels = [], []
+        for factor, sums, low, high in zip(factors, self.sums, self.low, self.high, strict=True):
+            log, loose = np.log(factor), low < high
+            falls, rises = loose & (sums > low * (1 + ROUNDING)), loose & (sums < high * (1 - ROUNDING))
+            floor = log.max(axis=1, where=falls, initial=-np.inf)
+            ceiling = log.min(axis=1, where=rises & (factor > 0), initial=np.inf)
+            if (floor > ceiling + AGREEING).any():
+                return None
+            sides.append((log, falls, rises, floor, ceiling))
+            levels.append(np.minimum(np.where(factor.any(axis=1), log.max(axis=1), 0.0), ceiling))
+        missing, found = log_prior - sum(levels), []
+        for start, (log, falls, rises, floor, ceiling) in zip(levels, sides, strict=True):
+            level = np.minimum(np.maximum(start + missing, floor), ceiling)
+            missing, multipliers = missing - (level - start), level[:, None] - log
+            found.append(np.where(np.where(multipliers > 0, rises, falls), 0.0, multipliers))
+        return found if np.abs(missing).max() <= AGREEING else None

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.priors import UniformPrior
-from maxent_cvx.core.program import Multipliers
 from maxent_cvx.core.tables import Answer, ProductTable, ScaledTable, Table
-from maxent_cvx.solvers.analytic import slices
-from maxent_cvx.solvers.analytic.facts import Facts
-from maxent_cvx.solvers.analytic.filling import water_filled
-from maxent_cvx.solvers.analytic.slices import MarginFactor, Slicing
+from maxent_cvx.core.tolerances import ROUNDING
+from maxent_cvx.solvers.analytic.facts import Facts, over
+from maxent_cvx.solvers.analytic.filling import UNBOUNDED
+from maxent_cvx.solvers.analytic.slices import NOT_BINDING, FilledMargins, Slicing, slicings
 from maxent_cvx.solvers.control import Declined
 
 RANK = 3
@@ -26,47 +26,40 @@ RANK = 3
 def attempts(facts: Facts) -> Iterator[Answer | Declined]:
     """Margins of several axes may overlap only in the axes that all of them keep."""
     if (log_prior := facts.flat_log_prior(everywhere=True)) is not None:
-        yield from (_solved(facts, slicing, log_prior) for slicing in slices.slicings(facts))
+        yield from (_solved(facts, slicing, log_prior) for slicing in slicings(facts))
 
 
 def _solved(facts: Facts, slicing: Slicing, log_prior: float) -> Answer | Declined:
-    limits = slices.read_limits(facts, slicing)
-    totals = slices.largest_totals(limits)
-    if isinstance(totals, Declined):
-        return totals
-    factors, column = [], totals[:, None]
-    for side in limits[:-1]:
-        sums = water_filled(totals, side.low, side.high)
-        factors.append(MarginFactor(side, sums, sums / np.where(column > 0, column, np.inf)))
-    factors.append(MarginFactor(limits[-1], column, column))
-    multipliers = slices.margin_multipliers(slicing, factors, log_prior + facts.log_scale(totals.sum()))
+    layout, filled = facts.program.layout, FilledMargins(facts, slicing)
+    *sums, totals = filled.sums
+    if not np.isfinite(totals).all():
+        return UNBOUNDED
+    shares = [over(side, totals) for side in sums]
+    multipliers = filled.levelled([*shares, totals], log_prior + facts.log_scale(totals.sum()))
     if multipliers is None:
-        return slices.NOT_BINDING
-    forcing = tuple(_forcing(facts, slicing, factors))
-    return Answer(_table(facts, slicing, factors), facts.multipliers(multipliers), "product", forcing=forcing)
+        return NOT_BINDING
+    factors = slicing.by_margin([sums[0], *shares[1:]])
+    if isinstance(layout, FullLayout) and list(factors) == [(axis,) for axis in layout.all_axes]:
+        table: Table = ProductTable(layout, list(factors.values()))
+    else:
+        table = ScaledTable(layout, UniformPrior(), factors)
+    on_blocks, *rays = (facts.multipliers(slicing.by_margin(y)) for y in (multipliers, *_rays(filled)))
+    return Answer(table, on_blocks, "product", forcing=tuple(rays))
 
 
-def _table(facts: Facts, slicing: Slicing, factors: list[MarginFactor]) -> Table:
-    layout, (first, *others, _) = facts.program.layout, factors
-    parts = [(first.limits.side, first.sums), *((other.limits.side, other.values) for other in others)]
-    flat = {slicing.margin(side): slicing.flat(values, side) for side, values in parts}
-    if isinstance(layout, FullLayout) and list(flat) == [(axis,) for axis in layout.all_axes]:
-        return ProductTable(layout, list(flat.values()))
-    return ScaledTable(layout, UniformPrior(), flat)
-
-
-def _forcing(facts: Facts, slicing: Slicing, factors: list[MarginFactor]) -> Iterator[Multipliers]:
+def _rays(filled: FilledMargins) -> Iterator[list[Floats]]:
     """Where some lower bounds use up a slice's total, the proof that the other entries are 0.
 
     It is the upper bounds that limit the total, less those lower bounds.
     """
-    for factor in factors[:-1]:
-        unproved = ((factor.sums == 0) & (factor.limits.high > 0)).any(axis=1) & factor.sums.any(axis=1)
-        if not unproved.any():
+    for k, own in enumerate(filled.sums[:-1]):
+        if own.all():
             continue
-        ray = {factor.limits.side: -1.0 * (unproved[:, None] & (factor.sums > 0))}
-        for other in (other for other in factors if other is not factor):
-            limiting = unproved & other.limits.at_high(other.sums).all(axis=1)
-            ray[other.limits.side] = limiting[:, None] * np.ones(other.sums.shape)
-            unproved = unproved & ~limiting
-        yield facts.multipliers({slicing.margin(side): slicing.flat(y, side) for side, y in ray.items()})
+        unproved = ((own == 0) & (filled.high[k] > 0)).any(axis=1) & own.any(axis=1)
+        ray = [np.zeros(sums.shape) for sums in filled.sums]
+        ray[k] -= unproved[:, None] & (own > 0)
+        for weights, sums, high in zip(ray, filled.sums, filled.high, strict=True):
+            limiting = unproved & (sums >= high * (1 - ROUNDING)).all(axis=1)
+            weights[limiting], unproved = 1, unproved & ~limiting
+        if ray[k].any():
+            yield ray

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,8 +12,8 @@ from maxent_cvx.core.priors import Prior
 from maxent_cvx.core.program import Block
 from maxent_cvx.core.tables import Answer, CellTable, ScaledTable
 from maxent_cvx.core.tolerances import LARGEST_LOG
-from maxent_cvx.solvers.analytic.facts import SMALL, Facts
-from maxent_cvx.solvers.analytic.filling import CONFLICT, FORCED, WaterFilling, common_level
+from maxent_cvx.solvers.analytic.facts import SMALL, Facts, over
+from maxent_cvx.solvers.analytic.filling import FORCED, WaterFilling, common_level
 from maxent_cvx.solvers.control import Declined
 
 RANK = 1
@@ -31,32 +30,21 @@ def attempts(facts: Facts) -> Iterator[Answer | Declined]:
 
 def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     layout = facts.program.layout
-    whole = Block(Margin(layout, ()), np.zeros(1), np.full(1, np.inf))
-    block = whole if k is None else facts.program.blocks[k]
+    block = (
+        Block(Margin(layout, ()), np.zeros(1), np.full(1, np.inf)) if k is None else facts.program.blocks[k]
+    )
     prior, shifts = _linear(facts.program.effective_prior, block.operator, layout.size)
     masses = block.operator.apply(prior.linear(layout.size))
-    possible, low = masses > 0, np.maximum(block.low, 0.0)
-    if (low[~possible] > 0).any() or (low > block.high).any():
-        return CONFLICT
-    masses = np.where(possible, masses, 1.0)
     logs = np.log(masses) + shifts
-    if np.abs(logs[possible & (low < block.high)]).max(initial=0) > LARGEST_LOG:
-        return OUT_OF_RANGE
-    weights = np.exp(np.clip(logs, -LARGEST_LOG, LARGEST_LOG))
-    slices = WaterFilling(low[None], np.where(possible, block.high, 0.0)[None], weights[None])
-    found = common_level(facts, slices)
+    is_known = block.is_exact and not facts.program.own_scale
+    found = (block.low, 1.0, 0.0) if is_known else _filled(facts, block, logs)
     if isinstance(found, Declined):
         return found
-    level, on_total = found
-    sums = slices.filled(np.array([level]))[0]
-    if level == 0 and sums.any():
-        return FORCED
-    on_parts, moved = np.where(block.high == 0, np.inf, 0.0), (sums > 0) & (sums != level * weights)
-    on_parts[moved] = math.log(level or 1) + logs[moved] - np.log(sums[moved])
-    on_parts[np.where(on_parts > 0, sums < block.high, sums > low)] = 0  # a sign that only rounding gave
+    sums, level, on_total = found
+    on_parts = np.where(sums > 0, np.log(level) + logs - np.log(sums), np.where(block.high == 0, np.inf, 0.0))
+    on_parts[np.where(on_parts > 0, sums < block.high, sums > block.low)] = 0  # only rounding gave these
     multipliers = facts.multipliers({(): np.array([on_total])}, {} if k is None else {k: on_parts})
-    with np.errstate(over="ignore"):
-        factors = sums / masses
+    factors = over(sums, masses)
     if np.isinf(factors).any():
         return OUT_OF_RANGE
     term = block.operator.terms[0]
@@ -65,6 +53,19 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     else:
         table = ScaledTable(layout, prior, {term.source.axes: term.unmixed(factors)})
     return Answer(table, multipliers, "rescaled_prior")
+
+
+def _filled(facts: Facts, block: Block, logs: Floats) -> tuple[Floats, float, float] | Declined:
+    """The sum of each slice, whose prior adds up to exp(logs), their common level and the total's multiplier."""
+    low, high = np.maximum(block.low, 0.0), np.where(logs > -np.inf, block.high, 0.0)
+    if (np.abs(logs[low < high]) > LARGEST_LOG).any():
+        return OUT_OF_RANGE
+    slices = WaterFilling(low[None], high[None], np.exp(logs.clip(-LARGEST_LOG, LARGEST_LOG))[None])
+    if isinstance(found := common_level(facts, slices), Declined):
+        return found
+    level, on_total = found
+    sums = slices.filled(np.array([level]))[0]
+    return FORCED if level == 0 and sums.any() else (sums, level, on_total)
 
 
 def _linear(prior: Prior, parts: Operator, size: int) -> tuple[Prior, Floats | float]:

@@ -15,7 +15,7 @@ from maxent_cvx.core.layout import Axes
 from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.core.tolerances import LARGEST_LOG, SHORT_SUM
 from maxent_cvx.solvers.analytic.facts import Facts
-from maxent_cvx.solvers.analytic.filling import CONFLICT, FORCED, WaterFilling, common_level
+from maxent_cvx.solvers.analytic.filling import FORCED, WaterFilling, common_level
 from maxent_cvx.solvers.analytic.slices import Slicing
 from maxent_cvx.solvers.control import Declined
 
@@ -36,8 +36,6 @@ def _solved(facts: Facts, axes: Axes, prior: float) -> Answer | Declined:
     slicing = Slicing(layout.shape, axes, (within,))
     rows = WaterFilling(*(slicing.stacked(side, within) for side in facts.program.cell_limits()))
     floors, ceilings = _row_levels(rows, *facts.bounds(axes)) if axes else (np.zeros(1), np.full(1, np.inf))
-    if (rows.low > rows.high).any():
-        return CONFLICT
     least, most = (rows.filled(levels).reshape(1, -1) for levels in (floors, ceilings))
     found = common_level(facts, WaterFilling(least, most, np.full((1, 1), prior)))
     if isinstance(found, Declined):
@@ -46,19 +44,17 @@ def _solved(facts: Facts, axes: Axes, prior: float) -> Answer | Declined:
     levels = np.minimum(np.maximum(common, floors), ceilings)
     if common == 0 and levels.any():
         return FORCED
-    with np.errstate(divide="ignore", invalid="ignore"):
-        on_rows = np.log(common) - np.log(levels)
-    on_rows = np.where(ceilings == 0, np.inf, np.where(levels == common, 0.0, on_rows))
+    on_rows = np.where(
+        ceilings == 0, np.inf, np.where(levels == common, 0.0, np.log(common) - np.log(levels))
+    )
     table = CellTable(layout, slicing.flat(rows.filled(levels), within))
     return Answer(table, facts.multipliers({axes: on_rows, (): np.array([on_total])}), "water_fill")
 
 
 def _row_levels(rows: WaterFilling, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """The lowest and the highest level that each row's own bounds allow."""
-    limited, lifted = (
-        high < rows.high.sum(axis=1) * (1 - SHORT_SUM),
-        low > rows.low.sum(axis=1) * (1 + SHORT_SUM),
-    )
+    limited = high < rows.high.sum(axis=1) * (1 - SHORT_SUM)
+    lifted = low > rows.low.sum(axis=1) * (1 + SHORT_SUM)
     at_high = rows.level(np.where(limited, high, low))
     same = not lifted.any() or (low == high).all()
     return np.where(lifted, at_high if same else rows.level(low), 0.0), np.where(limited, at_high, np.inf)
