@@ -208,6 +208,8 @@ class Program:
                 tightest[positions] = pick(tightest[positions], side)
         if self.symmetric and tightest is not None and tightest.ndim:
             tightest = pick(tightest, self.layout.mirrored(tightest, none))
+        if tightest is not None and tightest.ndim and not self.layout.in_memory:
+            tightest = self.layout.each(tightest)
         return tightest  # type: ignore[no-any-return]
 
 

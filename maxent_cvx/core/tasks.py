@@ -47,19 +47,16 @@ def computed(lazy: Any) -> Any:
         ) from error
 
 
-def pickled(value: Any, kind: type) -> tuple[bytes, list[Any]]:
+def pickled(value: Any, kind: type | tuple[type, ...]) -> tuple[bytes, list[Any]]:
     """The value with a numbered gap for each object of this kind, and those objects."""
-    found: dict[int, Any] = {}
+    found: dict[int, tuple[int, Any]] = {}
 
     class WithGaps(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, item: Any) -> int | None:
-            if not isinstance(item, kind):
-                return None
-            found[id(item)] = item
-            return list(found).index(id(item))
+            return found.setdefault(id(item), (len(found), item))[0] if isinstance(item, kind) else None
 
     WithGaps(file := io.BytesIO()).dump(value)
-    return file.getvalue(), list(found.values())
+    return file.getvalue(), [item for _, item in found.values()]
 
 
 def _tasks(task: Any, blocks: Blocks, work: Work, chunks: Blocks, dtype: type) -> Any:

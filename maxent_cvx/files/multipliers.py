@@ -76,7 +76,7 @@ def read_json(path: Path, key: str, remedy: str) -> tuple[dict[str, Data], dict[
 
 def data_to_dict(data: Data) -> dict[str, Any]:
     """Where only some entries exist, `at` has their positions on each axis. What is not finite is text."""
-    values = data.values
+    values = np.asarray(data.values)
     if not np.isfinite(values).all():
         values = np.where(np.isfinite(values), values.astype(object), values.astype(str).astype(object))
     at = {"at": [codes.tolist() for codes in data.codes]} if isinstance(data, Long) else {}

@@ -15,7 +15,7 @@ from maxent_cvx.files.numbers import is_number, is_word
 from maxent_cvx.files.options import WriteOptions
 from maxent_cvx.files.words import LABEL_HEADING, protect
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.data import Data, Grid, Long, as_data, is_lazy
+from maxent_cvx.model.data import Data, Grid, Long, in_memory
 
 _BLOCK_CELLS = 50_000
 
@@ -66,7 +66,7 @@ def slabs(values: Any, dtype: str | None, cells: int = _BLOCK_CELLS) -> Iterator
         rows = slice(start, min(start + step, len(values)))
         yield (
             rows,
-            np.ascontiguousarray(as_data(values[rows]).values if is_lazy(values) else values[rows], dtype),
+            np.ascontiguousarray(in_memory(values[rows]), dtype),
         )
 
 

@@ -108,8 +108,6 @@ def as_data(value: Any, what: str = "the data", *, lazy: bool = False) -> Data:
     data = _viewed(value)
     if not is_lazy(values := data.values):
         return data
-    from maxent_cvx.core.tasks import computed
-
     if np.isnan(values.size) or values.dtype.kind not in "fiubUOT"[: 4 if lazy else None]:
         raise ModelError(f"As a Dask array, {what} must hold real numbers, in chunks whose sizes are known.")
     if "zarr" in sys.modules:
@@ -120,7 +118,15 @@ def as_data(value: Any, what: str = "the data", *, lazy: bool = False) -> Data:
         return data
     remedy = "Only a prior, its sd, the weights of dot() and bounds on cells() may stay there."
     require_gatherable(values.size, what[0].upper() + what[1:], remedy)
-    return replace(data, values=np.asarray(computed(values)))
+    return replace(data, values=in_memory(values))
+
+
+def in_memory(values: Any) -> Any:
+    if not is_lazy(values):
+        return values
+    from maxent_cvx.core.tasks import computed
+
+    return np.asarray(computed(values))
 
 
 def _viewed(value: Any) -> Data:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import numpy as np
@@ -50,8 +52,8 @@ def read_store(path: Any, choose: Callable[[Collection[str]], str], blank: float
     """The fields of a Grid. `blank` lets an absent chunk stand for the fill value, if that is the same."""
     tables, labels = tables_in(path)
     array = tables[choose(tables)]
-    is_meant = array.fill_value in (blank, None) or array.fill_value != array.fill_value
-    is_meant &= blank is not None
+    fill = array.fill_value or 0
+    is_meant = blank is not None and (fill == blank or np.isnan(fill))
     read = array.__getitem__ if is_meant else partial(_read_whole, array)
     names = _axis_names(array)
     found = tuple(
@@ -79,9 +81,14 @@ def require_every_chunk(lazy: Any) -> None:
     """For an array that was opened by other means, such as dask.array.from_zarr."""
     from maxent_cvx.core.tasks import pickled
 
-    layers = [layer for name, layer in lazy.dask.layers.items() if name.startswith("original-")]
-    for array in pickled(layers, require("zarr", "dask").Array)[1]:
-        if absent := array.nchunks - array.nchunks_initialized:
+    kind, held = require("zarr", "dask").Array, []
+    for layer in (
+        layer for name, layer in lazy.dask.layers.items() if "#" not in name
+    ):  # not from `in_blocks`
+        with suppress(TypeError, PicklingError):  # an open HDF5 file cannot be pickled, but a store can
+            held += pickled(layer, (kind, np.ndarray))[1]
+    for array in held:
+        if isinstance(array, kind) and (absent := array.nchunks - array.nchunks_initialized):
             raise _absent(f"Of the {array.nchunks:,} chunks of {array.store_path}, {absent:,} are", array)
 
 

@@ -150,9 +150,11 @@ def conflicts():
 
 @pytest.mark.parametrize(("kind", "prior", "constraints"), list(conflicts()))
 def test_conflicts_are_explained_as_in_memory(kind, prior, constraints):
-    errors = [
-        pytest.raises(mx.InfeasibleError, mx.solve, constraints, prior=q).value for q in (lazy(prior), prior)
-    ]
+    errors = []
+    for given in (lazy(prior), prior):
+        with pytest.raises(mx.InfeasibleError) as error:
+            mx.solve(constraints, prior=given)
+        errors.append(error.value)
     assert errors[0].conflict.kind == kind
     assert str(errors[0]) == str(errors[1])
 

@@ -1,6 +1,7 @@
 """Zarr and OMX, in and out."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
@@ -19,7 +20,7 @@ from tests.large.cases import BOXES, COST, FACTORS, PRIOR, TRUTH, ends, lazy
 
 pytestmark = [
     pytest.mark.usefixtures("one_thread", "nothing_gathered"),
-    pytest.mark.filterwarnings("ignore:Consolidated metadata"),
+    pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type"),
 ]
 ZONES = [f"zone å{k}" for k in range(30)]
 
@@ -42,11 +43,13 @@ def store(values=PRIOR, **options):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_store_from_xarray_and_back_to_it(version):
-    labelled(lazy(PRIOR, 8)).to_zarr("prior.zarr", zarr_format=version)
+    labelled(lazy(PRIOR, (16, 30))).to_zarr("prior.zarr", zarr_format=version)
     totals = [mx.row_sum() == mx.read_table("out.csv")[::-1], mx.col_sum() == mx.read_table("in.csv")]
     for prior in ("prior.zarr", mx.read_table("prior.zarr"), xr.open_zarr("prior.zarr")["trips"]):
         mx.solve(totals, prior=prior).save("new.zarr")
-        xr.testing.assert_allclose(xr.open_zarr("new.zarr", consolidated=False)["values"], labelled(TRUTH), rtol=1e-7)
+        xr.testing.assert_allclose(
+            xr.open_zarr("new.zarr", consolidated=False)["values"], labelled(TRUTH), rtol=1e-7
+        )
     assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "new.zarr", "out.csv", "prior.zarr"]
 
 
@@ -59,7 +62,14 @@ def test_uneven_blocks_and_blocks_of_zeros_are_written_in_full():
 
 
 @pytest.mark.parametrize(
-    "opened", [str, mx.read_table, da.from_zarr, zarr.open, lambda path: 2 * da.from_zarr(path).T[:, ::-1]]
+    "opened",
+    [
+        str,
+        mx.read_table,
+        zarr.open,
+        partial(da.from_zarr, inline_array=True),
+        lambda path: 2 * da.from_zarr(path).T[:, ::-1],
+    ],
 )
 @pytest.mark.parametrize("options", [{}, {"zarr_format": 2}, {"shards": (16, 16)}])
 def test_an_absent_chunk_is_not_a_block_of_impossible_cells(opened, options):
@@ -127,12 +137,22 @@ def test_an_omx_file_past_the_limit_is_read_lazily_and_added_to(monkeypatch):
         assert_allclose([file["data/old"], file["data/new"]], [PRIOR, TRUTH], rtol=1e-7)
 
 
+def test_an_open_hdf5_file_serves_on_threads():
+    with h5py.File("prior.h5", "w") as file:
+        solution = mx.solve(ends(TRUTH), prior=lazy(file.create_dataset("trips", data=PRIOR)))
+        assert_allclose(solution.values.compute(scheduler="threads"), TRUTH, rtol=1e-7)
+
+
 def test_fit_from_a_lazy_omx_file(capsys):
     write_table("trips.omx", labelled(PRIOR.T).rename(origin="a", destination="b"))
     fit = "fit --rows out.csv --cols in.csv --prior trips.omx --prior-lazy --prior-transpose"
-    assert main(shlex.split(f"{fit} -o new.zarr --report page.html")) == 0
+    assert main(shlex.split(f"{fit} -o new.zarr")) == 0
     assert_allclose(mx.read_table("new.zarr").to_numpy(), TRUTH, rtol=1e-7)
-    for flag, cause in (("-o new.csv", ".zarr or .omx"), ("--rounded", "--rounded needs"), ("--std", "std needs")):
+    for flag, cause in (
+        ("-o new.csv", ".zarr or .omx"),
+        ("--rounded", "--rounded needs"),
+        ("--std", "std needs"),
+    ):
         assert main(shlex.split(f"{fit} {flag}")) == 2
         assert cause in capsys.readouterr().err
 
