@@ -15,6 +15,11 @@ from maxent_cvx.errors import ModelError, number, suggestion
 
 METHODS = ("auto", "analytic", "dual", "conic")
 OBJECTIVES = ("auto", "entropy", "G", "relative_entropy", "relative_shape")
+QUESTIONS = {  # that a scenario or a command can ask of an expression
+    "value": "an expression at the answer",
+    "range": "the least and greatest value that the information allows",
+    "std": "the standard deviation around the answer",
+}
 
 # `texts` is one text or a list. `data` is an array or the like, which the code that uses it checks.
 OptionKind = Literal["text", "texts", "number", "integer", "flag", "data"]

@@ -11,8 +11,8 @@ import maxent_cvx as mx
 from maxent_cvx.cli import main
 from maxent_cvx.files import ReadOptions, WriteOptions
 from maxent_cvx.options import Options, ProblemOptions
-from maxent_cvx.scenario.format import TABLE
-from maxent_cvx.scenario.grammar import FILE, OUTPUT
+from maxent_cvx.scenario.arrays import FILE
+from maxent_cvx.scenario.table import TABLE
 
 PACKAGE = Path(mx.__file__).parent
 CLOCKS = {"monotonic", "perf_counter", "process_time", "now", "utcnow", "today", "getRunTime"}
@@ -48,7 +48,7 @@ def test_only_the_time_limit_and_the_progress_bar_read_a_clock(nodes):
         (ProblemOptions, mx.Problem, TABLE.fields, "--"),
         (Options, mx.Problem.solve, TABLE.fields["solve"][0].fields, "--"),
         (ReadOptions, None, FILE, "--"),
-        (WriteOptions, None, OUTPUT.fields, "--output-"),
+        (WriteOptions, None, TABLE.fields["output"][0].fields, "--output-"),
     ],
 )
 def test_each_option_reaches_every_route(options, function, keys, prefix, capsys):

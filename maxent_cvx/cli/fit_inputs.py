@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.cli import flags
+from maxent_cvx.cli.flags import Share
+from maxent_cvx.cli.parser import FIT_INPUTS
+from maxent_cvx.cli.paths import input_file
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.files import read_data
 from maxent_cvx.model.axes import DIRECTIONS, Axis
@@ -17,33 +20,17 @@ from maxent_cvx.model.data import Data, Grid
 from maxent_cvx.model.expressions import Expression, col_sum, margin, row_sum
 from maxent_cvx.options import option_syntax
 
-INPUTS = ("rows", "cols", "prior", "rows-sd", "cols-sd", "prior-sd")
 _SEGMENT_NAMES = {".omx": "matrix", ".xlsx": "sheet"}  # the axis that such a file is split on
-
-
-class Share(float):
-    """A standard deviation that is a share of its value."""
-
-
-def spread(text: str) -> float | Path:
-    try:
-        return Share(float(text[:-1]) / 100) if text.endswith("%") else float(text)
-    except ValueError:
-        if not Path(text).suffix:
-            raise ArgumentTypeError(f"write 2.5, 5% or the name of a file, not {text!r}") from None
-        return Path(text)
 
 
 class FitInputs:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
-        unsuited = {name: () if name.startswith("prior") else ("square", "transpose") for name in INPUTS}
-        self.files = {name: flags.input_file(arguments, name, unsuited[name]) for name in INPUTS}
+        unsuited = {name: () if name.startswith("prior") else ("square", "transpose") for name in FIT_INPUTS}
+        self.files = {name: input_file(arguments, name, without=unsuited[name]) for name in FIT_INPUTS}
         # Where the user has said which way round the prior lies, no heading has a say.
         self._is_oriented = arguments.prior and self.files["prior"].options.keys() & {"keys", "transpose"}
-        self._segment = (
-            2 if arguments.symmetric or arguments.zero_diagonal else 0
-        )  # they take the first two axes
+        self._segment = 2 * (arguments.symmetric or arguments.zero_diagonal)  # these take the first two axes
         self.prior = self._table("prior") if arguments.prior else None
         self._segmented = self.prior if self.prior and len(self.prior.shape) == 3 else None
 
@@ -101,9 +88,8 @@ def _by_segment(totals: Data, prior: Data, position: int) -> Data:
 
 
 def _reordered(data: Data, order: tuple[int, ...]) -> Data:
-    data = replace(
-        data, labels=tuple(data.labels[d] for d in order), names=tuple(data.names[d] for d in order)
-    )
+    pick = itemgetter(*order)
+    data = replace(data, labels=pick(data.labels), names=pick(data.names))
     if isinstance(data, Grid):
         return replace(data, values=np.transpose(data.values, order))
-    return replace(data, codes=tuple(data.codes[d] for d in order))
+    return replace(data, codes=pick(data.codes))

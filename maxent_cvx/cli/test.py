@@ -4,28 +4,18 @@ from __future__ import annotations
 
 import re
 import textwrap
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections import Counter
-from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from maxent_cvx import files
-from maxent_cvx.cli.delivery import require_safe_outputs
+from maxent_cvx.cli.paths import require_safe_outputs
+from maxent_cvx.file_options import DataFile
 from maxent_cvx.scenario import suite
-from maxent_cvx.scenario.jobs import DataFile
 
 _MARKS = {"passed": "ok", "failed": "FAILED", "invalid": "INVALID"}
 _ELEMENTS = {"failed": "failure", "invalid": "error"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="a scenario, or a folder to search for them")
-    add("--all-engines", action="store_true", help="run every engine that applies, and compare their answers")
-    add("--record", action="store_true", help="keep each answer as the baseline that later runs must match")
-    add("--junit", "--junit-xml", type=Path, metavar="FILE.xml", help="write the results as JUnit XML")
-    add("-q", "--quiet", action="store_true", help="list only the scenarios that do not pass")
 
 
 def run(arguments: Namespace) -> int:

@@ -5,11 +5,10 @@ from maxent_cvx.files.frames import read_table, to_pandas, to_xarray
 from maxent_cvx.files.multipliers import NamedMultipliers, read_multipliers
 from maxent_cvx.files.options import ReadOptions, WriteOptions
 from maxent_cvx.files.reading import read_axis, read_data, read_labels
-from maxent_cvx.files.records import RECORD_OPTIONS, read_records, write_records
+from maxent_cvx.files.records import read_records, write_records
 from maxent_cvx.files.writing import check_writable, write_columns, write_table
 
 __all__ = [
-    "RECORD_OPTIONS",
     "NamedMultipliers",
     "ReadOptions",
     "WriteOptions",

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.file_options import RECORD_OPTIONS
 from maxent_cvx.files.formats import format_of
 from maxent_cvx.files.numbers import decimal_mark, is_word, read_numbers
 from maxent_cvx.files.reading import PathLike, load, request_for
@@ -19,17 +20,6 @@ from maxent_cvx.files.totals import find_totals
 from maxent_cvx.files.words import SURELY_TOTAL, restore
 from maxent_cvx.files.writing import saving
 
-RECORD_OPTIONS = (
-    "sheet",
-    "range",
-    "header",
-    "delimiter",
-    "encoding",
-    "decimal",
-    "thousands",
-    "missing",
-    "totals",
-)
 _CODE = r"^\s*(?:[+'=]|-?0[0-9]|[0-9]{16,}\s*$)"  # as a number, it would lose its zeros, sign or last digits
 
 

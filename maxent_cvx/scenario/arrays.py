@@ -1,11 +1,11 @@
-"""A scenario's arrays and groupings, inline or in files, as the plain data that a problem takes."""
+"""Arrays in a scenario, inline or in files. Each is built from the scope and, if known, its number of axes."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,126 +13,93 @@ import numpy as np
 
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError
+from maxent_cvx.file_options import DataFile
 from maxent_cvx.limits import MAX_AXES, require_storable
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, long_from_columns
 from maxent_cvx.scenario import derived
-from maxent_cvx.scenario.forms import Entries, Fields
-from maxent_cvx.scenario.jobs import DataFile
-
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+from maxent_cvx.scenario.forms import (
+    FLAG,
+    NULL,
+    NUMBER,
+    TEXT,
+    Either,
+    Fields,
+    Keys,
+    ListOf,
+    MapOf,
+    Record,
+    option_keys,
+    word,
+)
 
 
 @dataclass
-class Arrays:
-    """Reads arrays. What it has been told of the table settles whether a file is wide or long."""
+class Scope:
+    """What is known so far of a scenario's table, which settles, for one, whether a file is wide or long."""
 
     folder: Path
     axis_names: tuple[str, ...] = ()
-    known_axes: Sequence[Axis] = ()  # the labels of the table, as far as they are known yet
-    reusable: dict[str, Data] = field(default_factory=dict)  # what `of` may name
+    ndim: int | None = None
+    known_axes: Sequence[Axis] = ()
+    priors: dict[str, Data] = field(default_factory=dict)  # what `of` may name
     inputs: list[DataFile] = field(default_factory=list)
+    expressions: int = 0
     _already_read: dict[str, Any] = field(default_factory=dict)
-
-    def numbers(self, parent: Entries, key: Any, ndim: int | None = None) -> Data:
-        """The array under a key. `ndim` is the number of axes that it should have, if that is known."""
-        with parent.at(key).blamed():
-            return self.array(parent[key], ndim)
-
-    def array(self, given: Any, ndim: int | None) -> Data:
-        if not isinstance(given, Fields):
-            return _inline(given)
-        if "file" in given:
-            is_repeated = any(isinstance(given.get(key), dict) for key in ("times", "plus"))
-            rank = len(given["axes"]) if "axes" in given else None if is_repeated else ndim or None
-            data: Data = self._read(files.read_data, given, axis_names=self.axis_names, ndim=rank)
-            if ndim == 0 and data.values.size == 1:
-                data = Grid(data.values.reshape(()), (), (), data.source, data.notes)
-        else:
-            data = self._reused(given["of"]) if "of" in given else _inline(given["values"])
-        return self._adjusted(data, given)
 
     def path(self, given: Fields) -> Path:
         return Path(self.folder, os.path.expanduser(given["file"].replace("\\", "/")))
 
-    def multiplier(self, given: Fields, name: str) -> Data:
-        """From a file of saved multipliers."""
-        self.inputs.append(DataFile(self.path(given)))
-        return files.read_multipliers(self.path(given)).calibrated(given.get("of", name))
-
-    def grouping(self, given: Any, ndim: int | None) -> Any:
-        """One grouping, or a dict of several that cross-classify, by name."""
-        if isinstance(given, Fields) and "bins" in given:
-            return derived.bands(
-                as_numbers(self.array(given, ndim), "the array", borrow_from=0), given["bins"]
-            )
-        if isinstance(given, Fields) and "file" in given:
-            columns = given.get("column")
-            if columns is None:
-                return self._groups(given, None, ndim)
-            several = columns if isinstance(columns, list) else [columns]
-            return {column: self._groups(given, column, ndim) for column in several}
-        if isinstance(given, Fields):
-            return _in_number_order(_inline(given["values"]))
-        parts = list(given.items() if isinstance(given, dict) else enumerate(given, 1))
-        if ndim != 1 or not parts or any(isinstance(part, str) for _, part in parts):
-            return _in_number_order(_inline(given))
-        crossed: dict[str, Any] = {}
-        for key, part in parts:
-            found = self.grouping(part, ndim)
-            if not isinstance(found, dict):
-                found = {f"class{key}" if isinstance(key, int) else key: found}
-            elif len(found) == 1 and isinstance(key, str):
-                found = {key: found.popitem()[1]}
-            crossed |= {name if name not in crossed else f"{name}{key}": one for name, one in found.items()}
-        return crossed
-
-    def axis(self, given: Fields) -> list[str]:
-        labels: list[str] = self._read(files.read_axis, given)
-        return labels
-
-    def _reused(self, name: str) -> Data:
-        if name == "prior" and (logs := self.reusable.get("log_prior")):
-            return replace(
-                logs, values=np.exp(as_numbers(logs, "the log_prior", borrow_from=0, lazy=True).values)
-            )
-        if name not in self.reusable:
-            raise ModelError(f"There is no {name} to use here. Give one under '{name}:'.")
-        return self.reusable[name]
-
-    def _adjusted(self, data: Data, given: Fields) -> Data:
-        if "axes" in given:
-            if len(given["axes"]) != (count := len(data.shape)):
-                raise given.at("axes").error(f"This array has {count} dimensions. Give the axis of each.")
-            data = replace(data, names=tuple(given["axes"]))
-        if given.keys() & {"log", "times", "plus", "mask"}:
-            data = as_numbers(data, "the array", borrow_from=0, lazy=True)
-        if given.get("log"):
-            data = derived.logarithm(data)
-        for key in (key for key in ("times", "plus") if key in given):
-            with given.at(key).blamed():
-                other = as_numbers(self.array(given[key], None), "the array", borrow_from=0, lazy=True)
-                data = derived.combined(data, other, key, self.axis_names, self.known_axes)
-        if given.get("mask"):
-            data = replace(data, values=(np.abs(data.values) > 0)[...])
-        return _sparse(data) if given.get("sparse") else data
-
-    def _groups(self, given: Fields, column: str | None, ndim: int | None) -> Data:
-        labels = self._read(files.read_labels, given, column=column, axis_names=self.axis_names, ndim=ndim)
-        return _in_number_order(labels)
-
-    def _read(self, reader: Callable[..., Any], given: Fields, **more: Any) -> Any:
+    def read(self, reader: Callable[..., Any], given: Fields, **more: Any) -> Any:
+        """The file that a mapping names, by its options for reading."""
         path = self.path(given)
         options = {name: given[name] for name in files.ReadOptions.declared() if name in given} | more
-        request = repr((reader, path, options))
-        if request not in self._already_read:
-            with given.node.blamed():
-                self._already_read[request] = reader(path, **options)
+        if (request := repr((reader, path, options))) not in self._already_read:
+            self._already_read[request] = reader(path, **options)
             self.inputs.append(DataFile(path, options))
         return self._already_read[request]
 
 
-def _inline(given: Any) -> Data:
+def array(given: Fields, scope: Scope, ndim: int | None = None) -> Data:
+    """From `file`, `of` or `values`, and then the keys that derive another array."""
+    if "file" in given:
+        is_repeated = any(isinstance(given[key].given, dict) for key in given.keys() & {"times", "plus"})
+        rank = len(given["axes"]) if "axes" in given else None if is_repeated else ndim or None
+        data: Data = scope.read(files.read_data, given, axis_names=scope.axis_names, ndim=rank)
+        if ndim == 0 and data.values.size == 1:
+            data = Grid(data.values.reshape(()), (), (), data.source, data.notes)
+    else:
+        data = _prior(given["of"], scope) if "of" in given else inline(given["values"])
+    if "axes" in given:
+        if len(given["axes"]) != len(data.shape):
+            raise given.at("axes").error(
+                f"This array has {len(data.shape)} dimensions. Give the axis of each."
+            )
+        data = replace(data, names=tuple(given["axes"]))
+    if given.get("log"):
+        data = derived.logarithm(_numeric(data))
+    for key in (key for key in ("times", "plus") if key in given):
+        with given.at(key).blamed():
+            other = _numeric(given[key](scope))
+            data = derived.combined(_numeric(data), other, key, scope.axis_names, scope.known_axes)
+    if given.get("mask"):
+        data = replace(data, values=(np.abs(_numeric(data).values) > 0)[...])
+    return _sparse(data) if given.get("sparse") else data
+
+
+def _numeric(data: Data) -> Data:
+    return as_numbers(data, "the array", borrow_from=0, lazy=True)
+
+
+def _prior(name: str, scope: Scope) -> Data:
+    if name == "prior" and (logs := scope.priors.get("log_prior")):
+        return replace(logs, values=np.exp(_numeric(logs).values))
+    if name not in scope.priors:
+        raise ModelError(f"There is no {name} to use here. Give one under '{name}:'.")
+    return scope.priors[name]
+
+
+def inline(given: Any, *_: Any) -> Data:
     """Nested lists go by position, and mappings by label. A mapping may end in lists, such as a row each."""
     if not isinstance(given, dict):
         return as_data(_regular(given))
@@ -181,10 +148,42 @@ def _sparse(data: Data) -> Long:
     return Long(data.values.ravel()[order], stored, data.labels, data.names, sparse_shape=data.shape)
 
 
-def _in_number_order(groups: Data) -> Data:
-    """Groups are listed in sorted order, so whole numbers must be numbers: 2 comes before 10."""
-    if all(isinstance(name, str) and _WHOLE.fullmatch(name) for name in set(groups.values.flat)):
-        return replace(groups, values=groups.values.astype(np.int64))
-    if any(not isinstance(name, str | None) for name in groups.values.flat[:1]):
-        raise ModelError("A grouping must give the name of a group for each label.")
-    return groups
+def _points_to(marker: str) -> Callable[[Any], bool]:
+    """Labelled numbers hold no text, so text under a key like the marker shows the form, even if misspelt."""
+    return lambda entries: any(
+        not _NUMBERS.match(node) and get_close_matches(str(key).lower(), [marker], cutoff=0.7)
+        for key, node in entries.items()
+    )
+
+
+def has_values(entries: Any) -> bool:
+    return "values" in entries and not isinstance(entries["values"].value, str)
+
+
+_NUMBERS = Either(name="numbers", wanted="a number")
+_NESTED = [ListOf(_NUMBERS), MapOf(_NUMBERS, paths=True)]
+_NUMBERS.forms = [NUMBER, NULL, FLAG, *_NESTED]
+
+ARRAY = Either(name="array", wanted="a number, a list, a mapping by label or {file: path}")
+FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **option_keys(files.ReadOptions)}
+AGAIN: Keys = {"of": (word("prior", "log_prior"), "the array to use again")}
+INLINE: Keys = {"values": (_NUMBERS, "the numbers"), "sparse": (FLAG, "store only the cells that are not 0")}
+DERIVE: Keys = {
+    "axes": (ListOf(TEXT), "the name of the axis that each dimension runs along"),
+    "log": (FLAG, "take the natural logarithm"),
+    "times": (ARRAY, "then multiply by this"),
+    "plus": (ARRAY, "then add this"),
+    "mask": (FLAG, "then take each value as true or false: false where it is 0"),
+}
+ARRAY.forms = [
+    NUMBER.built(inline),
+    Record(FILE | DERIVE, ["file"], meant=_points_to("file"), build=array),
+    Record(AGAIN | DERIVE, ["of"], meant=_points_to("of"), build=array),
+    Record(INLINE | DERIVE, ["values"], meant=has_values, build=array),
+    *(form.built(inline) for form in _NESTED),
+]
+SAVED = Record(
+    {"file": (TEXT, "a file of saved multipliers"), "of": (TEXT, "their constraint, if it had another name")},
+    ["file"],
+    meant=lambda entries: "file" in entries and str(entries["file"].value).lower().endswith(".json"),
+)

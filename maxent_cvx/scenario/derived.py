@@ -1,10 +1,9 @@
-"""Arrays that a scenario derives from others: logarithms, products, sums and bands."""
+"""Arrays that a scenario derives from others: logarithms, products and sums."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,10 @@ from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align
 from maxent_cvx.model.axes import Axis, default_name
 from maxent_cvx.model.data import Data, Grid, Long, entry_name, flat_values, is_lazy
-from maxent_cvx.model.groupings import Grouping
 
 
 def logarithm(data: Data) -> Data:
-    _require_at_least(data, 0, "A logarithm needs values of 0 or more")
+    require_at_least(data, 0, "A logarithm needs values of 0 or more")
     with np.errstate(divide="ignore"):
         return replace(data, values=np.log(data.values)[...])
 
@@ -32,36 +30,18 @@ def combined(data: Data, other: Data, key: str, table_axes: Sequence[str], known
         data = _repeated(data, other.names[d], other.labels[d] or range(other.shape[d]))
     if data.shape == other.shape:
         data, other = _labelled_like(data, other, known), _labelled_like(other, data, known)
-    names = (
-        table_axes if len(table_axes) == len(data.shape) else list(map(default_name, range(len(data.shape))))
-    )
-    axes = [
-        Axis(data.names[d] or names[d], data.labels[d] or range(size)) for d, size in enumerate(data.shape)
-    ]
+    names = table_axes if len(table_axes) == len(data.shape) else [*map(default_name, range(len(data.shape)))]
+    axes = [Axis(data.names[d] or names[d], data.labels[d] or range(n)) for d, n in enumerate(data.shape)]
     at = data.codes if isinstance(data, Long) else None
     first, second = data.values, align(other, axes, f"the array under {key!r}", absent=None, at=at)
     second = second.reshape(first.shape) if second.ndim else second
     with np.errstate(all="ignore"):
         values = (first * second if key == "times" else first + second)[...]
-    if (
-        is_lazy(values) or np.isnan(values).any()
-    ):  # an impossible cell stays so, even against an infinite cost
+    if is_lazy(values) or np.isnan(values).any():  # an impossible cell stays so, even at an infinite cost
         impossible = 0.0 if key == "times" else -np.inf
         stays = ((first == impossible) & np.isinf(second)) | ((second == impossible) & np.isinf(first))
         values = np.where(stays, impossible, values)
     return replace(data, values=values, notes=(*data.notes, *other.notes))
-
-
-def bands(data: Data, edges: Sequence[float]) -> Grouping:
-    """A band runs from its edge, which is its label, up to the next. An infinite or blank value is in none."""
-    if not (edges and all(low < high for low, high in pairwise([-np.inf, *edges, np.inf]))):
-        raise ModelError(
-            "'bins' must list the lower edge of each band, in rising order. The last band is open."
-        )
-    _require_at_least(data, edges[0], f"The first band starts at {number(edges[0])}")
-    codes = np.where(np.isfinite(data.values), np.searchsorted(edges, data.values, "right") - 1, -1)
-    labels = tuple(int(edge) if edge.is_integer() else str(edge) for edge in edges)
-    return Grouping(replace(data, values=codes), Axis("band", labels, observed=True))
 
 
 def _labelled_like(data: Data, other: Data, known: Sequence[Axis]) -> Data:
@@ -73,7 +53,7 @@ def _labelled_like(data: Data, other: Data, known: Sequence[Axis]) -> Data:
     return replace(data, labels=tuple(labels))
 
 
-def _require_at_least(data: Data, least: float, rule: str) -> None:
+def require_at_least(data: Data, least: float, rule: str) -> None:
     values = flat_values(data)
     if (below := values < least).any():
         k = int(below.argmax())

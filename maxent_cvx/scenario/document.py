@@ -57,6 +57,12 @@ class Node:
     def is_null(self) -> bool:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
+    @property
+    def shown(self) -> str:
+        if isinstance(self.value, str):
+            return "empty" if self.is_null else f"{self.value!r:.60}"
+        return f"a list of {len(self.value):,}" if isinstance(self.value, list) else "a mapping"
+
     def error(self, message: str, **culprit: Any) -> ScenarioError:
         return ScenarioError(f"{self.source}, line {self.line}: {message}", **culprit)
 

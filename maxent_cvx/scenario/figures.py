@@ -51,13 +51,7 @@ class Figure:
         return data_to_dict(self.data)
 
 
-@dataclass(frozen=True)
-class Tolerance:
-    rtol: float = 1e-6
-    atol: float = 0.0
-
-
-def differences(title: str, figure: Figure, expected: Data, tolerance: Tolerance) -> list[str]:
+def differences(title: str, figure: Figure, expected: Data, rtol: float, atol: float) -> list[str]:
     """Nothing if the figure is as expected, otherwise one message with its worst entries by label."""
     what, rows = f"the expected {title}", figure.rows
     expected = as_numbers(expected, what)
@@ -74,7 +68,7 @@ def differences(title: str, figure: Figure, expected: Data, tolerance: Tolerance
     with np.errstate(all="ignore"):
         gaps = np.abs(figure.values - wanted)
         excess = np.nan_to_num(gaps / sizes, nan=np.inf)
-        wrong = stated & (figure.values != wanted) & ~(gaps <= tolerance.rtol * sizes + tolerance.atol)
+        wrong = stated & (figure.values != wanted) & ~(gaps <= rtol * sizes + atol)
     count = np.count_nonzero(wrong) + len(missing)
     if not count:
         return []

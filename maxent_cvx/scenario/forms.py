@@ -1,31 +1,61 @@
-"""The forms that a value can take. A form both reads a node and states itself in JSON Schema."""
+"""The forms that a value can take. One form checks a node, builds what it means, and gives its JSON Schema."""
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
 from maxent_cvx.errors import listing, suggestion
 from maxent_cvx.files.formats import FORMATS
+from maxent_cvx.options import OptionSet
 from maxent_cvx.scenario.document import Node
 
 Schema = dict[str, Any]
+Keys = dict[str, tuple["Form", str]]  # each with its form and its help
 
 
+@dataclass(slots=True)
+class Recipe:
+    """A value whose form is checked. Calling it builds what it means, and gives any error its line."""
+
+    node: Node
+    given: Any
+    build: Callable[..., Any]
+
+    def __call__(self, *context: Any) -> Any:
+        with self.node.blamed():
+            return self.build(self.given, *context)
+
+
+class Fields(dict[Any, Any]):
+    """A mapping that has been read, with the node that it came from."""
+
+    def __init__(self, node: Node, values: Mapping[Any, Any]) -> None:
+        super().__init__(values)
+        self.node = node
+
+    def at(self, key: Any) -> Node:
+        """The node of a key's value, or the mapping's own if it has no such key."""
+        found: Node = self.node.value[key] if key in self else self.node
+        return found
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Form:
-    """`wanted` describes the form in a message."""
+    wanted: str = "a mapping"  # as a message describes it
+    meant: Callable[[Any], Any] = lambda value: True  # tells it from other forms of the same shape
+    build: Callable[..., Any] | None = None
 
-    wanted: str
+    def built(self, build: Callable[..., Any]) -> Self:
+        """The same form, read as a `Recipe`."""
+        return replace(self, build=build)
 
-    def fits(self, node: Node) -> bool:
-        """Whether the node is meant as this form, judged without reading all of it."""
-        raise NotImplementedError
-
-    def convert(self, node: Node, name: str) -> Any:
+    def match(self, node: Node) -> Any:
+        """The form that the node is meant as, judged without reading all of it, or None."""
         raise NotImplementedError
 
     def schema(self, definitions: Schema) -> Schema:
@@ -35,30 +65,24 @@ class Form:
         return ""
 
     def read(self, node: Node, name: str) -> Any:
-        """The node as plain values. `name` is what a message calls it."""
-        if not self.fits(node):
-            raise node.error(f"{name} must be {self.wanted}, not {_shown(node)}. {self.hint(node)}".strip())
-        return self.convert(node, name)
+        """The node as plain values and recipes. `name` is what a message calls it."""
+        if not (form := self.match(node)):
+            raise node.error(f"{name} must be {self.wanted}, not {node.shown}. {self.hint(node)}".strip())
+        given = form.convert(node, name)
+        return Recipe(node, given, form.build) if form.build else given
 
 
-def _shown(node: Node) -> str:
-    if isinstance(node.value, str):
-        return "empty" if node.is_null else f"{node.value!r:.60}"
-    return f"a list of {len(node.value):,}" if isinstance(node.value, list) else "a mapping"
-
-
-@dataclass
+@dataclass(eq=False, repr=False)
 class Scalar(Form):
     """A single value, whose text passes a test."""
 
-    wanted: str
     json: Schema
     test: Callable[[Node], Any]
     value_of: Callable[[str], Any] = str
     advice: Callable[[str], str] = lambda text: ""
 
-    def fits(self, node: Node) -> bool:
-        return bool(self.test(node))
+    def match(self, node: Node) -> Any:
+        return self if self.test(node) else None
 
     def convert(self, node: Node, name: str) -> Any:
         return self.value_of(node.value)
@@ -70,14 +94,15 @@ class Scalar(Form):
         return self.advice(node.value) if isinstance(node.value, str) and not node.is_null else ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ListOf(Form):
     item: Form
-    wanted: str = "a list"
     length: int | None = None
+    wanted: str = field(default="a list", kw_only=True)
 
-    def fits(self, node: Node) -> bool:
-        return isinstance(node.value, list) and self.length in (None, len(node.value))
+    def match(self, node: Node) -> Any:
+        is_list = isinstance(node.value, list) and self.length in (None, len(node.value))
+        return self if is_list and self.meant(node.value) else None
 
     def convert(self, node: Node, name: str) -> list[Any]:
         name = name if name.startswith("An item") else f"An item of {name}"
@@ -91,56 +116,36 @@ class ListOf(Form):
         return "" if isinstance(node.value, list) else "Write [a, b], or start each item's line with '- '."
 
 
-class Entries(dict[Any, Any]):
-    """A mapping that has been read, with the node that it came from."""
-
-    def __init__(self, node: Node, values: Mapping[Any, Any]) -> None:
-        super().__init__(values)
-        self.node = node
-
-    def at(self, key: Any) -> Node:
-        """The node of a key's value, or the mapping's own if it has no such key."""
-        found: Node = self.node.value[key] if key in self else self.node
-        return found
-
-
-class Fields(Entries):
-    """A mapping whose keys are the format's words, not the user's labels."""
-
-
-@dataclass
+@dataclass(eq=False, repr=False)
 class MapOf(Form):
     """A mapping whose keys are the user's. With `paths`, a key may be a list of labels."""
 
     item: Form
-    wanted: str = "a mapping"
     paths: bool = False
 
-    def fits(self, node: Node) -> bool:
-        return isinstance(node.value, dict)
+    def match(self, node: Node) -> Any:
+        return self if isinstance(node.value, dict) and self.meant(node.value) else None
 
-    def convert(self, node: Node, name: str) -> Entries:
+    def convert(self, node: Node, name: str) -> Fields:
         for key in () if self.paths else node.keys.values():
             TEXT.read(key, f"A key of {name}")
-        return Entries(node, {key: self.item.read(item, f"{key!r:.60}") for key, item in node.value.items()})
+        return Fields(node, {key: self.item.read(item, f"{key!r:.60}") for key, item in node.value.items()})
 
     def schema(self, definitions: Schema) -> Schema:
         return {"type": "object", "additionalProperties": self.item.schema(definitions)}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Record(Form):
-    """A mapping with known keys, each with its form and its help. It has exactly one of the keys `one_of`."""
+    """A mapping whose keys are the format's words. It has exactly one of the keys `one_of`."""
 
-    fields: Mapping[str, tuple[Form, str]]
+    fields: Keys
     required: Sequence[str] = ()
     one_of: Sequence[str] = ()
-    wanted: str = "a mapping"
-    meant: Callable[[dict[Any, Node]], bool] = lambda entries: True  # tells it from a mapping of labels
     advice: Mapping[str, str] = field(default_factory=dict)  # for some keys that it does not have
 
-    def fits(self, node: Node) -> bool:
-        return isinstance(node.value, dict) and self.meant(node.value)
+    def match(self, node: Node) -> Any:
+        return self if isinstance(node.value, dict) and self.meant(node.value) else None
 
     def convert(self, node: Node, name: str) -> Fields:
         for key in node.value:
@@ -173,15 +178,11 @@ class Record(Form):
 class Either(Form):
     """The first of several forms that fits. With a `name`, the schema defines it once, so it may hold itself."""
 
-    wanted: str
     forms: Sequence[Form] = ()
     name: str = ""
 
-    def fits(self, node: Node) -> bool:
-        return any(form.fits(node) for form in self.forms)
-
-    def convert(self, node: Node, name: str) -> Any:
-        return next(form for form in self.forms if form.fits(node)).convert(node, name)
+    def match(self, node: Node) -> Any:
+        return next(filter(None, (form.match(node) for form in self.forms)), None)
 
     def schema(self, definitions: Schema) -> Schema:
         if not self.name:
@@ -195,20 +196,28 @@ class Either(Form):
         return next(filter(None, (form.hint(node) for form in self.forms)), "")
 
 
-class Names(Either):
-    """Text, or a list of texts, that cannot be taken for numbers."""
-
-    def fits(self, node: Node) -> bool:
-        items = node.value if isinstance(node.value, list) else [node]
-        return bool(items) and all(TEXT.fits(x) and not (NUMBER.fits(x) or x.is_null) for x in items)
-
-
 def word(*choices: str) -> Scalar:
     def nearest(text: str) -> str:
         return hint if (hint := suggestion(text[:60], choices)).endswith("?") else ""
 
     wanted = f"one of {', '.join(map(repr, choices))}"
-    return Scalar(wanted, {"enum": list(choices)}, lambda node: node.value in choices, advice=nearest)
+    return Scalar({"enum": list(choices)}, lambda node: node.value in choices, advice=nearest, wanted=wanted)
+
+
+def option_keys(options: type[OptionSet], data: Form | None = None) -> Keys:
+    """A key for each declared option. `data` is the form of those that are not plain."""
+    kinds: dict[str, Any] = {"text": TEXT, "texts": TEXTS, "number": NUMBER, "integer": INTEGER, "flag": FLAG}
+    keys = {}
+    for name, about in options.declared().items():
+        form = kinds.get(about["kind"], data)
+        if choices := about["choices"]:
+            form = (
+                Either([FLAG, word(*choices)], wanted=f"true, false or {choices[0]}")
+                if form is FLAG
+                else word(*choices)
+            )
+        keys[name] = (form, about["help"])
+    return keys
 
 
 def _matching(pattern: str) -> Callable[[Node], Any]:
@@ -232,19 +241,16 @@ def _number_advice(text: str) -> str:
 # A leading zero is refused: it may be meant as octal, or be the end of 1,050 in a list.
 _DECIMAL = r"(?:(?:0|[1-9](?:_?[0-9])*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = rf"[-+]?(?:{_DECIMAL}(?: ?/ ?[1-9][0-9]{{0,17}})?|\.?(?:inf|Inf|INF|nan|NaN|NAN))"
-
-ANYTHING = Scalar("anything", {}, lambda node: True, lambda _: None)
-NULL = Scalar("null", {"type": "null"}, lambda node: node.is_null, lambda _: None)
-TEXT = Scalar("text", {"type": ["string", "number", "boolean"]}, _matching(".+"))
 _NUMBER_JSON = {"type": ["number", "string"], "pattern": f"^{_NUMBER}$"}
-NUMBER = Scalar("a number", _NUMBER_JSON, _matching(_NUMBER), _number, _number_advice)
-INTEGER = Scalar(
-    "a whole number from 0",
-    {"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9_]+(e[0-9])?$"},
-    _matching(r"(?:0|[1-9](?:_?\d){0,17})|[1-9]e\d"),
-    lambda text: int(text) if "e" not in text else math.floor(float(text)),
-)
-_IS_FLAG = _matching("(?i:true|false|yes|no|on|off)")
-FLAG = Scalar(
-    "true or false", {"type": "boolean"}, _IS_FLAG, lambda text: text.lower() in ("true", "yes", "on")
-)
+_INTEGER_JSON = {"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9_]+(e[0-9])?$"}
+_IS_INTEGER = _matching(r"(?:0|[1-9](?:_?\d){0,17})|[1-9]e\d")
+_IS_FLAG, _TRUE = _matching("(?i:true|false|yes|no|on|off)"), ("true", "yes", "on")
+
+ANYTHING = Scalar({}, lambda node: True, lambda _: None)
+NULL = Scalar({"type": "null"}, lambda node: node.is_null, lambda _: None)
+FLAG = Scalar({"type": "boolean"}, _IS_FLAG, lambda text: text.lower() in _TRUE, wanted="true or false")
+NUMBER = Scalar(_NUMBER_JSON, _matching(_NUMBER), _number, _number_advice, wanted="a number")
+INTEGER = Scalar(_INTEGER_JSON, _IS_INTEGER, lambda text: int(Decimal(text)), wanted="a whole number from 0")
+TEXT = Scalar({"type": ["string", "number", "boolean"]}, _matching(".+"), wanted="text")
+TEXT_OR_NULL = Either([NULL, TEXT], wanted="text")
+TEXTS = Either([replace(TEXT, value_of=lambda text: [text]), ListOf(TEXT)], wanted="text or a list")

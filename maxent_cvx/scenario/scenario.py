@@ -7,23 +7,25 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from maxent_cvx import files
 from maxent_cvx.errors import MaxEntError, ModelError
+from maxent_cvx.file_options import DataFile
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario import baseline
-from maxent_cvx.scenario.arrays import Arrays
-from maxent_cvx.scenario.document import Node, parse_document, read_document
+from maxent_cvx.scenario.arrays import Scope
+from maxent_cvx.scenario.document import parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.format import SCENARIO
-from maxent_cvx.scenario.forms import INTEGER, Fields
-from maxent_cvx.scenario.grammar import VERSION
-from maxent_cvx.scenario.jobs import DataFile, Job, Question, Result
-from maxent_cvx.scenario.table_job import TableJob
-from maxent_cvx.scenario.table_reader import read_table_job
+from maxent_cvx.scenario.forms import INTEGER, Either, Fields, Form, Schema
+from maxent_cvx.scenario.sections import VERSION, destination
+from maxent_cvx.scenario.table import TABLE
+from maxent_cvx.scenario.table_job import TableJob, TableResult
 
-_OTHER_OUTPUTS = {"report": (".html", ".htm"), "multipliers": (".json",)}
+if TYPE_CHECKING:
+    from maxent_cvx.scenario.joint_job import JointJob, JointResult
+
+Job: TypeAlias = "TableJob | JointJob"
+Result: TypeAlias = "TableResult | JointResult"
 
 
 class ExpectationError(MaxEntError, AssertionError):
@@ -85,7 +87,7 @@ class Scenario:
         found = self.expectations.failures(outcome)
         if isinstance(outcome, MaxEntError):
             return found
-        return found + baseline.failures(self.path, outcome, self.expectations.tolerance)
+        return found + baseline.failures(self.path, outcome, *self.expectations.tolerances)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r} from {self.path}>"
@@ -100,71 +102,40 @@ def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None
         raise ModelError(f"A scenario is given by its path, not by {type(path).__name__}.")
     path = Path(os.path.expanduser(path))
     texts = {
-        name: x if isinstance(x, str) else json.dumps(x, default=str) for name, x in (define or {}).items()
+        key: x if isinstance(x, str) else json.dumps(x, default=str) for key, x in (define or {}).items()
     }
     document = read_document(
-        path, {name: parse_document(text, f"the value set for {name}") for name, text in texts.items()}
+        path, {key: parse_document(x, f"the value set for {key}") for key, x in texts.items()}
     )
-    _require_known_version(document)
-    given: Fields = SCENARIO.read(document, "A scenario")
-    nothing, arrays = Fields(document, {}), Arrays(path.parent)
-    expectations = Expectations(given.get("expect", nothing), arrays)
-    questions = {name: _question(asked, path.parent) for name, asked in given.get("questions", {}).items()}
-    job: Job | ModelError
+    # The version comes first, as a later format may have keys that would be refused as mistakes.
+    node = document.value.get("version") if document.keys else None
+    if node and (version := INTEGER.read(node, "'version'")) != VERSION:
+        remedy = "Upgrade maxent-cvx." if version > VERSION else f"Write 'version: {VERSION}'."
+        raise node.error(f"This scenario is in format {version}, and this release reads {VERSION}. {remedy}")
+    form = _joint_form() if {"joint", "marginals"}.intersection(document.keys or ()) else TABLE
+    recipe, scope, nothing = form.read(document, "A scenario"), Scope(path.parent), Fields(document, {})
+    given, output = recipe.given, recipe.given.get("output", nothing)
+    expectations = Expectations(given.get("expect", nothing), scope)
+    questions = {name: question(path.parent) for name, question in given.get("questions", {}).items()}
     try:
-        job = _job(given, questions, arrays)
+        job = recipe(questions, scope)
     except ModelError as error:
         if expectations.given.get("error") != "invalid":
             raise
         job = error
-    output = given.get("output", nothing)
-    others = [_output_path(output, key, path.parent) for key in _OTHER_OUTPUTS]
-    return Scenario(
-        path, given.get("name") or path.stem, job, expectations, _destination(output, path.parent), *others
-    )
+    others = [output[key](path.parent) if key in output else None for key in ("report", "multipliers")]
+    name = given.get("name") or path.stem
+    return Scenario(path, name, job, expectations, destination(output, path.parent), *others)
 
 
-def _require_known_version(document: Node) -> None:
-    """This comes first, as a later format may have keys that would be refused as mistakes."""
-    node = document.value.get("version") if isinstance(document.value, dict) else None
-    if node and (version := INTEGER.read(node, "'version'")) != VERSION:
-        remedy = "Upgrade maxent-cvx." if version > VERSION else f"Write 'version: {VERSION}'."
-        raise node.error(
-            f"This scenario is in format {version}, and this release reads format {VERSION}. {remedy}"
-        )
+def json_schema() -> Schema:
+    definitions: Schema = {}
+    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "maxent-cvx scenario"}
+    body = Either([_joint_form(), TABLE]).schema(definitions)
+    return {**heading, "type": "object", **body, "$defs": definitions}
 
 
-def _job(given: Fields, questions: Mapping[str, Question], arrays: Arrays) -> Job:
-    if "joint" not in given:
-        return read_table_job(given, questions, arrays)
-    from maxent_cvx.scenario.joint_job import read_joint_job  # scipy.stats is slow to import
+def _joint_form() -> Form:
+    from maxent_cvx.scenario.joint import JOINT  # scipy.stats is slow to import
 
-    return read_joint_job(given["joint"], questions, arrays)
-
-
-def _question(given: Fields, folder: Path) -> Question:
-    [kind] = given.keys() - {"output"}
-    output = _destination(given["output"], folder) if "output" in given else DataFile()
-    return Question(kind, given[kind], output, given.node)
-
-
-def _destination(given: Fields, folder: Path) -> DataFile:
-    options = {key: value for key, value in given.items() if key in files.WriteOptions.declared()}
-    path = _output_path(given, "file", folder)
-    with given.node.blamed():
-        files.check_writable(path, **options)
-    return DataFile(path, options)
-
-
-def _output_path(given: Fields, key: str, folder: Path) -> Path | None:
-    """A scenario may come from anyone, so it writes only within its own folder."""
-    if key not in given:
-        return None
-    path: Path = folder / given[key].replace("\\", "/")
-    if "\0" in given[key] or not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-        raise given.at(key).error(
-            f"{given[key]!r} is outside the scenario's folder. To write there, give it on the command line."
-        )
-    if key in _OTHER_OUTPUTS and path.suffix.lower() not in _OTHER_OUTPUTS[key]:
-        raise given.at(key).error(f"Give {given[key]!r} the extension {_OTHER_OUTPUTS[key][0]}.")
-    return path
+    return JOINT

@@ -10,8 +10,7 @@ from typing import Literal
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing
 from maxent_cvx.scenario import baseline
-from maxent_cvx.scenario.jobs import Result
-from maxent_cvx.scenario.scenario import Scenario, load_scenario
+from maxent_cvx.scenario.scenario import Result, Scenario, load_scenario
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -78,5 +77,5 @@ def _judge_engine(scenario: Scenario, method: str, usual: Result | MaxEntError, 
         references = usual.figures()
         for name, figure in outcome.figures().items():
             title, reference = f"{name} against the {usual.solution.method} method", references[name]
-            found += baseline.differences_from(title, figure, reference.data, scenario.expectations.tolerance)
+            found += baseline.drift(title, figure, reference.data, *scenario.expectations.tolerances)
     verdict.messages += [f"by the {method} method, {text}" for text in found if text not in verdict.messages]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +17,10 @@ from maxent_cvx.model.multipliers import find_origins
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import METHODS, ReportOptions, RoundingOptions, setting
 from maxent_cvx.problem import Problem
+from maxent_cvx.report import Account
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.figures import Figure
-from maxent_cvx.scenario.jobs import Question, blamed
+from maxent_cvx.scenario.sections import Question
 from maxent_cvx.solution import Solution
 
 JSON_CELLS = 100_000  # a larger table is left to its own file
@@ -35,7 +37,7 @@ class TableJob:
 
     def __post_init__(self) -> None:
         for question in self.questions.values():  # a wrong question is refused before the work starts
-            with blamed(question.node):
+            with question.node.blamed():
                 if question.kind == "multiplier":
                     find_origins(self.problem._statement, question.subject)
                 else:
@@ -57,7 +59,9 @@ class TableJob:
         shown = {key: options.pop(key) for key in ReportOptions.declared() if key in options}
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
-        with blamed(None if overrides else self.node):  # an error may be an override's, and not the file's
+        with (
+            self.node.blamed() if self.node and not overrides else nullcontext()
+        ):  # else a flag may be at fault
             solution = self.problem.solve(**options)
             whole = solution.rounded(rounding.random_state) if rounding.rounded else None
         return TableResult(self, solution, whole, rounding.random_state, options.get("progress"), shown)
@@ -113,17 +117,17 @@ class TableResult:
         extra = {"rounded": self.rounded is not None, "objective_value": self.solution.objective_value}
         return account | extra | {"labels": labels, "values": None} | table
 
-    def page(self, title: str) -> str:
-        return report.solution_page(self._account, title)
+    def report(self, path: Path, title: str) -> None:
+        files.write_text(path, report.solution_page(self._account, title))
 
-    def save(self, path: Path, options: Mapping[str, Any]) -> None:
+    def save(self, path: Path, **options: Any) -> None:
         files.write_table(path, self.solution._statement.labelled(self.table.values), **options)
 
     @cached_property
-    def _account(self) -> report.Account:
+    def _account(self) -> Account:
         statement = self.solution._statement
         missed = None if self.rounded is None else violations(statement, self.table.values)
-        return report.Account(statement, self.solution._outcome, missed, seed=self.seed, **self.shown)
+        return Account(statement, self.solution._outcome, missed, seed=self.seed, **self.shown)
 
     @cached_property
     def _unit(self) -> float:
@@ -135,7 +139,7 @@ class TableResult:
 
     def _answer(self, question: Question) -> Figure:
         subject = question.subject
-        with blamed(question.node):
+        with question.node.blamed():
             if question.kind == "range":
                 low, high = self.job.problem.range(subject, progress=self.progress)
                 return Figure.of_range(self._figure(subject, low), self._figure(subject, high))

@@ -30,7 +30,8 @@ def modules_after(*lines):
 
 
 def test_help_loads_no_library():
-    assert not modules_after("--help", "--version") & {"numpy", "scipy", "yaml"}
+    helps = [f"{name} --help" for name in ("solve", "fit", "rake", "synthesize", "test", "schema")]
+    assert not modules_after("--help", "--version", *helps) & {"numpy", "scipy", "yaml"}
 
 
 def test_a_large_fit_loads_neither_pandas_nor_cvxpy(run):

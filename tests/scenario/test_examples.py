@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from maxent_cvx.scenario import suite
-from maxent_cvx.scenario.format import json_schema
+from maxent_cvx.scenario.scenario import json_schema
 
 FOLDER = Path(__file__).resolve().parents[2] / "scenarios"
 each_example = pytest.mark.parametrize("path", suite.collect([FOLDER]), ids=lambda path: path.stem)

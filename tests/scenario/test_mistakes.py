@@ -3,7 +3,7 @@
 import pytest
 
 import maxent_cvx as mx
-from maxent_cvx.scenario import document, statements
+from maxent_cvx.scenario import document, expressions
 
 HEAD = "axes: {from: &z [Oslo, Bergen], to: *z}\nconstraints:\n- total: {equals: 9}\n"
 JOINT = "joint:\n  marginals:\n    x: norm\n"
@@ -144,7 +144,7 @@ def test_alias_limits(load):
 
 
 def test_limits_on_values_and_expressions(load, monkeypatch):
-    monkeypatch.setattr(statements, "MAX_EXPRESSIONS", 5)
+    monkeypatch.setattr(expressions, "MAX_EXPRESSIONS", 5)
     with pytest.raises(mx.ModelError, match=r"line 8: .* limit of 5 expressions"):
         load(HEAD + "- total: {equals: 9}\n" * 9)
     monkeypatch.setattr(document, "MAX_VALUES", 50)

@@ -1,0 +1,157 @@
+"""A scenario that states a table: its keys, and the job that they build."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxent_cvx import files
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.constraints import titles
+from maxent_cvx.model.data import Data, entry_name
+from maxent_cvx.options import QUESTIONS, Options, ProblemOptions, ReportOptions, RoundingOptions
+from maxent_cvx.problem import Problem
+from maxent_cvx.scenario.arrays import ARRAY, FILE, SAVED, Scope, inline
+from maxent_cvx.scenario.constraints import CONSTRAINTS, Stated
+from maxent_cvx.scenario.document import Node
+from maxent_cvx.scenario.expressions import EXPRESSION, LABELS
+from maxent_cvx.scenario.forms import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    TEXT_OR_NULL,
+    Either,
+    Fields,
+    Keys,
+    ListOf,
+    MapOf,
+    Record,
+    option_keys,
+)
+from maxent_cvx.scenario.sections import Question, output_path, sections
+from maxent_cvx.scenario.table_job import TableJob
+
+
+def _job(given: Fields, questions: Mapping[str, Question], scope: Scope) -> TableJob:
+    settings = _settings(given, scope)
+    problem = _problem(given["constraints"](scope), settings, given)
+    scope.axis_names, scope.ndim = tuple(problem.axes), len(problem.shape)
+    asked = {name: replace(one, subject=one.subject(scope)) for name, one in questions.items()}
+    options = {
+        key: value(scope) if callable(value) else value for key, value in given.get("solve", {}).items()
+    }
+    with given.at("solve").blamed():
+        Options.of({key: options[key] for key in options.keys() & Options.declared()})
+    options |= {key: value for key, value in given.get("output", {}).items() if key in _SHOWN}
+    return TableJob(problem, options, asked, given.at("solve"))
+
+
+def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
+    """The keywords of `Problem`. The scope learns from each what it can of the table."""
+    settings, axes = (
+        {key: given[key] for key in ProblemOptions.declared() if key in given},
+        given.get("axes", []),
+    )
+    if isinstance(axes, dict):
+        settings["axes"] = {name: one(scope) if callable(one) else one for name, one in axes.items()}
+        listed = (labels for labels in settings["axes"].values() if not isinstance(labels, int))
+        scope.known_axes = [Axis("", x if isinstance(x, range) else tuple(x)) for x in listed]
+    scope.axis_names = tuple(axes) if all(isinstance(name, str) for name in axes) else ()
+    names = settings.pop("axes") if isinstance(axes, list) and scope.axis_names else None
+    for key in (key for key in ("prior", "log_prior") if key in given):
+        data = given[key](scope, len(axes) or None)
+        settings[key] = scope.priors[key] = data = _renamed(data, names, given.at("axes")) if names else data
+        scope.known_axes = scope.known_axes or [Axis("", labels) for labels in data.labels if labels]
+        scope.axis_names = scope.axis_names or tuple(filter(None, data.names))
+    if names and not scope.priors:
+        raise given.at("axes").error(f"With no prior, each axis needs its labels, as '{names[0]}: [a, b]'.")
+    if sd := given.get("prior_sd"):
+        data = sd(scope, len(axes) or None)
+        is_share = (
+            given.get("signed") and isinstance(sd.given, Fields) and isinstance(sd.given.get("of"), str)
+        )
+        settings["prior_sd"] = replace(data, values=np.abs(data.values)) if is_share else data
+    scope.ndim = len(axes) or next((len(data.shape) or None for data in scope.priors.values()), None)
+    return settings
+
+
+def _renamed(prior: Data, names: list[str], node: Node) -> Data:
+    if len(set(names)) != len(names) or len(names) != len(prior.shape):
+        raise node.error(f"The prior has {len(prior.shape)} axes. Give each a name of its own.")
+    misplaced = [own for own, name in zip(prior.names, names, strict=True) if own in names and own != name]
+    if misplaced:
+        raise node.error(f"The prior has its axes in another order: {listing(prior.names)}. List them so.")
+    return replace(prior, names=tuple(names))
+
+
+def _problem(stated: Stated, settings: dict[str, Any], given: Fields) -> Problem:
+    constraints = [constraint for constraint, _ in stated]
+    try:
+        return Problem(constraints, **settings)
+    except ModelError as error:
+        costs = given["log_prior"].given if "log_prior" in given else None
+        if isinstance(costs, Fields) and isinstance(costs.get("file"), str):
+            _require_no_blank(settings["log_prior"], costs)
+        named = zip(titles(constraints), stated, strict=True)
+        places = [place for title, (_, place) in named if title == error.constraint]
+        key = error.option if error.option in given else "constraints"
+        places = places or [given.node.keys[key]]
+        with replace(places[0], value=places, keys=None).blamed():  # several constraints may share a name
+            raise
+
+
+def _require_no_blank(log_prior: Data, given: Fields) -> None:
+    """`blank` is applied before `log` and `times`, so only here is it known what makes a cell impossible."""
+    if (blanks := np.flatnonzero(np.isnan(log_prior.values))).size:
+        factor = given["times"].given if "times" in given else 1.0
+        is_cost = not isinstance(factor, float) or factor < 0
+        impossible = ".inf" if is_cost else "0" if given.get("log") else "-.inf"
+        raise given.node.error(
+            f"In the log_prior, the value{entry_name(log_prior, blanks[0])} is missing. Give a number or, to "
+            f"make each blank cell impossible, add 'blank: {impossible}'."
+        )
+
+
+_ENDS: Keys = {"from": (INTEGER, "the first label"), "to": (INTEGER, "the last label")}
+_RUN = Record(
+    _ENDS, [*_ENDS], meant=lambda keys: "to" in keys, build=lambda x, _: range(x["from"], x["to"] + 1)
+)
+_COLUMN = Record(FILE, ["file"], build=lambda given, scope: scope.read(files.read_axis, given))
+_AXIS = Either(
+    [INTEGER, ListOf(TEXT), _RUN, _COLUMN], wanted="labels, a size, {from: 1, to: 9} or {file: path}"
+)
+_SHAPE = ListOf(Either([INTEGER, TEXT], wanted="a size or a name"))
+_AXES = Either([MapOf(_AXIS), _SHAPE], wanted="a mapping from names to labels, or a shape")
+_PROBLEM = option_keys(ProblemOptions, ARRAY) | {"axes": option_keys(ProblemOptions, _AXES)["axes"]}
+
+_STARTS = [
+    SAVED.built(lambda given, scope: scope.path(given)),
+    MapOf(ARRAY, build=lambda given, scope: {name: one(scope) for name, one in given.items()}),
+]
+_SOLVE = option_keys(Options, Either(_STARTS, wanted="multipliers by name, or {file: saved.json}"))
+_SOLVE |= option_keys(RoundingOptions)
+_PROBLEM |= {
+    "constraints": (CONSTRAINTS, "the list of what is known"),
+    "solve": (Record(_SOLVE), "how to solve"),
+}
+
+_QUESTIONS: Keys = {kind: (EXPRESSION, text) for kind, text in QUESTIONS.items()}
+_QUESTIONS["multiplier"] = (TEXT.built(lambda name, _: name), "that of the constraint with this name")
+_SHOWN = option_keys(ReportOptions)
+_OUTPUT = _SHOWN | {"multipliers": (output_path(".json"), "the JSON file to save the multipliers in")}
+_CELL = Record({"at": (LABELS, "its labels"), "value": (NUMBER.built(inline), "its value")}, ["at", "value"])
+_EXPECT: Keys = {
+    "values": (ARRAY, "the table; null where any value will do"),
+    "cells": (ListOf(_CELL), "single cells"),
+    "multipliers": (MapOf(ARRAY), "multipliers, by the constraint's name"),
+    "rule": (TEXT_OR_NULL, "the closed form, or null for none"),
+    "integer": (FLAG, "whether every cell is a whole number"),
+}
+_MISPLACED = dict.fromkeys(_SOLVE, "It belongs under 'solve:'.")
+_KEYS, _WANTED = sections(_PROBLEM, _QUESTIONS, _OUTPUT, _EXPECT), "a mapping with 'constraints:' or 'joint:'"
+TABLE = Record(_KEYS, ["constraints"], advice=_MISPLACED, wanted=_WANTED, build=_job)
