@@ -8,7 +8,7 @@ from __future__ import annotations
 import io
 import pickle
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,15 +24,19 @@ from maxent_cvx.errors import MaxEntError, ModelError
 Blocks = tuple[tuple[int, ...], ...]  # the lengths of the blocks along each axis, which Dask calls `chunks`
 Work = Callable[[Chunk], Any]
 
+MERGED = 16  # results that one task adds up
+
 
 def run(blocks: Blocks, work: Work) -> list[Any]:
     """work(chunk) for each chunk, in an order that no scheduler changes."""
-    results = computed(_tasks(_results, blocks, work, tuple((1,) * len(own) for own in blocks), object))
-    return [result for block in results.flat for result in block]
+    parts = list(_tasks(_results, blocks, work).to_delayed().flat)
+    while len(parts) > 1:
+        parts = [dask.delayed(_merged)(*parts[k : k + MERGED]) for k in range(0, len(parts), MERGED)]
+    return computed(parts[0])  # type: ignore[no-any-return]
 
 
 def as_array(blocks: Blocks, cells: Work) -> Any:
-    return _tasks(_cells, blocks, cells, blocks, float)
+    return _tasks(_cells, blocks, cells)
 
 
 def computed(lazy: Any) -> Any:
@@ -59,12 +63,12 @@ def pickled(value: Any, kind: type | tuple[type, ...]) -> tuple[bytes, list[Any]
     return file.getvalue(), [item for _, item in found.values()]
 
 
-def _tasks(task: Any, blocks: Blocks, work: Work, chunks: Blocks, dtype: type) -> Any:
+def _tasks(task: Any, blocks: Blocks, work: Work) -> Any:
     packed, arrays = pickled((blocks, work), da.Array)
     arrays = [array.rechunk(blocks) for array in arrays] or [da.zeros([*map(sum, blocks)], chunks=blocks)]
-    name, meta = f"maxent-{uuid.uuid4().hex}", np.empty((0,) * len(blocks), dtype)
+    name, meta = f"maxent-{uuid.uuid4().hex}", np.empty((0,) * len(blocks))
     shared = dask.delayed(packed, name=f"work-{name}")  # so that it goes to each worker once
-    return da.map_blocks(task, *arrays, packed=shared, name=name, chunks=chunks, meta=meta)
+    return da.map_blocks(task, *arrays, packed=shared, name=name, meta=meta)
 
 
 @dataclass
@@ -98,22 +102,24 @@ def _cells(*arrays: Any, packed: bytes, block_id: tuple[int, ...] = ()) -> Any:
     return np.concatenate([np.zeros(0), *_worked(arrays, packed, block_id)]).reshape(arrays[0].shape)
 
 
-def _results(*arrays: Any, packed: bytes, block_id: tuple[int, ...] = ()) -> Any:
-    results: list[Any] = []
-    for result in _worked(arrays, packed, block_id):
-        if results:
-            _fold(results[0], result)
-        results.append(result)
-    boxed = np.empty((1,) * len(block_id), object)
-    boxed[(0,) * len(block_id)] = results
-    return boxed
+def _results(*arrays: Any, packed: bytes, block_id: tuple[int, ...] = ()) -> list[Any]:
+    return _merged(_worked(arrays, packed, block_id))
 
 
-def _fold(first: Any, later: Any) -> None:
-    """Add a later chunk's `Readings` to the first's where they are of the same rows, so those are sent once."""
-    if isinstance(first, tuple):
-        for pair in zip(first, later, strict=True):
-            _fold(*pair)
-    for k, (place, rows) in enumerate(first if isinstance(first, list) else ()):
-        if np.array_equal(place, later[k][0]):
-            first[k], later[k] = (place, rows + later[k][1]), (slice(0), 0.0)
+def _merged(*parts: Iterable[Any]) -> list[Any]:
+    """The results end to end. `Readings` of the same rows are added to the first, so that those are sent once."""
+    firsts: dict[Any, list[Any]] = {}
+
+    def folded(result: Any, path: tuple[int, ...]) -> Any:
+        if type(result) is tuple:
+            return tuple(folded(part, (*path, k)) for k, part in enumerate(result))
+        if not isinstance(result, list):
+            return result
+        readings = list(result)
+        for k, (place, rows) in enumerate(result):
+            key = (place.start, place.stop) if isinstance(place, slice) else place.tobytes()
+            if (first := firsts.setdefault((path, k, key), readings)) is not readings:
+                first[k], readings[k] = (place, first[k][1] + rows), (slice(0), 0.0)
+        return readings
+
+    return [folded(result, ()) for part in parts for result in part]
