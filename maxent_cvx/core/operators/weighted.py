@@ -26,6 +26,10 @@ class Weighted(Operator):
     def rows(self) -> int:
         return self.sums.rows
 
+    @property
+    def entries(self) -> int:
+        return self.sums.entries
+
     def apply(self, cells: Floats) -> Floats:
         return self.sums.apply(self.weights * cells)
 
