@@ -9,7 +9,18 @@ from importlib.metadata import version
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-AREAS = ("fitting", "mixtures", "closed_forms", "conflicts", "analysis", "joint", "files", "segments", "records")
+AREAS = (
+    "fitting",
+    "mixtures",
+    "closed_forms",
+    "conflicts",
+    "analysis",
+    "joint",
+    "files",
+    "segments",
+    "records",
+    "large",
+)
 PACKAGES = ("numpy", "scipy", "cvxpy", "pot", "aequilibrae", "humanleague", "ipfn", "entropy-pooling")
 HEADING = "| Job | Ours | Against | Its time | Ratio | Target | Notes |\n" + "| --- " * 7 + "|"
 

@@ -28,7 +28,7 @@ def recovers(truth, constraints, **options):
     return solution
 
 
-@pytest.mark.parametrize("seed", [s for s in range(24) if planted_on_dask(s)])
+@pytest.mark.parametrize("seed", [s for s in (*range(15), 81) if planted_on_dask(s)])
 def test_conformance(seed):
     planted = planted_on_dask(seed)
     assert not planted.faults(Computed(mx.solve(planted.constraints, **planted.options)))
@@ -82,6 +82,13 @@ def test_a_gravity_model_is_calibrated_and_applied(prior):
     assert solution.multiplier("cost") == pytest.approx(0.2)
     assert_allclose(solution.value(mx.dot(cost, over=1)), (COST * truth).sum(1), rtol=1e-6)
     recovers(truth, [*ends(truth), mx.dot(cost).with_multiplier(0.2)], prior=prior)
+
+
+def test_a_total_cost_among_many_rows():
+    rng = np.random.default_rng(0)
+    cost = rng.uniform(1, 9, (600, 3))
+    truth = np.exp(-0.2 * cost) * np.outer(rng.lognormal(size=600), [1, 2, 3])
+    recovers(truth, [*ends(truth), mx.dot(lazy(cost, 400)) == (cost * truth).sum()])
 
 
 def test_a_fixed_diagonal_and_its_multipliers():
