@@ -14,9 +14,7 @@ from maxent_cvx.analysis.integers.lattice import (
     require_countable,
     round_instead,
 )
-from maxent_cvx.analysis.integers.relaxation import relax
-from maxent_cvx.analysis.integers.totals import best_over_totals, total_range
-from maxent_cvx.arrays import Floats
+from maxent_cvx.analysis.integers.totals import best_over_totals
 from maxent_cvx.core.certificate import Certificate, residual
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.presolve import presolve, use_known_total
@@ -44,22 +42,19 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
             f"can fall into a table, and those leave no choice of spread. Instead, {round_instead()}.",
             option="prior_sd",
         )
-    require_countable(
-        relaxed.answer.table, setting("integer", True), MAX_CELLS, f"Instead, {round_instead()}."
-    )
-    program, multipliers = _simplified(relaxed)
+    program, real = relaxed.program, relaxed.answer
+    require_countable(real.table, setting("integer", True), MAX_CELLS, f"Instead, {round_instead()}.")
+    for ray in filter(None, (*real.forcing, real.zero_rows)):
+        program = reduced_to_face(program, ray) or program
+    rewrite = presolve(program, [use_known_total])
+    program, budget = rewrite.program, SearchBudget(clock)
     lattice, form, units = lattice_of(statement, program, clock)
-    budget, real_total = SearchBudget(clock), relaxed.answer.table.total
+    multipliers = join(rewrite.carry(real.multipliers)) * units
     if program.own_scale:
-        totals = total_range(lattice, clock)
-        if statement.objective == "relative_shape" and totals[0] == 0 < totals[1]:
-            raise ModelError(
-                "With the objective 'relative_shape' the empty table would win in whole numbers, as it is certain "
-                f"for a total of 0. Add total() == a whole number: in real numbers it is {number(real_total)}."
-            )
-        best = best_over_totals(lattice, multipliers * units, real_total, totals, budget)
+        is_shape = statement.objective == "relative_shape"
+        best = best_over_totals(lattice, multipliers, real.table.total, budget, is_shape=is_shape)
     else:
-        best = whole_optimum(lattice, relax(lattice, multipliers * units, clock), budget)
+        best = whole_optimum(lattice, multipliers, budget)
     if best.counts is None:
         raise _not_found() if best.gap else _no_table(statement)
 
@@ -72,17 +67,8 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
         )
     gap, note = best.gap / max(table.total, 1), _note(best, program)
     certificate = Certificate(violation, math.nan, gap, tol, note, proved_optimal=not best.gap)
-    answer = Answer(table, tuple(np.zeros(block.rows) for block in program.blocks), real=relaxed.answer)
+    answer = Answer(table, tuple(np.zeros(block.rows) for block in program.blocks), real=real)
     return replace(relaxed, answer=answer, method="integer", certificate=certificate, cross_check=None)
-
-
-def _simplified(relaxed: Outcome) -> tuple[Program, Floats]:
-    """The program without the cells that are proved empty and with any known total put in, and its multipliers."""
-    program, answer = relaxed.program, relaxed.answer
-    for ray in filter(None, (*answer.forcing, answer.zero_rows)):
-        program = reduced_to_face(program, ray) or program
-    rewrite = presolve(program, [use_known_total])
-    return rewrite.program, join(rewrite.carry(answer.multipliers))
 
 
 def _note(best: Incumbent, program: Program) -> str:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice, round_instead
-from maxent_cvx.analysis.integers.relaxation import Relaxation
-from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Breakpoints, Segments
+from maxent_cvx.analysis.integers.relaxation import relax
+from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Segments, breakpoints
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import TIE
@@ -60,18 +60,25 @@ class Incumbent:
     branched: bool = False
 
 
-def whole_optimum(lattice: Lattice, relaxation: Relaxation | None, budget: SearchBudget) -> Incumbent:
+def whole_optimum(lattice: Lattice, multipliers: Floats, budget: SearchBudget) -> Incumbent:
+    relaxation = relax(lattice, multipliers, budget.clock)
     if relaxation is None or not (relaxation.counts % 1).any():
         return Incumbent(None if relaxation is None else relaxation.counts)
-    _require_within_limit(lattice)
+    if (free := np.count_nonzero(lattice.polytope.lower < lattice.polytope.upper)) > MAX_MIXED_CELLS:
+        raise ModelError(
+            "In whole numbers these constraints need a mixed-integer solver, whose limit is "
+            f"{MAX_MIXED_CELLS:,} free cells, and this table has {free:,}. Keep to row, column, total and cell "
+            f"constraints on two axes, or {round_instead()}.",
+            option="integer",
+        )
     base, best = np.rint(relaxation.counts), None
     reach, cutoff, bound = np.full(len(base), 2), 0.0, 0.0
     while budget.left > 0 and reach.max() <= MAX_REACH:
         # Costs are exact within each column's reach and too low beyond, so an optimum within is true.
-        points = Breakpoints.none()
+        points = []
         for width in np.unique(reach).tolist():
             some = np.flatnonzero(reach == width)
-            points = points.adding(lattice.polytope, some, base[some, None] + np.arange(1 - width, width))
+            points.append(breakpoints(lattice.polytope, some, base[some, None] + np.arange(1 - width, width)))
         segments = Segments(lattice, points, base, relaxation.multipliers)
         costs = segments.costs(np.log(np.where(segments.rising, segments.start + 1, segments.end)))
         prices = np.maximum(costs[: len(segments.start)], TIE * COST_SCALE)
@@ -100,17 +107,6 @@ def whole_optimum(lattice: Lattice, relaxation: Relaxation | None, budget: Searc
     if best is None:
         return Incumbent(None, 0.0 if bound == np.inf else np.inf)
     return Incumbent(best, max(lattice.change(relaxation.counts, best) - bound / COST_SCALE, 0.0), True)
-
-
-def _require_within_limit(lattice: Lattice) -> None:
-    free = np.count_nonzero(lattice.polytope.lower < lattice.polytope.upper)
-    if free > MAX_MIXED_CELLS:
-        raise ModelError(
-            "In whole numbers these constraints need a mixed-integer solver, whose limit is "
-            f"{MAX_MIXED_CELLS:,} free cells, and this table has {free:,}. Keep to row, column, total and cell "
-            f"constraints on two axes, or {round_instead()}.",
-            option="integer",
-        )
 
 
 def _cutoff_for(prices: Floats, steps: int) -> float:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.core.chunks import EVERYTHING
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.standard_form import Polytope, StandardForm, standard_form
 from maxent_cvx.core.tables import Table
@@ -41,9 +43,10 @@ class Lattice:
         """ln(q·exp(−Aᵀλ)). At these prices, a column's k-th unit costs w·(ln k − its log rate)."""
         return np.asarray(self.log_prior - self.columns @ multipliers / self.weights)
 
-    def best_counts(self, log_rates: Floats) -> Floats:
+    def best_counts(self, log_rates: Floats, columns: Ints | slice = EVERYTHING) -> Floats:
         """Each column's best count on its own, which is the mode of a Poisson law."""
-        return modes(log_rates, self.polytope.lower, self.polytope.upper)
+        modes = np.floor(np.exp(np.minimum(log_rates, math.log(MAX_COUNT))))
+        return np.minimum(np.maximum(modes, self.polytope.lower[columns]), self.polytope.upper[columns])
 
     def change(self, start: Floats, end: Floats) -> float:
         """The objective at `end` less that at `start`, where ln x! is joined by straight lines."""
@@ -58,15 +61,11 @@ class Lattice:
         return replace(self, polytope=new, blocks=(*self.blocks, slice(count, count + 1)))
 
 
-def modes(log_rates: Floats, lower: Floats, upper: Floats) -> Floats:
-    return np.clip(np.floor(np.exp(np.minimum(log_rates, math.log(MAX_COUNT)))), lower, upper)
-
-
-def log_factorial_ratio(top: Floats, bottom: Floats) -> Floats:
+def log_factorial_ratio(top: Any, bottom: Any) -> Any:
     """ln(top! / bottom!). Stirling's series keeps the digits that two large logarithms would cancel."""
     a, b = top + 1, bottom + 1
     series = (b - 0.5) * np.log1p((a - b) / b) + (a - b) * (np.log(a) - 1) + (1 / a - 1 / b) / 12
-    return np.asarray(np.where(np.minimum(a, b) > 1e4, series, gammaln(a) - gammaln(b)))
+    return np.where(np.minimum(a, b) > 1e4, series, gammaln(a) - gammaln(b))[()]
 
 
 def round_inwards(low: Floats, high: Floats) -> tuple[Floats, Floats]:

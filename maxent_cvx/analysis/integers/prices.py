@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from maxent_cvx.analysis.integers.lattice import Lattice, modes
-from maxent_cvx.arrays import Floats
+from maxent_cvx.analysis.integers.lattice import Lattice
+from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.solvers.control import Clock
 
 SWEEPS = 30
@@ -19,65 +19,49 @@ def good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> tuple[Flo
 
     They only shorten the linear programs' work, so a little noise may keep tied cells from moving as one.
     """
-    clock.check()
-    multipliers = multipliers.copy()
-    blocks = [_RowBlock(lattice, rows) for rows in lattice.blocks]
+    multipliers, blocks = (
+        multipliers.copy(),
+        [lattice.polytope.matrix[rows].tocoo() for rows in lattice.blocks],
+    )
     log_rates, least = lattice.log_rates(multipliers), np.inf
     noise = np.random.default_rng(0).uniform(-NOISE, NOISE, len(log_rates))
     noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
     log_rates += noise / (lattice.best_counts(log_rates) + 1)
     for _ in range(SWEEPS):
         missing = 0.0
-        for block in blocks:
+        for rows, entries in zip(lattice.blocks, blocks, strict=True):
             clock.check()
-            missing += block.reprice(multipliers, log_rates)
+            missing += _reprice(lattice, rows, entries, multipliers[rows], log_rates)
         if missing == 0 or missing > 0.95 * least:
             break
         least = missing
     return multipliers, lattice.best_counts(log_rates)
 
 
-class _RowBlock:
-    def __init__(self, lattice: Lattice, rows: slice) -> None:
-        polytope = lattice.polytope
-        entries = polytope.matrix[rows].tocoo()
-        self.rows, self.low, self.high = rows, polytope.low[rows], polytope.high[rows]
-        self.row, self.column, self.coefficients = entries.row, entries.col, entries.data
-        self.overlap = np.bincount(self.column).max(initial=1)  # each row takes only its share of a step
-        self.slopes = self.coefficients / lattice.weights[self.column]
-        self.lower, self.upper = polytope.lower[self.column], polytope.upper[self.column]
+def _reprice(lattice: Lattice, rows: slice, entries: Sparse, own: Floats, log_rates: Floats) -> float:
+    """Move each row's own multiplier, in place, towards where it meets its bound. Returns the miss before."""
+    row, column, low, high = entries.row, entries.col, lattice.polytope.low[rows], lattice.polytope.high[rows]
+    slopes, counts = entries.data / lattice.weights[column], lattice.best_counts(log_rates[column], column)
+    value = np.bincount(row, entries.data * counts, len(own))
+    excess = value - active_bounds(own, value, low, high)
+    stiffness = np.bincount(row, entries.data * slopes * counts, len(own))
+    near, far = np.zeros(len(own)), OVERSHOOT * excess / np.maximum(stiffness + np.abs(excess), 1)
+    # The multiplier of an inequality stops at 0, where its target changes.
+    far = np.where((low < high) & (own * (own + far) < 0), -own, far)
 
-    def reprice(self, multipliers: Floats, log_rates: Floats) -> float:
-        """Move each row's multiplier, in place, towards where it meets its bound. Returns the miss before."""
-        own, start = multipliers[self.rows], log_rates[self.column]
-        counts = modes(start, self.lower, self.upper)
-        value = self._sums(self.coefficients * counts)
-        target = active_bounds(own, value, self.low, self.high)
-        direction, miss = np.sign(value - target), np.abs(value - target)
+    def changes(step: Floats, some: Ints | slice) -> Floats:
+        rates = log_rates[column[some]] - slopes[some] * step[row[some]]
+        return entries.data[some] * (lattice.best_counts(rates, column[some]) - counts[some])
 
-        # The multiplier of an inequality stops at 0, where its target changes.
-        limit = np.where((self.low < self.high) & (own * direction < 0), np.abs(own), np.inf)
-        stiffness = self._sums(self.coefficients * self.slopes * counts)
-        near, far = np.zeros(len(own)), np.minimum(OVERSHOOT * miss / np.maximum(stiffness + miss, 1), limit)
-        # Few counts change within that reach, and bisection reads only those.
-        slopes = self.slopes * direction[self.row]
-        some = np.flatnonzero(modes(start - slopes * far[self.row], self.lower, self.upper) != counts)
-        row, coefficients, lower, upper = (
-            a[some] for a in (self.row, self.coefficients, self.lower, self.upper)
-        )
-        start, slopes, counts = start[some], slopes[some], counts[some]
-        for _ in range(HALVINGS):
-            middle = (near + far) / 2
-            change = coefficients * (modes(start - slopes * middle[row], lower, upper) - counts)
-            remainder = miss + direction * np.bincount(row, change, len(miss))
-            near, far = np.where(remainder >= 0, middle, near), np.where(remainder <= 0, middle, far)
-        step = direction * near / self.overlap
-        multipliers[self.rows] += step
-        np.subtract.at(log_rates, self.column, self.slopes * step[self.row])
-        return float(miss.sum())
-
-    def _sums(self, terms: Floats) -> Floats:
-        return np.bincount(self.row, terms, len(self.low)).astype(float, copy=False)
+    some = np.flatnonzero(changes(far, slice(None)))  # bisection reads only these few
+    for _ in range(HALVINGS):
+        middle = (near + far) / 2
+        left = excess * (excess + np.bincount(row[some], changes(middle, some), len(own)))
+        near, far = np.where(left >= 0, middle, near), np.where(left <= 0, middle, far)
+    step = near / np.bincount(column).max(initial=1)  # rows that overlap each take a share of their step
+    own += step
+    np.subtract.at(log_rates, column, slopes * step[row])
+    return float(np.abs(excess).sum())
 
 
 def active_bounds(multipliers: Floats, values: Floats, low: Floats, high: Floats) -> Floats:

@@ -7,14 +7,15 @@ are those of a flow, the optimum is a vertex in whole numbers.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice, round_instead
 from maxent_cvx.analysis.integers.prices import good_start
-from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Breakpoints, Segments
+from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Segments, breakpoints
 from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import EPSILON, ROUNDING, TIE, UNIT_ROUND_OFF, WHOLE
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.solvers.control import Clock
@@ -24,8 +25,7 @@ FIRST_PER_ROW = 6
 MAX_ROUNDS = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Relaxation:
+class Relaxation(NamedTuple):
     counts: Floats
     multipliers: Floats
 
@@ -35,21 +35,29 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | N
     rows = lattice.polytope
     multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
     multipliers, base = good_start(lattice, multipliers, clock)
-    clock.check()
-    per_row, points = FIRST_PER_ROW, Breakpoints.none()
+    per_row, points, listed = FIRST_PER_ROW, [], np.zeros(len(base), bool)
     entering = _cheapest(lattice, base, multipliers, per_row)
     for _ in range(MAX_ROUNDS):
         clock.check()
-        points = points.adding(rows, np.flatnonzero(entering), base[entering, None] + (-1, 0, 1))
-        listed = np.bincount(points.columns, minlength=len(base)) > 0
-        found = _solve(lattice, points, base, multipliers, clock)
-        if found is None:
+        points.append(breakpoints(rows, np.flatnonzero(entering), base[entering, None] + (-1, 0, 1)))
+        listed |= entering
+        segments = Segments(lattice, points, base, multipliers)
+        # A long segment is charged as its middle unit, and an endless one enough to keep the program bounded.
+        endless = np.maximum(np.log(2 * segments.start + 2), segments.log_rates + 1)
+        middle = np.log((segments.start + segments.end + 1) / 2)
+        costs = segments.costs(np.where(np.isinf(segments.end), endless, middle))
+        optimum = LinearSolver(segments.polytope, clock, rescale=False, **HIGHS_OPTIONS).minimise(costs)
+        if optimum.status == "infeasible":
             if (listed | (rows.lower == rows.upper)).all():
                 return None
             per_row *= 3
             entering = _cheapest(lattice, base, multipliers, per_row) & ~listed
             continue
-        unsettled = _unsettled(lattice, found)
+        if optimum.status != "optimal":
+            break
+        found = _cleaned(rows, segments.counts(optimum.point), multipliers + optimum.duals / COST_SCALE)
+        round_off = ROUNDING * (np.abs(lattice.log_prior) + abs(lattice.columns) @ np.abs(found.multipliers))
+        unsettled = np.minimum(*_step_costs(lattice, *found)) < -TIE - round_off
         if not unsettled.any():
             return found
         moved = np.flatnonzero(listed & (unsettled | (found.counts != base)))
@@ -57,37 +65,19 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | N
         # Far from its best, a column gets there by steps of at most a doubling.
         now = base[moved]
         wanted = np.minimum(lattice.best_counts(lattice.log_rates(multipliers))[moved], 2 * now + 1)
-        points = points.adding(rows, moved, np.column_stack([now, wanted, np.floor((wanted + now) / 2)]))
+        points.append(breakpoints(rows, moved, np.column_stack([now, wanted, np.floor((wanted + now) / 2)])))
         entering = unsettled & (listed | _cheapest(lattice, base, multipliers, per_row))
-    raise _unsolved()
-
-
-def _unsolved() -> ConvergenceError:
-    return ConvergenceError(
+    raise ConvergenceError(
         f"The linear programs for whole numbers did not settle. Instead, {round_instead()}."
     )
 
 
-def _solve(
-    lattice: Lattice, points: Breakpoints, base: Floats, multipliers: Floats, clock: Clock
-) -> Relaxation | None:
-    segments = Segments(lattice, points, base, multipliers)
-    # A long segment is charged as its middle unit, and an endless one enough to keep the program bounded.
-    endless = np.maximum(np.log(2 * segments.start + 2), segments.log_rates + 1)
-    middle = np.log((segments.start + segments.end + 1) / 2)
-    costs = segments.costs(np.where(np.isinf(segments.end), endless, middle))
-    optimum = LinearSolver(segments.polytope, clock, rescale=False, **HIGHS_OPTIONS).minimise(costs)
-    if optimum.status == "infeasible":
-        return None
-    if optimum.status != "optimal":
-        raise _unsolved()
-    counts = segments.counts(optimum.point)
+def _cleaned(rows: Polytope, counts: Floats, multipliers: Floats) -> Relaxation:
+    """Without the solver's round-off: near-whole counts are whole, and a slack row has no multiplier."""
     counts = np.where(np.abs(counts - np.rint(counts)) <= WHOLE, np.rint(counts), counts)
-    rows = lattice.polytope
     values, round_off = rows.matrix @ counts, UNIT_ROUND_OFF + EPSILON * (abs(rows.matrix) @ counts)
     at_low, at_high = values <= rows.low + round_off, values >= rows.high - round_off
     exact = rows.low == rows.high
-    multipliers = multipliers + optimum.duals / COST_SCALE
     return Relaxation(counts, _with_valid_signs(multipliers, at_low | exact, at_high | exact))
 
 
@@ -101,11 +91,6 @@ def _step_costs(lattice: Lattice, counts: Floats, multipliers: Floats) -> tuple[
     more = np.where(counts < rows.upper, np.log(np.floor(counts) + 1) - log_rates, np.inf)
     less = np.where(counts > rows.lower, log_rates - np.log(np.maximum(np.ceil(counts), 1)), np.inf)
     return more, less
-
-
-def _unsettled(lattice: Lattice, found: Relaxation) -> Bools:
-    round_off = ROUNDING * (np.abs(lattice.log_prior) + abs(lattice.columns) @ np.abs(found.multipliers))
-    return np.asarray(np.minimum(*_step_costs(lattice, found.counts, found.multipliers)) < -TIE - round_off)
 
 
 def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: int) -> Bools:

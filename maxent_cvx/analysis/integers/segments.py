@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
@@ -20,28 +18,11 @@ HIGHS_OPTIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Breakpoints:
-    """The counts at which each column's cost per unit changes, sorted by column and then by count."""
-
-    columns: Ints
-    counts: Floats
-
-    @staticmethod
-    def none() -> Breakpoints:
-        return Breakpoints(np.zeros(0, np.intp), np.zeros(0))
-
-    def adding(self, polytope: Polytope, columns: Ints, counts: Floats) -> Breakpoints:
-        """With a row of new counts for each of these columns, and their bounds."""
-        lower, upper = polytope.lower[columns, None], polytope.upper[columns, None]
-        counts = np.hstack([lower, np.clip(counts, lower, upper), upper])
-        owners = np.concatenate([self.columns, columns.repeat(counts.shape[1])])
-        counts = np.concatenate([self.counts, counts.ravel()])
-        order = np.lexsort((counts, owners))
-        owners, counts = owners[order], counts[order]
-        new = np.ones(len(order), dtype=bool)
-        new[1:] = (owners[1:] != owners[:-1]) | (counts[1:] != counts[:-1])
-        return Breakpoints(owners[new], counts[new])
+def breakpoints(polytope: Polytope, columns: Ints, counts: Floats) -> Floats:
+    """A row of counts for each of these columns, and their bounds, as a list of (column, count)."""
+    lower, upper = polytope.lower[columns, None], polytope.upper[columns, None]
+    counts = np.hstack([lower, np.clip(counts, lower, upper), upper])
+    return np.column_stack([columns.repeat(counts.shape[1]), counts.ravel()])
 
 
 class Segments:
@@ -51,10 +32,15 @@ class Segments:
     polytope's last columns are the slacks of the inequalities, which carry what that takes out.
     """
 
-    def __init__(self, lattice: Lattice, points: Breakpoints, base: Floats, multipliers: Floats) -> None:
-        inside = points.columns[1:] == points.columns[:-1]
-        self._owners = points.columns[1:][inside]
-        self.start, self.end = points.counts[:-1][inside], points.counts[1:][inside]
+    def __init__(self, lattice: Lattice, points: list[Floats], base: Floats, multipliers: Floats) -> None:
+        listed = np.concatenate(points)
+        columns, counts = listed[np.lexsort(listed.T[::-1])].T
+        inside = (columns[1:] == columns[:-1]) & (counts[1:] != counts[:-1])
+        self._owners, self.start, self.end = (
+            columns[1:][inside].astype(int),
+            counts[:-1][inside],
+            counts[1:][inside],
+        )
         self.rising = self.start >= base[self._owners]
         self.log_rates = lattice.log_rates(multipliers)[self._owners]
         self._base, self._signs = base, np.where(self.rising, 1.0, -1.0)

@@ -15,49 +15,32 @@ import numpy as np
 
 from maxent_cvx.analysis.integers.branching import Incumbent, SearchBudget, whole_optimum
 from maxent_cvx.analysis.integers.lattice import MAX_COUNT, Lattice, log_factorial_ratio
-from maxent_cvx.analysis.integers.relaxation import relax
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import TIE
-from maxent_cvx.errors import ModelError
+from maxent_cvx.errors import ModelError, number
 from maxent_cvx.solvers.control import Clock, OutOfTime
 from maxent_cvx.solvers.highs import LinearSolver
 
 MAX_INTERVALS = 1000
 
 
-def total_range(lattice: Lattice, clock: Clock) -> tuple[float, float]:
-    """Whole numbers between which the total lies. They cross if there are none."""
-    solver = LinearSolver(lattice.polytope, clock)
-    least, most = (sign * solver.minimise(sign * lattice.weights).value for sign in (1, -1))
-    if not most <= MAX_COUNT:
-        raise ModelError(
-            "Whole numbers need a limit on the total to search within, and the constraints give none. "
-            "Add total() == a number, or total() <= one."
-        )
-    return float(np.rint(least)), float(np.rint(most))  # which HiGHS's own round-off cannot make too narrow
-
-
 def best_over_totals(
-    lattice: Lattice,
-    multipliers: Floats,
-    real_total: float,
-    totals: tuple[float, float],
-    budget: SearchBudget,
+    lattice: Lattice, multipliers: Floats, real_total: float, budget: SearchBudget, *, is_shape: bool
 ) -> Incumbent:
     """Ties take the largest total. The objective is measured from that of the first table found."""
-    waiting, branched = [(-np.inf, *totals)], False
+    waiting, branched = [(-np.inf, *_total_range(lattice, real_total, budget.clock, is_shape))], False
     best, best_total, least, unsettled, solved = None, 0.0, 0.0, np.inf, 0
     while waiting:
         bound, low, high = heapq.heappop(waiting)
         if low > high or (best is not None and not _beats(bound - least, high, best_total)):
             continue
-        slope = _log_ratio(high, low) / (high - low) if high > low else math.log(high + 1)
+        slope = log_factorial_ratio(high, low) / (high - low) if high > low else math.log(high + 1)
         part, found = lattice.with_total(low, high), Incumbent(None, np.inf)
         part = replace(part, log_prior=part.log_prior + slope)
         if solved < MAX_INTERVALS:
             solved, start = solved + 1, np.append(multipliers, slope - math.log(max(real_total, 1)))
             try:
-                found = whole_optimum(part, relax(part, start, budget.clock), budget)
+                found = whole_optimum(part, start, budget)
             except OutOfTime:
                 solved = MAX_INTERVALS
         branched |= found.branched
@@ -65,20 +48,37 @@ def best_over_totals(
             unsettled = min(unsettled, bound if found.gap else np.inf)
             continue
         total = float(lattice.weights @ found.counts)
-        change = 0.0 if best is None else lattice.change(best, found.counts) - _log_ratio(total, best_total)
+        change = (
+            0.0
+            if best is None
+            else lattice.change(best, found.counts) - log_factorial_ratio(total, best_total)
+        )
         if found.gap:
             unsettled = min(unsettled, least + change - found.gap)
-        bound = least + change - found.gap - (slope * (total - low) - _log_ratio(total, low))
+        bound = least + change - found.gap - (slope * (total - low) - log_factorial_ratio(total, low))
         if best is None or _beats(change, total, best_total):
             best, best_total, least = found.counts, total, least + change
         heapq.heappush(waiting, (bound, low, total - 1))
         heapq.heappush(waiting, (bound, total + 1, high))
-    return Incumbent(best, max(least - unsettled, 0.0), branched)
+    return Incumbent(best, float(max(least - unsettled, 0)), branched)
+
+
+def _total_range(lattice: Lattice, real_total: float, clock: Clock, is_shape: bool) -> Floats:
+    """Whole numbers between which the total lies, which HiGHS's round-off cannot narrow. They may cross."""
+    solver = LinearSolver(lattice.polytope, clock)
+    least, most = ends = np.rint([sign * solver.minimise(sign * lattice.weights).value for sign in (1, -1)])
+    if not most <= MAX_COUNT:
+        raise ModelError(
+            "Whole numbers need a limit on the total to search within, and the constraints give none. "
+            "Add total() == a number, or total() <= one."
+        )
+    if is_shape and least == 0 < most:
+        raise ModelError(
+            "With the objective 'relative_shape' the empty table would win in whole numbers, as it is certain "
+            f"for a total of 0. Add total() == a whole number: in real numbers it is {number(real_total)}."
+        )
+    return ends
 
 
 def _beats(change: float, total: float, best_total: float) -> bool:
     return change < -TIE or (change <= TIE and total > best_total)
-
-
-def _log_ratio(top: float, bottom: float) -> float:
-    return float(log_factorial_ratio(np.array(top), np.array(bottom)))
