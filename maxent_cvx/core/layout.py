@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Ints, Sparse
-from maxent_cvx.limits import require_storable
+from maxent_cvx.limits import MAX_STORED_CELLS, require_storable
 
 Axes = tuple[int, ...]  # positions of axes, rising
 Coords = tuple[Ints, ...]  # where some cells lie on each axis
@@ -55,8 +55,9 @@ class Layout(ABC):
         return self.size if axes == self.all_axes else math.prod([self.shape[axis] for axis in axes])
 
     def require_storable(self) -> None:
-        remedy = "Ask for its parts with solution.value(...), or use a sparse prior."
-        require_storable(self.size, f"A {shape_text(self.shape)} table", remedy)
+        if self.size > MAX_STORED_CELLS:
+            remedy = "Ask for its parts with solution.value(...), or use a sparse prior."
+            require_storable(self.size, f"A {shape_text(self.shape)} table", remedy)
 
     def require_in_memory(self, what: str, remedy: str = "") -> None:  # noqa: B027
         """Refuse, by name, what a table on Dask cannot have."""

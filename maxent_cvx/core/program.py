@@ -128,7 +128,7 @@ class Program:
     def weight(self) -> int:
         """About how many numbers a pass reads for each cell, in units of a plain pass."""
         sources = {term.source for block in self.blocks for term in block.operator.terms}
-        return min(4 + sum(source.rows for source in sources if source.is_dense), 64)
+        return min(2 + sum(source.rows for source in sources if source.is_dense), 32)
 
     def is_impossible(self, positions: Ints | None) -> Bools:
         """Which of these cells, or of all, the prior or a bound holds at zero."""

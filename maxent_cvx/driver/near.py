@@ -17,6 +17,7 @@ from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.core.tolerances import LEAST_MOVES, UNMOVED
 from maxent_cvx.driver.search import SolveLoop, Task, search
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
+from maxent_cvx.options import setting
 from maxent_cvx.solvers import conic, dual
 from maxent_cvx.solvers.control import Declined, OutOfTime
 
@@ -49,6 +50,8 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
                 return replace(outcome, certificate=replace(outcome.certificate, moves=moves))
     loop = SolveLoop(task, program)
     loop.screen()
+    remedy = f"Give {setting('prior_sd')}, which weighs the measurements against the prior."
+    program.layout.require_in_memory("Plain near, where more must move than the totals of margins,", remedy)
     return (
         loop.first(lambda: _by_conic(loop) if program.custom else _by_dual(loop), "least-squares")
         or loop.give_up()

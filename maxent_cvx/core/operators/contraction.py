@@ -66,6 +66,8 @@ class Contraction(Operator):
 
             return np.concatenate(in_slabs(gathered, (layout.size, self.width)))
         order = (*self.zone_axes, *self.over)
+        if (*self.over, *self.zone_axes) == layout.all_axes:  # this product is in the table's order already
+            return np.ravel(self._factor.T @ by_zone.T)
         cells = (by_zone @ self._factor).reshape([layout.shape[axis] for axis in order])
         return np.ravel(cells.transpose(np.argsort(order)))
 

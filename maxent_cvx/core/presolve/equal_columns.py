@@ -32,8 +32,9 @@ def merge_equal_columns(program: Program) -> Rewrite | None:
         layout.all_axes,
         key=lambda k: (all(k not in (s.axes or s.zone_axes or ()) for s in sources), layout.shape[k]),
     )
-    classes = _classes(layout, axis, sources)
-    if classes is None or (multiples := _multiples(program)) is None:
+    if any(axis in (s.axes or s.zone_axes or ()) for s in sources):
+        return None
+    if (multiples := _multiples(program)) is None or (classes := _classes(layout, axis, sources)) is None:
         return None
     codes, count = classes
     members = np.empty(count, np.intp)

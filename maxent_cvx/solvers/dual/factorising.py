@@ -71,13 +71,13 @@ def sparse_solver(matrix: Sparse, ridge: Floats, free: Bools, null_vector: Float
         options = {"SymmetricMode": True}
         return _placed(splu(scaled.T, "MMD_AT_PLUS_A", 0, options=options).solve, rows, scale)
     is_long = np.diff(scaled.indptr) > np.sqrt(10 * len(rows))
-    if null_vector is not None and not is_long.any():
-        return _placed(_multigrid(scaled, null_vector[rows] / scale), rows, scale)
     short = np.flatnonzero(~is_long)
     order = np.append(
         short[reverse_cuthill_mckee(scaled[short][:, short], symmetric_mode=True)], np.flatnonzero(is_long)
     )
-    banded = scaled[order][:, order]
+    banded = scaled[order][:, order]  # neighbours are now close in memory too
+    if null_vector is not None and not is_long.any():
+        return _placed(_multigrid(banded, (null_vector[rows] / scale)[order]), rows[order], scale[order])
     if (np.arange(len(rows)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])).sum() > MOST_FILL:
         return None
     return _placed(splu(banded.T, "NATURAL", 0).solve, rows[order], scale[order])
@@ -111,7 +111,12 @@ def _multigrid(matrix: Sparse, null_vector: Floats) -> Solve:
     compact = sparse.csr_array((matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)))
     smoothing = ("jacobi", {"weighting": "local"})  # the default estimates a spectral radius at random
     levels = pyamg.smoothed_aggregation_solver(
-        compact, null_vector[:, None], smooth=smoothing, improve_candidates=None, max_coarse=300
+        compact,
+        null_vector[:, None],
+        smooth=smoothing,
+        improve_candidates=None,
+        strength=("symmetric", {"theta": 0.03}),
+        max_coarse=300,
     )
     return levels.aspreconditioner().matvec  # type: ignore[no-any-return]
 

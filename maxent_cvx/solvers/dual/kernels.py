@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -99,8 +100,10 @@ class TensorKernel(Kernel):
         stack, other = self._stack, 1 - k
         weights = self._reordered(factors[other], self._axes[other], self._orders[other])
         weights = weights.reshape(len(stack), -1)
-        product = "sab,sb->sa" if k == self._is_second else "sab,sa->sb"
-        parts = in_slabs(lambda slab: np.einsum(product, stack[slab], weights[slab]), stack.shape, CHUNK)
+        matrices = stack if k == self._is_second else stack.transpose(0, 2, 1)
+        # BLAS is quicker on a large matrix, but is called once for each.
+        product = np.matvec if stack[0].size > 1000 else partial(np.einsum, "sab,sb->sa")
+        parts = in_slabs(lambda slab: product(matrices[slab], weights[slab]), stack.shape, 2 * CHUNK)
         return factors[k] * self._reordered(np.concatenate(parts), self._orders[k], self._axes[k])
 
     def _reordered(self, values: Floats, axes: Axes, order: Axes) -> Floats:

@@ -98,7 +98,7 @@ def _costs(stack: Stack) -> tuple[bool, int]:
     rows, cells, sources = stack.count, max(stack.layout.size, 1), stack.sources.operators
     # A cell in k rows links up to k² pairs of them.
     if rows > DIRECT_UP_TO or (rows > 500 and sum(s.entries for s in sources) ** 2 / cells < rows**2 / 50):
-        return False, 100
+        return False, 45
     entries = sum(source.entries for source in sources if not source.has_small_gram)
     direct = rows**3 / 50 + 15 * rows**2 + entries * (20 + 3 * entries / cells)  # roughly, in nanoseconds
     iteration = 30_000 * len(sources) + (3 * entries + 3 * cells if entries else min(cells, rows**2))

@@ -26,10 +26,9 @@ def scale(
         start = rough.multipliers if math.isfinite(rough.total) else start
     # Wait about as long as the Newton steps that would take over.
     rows, is_small = len(start), program.layout.size < SMALL
-    patience, pause = (
-        Patience(8 if is_small and rows <= 200 else 20 if rows <= 1000 else 150),
-        Patience(FIRST_PAUSE),
-    )
+    is_thin = len(start) ** 2 > 1000 * program.layout.size  # scaling spreads news along a mesh only slowly
+    patience = Patience(8 if is_small and rows <= 200 else 10 if is_thin else 20 if rows <= 1000 else 150)
+    pause = Patience(FIRST_PAUSE)
     point = best = marked = start
     last_error, is_mixing, flat = math.inf, not is_small, 0
     while True:

@@ -65,21 +65,25 @@ class Sweeper:
             rising = ahead[k] if ahead else kernels[0].sums(k, factors)
             falling = kernels[1].sums(k, [_inverse(factor) for factor in factors]) if kernels[1:] else None
             for member in block.members:
-                rows, up = member.rows, np.maximum(member.read(rising), TINY)
-                down = None if falling is None else np.maximum(member.read(falling), TINY)
-                low = self.bounds.low[rows]
-                step = scaling_step(
-                    start[rows], up, down, low, low if self.is_exact else self.bounds.high[rows]
-                )
-                np.add(start[rows], step, out=multipliers[rows])
-                ratio = np.exp(-step)
-                sizes[rows] = up * ratio if down is None else up * ratio + down / ratio
+                rows, up, low = member.rows, member.read(rising), self.bounds.low[member.rows]
+                if self.is_exact and falling is None:  # the commonest case, in the fewest operations
+                    sizes[rows], ratio = low, low / up
+                    np.subtract(start[rows], np.log(ratio), out=multipliers[rows])
+                else:
+                    up, down = (
+                        np.maximum(up, TINY),
+                        None if falling is None else np.maximum(member.read(falling), TINY),
+                    )
+                    step = scaling_step(
+                        start[rows], up, down, low, low if self.is_exact else self.bounds.high[rows]
+                    )
+                    multipliers[rows], ratio = start[rows] + step, np.exp(-step)
+                    sizes[rows] = up * ratio if down is None else up * ratio + down / ratio
                 ratio = member.spread(ratio)
                 rising, factors[k] = rising * ratio, factors[k] * ratio
                 falling = None if falling is None else falling / ratio
         total = float((rising if falling is None else rising + falling).sum())
-        # A row that wants more, but has nothing to scale, ends the sweeps.
-        is_sound = np.abs(multipliers - start).max() < LARGEST_LOG and math.isfinite(total)
+        is_sound = math.isfinite(total + multipliers.dot(multipliers))
         self._last = (multipliers, factors) if is_sound and not self.is_bounded else None
         return Sweep(multipliers, sizes, total if is_sound else math.nan)
 
