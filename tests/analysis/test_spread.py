@@ -89,6 +89,14 @@ def test_only_binding_constraints_count(shape, iterate, monkeypatch):
     assert fitted.std(mx.cells(asked.reshape(shape))) == pytest.approx(np.sqrt(variances[asked]), abs=1e-7)
 
 
+def test_many_sparse_sums_that_all_overlap():
+    rng = np.random.default_rng(4)
+    prior, routes = rng.uniform(50, 150, 400), np.zeros((60, 400))
+    routes[rng.integers(0, 60, (3, 400)), np.arange(400)] = 1
+    fitted = mx.solve([mx.linear(sparse.csr_array(routes)) == 1.1 * routes @ prior], prior=prior)
+    assert fitted.std(mx.cells()) == pytest.approx(np.sqrt(covariance(fitted.values, routes).diagonal()))
+
+
 def test_a_free_total_against_the_exact_count_of_realisations():
     load = 6000
     shared = np.arange(load + 1)

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import maxent_cvx as mx
 from benchmarks.harness import peak_bytes
+from maxent_cvx.core.operators import Contraction
 from maxent_cvx.solvers import analytic
+from maxent_cvx.solvers.control import Declined
 
 
 def closed(constraints, **options):
@@ -108,3 +110,18 @@ def test_shares_of_the_cells_themselves_leave_the_prior_alone():
 def test_multiples_of_a_shape_tie_and_the_largest_is_taken():
     solution = closed([mx.row_sum() <= [6, 70]], prior=[[1, 2], [3, 4]], objective="relative_shape")
     assert_allclose(solution.values, [[2, 4], [6, 8]], rtol=1e-13)
+
+
+def test_bounds_that_leave_the_leader_too_much_have_no_closed_form():
+    problem = mx.Problem([mx.row_sum() <= [9, 1], mx.col_sum() <= [9, 1], mx.diagonal() == 0])
+    assert "to bind" in analytic.solve(problem._statement.program).reason
+    assert_allclose(problem.solve().values, [[0, 1], [1, 0]], atol=1e-8)
+
+
+@pytest.mark.parametrize("prior", [None, 1 - np.eye(4)])
+def test_sums_that_keep_an_axis_are_never_written_out(prior, monkeypatch):
+    known = [mx.row_sum() == 6, mx.col_sum() == 6, mx.dot(np.arange(4.0), over="b") == [10, 9, 9, 8]]
+    program = mx.Problem(known, axes={"a": 4, "b": 4}, prior=prior)._statement.program
+    assert isinstance(program.blocks[-1].operator.terms[0].source, Contraction)
+    monkeypatch.setattr(Contraction, "columns", lambda *_: pytest.fail("written out"))
+    assert isinstance(analytic.solve(program), Declined)

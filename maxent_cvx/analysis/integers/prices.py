@@ -42,7 +42,7 @@ def _reprice(lattice: Lattice, rows: slice, entries: Sparse, own: Floats, log_ra
     """Move each row's own multiplier, in place, towards where it meets its bound. Returns the miss before."""
     row, column, low, high = entries.row, entries.col, lattice.polytope.low[rows], lattice.polytope.high[rows]
     slopes, counts = entries.data / lattice.weights[column], lattice.best_counts(log_rates[column], column)
-    value = np.bincount(row, entries.data * counts, len(own))
+    value = np.bincount(row, entries.data * counts, len(own)).astype(float)
     excess = value - active_bounds(own, value, low, high)
     stiffness = np.bincount(row, entries.data * slopes * counts, len(own))
     near, far = np.zeros(len(own)), OVERSHOOT * excess / np.maximum(stiffness + np.abs(excess), 1)
@@ -51,7 +51,7 @@ def _reprice(lattice: Lattice, rows: slice, entries: Sparse, own: Floats, log_ra
 
     def changes(step: Floats, some: Ints | slice) -> Floats:
         rates = log_rates[column[some]] - slopes[some] * step[row[some]]
-        return entries.data[some] * (lattice.best_counts(rates, column[some]) - counts[some])
+        return np.asarray(entries.data[some] * (lattice.best_counts(rates, column[some]) - counts[some]))
 
     some = np.flatnonzero(changes(far, slice(None)))  # bisection reads only these few
     for _ in range(HALVINGS):

@@ -18,9 +18,11 @@ FEW_ARCS = 2000
 
 
 def clear_squares(tails: Ints, heads: Ints, flows: Ints, rng: np.random.Generator) -> None:
-    """Make most flows of a dense bipartite graph whole, in place, by pushing around cycles of four arcs."""
-    live = np.argsort(tails, kind="stable")
-    tail, head, flow = tails[live].astype(np.int32), heads[live].astype(np.int32), flows[live]
+    """Make most flows of a dense bipartite graph whole, in place, by pushing around cycles of four arcs.
+
+    The arcs are in the order of their tails.
+    """
+    live, tail, head, flow = np.arange(len(flows)), tails.astype(np.int32), heads.astype(np.int32), flows
     nodes, shift = int(heads.max(initial=0)) + 1, 0
     while (count := len(live)) > FEW_ARCS:
         # Two neighbours with one tail, and two more with the same heads, make a cycle.

@@ -28,20 +28,18 @@ class Draw:
         start = join([sums.operator.apply(table) / sums.units for sums in families])
         self.low = join([sums.low for sums in families]) - start - UNIT_ROUND_OFF
         self.high = join([sums.high for sums in families]) - start + UNIT_ROUND_OFF
-        self.hard, self.values = (
-            join([sums.hard.astype(float) for sums in families]) > 0,
-            np.zeros(len(start)),
-        )
+        self.hard, self.values = np.concatenate([sums.hard for sums in families]), np.zeros(len(start))
         self._starts = np.cumsum([len(sums.low) for sums in families])[:-1]
         # The families that the network kept stay kept: misses that spread to them are slow to gather again.
         by_family = np.split(self.misses * self.hard, self._starts)
-        self.firm = self.hard & (join([np.full(len(misses), not misses.any()) for misses in by_family]) > 0)
+        self.firm = self.hard & np.concatenate(
+            [np.full(len(misses), not misses.any()) for misses in by_family]
+        )
 
     def table(self) -> Floats:
         table, raised = self._floors.copy(), np.flatnonzero(self.up)
-        table[np.concatenate([positions[raised] for positions in self._positions])] += (
-            1  # once, if a cell is twice
-        )
+        cells = np.concatenate([positions[raised] for positions in self._positions])
+        table[cells] += 1  # once, if a cell is its own mirror
         return table
 
     @property
@@ -58,9 +56,8 @@ class Draw:
         A cell's chance is in proportion to how far it was moved, which keeps the cells' means near their values.
         """
         rates = np.full(len(self._floors), anywhere / (self.moved.sum() or 1))
-        for sums, masses, own in zip(
-            self._families, self._masses, np.split(wanted, self._starts), strict=False
-        ):
+        by_family = np.split(wanted, self._starts)
+        for sums, masses, own in zip(self._families, self._masses, by_family, strict=True):
             if own.any():
                 rates += sums.operator.absolute().adjoint(own / np.maximum(masses, UNIT_ROUND_OFF))
         chances = self.moved * reduce(np.maximum, (rates[positions] for positions in self._positions))

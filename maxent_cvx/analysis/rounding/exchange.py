@@ -46,12 +46,9 @@ def exchange(draw: Draw, rng: np.random.Generator) -> None:
             draw.flip(cells[taken.indices], (taken @ flips).sum(axis=0))
             signs[taken.indices] *= -1
             in_cycles ^= taken.shape[0] < 0.01 * np.abs(draw.misses).sum()
-        after = _penalties(draw, slice(None), draw.values).sum()
-        stalled = after > PROGRESS * before
-        ample = len(cells) >= SAMPLE / (10 if draw.keeps_hard_sums else 1) or growth * CELLS_ANYWHERE > len(
-            lots
-        )
-        stalls += stalled and ample
+        stalled = _penalties(draw, slice(None), draw.values).sum() > PROGRESS * before
+        is_large = len(cells) >= SAMPLE / (10 if draw.keeps_hard_sums else 1)
+        stalls += stalled and (is_large or growth * CELLS_ANYWHERE > len(lots))
         growth *= 4 if stalled else 2
 
 

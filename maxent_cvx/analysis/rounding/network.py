@@ -65,10 +65,8 @@ class Network:
         raised = self._circulate(order[firsts], flows.astype(np.int32), rng)
         if len(firsts) < len(order):
             starts = rng.integers(np.where(raised, 0, flows), np.where(raised, flows, ONE))
-            ends = amounts.cumsum()
-            ends += (ONE - 1 - starts - ends[firsts] + amounts[firsts]).repeat(
-                np.diff(firsts, append=len(order))
-            )
+            ends, lengths = amounts.cumsum(), np.diff(firsts, append=len(order))
+            ends += (ONE - 1 - starts - ends[firsts] + amounts[firsts]).repeat(lengths)
             raised = ends >> BITS > (ends - amounts) >> BITS
         up = np.empty(len(order), bool)
         up[order] = raised
@@ -81,17 +79,15 @@ class Network:
         clear_squares(left[0].codes[cells], right[0].codes[cells], flows, rng)
 
         live = np.flatnonzero(flows & (ONE - 1))
-        cells, first_right = cells[live], starts[len(left)]
-        arcs: list[tuple[Ints, Ints, Ints]] = [
-            (left[0].codes[cells], first_right + right[0].codes[cells], flows[live])
-        ]
+        cells, flow, first_right = cells[live], flows[live].astype(np.int64), starts[len(left)]
+        arcs = [(left[0].codes[cells], first_right + right[0].codes[cells], flow)]
         for chain, offsets in ((left, starts), (right, starts[len(left) :])):
             for k, (level, coarser) in enumerate(pairwise(chain)):
                 own, above = offsets[k] + np.arange(level.count), offsets[k + 1] + level.parents(coarser)
                 through = np.zeros(level.count, np.int64)
-                np.add.at(through, level.codes[cells], flows[live].astype(np.int64))
+                np.add.at(through, level.codes[cells], flow)
                 arcs.append((above, own, through) if chain is left else (own, above, through))
-        arcs.append((starts[-1:] - 1, np.array([first_right - 1]), flows[live].sum(dtype=np.int64)[None]))
+        arcs.append((starts[-1:] - 1, np.array([first_right - 1]), flow.sum(keepdims=True)))
         tails, heads, amounts = (np.concatenate(parts) for parts in zip(*arcs, strict=True))
         clear_bits(tails, heads, amounts, rng)
         flows[live] = amounts[: len(live)]

@@ -37,17 +37,14 @@ def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[K
             operator = operator.unsigned or operator.signed(program.signs)
         soft = np.zeros(block.rows, bool) if stated.sd is None else stated.sd > 0
         if soft.any():
-            values = operator.apply(cells)
+            values, is_whole = operator.apply(cells), stated.low == stated.low.round()
             # A whole target that the answer all but meets is what to aim at: its neighbour is a whole unit off.
-            is_met = (np.abs(values - stated.low) < operator.largest() / 2) & (
-                stated.low == stated.low.round()
-            )
+            is_met = is_whole & (np.abs(values - stated.low) < operator.largest() / 2)
             values = np.where(is_met, stated.low, values)
             measured.append(_kept(Block(operator, values, values), cells, hard=False))
         if not soft.all():
-            exact.append(
-                Block(operator, np.where(soft, -np.inf, block.low), np.where(soft, np.inf, block.high))
-            )
+            low, high = np.where(soft, -np.inf, block.low), np.where(soft, np.inf, block.high)
+            exact.append(Block(operator, low, high))
     if program.symmetric and program.fixed_total is not None:  # it shows at once if the parity is wrong
         total = np.array([program.fixed_total])
         exact.append(Block(Margin(program.layout, ()), total, total))
@@ -84,8 +81,6 @@ def _units(operator: Operator, size: int) -> tuple[Floats, Bools]:
         return np.ones(operator.rows), np.ones(operator.rows, bool)
     # Σ a² w / Σ |a| w is the same for any w only if |a| is.
     even, uneven = np.ones(size), np.random.default_rng(0).random(size)
-    length = operator.magnitude(even)
+    length, squares = operator.magnitude(even), operator.squares(uneven)
     units = np.divide(operator.squares(even), length, out=np.ones(operator.rows), where=length > 0)
-    return units, np.isclose(
-        operator.squares(uneven), units * operator.magnitude(uneven), rtol=CANCELLED, atol=0
-    )
+    return units, np.isclose(squares, units * operator.magnitude(uneven), rtol=CANCELLED, atol=0)

@@ -32,7 +32,7 @@ def projected(rows: Sparse, disjoint: Bools, vectors: Sparse) -> Floats:
     kept, root = order[:rank] - 1, np.triu(root[:rank, :rank])
     overlap, across = overlap[kept], across[:, kept]
     # Where the vectors are many and each meets few rows, as cells do, pairs of entries are looked up.
-    if len(lengths) > rank > 7 * _width(across) and _width(along) == 1:
+    if len(lengths) > rank > 7 * _width(across) and _width(along) <= 1:
         return lengths + _by_pairs(root, overlap, along, across)
     step, turned = WORKING_SIZE // rank, np.ascontiguousarray(overlap.T)
     for start in range(0, len(lengths), step):
@@ -45,6 +45,7 @@ def projected(rows: Sparse, disjoint: Bools, vectors: Sparse) -> Floats:
 def _by_pairs(root: Floats, overlap: Floats, along: Sparse, across: Sparse) -> Floats:
     inverse = lapack.dpotri(root)[0]
     inverse += np.triu(inverse, 1).T
+    overlap = overlap if overlap.size else np.zeros((len(root), 1))  # E may have no rows
     mixed, (e, r) = inverse @ overlap, _entry(along, 0)
     lengths = e**2 * np.einsum("ij,ij->j", overlap, mixed)[r]
     entries = [_entry(across, k) for k in range(_width(across))]
@@ -59,9 +60,9 @@ def _width(matrix: Sparse) -> int:
 
 
 def _entry(matrix: Sparse, k: int) -> tuple[Floats, Ints]:
-    """The value and the column of each row's k-th entry. The value is 0 in a shorter row."""
-    places = np.minimum(matrix.indptr[:-1] + k, matrix.nnz - 1)
-    return matrix.data[places] * (k < np.diff(matrix.indptr)), matrix.indices[places]
+    """The value and the column of each row's k-th entry. Both are 0 in a shorter row."""
+    places = np.where(k < np.diff(matrix.indptr), matrix.indptr[:-1] + k, -1)
+    return np.append(matrix.data, 0)[places], np.append(matrix.indices, 0)[places]
 
 
 def squared_lengths(rows: Sparse) -> Floats:

@@ -82,7 +82,7 @@ def _solved(
         # The other nodes' rows less the leader's columns are the cells that do not touch it, and sum to 0.
         others, leading = starved[:, None] & ~leader[:, of_row], starved[:, None] & leader[:, of_column]
         cells[starved] *= ~others[starved, :, None] | leading[starved, None, :]
-        ray = facts.multipliers(slicing.by_margin([1.0 * others, -1.0 * leading]), zero_rows)
+        ray = facts.multipliers(slicing.by_margin([others.astype(float), -leading.astype(float)]), zero_rows)
         table = CellTable(facts.program.layout, np.where(fixed, values, slicing.flat(cells, *slicing.sides)))
         on_blocks = {k: np.where(empty, np.inf, 0.0) for k, empty in zero_rows.items()}
         multipliers = facts.multipliers(slicing.by_margin(on_margins), on_blocks)
