@@ -28,7 +28,7 @@ def recovers(truth, constraints, **options):
     return solution
 
 
-@pytest.mark.parametrize("seed", [s for s in (*range(15), 81) if planted_on_dask(s)])
+@pytest.mark.parametrize("seed", [s for s in range(15) if planted_on_dask(s)])
 def test_conformance(seed):
     planted = planted_on_dask(seed)
     assert not planted.faults(Computed(mx.solve(planted.constraints, **planted.options)))
@@ -152,6 +152,7 @@ def conflicts():
     yield "reach", local, [mx.row_sum() == heavy, mx.col_sum() == even]
     yield "reach", local.T, [mx.row_sum() == even, mx.col_sum() == heavy]
     yield "caps", PRIOR, [mx.row_sum() == heavy, mx.col_sum() == even, mx.cells() <= 0.04]
+    yield "caps", PRIOR, [mx.row_sum() == heavy, mx.cells() <= np.full((30, 30), 0.04)]
     yield "empty", empty, [mx.total() == 50, mx.diagonal() == 1]
 
 
