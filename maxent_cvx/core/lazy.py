@@ -97,7 +97,7 @@ class LazyCells(np.lib.mixins.NDArrayOperatorsMixin):
         if function is np.count_nonzero:
             return int((self != 0).sum())
         if function is np.flatnonzero:
-            require_gatherable(np.count_nonzero(self), "A list of the cells at fault")
+            require_gatherable(int(np.count_nonzero(self)), "A list of the cells at fault")
             return np.sort(np.concatenate(self._pass(_nonzero)))
         return function(*(np.asarray(a) if isinstance(a, LazyCells) else a for a in arguments), **options)
 
@@ -165,7 +165,7 @@ def _expanded(margin: Any, axes: Axes, chunk: Chunk) -> Any:
     return chunk.layout.expand(margin[chunk.entries(axes)], axes)
 
 
-def _nonzero(on: Any, chunk: Chunk) -> Ints:
+def _nonzero(on: Any, chunk: Chunk) -> Any:
     return chunk.in_table(np.flatnonzero(on(chunk)))
 
 

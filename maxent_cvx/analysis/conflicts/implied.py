@@ -68,7 +68,7 @@ def with_positive_wholes(statement: Statement, table: Table | None) -> Iterator[
     for k, origin in enumerate(statement.origins if table is None else ()):
         empty, operator = origin.empty, program.blocks[k].operator
         if empty is not None and not empty.size and any((b.high == 0).any() for b in program.cell_blocks):
-            rising, falling = by_sign(program.layout, operator, 1.0 * ~program.is_impossible(None))
+            rising, falling = by_sign(program.layout, operator, (~program.is_impossible(None)).astype(float))
             empty = np.flatnonzero((rising == 0) & (falling > 0))
         if empty is not None and empty.size:
             kept = [np.zeros(block.rows, bool) for block in program.blocks]
