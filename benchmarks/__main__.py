@@ -12,6 +12,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 AREAS = (
     "fitting",
     "mixtures",
+    "scaling_up",
+    "noisy",
     "closed_forms",
     "conflicts",
     "analysis",

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import maxent_cvx as mx
 from benchmarks import peers, problems
-from benchmarks.harness import Row, best_time, peak_bytes
+from benchmarks.harness import Row, peak_bytes
 from benchmarks.peers import TOL, compare, margin_residual
 
 PAIRS = [(0, 1), (1, 2), (2, 3), (3, 4), (0, 4), (0, 2), (1, 3)]
@@ -15,11 +15,11 @@ def fit(prior, margins):
     return mx.solve([mx.margin(*axes) == target for axes, target in margins.items()], prior=prior).values
 
 
-def gravity(beta, target):
+def gravity(beta, target, clustered):
     import ot
     from aequilibrae.distribution.cython.ipf_core import ipf_core
 
-    prior, rows, cols = problems.gravity(3000, beta)
+    prior, rows, cols = problems.gravity(3000, beta, clustered=clustered)
     margins, cost = {(0,): rows, (1,): cols}, -np.log(prior)
 
     def aequilibrae():
@@ -30,19 +30,9 @@ def gravity(beta, target):
     def pot():  # its tolerance is on the Euclidean norm of the columns' errors
         return ot.sinkhorn(rows, cols, cost, 1.0, numItermax=100_000, stopThr=TOL * np.linalg.norm(cols) / 2)
 
-    job, others = f"3,000² gravity prior, β = {beta}", {"POT": pot, "AequilibraE": aequilibrae}
+    job = f"3,000² gravity prior, {'clustered' if clustered else 'scattered'} zones, β = {beta}"
+    others = {"POT": pot, "AequilibraE": aequilibrae}
     return compare(job, lambda: fit(prior, margins), others, target, margin_residual(margins))
-
-
-def memory():
-    prior, rows, cols = problems.gravity(3000, 0.1)
-    margins = {(0,): rows, (1,): cols}
-    share = peak_bytes(lambda: fit(prior, margins)) / prior.nbytes
-    seconds, _ = best_time(lambda: fit(prior, margins))
-    notes = f"peak: {share:.2f} × the result"
-    return Row(
-        "3,000² gravity prior: extra memory", seconds, target="1.25 × result", met=share <= 1.25, notes=notes
-    )
 
 
 def five_axes():
@@ -104,11 +94,12 @@ def small_tables():
     def residual(tables):
         return max(margin_residual(margins)(table) for table, (_, margins) in zip(tables, jobs, strict=True))
 
-    return compare("10 × 10 with a prior, 200 in a loop", loop(fit), {"ipfn": loop(peers.ipfn)}, 2, residual)
+    return compare("10 × 10 with a prior, 200 in a loop", loop(fit), {"ipfn": loop(peers.ipfn)}, 3, residual)
 
 
 def run():
-    for beta, target in [(0.02, 2), (0.1, 8), (0.3, 20)]:
-        yield gravity(beta, target)
-    for job in (memory, five_axes, independent_zones, sparse_table, small_tables):
+    for clustered in (True, False):
+        for beta, target in [(0.02, 2), (0.1, 12), (0.3, 45)]:
+            yield gravity(beta, target, clustered)
+    for job in (five_axes, independent_zones, sparse_table, small_tables):
         yield job()

@@ -17,10 +17,10 @@ def margins(count, rng):
     return rows, cols * rows.sum() / cols.sum()
 
 
-def gravity(count, beta, seed=0):
+def gravity(count, beta, seed=0, *, clustered=True):
     """(prior, row sums, column sums), with the prior exp(−β · distance)."""
     rng = np.random.default_rng(seed)
-    places = zones(count, rng)
+    places = zones(count, rng) if clustered else rng.uniform(0, 100, (count, 2))
     return np.exp(-beta * cdist(places, places)), *margins(count, rng)
 
 

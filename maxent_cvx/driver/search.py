@@ -123,6 +123,8 @@ class SolveLoop:
 
     def by_conic(self) -> Iterator[Outcome | dual.Stall]:
         """Each conic solver's answer, polished by Newton steps."""
+        while not self.program.custom and self.detection.examine(Effort.CELLS):
+            pass  # a conic solver never stalls on cells that are forced to 0, and leaves them merely small
         program, monitor = self.detection.face, self.task.monitor
         for found in conic.answers(program, self.task.options.solver, monitor.clock):
             if isinstance(found, Declined):
