@@ -182,6 +182,10 @@ def test_caps_with_fractions_that_leave_too_much_for_the_other_cells():
     assert problem.solve(integer=True).values.tolist() == [1, 1, 1, 17]
 
 
+def test_margins_that_were_not_stated_give_way_to_bounds_on_cells():
+    assert mx.solve([mx.cells() <= 1.9], prior=[5.0, 5, 5]).rounded(0).tolist() == [1, 1, 1]
+
+
 def test_a_bound_that_is_not_whole():
     solution = mx.solve([mx.total() == 10, mx.cell(0) <= 1.5], axes=(3,))
     assert {tuple(solution.rounded(seed)) for seed in range(20)} == {(1, 4, 5), (1, 5, 4)}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import maxent_cvx as mx
 from benchmarks.harness import peak_bytes
@@ -125,3 +126,9 @@ def test_sums_that_keep_an_axis_are_never_written_out(prior, monkeypatch):
     assert isinstance(program.blocks[-1].operator.terms[0].source, Contraction)
     monkeypatch.setattr(Contraction, "columns", lambda *_: pytest.fail("written out"))
     assert isinstance(analytic.solve(program), Declined)
+
+
+def test_a_sparse_prior_with_slack_rows_and_a_binding_cap():
+    prior = sparse.csr_array([[4.0, 0, 0], [0, 2, 1], [0, 0, 3]])
+    solution = mx.solve([mx.row_sum() <= 9, mx.cell(0, 0) <= 1], prior=prior)
+    assert_allclose(solution.values.toarray(), [[1, 0, 0], [0, 2, 1], [0, 0, 3]])

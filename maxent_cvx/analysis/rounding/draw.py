@@ -28,7 +28,8 @@ class Draw:
         start = join([sums.operator.apply(table) / sums.units for sums in families])
         self.low = join([sums.low for sums in families]) - start - UNIT_ROUND_OFF
         self.high = join([sums.high for sums in families]) - start + UNIT_ROUND_OFF
-        self.hard, self.values = np.concatenate([sums.hard for sums in families]), np.zeros(len(start))
+        self.hard = join([sums.hard.astype(float) for sums in families]) > 0
+        self.values = np.zeros(len(start))
         self._starts = np.cumsum([len(sums.low) for sums in families])[:-1]
         # The families that the network kept stay kept: misses that spread to them are slow to gather again.
         by_family = np.split(self.misses * self.hard, self._starts)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.solvers.analytic.facts import SMALL, Facts
 from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO
 
@@ -39,6 +40,8 @@ def nodes_of(inside: Bools) -> tuple[Ints, Ints] | None:
 def may_have_blocks(facts: Facts) -> bool:
     """Whether something may fix cells, and the zeros in the prior's first rows could belong to blocks."""
     program, (rows, columns, *slices) = facts.program, facts.program.layout.shape
+    if not isinstance(program.layout, FullLayout):
+        return False
     if program.prior.is_uniform:
         return bool(program.cell_blocks or facts.others)
     first = np.arange(min(rows, GLANCE) * columns) * math.prod(slices)
