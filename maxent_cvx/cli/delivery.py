@@ -57,7 +57,7 @@ def delivering(arguments: Namespace, result: Any, paths: Sequence[Path]) -> Iter
 
 
 def _json(status: str, arguments: Namespace, details: dict[str, Any]) -> str:
-    return json.dumps({"status": status, "name": arguments.title, **details}, default=str, allow_nan=False)
+    return json.dumps(report.as_json_types({"status": status, "name": arguments.title, **details}))
 
 
 def _paragraphs(

@@ -6,13 +6,13 @@ from argparse import Namespace
 
 from maxent_cvx.cli.delivery import explaining
 from maxent_cvx.cli.fit_inputs import FitInputs
-from maxent_cvx.cli.flags import chosen
+from maxent_cvx.cli.flags import chosen, run_options
 from maxent_cvx.cli.parser import SIDES
 from maxent_cvx.cli.solve import run_job
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError
 from maxent_cvx.model.constraints import symmetric
 from maxent_cvx.model.expressions import diagonal
-from maxent_cvx.options import Options, ProblemOptions, RoundingOptions, option_syntax
+from maxent_cvx.options import ProblemOptions, option_syntax
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.table_job import TableJob
 
@@ -21,7 +21,7 @@ _TRUST = "To let totals move as little as they must, add --trust rows, --trust c
 
 
 def run(arguments: Namespace) -> None:
-    options = chosen(arguments, Options) | chosen(arguments, RoundingOptions)
+    options = run_options(arguments)
     with explaining(arguments, f"Fit to {arguments.rows.name} and {arguments.cols.name}"):
         inputs = FitInputs(arguments)
         try:
@@ -36,17 +36,14 @@ def run(arguments: Namespace) -> None:
 
 def _problem(arguments: Namespace, inputs: FitInputs) -> Problem:
     prior, constraints = inputs.prior, []
+    has_sds = any(vars(arguments)[f"{name}_sd"] is not None for name in ("prior", *SIDES))
     for axis, (side, name) in enumerate(SIDES.items()):
         totals, sums = inputs.totals(side), inputs.sums(axis)
         sd = inputs.sd(side, totals)
         if sd is not None and arguments.trust == side:
             raise ModelError(f"--trust {side} makes those totals exact, and --{side}-sd does not. Drop one.")
         is_exact = sd is None and arguments.trust in (None, side)
-        if (
-            sd is None
-            and not is_exact
-            and any(vars(arguments)[f"{x}_sd"] is not None for x in ("prior", *SIDES))
-        ):
+        if sd is None and not is_exact and has_sds:
             raise ModelError(f"With other sds given, totals that may move need one too. Add --{side}-sd.")
         constraints.append((sums == totals if is_exact else sums.near(totals, sd)).named(name))
     if arguments.symmetric:

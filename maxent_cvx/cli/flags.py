@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from maxent_cvx.file_options import ReadOptions
-from maxent_cvx.options import OptionSet, described
+from maxent_cvx.options import Options, OptionSet, ReportOptions, RoundingOptions, SamplingOptions, described
 
 
 class Share(float):
@@ -62,3 +62,9 @@ def chosen(arguments: Namespace, options: type[OptionSet], prefix: str = "") -> 
     """The options that were given."""
     values = {name: vars(arguments).get(f"{options.__name__} {prefix}{name}") for name in options.declared()}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def run_options(arguments: Namespace) -> dict[str, Any]:
+    """Those given that say how to run a job."""
+    sets = (Options, RoundingOptions, ReportOptions, SamplingOptions)
+    return {name: value for options in sets for name, value in chosen(arguments, options).items()}

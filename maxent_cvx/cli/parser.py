@@ -7,18 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from maxent_cvx import __version__
+from maxent_cvx import __version__, options
 from maxent_cvx.cli.flags import add_options, assignment, spread
 from maxent_cvx.errors import suggestion
 from maxent_cvx.file_options import RECORD_OPTIONS, ReadOptions, WriteOptions
-from maxent_cvx.options import (
-    QUESTIONS,
-    Options,
-    ProblemOptions,
-    ReportOptions,
-    RoundingOptions,
-    SamplingOptions,
-)
 
 SIDES = {"rows": "row margin", "cols": "column margin"}
 FIT_INPUTS = ("rows", "cols", "prior", "rows-sd", "cols-sd", "prior-sd")
@@ -77,21 +69,21 @@ def _outputs(parser: _Parser) -> None:
     add("[--report PAGE.html]", "write a page about the answer, or the conflict", Path)
     add("[--json]", "print the result, or the error, as JSON")
     add("[-q --quiet]", "print no summary")
-    add_options(add, ReportOptions)
+    add_options(add, options.ReportOptions)
     add_options(add, WriteOptions, "output-")
 
 
 def _solving(parser: _Parser) -> None:
     _outputs(parser)
     add = _group(parser, "solving")
-    add_options(add, Options)
-    add_options(add, RoundingOptions)
+    add_options(add, options.Options)
+    add_options(add, options.RoundingOptions)
     add("[--save-multipliers FILE.json]", "save them; a stopped solve's go to FILE.unfinished.json", Path)
     add("[--start FILE.json]", "start from saved multipliers", Path)
     add("[--scheduler ADDRESS]", "the Dask cluster for a table larger than memory")
     about = "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. By default, cells."
     add = _group(parser, "questions", about)
-    for kind, text in QUESTIONS.items():
+    for kind, text in options.QUESTIONS.items():
         add(f"[--{kind} EXPR]", text, nargs="?", const="cells")
         add(f"[--{kind}-output FILE]", "write that to a file", Path)
 
@@ -103,7 +95,7 @@ def _solve(parser: _Parser) -> None:
     parser.add_argument("--set", type=assignment, action="append", metavar="NAME=VALUE", help=about)
     _solving(parser)
     about = "For a scenario with 'joint:', -o writes samples, and --method takes the methods of a joint."
-    add_options(_group(parser, "joint distributions", about), SamplingOptions)
+    add_options(_group(parser, "joint distributions", about), options.SamplingOptions)
 
 
 def _fit(parser: _Parser) -> None:
@@ -111,14 +103,14 @@ def _fit(parser: _Parser) -> None:
     add = _group(parser, "what is known", "An SD is a number, a share of each value such as 5%, or a file.")
     add("--rows R", "a file with the total of each row", Path)
     add("--cols C", "a file with the total of each column", Path)
-    add("[--prior P]", ProblemOptions.declared()["prior"]["help"], Path)
+    add("[--prior P]", options.ProblemOptions.declared()["prior"]["help"], Path)
     add("[--trust SIDE]", "which totals must not move: %(choices)s", choices=(*SIDES, "neither"))
     add("[--prior-sd SD]", "how far each cell of the prior may be off", spread)
     for side, name in SIDES.items():
         add(f"[--{side}-sd SD]", f"take the {name} as measured, with this standard deviation", spread)
     add("[--symmetric]", "the table equals its transpose")
     add("[--zero-diagonal]", "nothing goes from a label to itself")
-    add_options(add, ProblemOptions)
+    add_options(add, options.ProblemOptions)
     _solving(parser)
     _reading(parser, FIT_INPUTS)
 
@@ -135,9 +127,7 @@ def _rake(parser: _Parser) -> None:
 
 
 def _synthesize(parser: _Parser) -> None:
-    parser.usage = (
-        "%(prog)s --records R --id COLUMN --zones Z --total COLUMN --controls C... -o OUT [options]"
-    )
+    parser.usage = "%(prog)s --records R --id COLUMN --zones Z --total COLUMN --controls C -o OUT"
     add = _records(parser, ["zones", "controls"], "--id COLUMN")
     add("--zones Z", "a file with each zone, its larger areas and its total", Path)
     add("--total COLUMN", "the zones' exact numbers of households")
@@ -147,7 +137,7 @@ def _synthesize(parser: _Parser) -> None:
     add("[--cap X]", "the most copies of a record, as a multiple of its weight", float)
     add("[--members-output FILE]", "where the persons go; by default, OUT with _members in its name", Path)
     add("[--fit-output FILE]", "write each control with its target and its value", Path)
-    add_options(add, RoundingOptions, without=["rounded"])
+    add_options(add, options.RoundingOptions, without=["rounded"])
 
 
 def _records(parser: _Parser, inputs: list[str], id_usage: str) -> Callable[..., None]:
@@ -158,7 +148,7 @@ def _records(parser: _Parser, inputs: list[str], id_usage: str) -> Callable[...,
     add(id_usage, "the records' ids, by which their members refer to them")
     add("[--members M]", "a file with a row for each person; its variables count persons", Path)
     _outputs(parser)
-    add_options(_group(parser, "solving"), Options, without=["integer"])
+    add_options(_group(parser, "solving"), options.Options, without=["integer"])
     _reading(parser, ["records", *inputs, "members"], [*ReadOptions.declared().keys() - RECORD_OPTIONS])
     return add
 

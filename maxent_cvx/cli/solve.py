@@ -14,21 +14,13 @@ from typing import Any
 
 from maxent_cvx import files
 from maxent_cvx.cli.delivery import STDOUT, delivering, explaining
-from maxent_cvx.cli.flags import chosen
+from maxent_cvx.cli.flags import chosen, run_options
 from maxent_cvx.cli.paths import require_safe_outputs, suited
 from maxent_cvx.errors import ConvergenceError, ModelError
 from maxent_cvx.file_options import DataFile, WriteOptions
 from maxent_cvx.files.writing import require_streamed
 from maxent_cvx.model.data import Grid
-from maxent_cvx.options import (
-    QUESTIONS,
-    JointOptions,
-    Options,
-    ReportOptions,
-    RoundingOptions,
-    SamplingOptions,
-    option_syntax,
-)
+from maxent_cvx.options import QUESTIONS, JointOptions, option_syntax
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import parse_document
 from maxent_cvx.scenario.expressions import EXPRESSION
@@ -36,7 +28,7 @@ from maxent_cvx.scenario.scenario import Job, load_scenario
 from maxent_cvx.scenario.sections import Question
 from maxent_cvx.scenario.table_job import TableJob
 
-_OF_A_JOINT = {*JointOptions.declared(), *SamplingOptions.declared(), "random_state"}
+_OF_A_JOINT = {*JointOptions.declared(), "samples", "random_state"}
 
 
 def run(arguments: Namespace) -> None:
@@ -46,7 +38,7 @@ def run(arguments: Namespace) -> None:
         arguments.save_multipliers = arguments.save_multipliers or scenario.multipliers
         own, path = scenario.output, arguments.output or scenario.output.path
         # A scenario's options of writing go with its own file, and with any other of the same format.
-        kept = {} if own.path and own.path.suffix != path.suffix else own.options
+        kept = {} if own.path and path and own.path.suffix != path.suffix else own.options
         arguments.output, kept = path, suited(kept, Path("table.csv") if path == STDOUT else path)
         inputs = [DataFile(scenario.path), *scenario.expectations.scope.inputs]
         run_job(arguments, scenario.job, inputs, **kept)
@@ -61,8 +53,7 @@ def run_job(
         raise ModelError("-o - and --json would both print. Write the table to a file, or drop one.")
     flags = {name: value for name, value in vars(arguments).items() if value}
     options, saved = {"start": flags["start"]} if "start" in flags else {}, flags.get("save_multipliers")
-    for declared in (Options, RoundingOptions, ReportOptions, SamplingOptions):
-        options |= chosen(arguments, declared)
+    options |= run_options(arguments)
     kinds = [kind for kind in QUESTIONS if flags.keys() & {kind, f"{kind}_output"}]
     if isinstance(job, TableJob):
         job = replace(job, questions={**job.questions, **dict(_question(job, x, flags) for x in kinds)})

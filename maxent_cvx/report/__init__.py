@@ -1,6 +1,6 @@
 """Summaries, pages and plots. Jinja2 and matplotlib are imported only when a page or a chart is made."""
 
-from maxent_cvx.report.account import Account
+from maxent_cvx.report.account import Account, as_json_types
 from maxent_cvx.report.comparison import compare, labelled_value
 from maxent_cvx.report.failure import error_page
 from maxent_cvx.report.joint import joint_figure, joint_page
@@ -10,6 +10,7 @@ from maxent_cvx.report.weights import effective_size
 
 __all__ = [
     "Account",
+    "as_json_types",
     "compare",
     "effective_size",
     "error_page",

@@ -107,6 +107,9 @@ class Account:
         values = (table or self.outcome.answer.table).read(operator, remember=False)
         return np.asarray(values) if bound.offset is None else values + bound.offset
 
+    def change(self, expression: ex.Expression) -> tuple[Floats, Floats]:
+        return self.value(expression, self.prior), self.value(expression)
+
     def cells(self, positions: Ints | None) -> tuple[Floats, Floats | None]:
         """Some cells, or all for None, with their signs: those of the answer, and those of the prior."""
         signs, at = self.statement.program.signs, slice(None) if positions is None else positions
@@ -152,7 +155,7 @@ class Account:
         if rows is None:
             by, limit = (pressure, ENTRIES_EACH) if reading.sd is None else (reading.misses, ENTRIES_IN_ALL)
             rows = reading.chosen(by, min(limit, self._entries_each))
-        value, low, high = self._as_stated(reading, rows, self.outcome.answer.table)
+        value, low, high = self._as_stated(reading, rows)
         before = None
         if not quick and self.prior is not None:
             before = self._as_stated(self._before[reading.origin.order], rows, self.prior)[0]
@@ -164,14 +167,11 @@ class Account:
         columns = (repeat(None) if column is None else column.tolist() for column in figures)
         return list(map(Entry, map(reading.label, rows.tolist()), *columns))
 
-    def measured_values(self, reading: Reading) -> tuple[Floats, Floats]:
+    def measured_values(self, reading: Reading) -> tuple[Floats, ...]:
         """The answer's values and the targets, for a constraint's measurements."""
-        value, target, _ = self._as_stated(
-            reading, np.flatnonzero(reading.measured), self.outcome.answer.table
-        )
-        return value, target
+        return self._as_stated(reading, np.flatnonzero(reading.measured))[:2]
 
-    def _as_stated(self, reading: Reading, rows: Ints, table: Table) -> tuple[Floats, ...]:
+    def _as_stated(self, reading: Reading, rows: Ints, table: Table | None = None) -> tuple[Floats, ...]:
         """(value, low, high) of some rows in the user's terms, with nothing moved across the relation."""
         origin, value, low, high = reading.origin, reading.value[rows], reading.low[rows], reading.high[rows]
         if origin.coefficients is not None:
@@ -216,6 +216,7 @@ class Account:
         """The account in the types of strict JSON. A missing bound is None, an infinite λ "inf" or "-inf"."""
         statement, outcome, prior = self.statement, self.outcome, self.statement.prior
         figures = ("residual", "stationarity", "gap", "moves", "tol", "note", "proved_optimal")
+        missed = [dict(zip(MISS, miss, strict=False)) for miss in self.missed or ()]
         data = {
             "axes": [axis.name for axis in statement.axes],
             "shape": statement.program.layout.shape,
@@ -236,13 +237,11 @@ class Account:
             "notes": statement.notes,
             "method": outcome.method,
             **{name: getattr(outcome.answer, name) for name in ("rule", "solver", "steps")},
-            "missed": None
-            if self.missed is None
-            else [dict(zip(MISS, miss, strict=False)) for miss in self.missed],
+            "missed": None if self.missed is None else missed,
             "certificate": {name: getattr(outcome.certificate, name) for name in figures},
             "cross_check": outcome.cross_check and asdict(outcome.cross_check),
         }
-        return {key: _plain(value) for key, value in data.items()}
+        return {key: as_json_types(value) for key, value in data.items()}
 
 
 def _constraint_dict(reading: Reading, entries: list[Entry]) -> dict[str, Any]:
@@ -254,11 +253,12 @@ def _constraint_dict(reading: Reading, entries: list[Entry]) -> dict[str, Any]:
     return {"name": reading.origin.name, "kind": reading.origin.constraint.kind, **counts, "entries": listed}
 
 
-def _plain(value: Any) -> Any:
+def as_json_types(value: Any) -> Any:
+    """An infinity becomes "inf" or "-inf", and what is not a number becomes None."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: as_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(as_json_types, value))
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):

@@ -27,24 +27,16 @@ def section(account: Account) -> Section:
     statement, sample = account.statement, sample_of(account.statement.program.layout.size)
     after, before = account.cells(sample)
     assert before is not None
-    pairs = {
-        "Cells" if sample is None else "A sample of the cells": (before[before != 0], after[before != 0])
-    }
+    name, possible = "Cells" if sample is None else "A sample of the cells", before != 0
+    pairs = {name: (before[possible], after[possible])}
     for k, axis in enumerate(statement.axes[:MOST_CHARTS] * (len(statement.axes) > 1)):
-        pairs[f"Sums by {axis.name}"] = (
-            account.value(ex.margin(k), account.prior),
-            account.value(ex.margin(k)),
-        )
+        pairs[f"Sums by {axis.name}"] = account.change(ex.margin(k))
     lines = {name: line for name, pair in pairs.items() if (line := regression(*pair))}
-    rows = [
-        (name, amount(len(pairs[name][0])), *(number(x, 4) for x in line)) for name, line in lines.items()
-    ]
+    rows = [(name, amount(len(pairs[name][0])), *(number(x, 4) for x in lines[name])) for name in lines]
+    drawn = [scatter(name, *pairs[name], names=("prior", "answer")) for name in lines]
     return Section(
         "Before and after",
-        [
-            *(scatter(name, *pairs[name], names=("prior", "answer")) for name in lines),
-            *islice(_grouped(account), MOST_CHARTS),
-        ],
+        [*drawn, *islice(_grouped(account), MOST_CHARTS)],
         Listing(("Against the prior", "Count", "Slope", "Intercept", "R²"), rows, 4),
         f"{REGRESSION} Impossible cells are left out." * bool(rows),
     )
@@ -52,8 +44,8 @@ def section(account: Account) -> Section:
 
 def against_measurements(account: Account) -> list[Chart]:
     several = [each for each in account.readings if each.measured.sum() > 2][:MOST_CHARTS]
-    pairs = ((each.origin.name, *account.measured_values(each)) for each in several)
-    return [scatter(name, target, value, ("measured", "answer")) for name, value, target in pairs]
+    pairs = ((each.origin.name, account.measured_values(each)) for each in several)
+    return [scatter(name, target, value, ("measured", "answer")) for name, (value, target) in pairs]
 
 
 def scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
@@ -84,5 +76,5 @@ def _grouped(account: Account) -> Iterator[Chart]:
         if isinstance(expression, ex.Grouped | ex.GroupedBy) and 1 < origin.rows.count <= MOST_GROUPS:
             rows = account.statement.bind(expression).rows
             side = " and ".join(axis.name for axis in rows.axes), [rows.name(k) for k in range(rows.count)]
-            sums = {"before": account.value(expression, account.prior), "after": account.value(expression)}
+            sums = dict(zip(("before", "after"), account.change(expression), strict=True))
             yield Chart(origin.name, partial(charts.paired_bars, side=side, series=sums))

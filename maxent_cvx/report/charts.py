@@ -109,13 +109,8 @@ def histogram(figure: Any, values: Floats, name: str) -> None:
     panel = _plain_panel(figure, name, "count")
     low, high = float(values.min()), float(values.max())
     margin = 0.02 * max(high - low, 0.01 * abs(high)) or 1.0  # equal values still need bins of some width
-    panel.hist(
-        values,
-        min(40, 2 * math.isqrt(len(values)) + 1),
-        range=(low - margin, high + margin),
-        color=MARK,
-        rwidth=0.9,
-    )
+    bins = min(40, 2 * math.isqrt(len(values)) + 1)
+    panel.hist(values, bins, range=(low - margin, high + margin), color=MARK, rwidth=0.9)
 
 
 def scatter(figure: Any, x: Floats, y: Floats, names: tuple[str, str], line: Sequence[float] | None) -> None:

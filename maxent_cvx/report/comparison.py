@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model.binding import Binder, RowLabels
-from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.data import Data, Long
 from maxent_cvx.model.expressions import Expression
 from maxent_cvx.model.violations import table_cells
 from maxent_cvx.report.account import Account
@@ -23,8 +24,7 @@ def compare(account: Account, expression: Expression, other: Data | None) -> Any
         account.statement.program.layout.require_in_memory("A comparison with another table")
         rows, before, after = _against(account, expression, other)
     elif account.prior is not None:
-        rows = account.statement.bind(expression).rows
-        before, after = account.value(expression, account.prior), account.value(expression)
+        rows, (before, after) = account.statement.bind(expression).rows, account.change(expression)
     else:
         raise ModelError(f"{account.why_no_prior} Pass a table or a solution as other.", option="other")
     columns = {"before": before, "after": after, "change": after - before}
@@ -36,12 +36,10 @@ def labelled_value(account: Account, expression: Expression, to_pandas: Callable
     import pandas as pd
 
     rows, values = account.statement.bind(expression).rows, account.value(expression)
-    labels, names = tuple(axis.labels for axis in rows.axes), tuple(axis.name for axis in rows.axes)
-    if rows.listed is None:
-        return to_pandas(Grid(values.reshape(rows.shape), labels, names)) if rows.axes else float(values[0])
-    if rows.masked:
-        return pd.Series(values, _index(rows))
-    return to_pandas(Long(values, rows.listed, labels, names, sparse_shape=rows.shape))
+    if not rows.axes or rows.masked:
+        return pd.Series(values, _index(rows)) if rows.axes else float(values[0])
+    data = rows.labelled(values)
+    return to_pandas(replace(data, sparse_shape=rows.shape) if isinstance(data, Long) else data)
 
 
 def _index(rows: RowLabels) -> Any:
@@ -49,11 +47,8 @@ def _index(rows: RowLabels) -> Any:
 
     levels = [pd.Index(axis.labels, name=axis.name, tupleize_cols=False) for axis in rows.axes]
     codes = rows.coords(np.arange(rows.count))
-    return (
-        levels[0][codes[0]]
-        if len(levels) == 1
-        else pd.MultiIndex(levels, codes, names=[x.name for x in levels])
-    )
+    index = pd.MultiIndex(levels, codes, names=[axis.name for axis in rows.axes])
+    return index if len(levels) > 1 else index.get_level_values(0)
 
 
 def _against(account: Account, expression: Expression, other: Data) -> tuple[RowLabels, Floats, Floats]:

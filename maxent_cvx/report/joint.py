@@ -32,16 +32,12 @@ def joint_page(joint: Any, title: str | None = None) -> str:
     scale = Scale(-1.0, 1.0, write=lambda value: number(round(value, 2)))
     draw = partial(charts.heat_map, sides=[("", names)] * 2, scale=scale)
     maps = [Chart(name, partial(draw, values=values)) for name, values in matrices.items() if len(names) > 2]
-    columns = matrices | {"Multiplier": joint.multipliers}
+    columns = [*matrices.values(), joint.multipliers]
     rows = [
-        (
-            names[i],
-            names[j],
-            *("–" if np.isnan(x[i, j]) else number(x[i, j], digits) for x in columns.values()),
-        )
+        (names[i], names[j], *("–" if np.isnan(x[i, j]) else number(x[i, j], digits) for x in columns))
         for i, j in sorted(strongest)
     ]
-    table = Listing(("Variable", "With", *columns), rows, len(columns))
+    table = Listing(("Variable", "With", *matrices, "Multiplier"), rows, len(columns))
     return as_html(
         [
             Section("The answer", densities, _left_out(len(pairs), PAIRS_DRAWN)),

@@ -84,10 +84,8 @@ def _entries(account: Account) -> Iterator[Listing]:
         if not origin.rows.axes:
             singles += [_figures(account, entry, kind) | {"Entry": origin.name} for entry in entries]
             continue
-        extent, by = (
-            counted(stated, summary.NOUNS[kind]),
-            "their miss" if kind == "near" else "how hard they press",
-        )
+        extent = counted(stated, summary.NOUNS[kind])
+        by = "their miss" if kind == "near" else "how hard they press"
         extent = extent if len(entries) == stated else f"{len(entries):,} of {extent}, chosen by {by}"
         extent += f"; {measurements.chi_square(reading.misses[reading.measured])}" * (kind == "near")
         yield _listing([_figures(account, entry, kind) for entry in entries], origin.name, extent)

@@ -79,12 +79,7 @@ def inputs(account: Account, limit: int) -> Iterator[Section]:
         why = ", ".join(f"{n:,} {cause}" for cause, n in causes.items() if n)
         words += f" {counted(count, 'cell is', 'cells are')} impossible ({why})."
     yield Section("Prior", words, title="The prior")
-    yield Section(
-        "Notes" if account.statement.is_survey else "Files",
-        *notes[:limit],
-        more(len(notes) - limit, "note"),
-        title="How the data was read",
-    )
+    yield Section("Notes", *notes[:limit], more(len(notes) - limit, "note"), title="Notes on the data")
 
 
 def known(account: Account, limit: int, *details: Part) -> Section:

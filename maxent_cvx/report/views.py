@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_cvx.core.layout import Axes
 from maxent_cvx.core.tables import CellTable
-from maxent_cvx.errors import listing
+from maxent_cvx.errors import amount, listing
 from maxent_cvx.report import charts, scales
 from maxent_cvx.report.account import Account
 from maxent_cvx.report.document import Chart
@@ -35,20 +35,15 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
     sums = sizes = table.block_sums(axes, steps)
     if program.signs is not None:
         sums = CellTable(table.layout, table.cells * program.signs).block_sums(axes, steps)
-    counts = reduce(
-        np.multiply.outer, [np.diff(range(0, len(axis), n), append=len(axis)) for axis, n in cuts]
-    )
-    means = np.where(is_map & (sums == 0), np.nan, sums / counts)
+    runs = [np.diff(range(0, len(axis), n), append=len(axis)) for axis, n in cuts]
+    means = np.where(is_map & (sums == 0), np.nan, sums / reduce(np.multiply.outer, runs))
 
     scale = scales.for_amounts(means, plain=not is_map)
     summed = [axis.name for k, axis in enumerate(account.statement.axes) if k not in axes]
-    block = (
-        f"Each {'patch' if is_map else 'bar'} is the mean of {' × '.join(f'{n:,}' for n in steps)} cells. "
-    )
-    caption = f"Summed over {listing(summed)}. " * bool(summed) + block * (max(steps) > 1)
-    caption += "Grey is zero. " * bool(np.isnan(means).any()) + "The scale is logarithmic." * (
-        scale.spacing != "linear"
-    )
+    caption, block = f"Summed over {listing(summed)}. " * bool(summed), " × ".join(map(amount, steps))
+    caption += f"Each {'patch' if is_map else 'bar'} is the mean of {block} cells. " * (max(steps) > 1)
+    caption += "Grey is zero. " * bool(np.isnan(means).any())
+    caption += "The scale is logarithmic." * (scale.spacing != "linear")
     by = f" by {' and '.join(axis.name for axis in kept)}" * bool(summed)
     sides = [(axis.name, list(map(str, axis.labels[::step]))) for axis, step in cuts]
     draw = partial(charts.heat_map if is_map else charts.bars, sides=sides)

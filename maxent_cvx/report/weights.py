@@ -10,8 +10,8 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import amount, counted, number
-from maxent_cvx.report import charts
 from maxent_cvx.report.account import Account
+from maxent_cvx.report.charts import MOST_TICKS, histogram
 from maxent_cvx.report.document import Chart, Listing, Section
 from maxent_cvx.report.readings import Reading
 from maxent_cvx.report.text import more
@@ -32,35 +32,29 @@ def _kish(weights: Floats) -> float:
 
 def sections(account: Account, limit: int) -> Iterator[Section]:
     """The effective size of any table of one axis with a prior, and the rest for a survey's weights."""
-    statement = account.statement
-    if not statement.is_survey and (len(statement.axes) > 1 or not account.has_prior):
+    is_survey = account.statement.is_survey
+    if not is_survey and (len(account.statement.axes) > 1 or not account.has_prior):
         return
     after, before = _weights(account)
     count, size = len(after), _kish(after)
-    earlier = "" if before is None else f", from {amount(_kish(before))} in the prior"
-    words = f"The effective size is {amount(size)} of {counted(count, 'record' if statement.is_survey else 'cell')}"
-    lines, drawn = (
-        [f"{words}{earlier}."],
-        [Chart("Weights", partial(charts.histogram, values=after, name="weight"))],
-    )
-    if statement.is_survey and size:
-        lines[0] += f" The design effect is {number(count / size, 4)}, an efficiency of {size / count:.1%}."
-        lines.append(f"The weights run from {_range(after)}, with a mean of {number(after.mean(), 4)}.")
-    if before is not None and size and before.any():
+    words = f"The effective size is {amount(size)} of {counted(count, 'record' if is_survey else 'cell')}"
+    words += "." if before is None else f", from {amount(_kish(before))} in the prior."
+    drawn, spread = [Chart("Weights", partial(histogram, values=after, name="weight"))], ""
+    if size and is_survey:
+        words += f" The design effect is {number(count / size, 4)}, an efficiency of {size / count:.1%}."
+        spread = f"The weights run from {_range(after)}, with a mean of {number(after.mean(), 4)}."
+    if size and before is not None and before.any():
         ratios = after[before != 0] / before[before != 0]
-        lines[-1] += f" They are {_range(ratios)} times the design weights." * statement.is_survey
-        drawn.append(
-            Chart("Each weight over its prior weight", partial(charts.histogram, values=ratios, name="ratio"))
-        )
-    yield Section(
-        "Weights", *lines, drawn * (statement.is_survey or count > charts.MOST_TICKS), title="The weights"
-    )
-    if statement.is_survey:
-        variables = [reading for reading in account.readings if not reading.on_cells]
-        rows = list(islice((row for each in variables for row in _levels(account, each, limit)), limit))
-        hidden = sum(len(_main_rows(account, each)) for each in variables) - len(rows)
+        spread += f" They are {_range(ratios)} times the design weights."
+        drawn.append(Chart("Each weight over its prior", partial(histogram, values=ratios, name="ratio")))
+    drawn *= is_survey or count > MOST_TICKS
+    yield Section("Weights", words, spread * is_survey, drawn, title="The weights")
+    if is_survey:
+        variables = [(each, *_levels(account, each)) for each in account.readings if not each.on_cells]
+        rows = list(islice((row for each in variables for row in _level_rows(account, *each)), limit))
+        hidden = more(sum(len(stated) for _, stated, _ in variables) - len(rows), "level")
         table = Listing(("Variable", "Level", "Before", "Target", "After"), rows, 3)
-        yield Section("Levels", table, more(hidden, "level"), title="Each level, before and after")
+        yield Section("Levels", table, hidden, title="Each level, before and after")
 
 
 def _weights(account: Account) -> tuple[Floats, Floats | None]:
@@ -74,31 +68,25 @@ def _range(values: Floats) -> str:
     return f"{number(values.min(), 4)} to {number(values.max(), 4)}"
 
 
-def _main_rows(account: Account, reading: Reading) -> Ints:
-    """The rows that are stated of the full sample."""
-    labels, rows = reading.origin.rows, np.flatnonzero(reading.known)
-    replicates = [axis.name for axis in account.statement.axes[1:]]
-    for axis, positions in zip(labels.axes, labels.coords(np.arange(labels.count)), strict=True):
-        rows = rows[positions[rows] == 0] if axis.name in replicates else rows
-    return rows
+def _levels(account: Account, reading: Reading) -> tuple[Ints, list[int]]:
+    """The rows that are stated of the full sample, and the positions of their axes besides the replicates."""
+    labels, replicates = reading.origin.rows, [axis.name for axis in account.statement.axes[1:]]
+    dropped = [k for k, axis in enumerate(labels.axes) if axis.name in replicates]
+    rows = np.flatnonzero(reading.known & (labels.sets(dropped) == 0))
+    return rows, [k for k in range(len(labels.axes)) if k not in dropped]
 
 
-def _levels(account: Account, reading: Reading, limit: int) -> Iterator[tuple[str, ...]]:
-    """Each figure comes with its share among the variable's levels, in its own group."""
-    labels, rows = reading.origin.rows, _main_rows(account, reading)
-    entries = account.entries(reading, rows)
-    replicates = [axis.name for axis in account.statement.axes[1:]]
-    kept = [k for k, axis in enumerate(labels.axes) if axis.name not in replicates]
-    names = [labels.labels(row) for row in rows.tolist()]
-    groups = [tuple(name[k] for k in kept[:-1]) for name in names]
-    wholes: dict[object, Floats] = {}
-    for group, entry in zip(groups, entries, strict=True):
-        wholes[group] = wholes.get(group, 0) + np.array([entry.before, entry.achieved], float)
-    for name, group, entry in islice(zip(names, groups, entries, strict=True), limit):
-        before, after = wholes[group] if groups.count(group) > 1 else (np.nan, np.nan)
+def _level_rows(account: Account, reading: Reading, rows: Ints, kept: list[int]) -> Iterator[tuple[str, ...]]:
+    """Each figure comes with its share among the variable's levels in its own group, if there are several."""
+    labels, entries = reading.origin.rows, account.entries(reading, rows)
+    groups = labels.sets(kept[:-1])[rows]
+    figures = np.array([(entry.before, entry.achieved) for entry in entries], float).reshape(-1, 2)
+    wholes = [(np.bincount(groups, each) * (np.bincount(groups) > 1))[groups] for each in figures.T]
+    for row, entry, before, after in zip(rows.tolist(), entries, *wholes, strict=True):
+        level = ", ".join(str(labels.labels(row)[k]) for k in kept)
         stated = _with_share(entry.low, after) if entry.low == entry.high else entry.target
-        figures = _with_share(entry.before, before), stated, _with_share(entry.achieved, after)
-        yield reading.origin.name, ", ".join(str(name[k]) for k in kept), *figures
+        shown = _with_share(entry.before, before), stated, _with_share(entry.achieved, after)
+        yield reading.origin.name, level, *shown
 
 
 def _with_share(value: float | None, whole: float) -> str:

@@ -18,20 +18,8 @@ from maxent_cvx.limits import MAX_AXES, require_storable
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, long_from_columns
 from maxent_cvx.scenario import derived
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    NULL,
-    NUMBER,
-    TEXT,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    option_keys,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
+from maxent_cvx.scenario.scalars import FLAG, NULL, NUMBER, TEXT, option_keys, word
 
 
 @dataclass
@@ -72,9 +60,7 @@ def array(given: Fields, scope: Scope, ndim: int | None = None) -> Data:
         data = _prior(given["of"], scope) if "of" in given else inline(given["values"])
     if "axes" in given:
         if len(given["axes"]) != len(data.shape):
-            raise given.at("axes").error(
-                f"This array has {len(data.shape)} dimensions. Give the axis of each."
-            )
+            raise given.at("axes").error(f"This array has {len(data.shape)} dimensions. Name each one.")
         data = replace(data, names=tuple(given["axes"]))
     if given.get("log"):
         data = derived.logarithm(_numeric(data))

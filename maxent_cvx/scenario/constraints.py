@@ -12,20 +12,9 @@ from maxent_cvx.model.expressions import Expression
 from maxent_cvx.scenario import expressions
 from maxent_cvx.scenario.arrays import ARRAY, SAVED, Scope, inline
 from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.expressions import OPERAND
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    NULL,
-    TEXT,
-    TEXTS,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    Recipe,
-    Record,
-    word,
-)
+from maxent_cvx.scenario.expressions import MODIFIERS, OPERAND
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, Recipe, Record
+from maxent_cvx.scenario.scalars import FLAG, NULL, TEXT, TEXTS, word
 
 Stated = list[tuple[Constraint, Node]]
 
@@ -37,15 +26,14 @@ def _all(items: list[Recipe], scope: Scope) -> Stated:
 
 
 def _one(entry: Any, scope: Scope, place: Node) -> Stated:
-    kind, given = (entry, None) if isinstance(entry, str) else next(iter(entry.items()))
+    kind, given = expressions.kind_and_keys(entry)
     if kind == "all_of":
         found = given["constraints"](scope)
     elif kind == "symmetric":
         found = [(symmetric(), place)] * (given is not False)
     else:
-        found = [
-            (one, place) for one in flatten(_relations(expressions.expression(entry, scope), given, scope))
-        ]
+        relations = _relations(expressions.expression(entry, scope), given, scope)
+        found = [(one, place) for one in flatten(relations)]
     name = given.get("name") if isinstance(given, dict) else None
     return [(one.named(name) if name and not one.name else one, at) for one, at in found]
 
@@ -55,9 +43,7 @@ def _relations(subject: Expression, given: Any, scope: Scope) -> list[Constraint
         raise ModelError(f"{subject.text} needs one of {listing(map(repr, RELATIONS), shown=9)}.")
     for key, relation in (("sd", "near"), ("within", "proportional_to")):
         if key in given and relation not in given:
-            raise given.at(key).error(
-                f"{key!r} goes with {relation!r}. Write the numbers under {relation!r}."
-            )
+            raise given.at(key).error(f"{key!r} goes with {relation!r}. Write the numbers under that.")
     if given.keys() & RELATIONS == {"at_least", "at_most"}:
         given = {"between": [given["at_least"], given["at_most"]]}
     return [_relation(subject, kind, given, scope) for kind in given if kind in RELATIONS]
@@ -101,9 +87,7 @@ _KEYS = expressions.kinds(_STATEMENT, ADVICE) | {
     "symmetric": (Either([NULL, FLAG, Record(NAME)], wanted="true, or {name: text}"), "equals its transpose"),
     "all_of": (Record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]), "a group"),
 }
-_MISPLACED = dict.fromkeys(
-    _STATEMENT | expressions.MODIFIERS, "It belongs to the expression: indent it more."
-)
+_MISPLACED = dict.fromkeys(_STATEMENT | MODIFIERS, "It belongs to the expression: indent it further.")
 _MISPLACED["custom"] = "A scenario runs no code. In Python, use scenario.problem.given(mx.custom(...))."
 _CONSTRAINT.forms = [
     word("symmetric").built(_one),

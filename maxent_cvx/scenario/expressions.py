@@ -12,33 +12,21 @@ from typing import Any
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.scenario.arrays import ARRAY, Scope
-from maxent_cvx.scenario.forms import (
-    NULL,
-    NUMBER,
-    TEXT,
-    TEXTS,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
 from maxent_cvx.scenario.groupings import GROUPING
+from maxent_cvx.scenario.scalars import NULL, NUMBER, TEXT, TEXTS, word
 
 MAX_EXPRESSIONS = 20_000
 
 
 def expression(entry: Any, scope: Scope, *_: Any) -> ex.Expression:
-    """From a bare word, or a mapping from one kind to its keys."""
     scope.expressions += 1
     if scope.expressions > MAX_EXPRESSIONS:
         raise ModelError(
             f"The scenario passes the limit of {MAX_EXPRESSIONS:,} expressions here. One constraint can "
             "state many values: use cells, a margin or linear, with an array."
         )
-    kind, given = (entry, dict[str, Any]()) if isinstance(entry, str) else next(iter(entry.items()))
+    kind, given = kind_and_keys(entry)
     if _over(given) and kind not in ("dot", "linear"):
         raise ModelError("Only dot and linear take axes under 'over'. Write them under 'sum'.", option="over")
     made = _KINDS[kind][2](given, scope)
@@ -52,6 +40,11 @@ def expression(entry: Any, scope: Scope, *_: Any) -> ex.Expression:
         if callable(operand := given.get(key)):
             made = apply(made, operand(scope, made.rank(scope.ndim)))
     return made
+
+
+def kind_and_keys(entry: Any) -> tuple[str, Any]:
+    """Of a bare word, or of a mapping with one key."""
+    return (entry, {}) if isinstance(entry, str) else next(iter(entry.items()))
 
 
 def axes(given: list[str], scope: Scope) -> list[str | int]:

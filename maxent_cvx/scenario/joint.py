@@ -18,19 +18,10 @@ from maxent_cvx.model.data import as_numbers
 from maxent_cvx.options import JointOptions, ProblemOptions, SamplingOptions
 from maxent_cvx.scenario.arrays import ARRAY, Scope
 from maxent_cvx.scenario.constraints import ADVICE, NAME, RELATIONS
-from maxent_cvx.scenario.forms import (
-    INTEGER,
-    NUMBER,
-    TEXT,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    option_keys,
-)
+from maxent_cvx.scenario.expressions import kind_and_keys
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
 from maxent_cvx.scenario.joint_job import JointJob, product
+from maxent_cvx.scenario.scalars import INTEGER, NUMBER, TEXT, option_keys
 from maxent_cvx.scenario.sections import Question, sections
 
 _FAMILY = stats.rv_continuous | stats.rv_discrete
@@ -57,7 +48,7 @@ def _job(scenario: Fields, questions: Mapping[str, Question], scope: Scope) -> J
 def _distribution(given: Any, _: Scope) -> Any:
     if isinstance(given, dict) and len(given) != 1:
         raise ModelError("A marginal is one distribution with its parameters, as {gamma: {a: 2, scale: 3}}.")
-    name, parameters = next(iter(given.items())) if isinstance(given, dict) else (given, list[float]())
+    name, parameters = kind_and_keys(given)
     families = {key: item for key, item in vars(stats).items() if isinstance(item, _FAMILY)}
     if name not in families:
         raise ModelError(f"SciPy has no distribution {name!r:.60}. {suggestion(name, families)}")

@@ -14,9 +14,10 @@ from maxent_cvx.file_options import DataFile
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario import baseline
 from maxent_cvx.scenario.arrays import Scope
-from maxent_cvx.scenario.document import parse_document, read_document
+from maxent_cvx.scenario.document import Node, parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.forms import INTEGER, Either, Fields, Form, Schema
+from maxent_cvx.scenario.forms import Either, Fields, Form, Schema
+from maxent_cvx.scenario.scalars import INTEGER
 from maxent_cvx.scenario.sections import VERSION, destination
 from maxent_cvx.scenario.table import TABLE
 from maxent_cvx.scenario.table_job import TableJob, TableResult
@@ -101,12 +102,7 @@ def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"A scenario is given by its path, not by {type(path).__name__}.")
     path = Path(os.path.expanduser(path))
-    texts = {
-        key: x if isinstance(x, str) else json.dumps(x, default=str) for key, x in (define or {}).items()
-    }
-    document = read_document(
-        path, {key: parse_document(x, f"the value set for {key}") for key, x in texts.items()}
-    )
+    document = read_document(path, {name: _value_set(name, value) for name, value in (define or {}).items()})
     # The version comes first, as a later format may have keys that would be refused as mistakes.
     node = document.value.get("version") if document.keys else None
     if node and (version := INTEGER.read(node, "'version'")) != VERSION:
@@ -126,6 +122,11 @@ def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None
     others = [output[key](path.parent) if key in output else None for key in ("report", "multipliers")]
     name = given.get("name") or path.stem
     return Scenario(path, name, job, expectations, destination(output, path.parent), *others)
+
+
+def _value_set(name: str, value: Any) -> Node:
+    text = value if isinstance(value, str) else json.dumps(value, default=str)
+    return parse_document(text, f"the value set for {name}")
 
 
 def json_schema() -> Schema:

@@ -12,23 +12,11 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.scenario.arrays import ARRAY
 from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.forms import (
-    ANYTHING,
-    INTEGER,
-    NUMBER,
-    TEXT,
-    TEXT_OR_NULL,
-    TEXTS,
-    Fields,
-    Form,
-    Keys,
-    MapOf,
-    Record,
-    option_keys,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Form, Keys, MapOf, Record
+from maxent_cvx.scenario.scalars import ANYTHING, INTEGER, NULL, NUMBER, TEXT, TEXTS, option_keys, word
 
 VERSION = 1
+TEXT_OR_NULL = Either([NULL, TEXT], wanted="text")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +35,7 @@ def output_path(*extensions: str) -> Form:
     def build(text: str, folder: Path) -> Path:
         path = folder / text.replace("\\", "/")
         if "\0" in text or not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-            raise ModelError(
-                f"{text!r} is outside the scenario's folder. Give it on the command line instead."
-            )
+            raise ModelError(f"{text!r} is outside the scenario's folder. Give it on the command line.")
         if extensions and path.suffix.lower() not in extensions:
             raise ModelError(f"Give {text!r} the extension {extensions[0]}.")
         return path

@@ -19,21 +19,9 @@ from maxent_cvx.scenario.arrays import ARRAY, FILE, SAVED, Scope, inline
 from maxent_cvx.scenario.constraints import CONSTRAINTS, Stated
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import EXPRESSION, LABELS
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    INTEGER,
-    NUMBER,
-    TEXT,
-    TEXT_OR_NULL,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    option_keys,
-)
-from maxent_cvx.scenario.sections import Question, output_path, sections
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Recipe, Record
+from maxent_cvx.scenario.scalars import FLAG, INTEGER, NUMBER, TEXT, option_keys
+from maxent_cvx.scenario.sections import TEXT_OR_NULL, Question, output_path, sections
 from maxent_cvx.scenario.table_job import TableJob
 
 
@@ -42,9 +30,7 @@ def _job(given: Fields, questions: Mapping[str, Question], scope: Scope) -> Tabl
     problem = _problem(given["constraints"](scope), settings, given)
     scope.axis_names, scope.ndim = tuple(problem.axes), len(problem.shape)
     asked = {name: replace(one, subject=one.subject(scope)) for name, one in questions.items()}
-    options = {
-        key: value(scope) if callable(value) else value for key, value in given.get("solve", {}).items()
-    }
+    options = {key: x(scope) if callable(x) else x for key, x in given.get("solve", {}).items()}
     with given.at("solve").blamed():
         Options.of({key: options[key] for key in options.keys() & Options.declared()})
     options |= {key: value for key, value in given.get("output", {}).items() if key in _SHOWN}
@@ -53,10 +39,8 @@ def _job(given: Fields, questions: Mapping[str, Question], scope: Scope) -> Tabl
 
 def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
     """The keywords of `Problem`. The scope learns from each what it can of the table."""
-    settings, axes = (
-        {key: given[key] for key in ProblemOptions.declared() if key in given},
-        given.get("axes", []),
-    )
+    settings = {key: given[key] for key in ProblemOptions.declared() if key in given}
+    axes = given.get("axes", [])
     if isinstance(axes, dict):
         settings["axes"] = {name: one(scope) if callable(one) else one for name, one in axes.items()}
         listed = (labels for labels in settings["axes"].values() if not isinstance(labels, int))
@@ -72,12 +56,14 @@ def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
         raise given.at("axes").error(f"With no prior, each axis needs its labels, as '{names[0]}: [a, b]'.")
     if sd := given.get("prior_sd"):
         data = sd(scope, len(axes) or None)
-        is_share = (
-            given.get("signed") and isinstance(sd.given, Fields) and isinstance(sd.given.get("of"), str)
-        )
+        is_share = given.get("signed") and _is_from(sd, "of")
         settings["prior_sd"] = replace(data, values=np.abs(data.values)) if is_share else data
     scope.ndim = len(axes) or next((len(data.shape) or None for data in scope.priors.values()), None)
     return settings
+
+
+def _is_from(array: Recipe, source: str) -> bool:
+    return isinstance(array.given, Fields) and isinstance(array.given.get(source), str)
 
 
 def _renamed(prior: Data, names: list[str], node: Node) -> Data:
@@ -94,9 +80,8 @@ def _problem(stated: Stated, settings: dict[str, Any], given: Fields) -> Problem
     try:
         return Problem(constraints, **settings)
     except ModelError as error:
-        costs = given["log_prior"].given if "log_prior" in given else None
-        if isinstance(costs, Fields) and isinstance(costs.get("file"), str):
-            _require_no_blank(settings["log_prior"], costs)
+        if "log_prior" in given and _is_from(given["log_prior"], "file"):
+            _require_no_blank(settings["log_prior"], given["log_prior"].given)
         named = zip(titles(constraints), stated, strict=True)
         places = [place for title, (_, place) in named if title == error.constraint]
         key = error.option if error.option in given else "constraints"

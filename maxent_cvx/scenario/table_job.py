@@ -59,9 +59,8 @@ class TableJob:
         shown = {key: options.pop(key) for key in ReportOptions.declared() if key in options}
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
-        with (
-            self.node.blamed() if self.node and not overrides else nullcontext()
-        ):  # else a flag may be at fault
+        # With overrides, an error may be theirs and not the file's.
+        with self.node.blamed() if self.node and not overrides else nullcontext():
             solution = self.problem.solve(**options)
             whole = solution.rounded(rounding.random_state) if rounding.rounded else None
         return TableResult(self, solution, whole, rounding.random_state, options.get("progress"), shown)
@@ -96,10 +95,9 @@ class TableResult:
         return {"values": self.table}
 
     def value(self, expression: Expression) -> Figure:
-        if self.rounded is None:
-            return self._figure(expression, self.solution.value(expression))
         bound = self.solution._statement.bind(expression)
-        return Figure(bound.rows, bound(self.table.values.astype(float)))
+        values = self._account.value(expression) if self.rounded is None else bound(self.table.values + 0.0)
+        return Figure(bound.rows, values, self._unit)
 
     def multiplier(self, name: str) -> Figure:
         origins = find_origins(self.solution._statement, name)

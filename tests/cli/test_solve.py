@@ -155,3 +155,10 @@ def test_two_thousand_small_constraints_are_solved(run):
     Path("many.yaml").write_text("axes: [1000, 1000]\nconstraints:\n" + "".join(sums))
     result = json.loads(run("solve many.yaml --json --value '{cell: {at: [999, 499]}}'").out)
     assert result["answers"]["value of cell(999, 499)"]["values"] == pytest.approx(1000 * 500 / 500_500)
+
+
+def test_json_holds_an_objective_that_no_float_can(run):
+    Path("huge.yaml").write_text("log_prior: [1000, 1000]\nconstraints: [{total: {equals: 4}}]")
+    answer = json.loads(run("solve huge.yaml --json").out)
+    assert answer["values"] == pytest.approx([2, 2])
+    assert answer["objective_value"] in ("inf", "-inf")
