@@ -1,4 +1,4 @@
-"""Large CSV files and Parquet files, through Apache Arrow.
+"""The cells of CSV and Parquet files, through Apache Arrow.
 
 Arrow loads pandas when it converts to or from Python and NumPy objects, so a CSV file's cross as buffers.
 """
@@ -21,9 +21,7 @@ from maxent_cvx.files.table import Column, FileTable, Row, cell_of
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
-pa, pc, csv = (
-    require(f"pyarrow{part}", None, "A large or Parquet file") for part in ("", ".compute", ".csv")
-)
+pa, pc = require("pyarrow", None), require("pyarrow.compute", None)
 
 
 def _to_numpy(array: Any, dtype: type) -> Any:
@@ -77,46 +75,25 @@ class ArrowColumn(Column):
         return ArrowColumn(self.items.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers)))
 
 
-def read_like(ends: FileTable, data: Any, encoding: str) -> FileTable | None:
-    """The table that ends where a CSV file's `data` does, or None if it needs more tidying than its `ends`."""
-    first = int(ends.row_numbers[0])
-    reading = csv.ReadOptions(
-        skip_rows=first - 1,
-        autogenerate_column_names=True,
-        block_size=min(max(8_000 * len(ends.places), 1 << 22), 1 << 28),
-        encoding="utf8" if encoding == "utf_8" else encoding,
-    )
-    parsing = csv.ParseOptions(delimiter=ends.delimiter, ignore_empty_lines=False)
-    types = {f"f{place}": pa.string() for place in ends.places}
-    converting = csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
-    try:
-        body = csv.read_csv(pa.BufferReader(pa.py_buffer(data)), reading, parsing, converting)
-        columns: list[Column] = [ArrowColumn(body.column(place)) for place in ends.places]
-    except (pa.ArrowException, UnicodeError, IndexError):  # the lines are uneven
+def with_middle(ends: FileTable, cells: Any, seen: int) -> FileTable | None:
+    """The table of which `seen` rows at each end were read, or None if those between need tidying too."""
+    first, last = ends.row_numbers[[0, -1]].tolist()
+    middle, corner = cells[seen : len(cells) - seen], ends.heading(0)
+    others = (middle.column(j) for j in set(range(cells.num_columns)) - set(ends.places))
+    if first > seen or last <= len(cells) - seen or any(x.null_count < len(middle) for x in others):
         return None
-    labels, others = (
-        columns[0].items,
-        (body.column(j) for j in set(range(body.num_columns)) - set(ends.places)),
+    keep = np.isin(np.arange(1, len(cells) + 1), ends.row_numbers)
+    labels, keep[seen:-seen] = ArrowColumn(middle.column(ends.places[0])), True
+    if labels.items.null_count and len(ends.places) > 1:
+        filled = reduce(pc.or_, (middle.column(place).is_valid() for place in ends.places))
+        keep[seen:-seen] = _to_numpy(filled, np.int8) == 1
+    blank = labels.items.null_count > np.count_nonzero(~keep[seen:-seen])
+    if (blank and not corner) or labels.holding(rf"^\s*(\Q{corner}\E)?\s*$").size:
+        return None  # the headings may come again, or a line have only spaces
+    columns: list[Column] = [ArrowColumn(cells.column(place)[first - 1 : last]) for place in ends.places]
+    return replace(ends, columns=columns, row_numbers=np.arange(first, last + 1)).with_rows(
+        keep[first - 1 : last]
     )
-    if any(column.null_count < len(body) for column in others):  # some cells have no heading
-        return None
-    table = replace(ends, columns=columns, row_numbers=first + np.arange(len(body)))
-    if labels.null_count and len(columns) > 1:
-        filled = reduce(pc.or_, (column.items.is_valid() for column in columns))
-        table = table.with_rows(_to_numpy(filled, np.int8) == 1)
-    corner = ends.heading(0)
-    again = (
-        table.columns[0].holding(rf"^\s*\Q{corner}\E\s*$").size
-        if corner
-        else table.columns[0].items.null_count
-    )
-    if again:  # the headings may come again
-        return None
-    for column, known in zip(table.columns[:50], ends.columns, strict=False):
-        if column.take(np.array([0, len(table) - 1])).cells() != [known.items[0], known.items[-1]]:
-            return None
-    footnotes = [line + table.row_numbers[-1] - ends.row_numbers[-1] for line in ends.left_out["Footnote"]]
-    return replace(table, left_out=ends.left_out | {"Footnote": footnotes})
 
 
 def load_parquet(path: Path, request: Request) -> tuple[Any, None]:

@@ -2,117 +2,132 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.errors import ModelError
+from maxent_cvx.extras import require
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import laid_out
 from maxent_cvx.files.packed import packing, unpacked
 from maxent_cvx.files.sheet import table_in
-from maxent_cvx.files.table import FileTable, Row
+from maxent_cvx.files.table import SAMPLE, FileTable, Row
 from maxent_cvx.files.text import decode
 from maxent_cvx.files.words import protect
+from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
-LARGE_BYTES = 1_000_000  # from here on, Arrow's speed repays the time to import it
-MAX_UNTIDY_BYTES = 500_000_000
-_END_BYTES, _END_LINES = 10_000, 16  # each end of a large file is sampled by this much of both
+LARGE_CELLS = 50_000  # past this, the rows at both ends show the table's form
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
+_QUOTED = r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"'  # a quotation mark opens only at the start of a cell
 _MARK = b"\xef\xbb\xbf"  # without it Excel takes UTF-8 for a Windows encoding
 _TABS = {"tab": "\t", "\\t": "\t"}
 
 
 def read_delimited(path: Path, request: Request) -> FileTable:
     data, ending = unpacked(path, request)
-    if (
-        len(data) > LARGE_BYTES
-        and not request.options.range
-        and (table := _read_large(data, ending, request))
-    ):
-        return table
-    if len(data) > MAX_UNTIDY_BYTES:
-        raise request.error(
-            f"the cells are not a plain rectangle, and {len(data):,} bytes are past the limit of "
-            f"{MAX_UNTIDY_BYTES:,} for a file that needs tidying. Remove its repeated headings and uneven rows."
-        )
-    return _table(data, ending, request)[0]
-
-
-def _read_large(data: bytes, ending: str, request: Request) -> FileTable | None:
-    """Learn the table's form from whole lines at both ends, and leave the rest to Arrow if it has that form."""
-    from maxent_cvx.files.arrow import read_like
-
-    front, back = _END_BYTES, max(len(data) - _END_BYTES, 0)
-    for _ in range(_END_LINES):
-        front, back = data.find(b"\n", front) + 1 or len(data), max(data.rfind(b"\n", 0, back), 0)
-    head, tail = data[:front], data[back + 1 :]
-    if front > back or b"\0" in head:  # lines cannot be cut from the bytes of UTF-16
-        return None
-    try:
-        ends, encoding = _table(head + tail, ending, request)
-    except ModelError:
-        return None  # the whole file gives the right message, or shows that there is no fault
-    head_lines, last = len(head.splitlines()), int(ends.row_numbers[-1])
-    if ends.delimiter == " " or not ends.row_numbers[0] <= head_lines < last:
-        return None
-    below = sum(map(len, tail.splitlines(keepends=True)[last - head_lines :]))
-    return read_like(ends, memoryview(data)[: len(data) - below], encoding)
-
-
-def _table(data: bytes, ending: str, request: Request) -> tuple[FileTable, str]:
     text, encoding, notes = decode(data, request.source, request.options.encoding)
-    declared = _DECLARED.match(text)
+    unmarked, declared = encoding == "utf_8" and not data.startswith(_MARK), _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
     delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, ending))
     delimiter = _TABS.get(delimiter, delimiter)
-    table = table_in(_lines(text, delimiter, request), request, delimiter)
-    table.notes.extend(notes)
-    return replace(table, unmarked=encoding == "utf_8" and not data.startswith(_MARK)), encoding
+    if not delimiter.isascii():  # Arrow cuts only at an ASCII character
+        text, delimiter = re.sub(f'("[^"]*")|{delimiter}', lambda x: x[1] or "\x1f", text), "\x1f"
+    text = _regular(text, delimiter, request)
+    width = (_widths(text, delimiter).most_common(1) or [(1, 0)])[0][0]
+    cells, lengths = _cells(text, delimiter, width, request.source)
+
+    def lines(*spans: range) -> Iterator[tuple[int, Row]]:
+        for span in spans:
+            columns = (column.to_pylist() for column in cells[span.start : span.stop].columns)
+            for k, row in zip(span, zip(*columns, strict=True), strict=False):
+                yield k + 1, [cell.strip() if cell else "" for cell in row[: lengths[k]]]
+
+    table, rows, end = None, range(len(cells)), min(max(LARGE_CELLS // 10 // width, 16), SAMPLE)
+    if len(cells) > max(LARGE_CELLS // width, 2 * end) and not request.options.range:
+        from maxent_cvx.files.arrow import with_middle
+
+        with suppress(ModelError):  # the whole file gives the right message, or shows that there is no fault
+            table = with_middle(table_in(lines(rows[:end], rows[-end:]), request, delimiter), cells, end)
+    table = table or table_in(lines(*(rows[k : k + 5_000] for k in rows[::5_000])), request, delimiter)
+    return replace(table, notes=table.notes + notes, unmarked=unmarked)
 
 
-def _reader(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _cells(text: str, delimiter: str, width: int, source: str) -> tuple[Any, dict[int, int]]:
+    """A table of strings with a row for each of the text's, and the length of each. Most have `width` cells."""
+    pa, csv = require("pyarrow", None), require("pyarrow.csv", None)
+    uneven: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    def parse(part: str, width: int, handler: Any = None) -> Any:
+        types = dict.fromkeys(map(str, range(width)), pa.string())
+        block = min(max(8_000 * width, 1 << 22), 1 << 28)
+        return csv.read_csv(
+            pa.py_buffer((part or "\n").encode()),
+            csv.ReadOptions(column_names=list(types), block_size=block, use_threads=not handler),
+            csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values='"' in part,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+        )
+
+    try:
+        return parse(text, width), defaultdict(lambda: width)
+    except pa.ArrowInvalid:  # Arrow sets aside the rows of other lengths, and numbers them only in one thread
+        even = parse(text, width, set_aside)
+    lengths = defaultdict(lambda: width, {row.number - 1: row.actual_columns for row in uneven})
+    count, widest = len(even) + len(uneven), max(width, *lengths.values())
+    require_storable(count * widest, source)
+    padded = parse(
+        "".join(row.text + delimiter * (widest - row.actual_columns) + "\n" for row in uneven), widest
+    )
+    order = np.argsort(np.concatenate([np.delete(np.arange(count), list(lengths)), list(lengths)]))
+    rows = pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(order.astype(np.int64))])
+    return pa.concat_tables([even, padded], promote_options="default").take(rows), lengths
+
+
+def _widths(text: str, delimiter: str) -> Counter[int]:
+    """How many of the first lines have each number of cells."""
+    lines = re.sub(_QUOTED, "q", text[:200_000]).splitlines()[:100]
+    return Counter(len(x.split()) if delimiter == " " else x.count(delimiter) + 1 for x in lines if x)
 
 
 def _delimiter(text: str, ending: str) -> str:
     """The character that cuts most rows alike. Commas lose a tie, since they may be decimal marks."""
 
     def even_rows(delimiter: str) -> int:
-        try:
-            widths = Counter(len(row) for row in islice(_reader(text[:200_000], delimiter), 100))
-        except csv.Error:
-            return 0
-        return max((count for width, count in widths.items() if width > 1), default=0)
+        return max((count for width, count in _widths(text, delimiter).items() if width > 1), default=0)
 
-    scores = {delimiter: even_rows(delimiter) for delimiter in "\t;|,"}
-    best = max(scores, key=scores.__getitem__)
-    if scores[best]:
+    if even_rows(best := max("\t;|,", key=even_rows)):
         return best
     spaced = ending in (".txt", ".dat") or '" "' in text[:1000]  # as R's write.table does
     return " " if spaced and even_rows(" ") > 1 else ","
 
 
-def _lines(text: str, delimiter: str, request: Request) -> Iterator[tuple[int, Row]]:
-    reader, line, last = _reader(text, delimiter), 1, (1, [""])
-    try:
-        for row in reader:
-            yield line, [cell.strip() for cell in row]
-            last, line = (line, row or [""]), reader.line_num + 1
-    except csv.Error as error:
-        raise request.error(f"line {line} cannot be read ({error}). Check its quotes.") from error
-    if "\n" in last[1][-1] and text.count('"') % 2:
-        raise request.error(f"a quotation mark on line {last[0]} is never closed. Close or remove it.")
+def _regular(text: str, delimiter: str, request: Request) -> str:
+    """The text with no spaces before a cell, once each quotation is known to be closed."""
+    if '"' in text and text.count('"') % 2:
+        for found in re.finditer(rf'{_QUOTED}|("(?<![^\r\n{re.escape(delimiter)}]"))', text):
+            if found[1]:
+                line = len(text[: found.end()].splitlines())
+                raise request.error(f"a quotation mark on line {line} is never closed. Close or remove it.")
+    if delimiter == " " or ('"' in text and ' "' in text):
+        return re.sub(rf"({_QUOTED})|(?<![^\r\n{re.escape(delimiter)}]) +", r"\1", text)
+    return text
 
 
 def _separator(target: Target) -> str:

@@ -7,16 +7,19 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from html import escape
 from math import isfinite
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import require
+from maxent_cvx.files.header import filled
 from maxent_cvx.files.numbers import UNSAVED_FORMULA, is_number
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import Output, laid_out
@@ -55,35 +58,55 @@ _NO_SHEETS = {
 
 
 @contextmanager
-def _opened_xlsx(path: Path, request: Request) -> Iterator[Any]:
-    openpyxl = require("openpyxl", "excel", "An Excel workbook")
-    with zipfile.ZipFile(path) as archive, warnings.catch_warnings():
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    # openpyxl warns of styles and extensions that it does not read.
+    with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore", category=UserWarning):
         if (unpacked := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
-            raise request.error(
-                f"the parts unpack to {unpacked:,} bytes, and the limit for a workbook is "
+            raise ModelError(
+                f"{path} unpacks to {unpacked:,} bytes, and the limit for a workbook is "
                 f"{MAX_UNPACKED_BYTES:,}. Save the table as CSV, Parquet or OMX."
             )
-        warnings.simplefilter("ignore", UserWarning)  # about styles and extensions that are not read
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # some programs save a wrong size
-            yield book
+        yield archive
+
+
+@contextmanager
+def _sheets(path: Path) -> Iterator[dict[str, tuple[bool, Callable[[], Iterator[Row]]]]]:
+    """For each sheet by name, whether it is shown and a function that gives its rows."""
+    if path.suffix.lower() == ".xls":
+        with require("xlrd", "excel", "An Excel workbook").open_workbook(path, logfile=io.StringIO()) as book:
+            yield {x.name: (not x.visibility, partial(_xls_rows, x)) for x in book.sheets()}
+        return
+    openpyxl = require("openpyxl", "excel", "An Excel workbook")
+    with _opened(path), closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        yield {x.title: (x.sheet_state == "visible", partial(_xlsx_rows, x)) for x in book.worksheets}
 
 
 def list_xlsx(path: Path, request: Request) -> list[str]:
-    with _opened_xlsx(path, request) as book:
-        return [x.title for x in book.worksheets if x.sheet_state == "visible" and _holds_table(x.values)]
+    """The sheets that are shown and have more than lines of prose, such as a cover or a page of notes."""
+    with _sheets(path) as sheets:
+        return [
+            name
+            for name, (shown, rows) in sheets.items()
+            if shown and any(filled(row) > 1 or any(map(is_number, row)) for row in rows())
+        ]
 
 
 def read_xlsx(path: Path, request: Request) -> FileTable:
-    with _opened_xlsx(path, request) as book:
-        name, request = _choose_sheet([x.title for x in book.worksheets], list_xlsx, path, request)
-        # openpyxl shows a formula that was never calculated as a blank.
-        unsaved = _UNSAVED.findall(book._archive.read(book[name]._worksheet_path))
-        return table_in(_xlsx_rows(book[name], set(map(bytes.decode, unsaved))), request)
+    in_range, _, cells = (request.options.range or "").rpartition("!")
+    wanted = (request.options.sheet or [in_range.strip("'")])[0]
+    with _sheets(path) as sheets:
+        names = list(sheets)
+        names = names if wanted or len(names) < 2 else list_xlsx(path, request) or names[:1]
+        name = request.member(names, "sheet", wanted)
+        source = f"{request.source} (sheet {name!r})" if len(sheets) > 1 else request.source
+        request = replace(request.asking(range=cells or None), source=source)
+        return table_in(enumerate(sheets[name][1](), start=1), request)
 
 
-def _xlsx_rows(sheet: Any, unsaved: set[str]) -> Iterator[tuple[int, Row]]:
+def _xlsx_rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs save a wrong size
+    # openpyxl shows a formula that was never calculated as a blank.
+    unsaved = set(map(bytes.decode, _UNSAVED.findall(sheet.parent._archive.read(sheet._worksheet_path))))
     for line, row in enumerate(sheet.iter_rows(), start=1):
         cells = [_cell(cell.value, cell.number_format if type(cell.value) is int else "") for cell in row]
         if unsaved:
@@ -92,7 +115,7 @@ def _xlsx_rows(sheet: Any, unsaved: set[str]) -> Iterator[tuple[int, Row]]:
             ]
         while cells and cells[-1] == "":  # formatting may reach far beyond the table
             cells.pop()
-        yield line, cells
+        yield cells
 
 
 class _Typed(str):
@@ -112,50 +135,20 @@ def _cell(value: Any, number_format: str = "") -> Cell:
     return cell_of(value)
 
 
-def list_xls(path: Path, request: Request) -> list[str]:
-    with require("xlrd", "excel", "An Excel workbook").open_workbook(path, logfile=io.StringIO()) as book:
-        shown = [sheet for sheet in book.sheets() if not sheet.visibility]
-        return [sheet.name for sheet in shown if _holds_table(map(sheet.row_values, range(sheet.nrows)))]
-
-
-def read_xls(path: Path, request: Request) -> FileTable:
-    xlrd = require("xlrd", "excel", "An Excel workbook")
-
-    def value(cell: Any) -> Cell:
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return _cell(xlrd.error_text_from_code[cell.value])
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            return _cell(xlrd.xldate_as_datetime(cell.value, book.datemode))
-        return _cell(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
-
-    with xlrd.open_workbook(path, logfile=io.StringIO()) as book:
-        name, request = _choose_sheet(book.sheet_names(), list_xls, path, request)
-        rows = ([value(cell) for cell in row] for row in book.sheet_by_name(name).get_rows())
-        return table_in(enumerate(rows, start=1), request)
-
-
-def _holds_table(rows: Iterable[Sequence[Any]]) -> bool:
-    """Whether a sheet has more than lines of prose, such as a cover or a page of notes."""
-    cells = ([cell for cell in map(_cell, row) if cell != ""] for row in rows)
-    return any(len(row) > 1 or any(map(is_number, row)) for row in cells)
-
-
-def _choose_sheet(names: list[str], tables: Any, path: Path, request: Request) -> tuple[str, Request]:
-    """The sheet to read, and the request with that sheet in its source. `tables` lists those in use."""
-    in_range, _, cells = (request.options.range or "").rpartition("!")
-    wanted = (request.options.sheet or [in_range.strip("'")])[0]
-    name = request.member(
-        names if wanted or not names[1:] else tables(path, request) or names[:1], "sheet", wanted
-    )
-    source = f"{request.source} (sheet {name!r})" if len(names) > 1 else request.source
-    return name, replace(request.asking(range=cells or None), source=source)
+def _xls_rows(sheet: Any) -> Iterator[Row]:
+    xlrd = require("xlrd", "excel")
+    kinds = {
+        xlrd.XL_CELL_ERROR: xlrd.error_text_from_code.get,
+        xlrd.XL_CELL_DATE: partial(xlrd.xldate_as_datetime, datemode=sheet.book.datemode),
+        xlrd.XL_CELL_BOOLEAN: bool,
+    }
+    for row in sheet.get_rows():
+        yield [_cell(kinds[x.ctype](x.value) if x.ctype in kinds else x.value) for x in row]
 
 
 def write_xlsx(target: Target, data: Data) -> None:
     tables = members(data, target.options.sheet, "sheet", "Table")
-    _write_sheets(
-        target, {name: laid_out(table, target.options).protected() for name, table in tables.items()}
-    )
+    _write_sheets(target, {name: laid_out(x, target.options).protected() for name, x in tables.items()})
 
 
 def dump_xlsx(target: Target, frame: Any, *_: Any) -> None:
@@ -168,7 +161,10 @@ def _write_sheets(target: Target, sheets: dict[str, Output]) -> None:
     names = set(map(str.casefold, sheets))
     if len(names) < len(sheets):
         raise target.error("two sheets would differ only in the case of their names", "Rename one.")
-    parts = _parts(target.name) if target.begins(b"PK", b"\xd0\xcf") else {}
+    parts: dict[str, bytes] = {}
+    if target.begins(b"PK", b"\xd0\xcf"):
+        with _opened(target.name) as old:
+            parts = {name: old.read(name) for name in old.namelist()}
     if _BOOK not in parts or _sheet_parts(parts).keys() <= names:
         parts = {part: xml.encode() for part, xml in _NO_SHEETS.items()}
     has_date_styles = parts.get(_STYLES) == _NO_SHEETS[_STYLES].encode()
@@ -179,13 +175,6 @@ def _write_sheets(target: Target, sheets: dict[str, Output]) -> None:
         for part, output in places.items():
             with io.TextIOWrapper(archive.open(part, "w"), "utf-8", newline="") as file:
                 file.writelines(_sheet_xml(output, target, has_date_styles))
-
-
-def _parts(file: Path) -> dict[str, bytes]:
-    with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise OSError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def _sheet_parts(parts: dict[str, bytes]) -> dict[str, str]:
@@ -203,29 +192,18 @@ def _make_room(parts: dict[str, bytes], name: str, target: Target) -> str:
     if part := _sheet_parts(parts).get(name.casefold()):
         if re.search(rb"<(?:f|drawing|legacyDrawing|tableParts)[ >]|<chartsheet", parts.pop(part)):
             raise target.error(f"its sheet {name!r} has formulas, charts or comments", "Name another sheet.")
-        used = re.compile(
-            rf"(?<!\w){re.escape(escape(name, quote=False))}(?:'|&apos;)?!".encode(), re.IGNORECASE
-        )
-        if any(
-            used.search(content) for other, content in parts.items() if re.search("sheets/|charts/", other)
-        ):
+        used = rf"(?i)(?<!\w){re.escape(escape(name, quote=False))}(?:'|&apos;)?!".encode()
+        if any(re.search(used, xml) for other, xml in parts.items() if re.search("sheets/|charts/", other)):
             raise target.error(f"formulas or charts use its sheet {name!r}", "Name another sheet.")
         return part
     number = 1 + max(map(int, re.findall(rb'sheetId="(\d+)"', parts[_BOOK])), default=0)
     part = f"xl/worksheets/sheet{number}{'_' * (f'xl/worksheets/sheet{number}.xml' in parts)}.xml"
     kind = f"{_KIND}officedocument.spreadsheetml.worksheet+xml"
-    entries = {
-        (
-            _BOOK,
-            "sheets",
-        ): f'<sheet xmlns:r="{_RELATION}" name="{escape(name)}" sheetId="{number}" r:id="s{number}"/>',
-        (
-            _LINKS,
-            "Relationships",
-        ): f'<Relationship Id="s{number}" Type="{_RELATION}/worksheet" Target="/{part}"/>',
-        (_TYPES, "Types"): f'<Override PartName="/{part}" ContentType="{kind}"/>',
-    }
-    for (listed, tag), entry in entries.items():
+    sheet = f'<sheet xmlns:r="{_RELATION}" name="{escape(name)}" sheetId="{number}" r:id="s{number}"/>'
+    link = f'<Relationship Id="s{number}" Type="{_RELATION}/worksheet" Target="/{part}"/>'
+    typed = f'<Override PartName="/{part}" ContentType="{kind}"/>'
+    entries = (_BOOK, "sheets", sheet), (_LINKS, "Relationships", link), (_TYPES, "Types", typed)
+    for listed, tag, entry in entries:
         if (end := f"</{tag}>".encode()) not in parts[listed]:
             raise target.error("it is in a form that no sheet can be added to")
         parts[listed] = parts[listed].replace(end, entry.encode() + end)
@@ -246,29 +224,22 @@ def _sheet_xml(output: Output, target: Target, has_date_styles: bool) -> Iterato
         value = value.value if isinstance(value, _Typed) else value
         if isinstance(value, bool):
             return f' t="b"><v>{value:d}</v>'
-        if (
-            isinstance(value, float | int)
-            and isfinite(value)
-            and (isinstance(value, float) or abs(value) < 2**53)
-        ):
+        if (isinstance(value, float) and isfinite(value)) or (isinstance(value, int) and abs(value) < 2**53):
             return f"><v>{value}</v>"
         if isinstance(value, datetime.date) and has_date_styles and not getattr(value, "tzinfo", None):
             days = require("openpyxl.utils.datetime", "excel").to_excel(value)
             return f' s="{1 + bool(days % 1)}"><v>{days}</v>'
-        if len(text := str(value)) > 32_000 or re.search(
-            r"[\0-\x08\x0b-\x1f\ufffe\uffff]", text.replace("\r", "")
-        ):
+        if len(text := str(value)) > 32_000 or re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):
             raise target.error(f"a workbook cannot hold the text {text!r:.60}", "Use CSV or Parquet.")
         text = escape(text, quote=False).replace("\r", "&#13;")
         return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
 
     letters = list(map(column_letters, range(columns)))
     pane = f'xSplit="{len(output.labels)}" ySplit="1" topLeftCell="{column_letters(len(output.labels))}2"'
-    yield f'<worksheet xmlns="{_MAIN}"><sheetViews><sheetView workbookViewId="0">'
-    yield f'<pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
+    yield f'<worksheet xmlns="{_MAIN}"><sheetViews>'
+    yield f'<sheetView workbookViewId="0"><pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
     for line, row in enumerate(output.rows(), start=1):
-        filled = ((at, x) for at, x in zip(letters, row, strict=True) if x is not None and x == x)
-        yield (
-            f'<row r="{line}">' + "".join(f'<c r="{at}{line}"{content(x)}</c>' for at, x in filled) + "</row>"
-        )
+        known = ((at, x) for at, x in zip(letters, row, strict=True) if x is not None and x == x)
+        cells = "".join(f'<c r="{at}{line}"{content(x)}</c>' for at, x in known)
+        yield f'<row r="{line}">{cells}</row>'
     yield "</sheetData></worksheet>"

@@ -42,7 +42,7 @@ FORMATS = {
     **dict.fromkeys([*TEXT_ENDINGS, ".gz", ".bz2", ".xz", ".zip"], _TEXT),
     ".xlsx": _XLSX,
     ".xlsm": replace(_XLSX, writes=()),
-    ".xls": replace(_XLSX, kind="xls", writes=()),
+    ".xls": replace(_XLSX, writes=()),
     **dict.fromkeys([".parquet", ".pq"], Format("Parquet", "arrow", "parquet", _TABLE, _BOTH, typed=True)),
     ".sav": _SPSS,
     ".zsav": replace(_SPSS, writes=()),

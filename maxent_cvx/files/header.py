@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from maxent_cvx.files.numbers import holds_numbers, is_number, is_word, parse
+from maxent_cvx.files.numbers import holds_numbers, is_number, is_word
 from maxent_cvx.files.options import Request
 from maxent_cvx.files.table import Row, text_of
 from maxent_cvx.files.words import VALUE_HEADING, look
@@ -99,22 +99,18 @@ def _heads_numbers(top: list[str], side: list[str], rows: Sequence[Row]) -> bool
 def _numbers_are_headings(corner: str, top: list[str], body: Sequence[Row], request: Request) -> bool | None:
     """Whether a first row of a word and then numbers, such as `Industry,2000`, holds headings."""
     body, names = [row for row in body if filled(row) > 1] or body, [text for text in top if text]
-    side, last = [text_of(row[0]) for row in body], [parse(text_of(row[-1]), ".") or 0 for row in body]
+    side = [text_of(row[0]) for row in body]
     if len(set(names)) < len(names):
         return False
     known = request.names_axis(corner) or all(map(request.is_heading, re.split("[ _]", corner)))
     odd, alike = _stands_out(corner, side), look(corner) in map(look, side)
     odd |= known and ("/" in corner or all("9" in look(text) for text in side))
     years = all(text.isdecimal() and 1900 <= int(text) <= 2100 for text in names)
-    apart = not any(200 <= x <= 20_000 for x in last) if years else all(x % 1 for x in last) and len(top) > 1
-    shaped = set(names) <= set(side) or _counts_up(names) or names == ["0"] or (apart and "." not in top[-1])
-    if (
-        (odd and (known or years or len(top) > 1))
-        or ((known or odd) and shaped)
-        or (years and _counts_up(names))
-    ):
+    shaped = set(names) <= set(side) or _counts_up(names) or names == ["0"]
+    odd |= years and _counts_up(names)
+    if (odd and (known or years or len(top) > 1 or request.ndim == 2)) or ((known or odd) and shaped):
         return True
-    if known or odd or (years and not (alike and not apart)):
+    if known or odd or (years and not alike):
         return None
     return None if len(top) > 1 and not any(map(is_word, top)) else False
 

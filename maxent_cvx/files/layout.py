@@ -10,7 +10,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import listing
-from maxent_cvx.files.numbers import holds_numbers, is_number
+from maxent_cvx.files.numbers import holds_numbers, is_number, parse
 from maxent_cvx.files.table import SAMPLE, FileTable, text_of
 from maxent_cvx.files.words import CODE_HEADING, PAIR_HEADING, REMARK, VALUE_HEADING, WEIGHT_HEADING, look
 from maxent_cvx.limits import MAX_AXES
@@ -59,7 +59,7 @@ class Columns:
     @cached_property
     def words(self) -> list[int]:
         """The columns of text. Beside one that tells the rows apart, `<5` is a fault among numbers."""
-        count = SAMPLE if len(self.all) < 100 else 8
+        count = SAMPLE if len(self.all) < 100 else 3
         texts = [j for j in self.all if not holds_numbers(self.table.columns[j].cells(count), self.options)]
         return [j for j in texts if j == 0 or self.heads_labels(j) or not self._is_spoilt(j)]
 
@@ -76,8 +76,13 @@ class Columns:
 
     def may_label(self, column: int) -> bool:
         """Whether a column holds words or whole numbers, and is not headed as values are."""
-        whole = all(_WHOLE.fullmatch(text) or not is_number(text) for text in self.texts(column))
+        whole = (
+            self.is_whole(column) or self.table.heading(-1) == "value"
+        )  # as a saved table's last heading is
         return column in self.words or (whole and not self.is_headed(column, VALUE_HEADING))
+
+    def is_whole(self, column: int) -> bool:
+        return all(_WHOLE.fullmatch(text) or not is_number(text) for text in self.texts(column))
 
     def distinct(self, keys: list[int]) -> int:
         return distinct_count(combined([self.table.columns[key].factorized[0] for key in keys]))
@@ -159,19 +164,20 @@ class Columns:
         if not (listed or text or 0 in sure) and len(self.words) == 1 and self._come_late(self.words[0]):
             return self.words
         keys = [j for j in possible if j <= max(sure, default=possible[0] if listed else 0)]
-        is_matrix = table.groups or any(
-            is_number(x) or x in self.side for x in (table.headings or [])[1:last]
-        )
+        top = (table.headings or [])[1:last]
+        is_matrix = table.groups or any(is_number(x) or x in self.side for x in top)
         for j in possible[len(keys) :] if keys and (listed or not is_matrix) else ():
             wanted = len(keys) < (ndim or 0) - (not listed) or (layout == "long" and not ndim and j < last)
+            wanted |= table.heading(last) == "value" and self.distinct([j]) == 1 < len(
+                table
+            )  # an axis of one
             if not wanted and (self.unique(keys) or (self.unique([j]) and not counts) or 0 < last < j):
                 break
             keys.append(j)
         if last and self.unique([0]):  # the other columns only describe the first, unless they are a pair
             if ndim == 1 and keys[:2] == [0, 1] and not (text or self.weighted) and self.unique([1]):
-                return keys[
-                    : 1 + ("" not in table.columns[1].cells(-1))
-                ]  # a code and a name: either may match
+                is_named = "" not in table.columns[1].cells(-1)
+                return keys[: 1 + is_named]  # a code and a name: either may match
             picked = (text or value is not None) and not any(map(self._is_paired, keys))
             keys = keys[:1] if (ndim or 1) + listed <= 2 and (picked or keys[-1:] < [last - 1]) else keys
         return keys[:ndim] if listed else keys if len(keys) > 1 or text else self._first_column(text)
@@ -189,11 +195,8 @@ class Columns:
         counts = self.is_headed(-1, VALUE_HEADING) and self.table.heading(-1).casefold() != "total"
         hinted = counts or not self.table.heading(column).istitle() or len(self.all) == 2
         called = hinted and self.heads_labels(column) and len(self.table.heading(column)) > 1
-        return (
-            column in self.words + self.named
-            or self._is_paired(column)
-            or (called and self.may_label(column))
-        )
+        sure = column in self.words + self.named or self._is_paired(column)
+        return sure or (called and self.may_label(column))
 
     def _come_late(self, column: int) -> bool:
         """Whether a matrix has its row labels in this column of words, and values in its first."""
@@ -228,23 +231,30 @@ class Columns:
         if table.headings is None or 0 in self.words:
             return [0] * (0 in self.words and bool(table.headings or not text))
         top, side = table.headings[1:], self.texts(0)
-        if not corner or self.request.is_heading(corner) or 2 * len(self.side & set(top)) > len(self.side):
+        mirrored = 2 * len(self.side & set(top)) > len(self.side)
+        over_numbers = not is_number(corner) and all(map(is_number, top))
+        if not corner or self.request.is_heading(corner) or mirrored or over_numbers or self._is_set_apart():
             return [0]
-        if not is_number(corner) and all(map(is_number, top)):
+        steps, whole = np.diff([parse(x, ".") or 0 for x in side if is_number(x)]), self.is_whole(0)
+        if whole and (steps > 0).all() and len(steps) > (1 if (steps == 1).all() else 3):
             return [0]
-        if not all(_WHOLE.fullmatch(text) or not is_number(text) for text in side):
+        alike = len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top)
+        if alike or not (whole or (steps > 0).all()):
             return []
-        steps = np.diff([float(text) for text in side if _WHOLE.fullmatch(text)])
-        if (steps > 0).all() and len(steps) > (1 if (steps == 1).all() else 3):
-            return [0]
-        if len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top):
-            return []
-        fractions = sum(any(re.search(r"[.,]\d", text) for text in self.texts(j)) for j in self.all[1:9])
-        coded = any(re.match(r"0\d", text) for text in side) or 2 * fractions > len(top[:8])
-        if coded or (steps == 1).all() or len(top) == 1 or self.options.layout:
+        coded = any(re.match(r"0\d", text) for text in side) or (steps == 1).all()
+        if (whole and (coded or len(top) == 1)) or self.options.layout:
             return [0]
         raise table.error(
             f"the column {corner!r} may hold labels or values. Give the option {setting('keys', corner)} if it "
             f"holds labels, or {setting('layout', 'bare')} if the rows have none.",
             "keys",
         )
+
+    def _is_set_apart(self) -> bool:
+        """Whether the first column is text beside stored numbers, or plain integers beside decimals."""
+        first, *others = (column.cells(50) for column in self.table.columns[:9])
+        stored = all(any(isinstance(cell, float) for cell in cells) for cells in others)
+        decimals = sum(any(re.search(r"[.,]\d", text_of(cell)) for cell in cells) for cells in others)
+        if stored and self.table.columns[0].holding(".").size == len(self.table):
+            return bool(others) and self.unique([0])
+        return all(text_of(cell).lstrip("-").isdecimal() for cell in first) and 2 * decimals > len(others)

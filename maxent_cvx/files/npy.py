@@ -117,9 +117,8 @@ def write_npz(target: Target, data: Data) -> None:
             archive.writestr(zipfile.ZipInfo(member), content)
         for key in (key for key in [*tables, *arrays] if f"{key}.npy" not in kept):
             with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
-                _write_array(
-                    file, *((dense(tables[key]), dtype) if key in tables else (np.array(arrays[key]), None))
-                )
+                values = dense(tables[key]) if key in tables else np.array(arrays[key])
+                _write_array(file, values, dtype if key in tables else None)
 
 
 def _other_members(target: Target, tables: dict[str, Data], texts: dict[str, list[str]]) -> dict[str, bytes]:

@@ -110,10 +110,9 @@ def laid_out(data: Data, options: WriteOptions) -> Output:
         numbered, worded = all(map(is_number, rows)), any(map(is_word, columns))
         unclear = not worded and (not numbered or len(columns) == 1)
         if numbered and not (rows == columns or LABEL_HEADING.fullmatch(names[0])):
-            unclear |= np.modf(values[:50, :8])[0].any(axis=0).mean() <= 0.5  # labels look like these values
-        return Output(
-            ["\\".join(names) if unclear else names[0], *columns], [rows], values, dtype=options.dtype
-        )
+            unclear |= values.dtype.kind != "f" or len(rows) == 1 or not all(map(str.isdecimal, rows))
+        corner = "\\".join(names) if unclear else names[0]
+        return Output([corner, *columns], [rows], values, dtype=options.dtype)
     heading = options.column + "_" * (options.column in names)
     codes = data.codes if isinstance(data, Long) else None
     return Output([*names, heading], labels, data.values.reshape(-1, 1), codes, options.dtype)

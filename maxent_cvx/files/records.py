@@ -41,10 +41,8 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
     """
     for name in options.keys() - set(RECORD_OPTIONS):
         raise ModelError(f"Records have no option {name!r}. {suggestion(name, RECORD_OPTIONS)}", option=name)
-    request, form = (
-        replace(request_for(path, options), records=True),
-        format_of(Path(path), options, records=True),
-    )
+    request = replace(request_for(path, options), records=True)
+    form = format_of(Path(path), options, records=True)
     if form.typed:
         (frame, original), notes = load(form, "load", request), []
         if request.options.missing:

@@ -31,12 +31,8 @@ def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, r
         sizes = [[n for n, x in zip(p.shape, p.labels, strict=True) if x is None] for p in (first, part)]
         if len(part.shape) != len(first.shape) or sizes[0] != sizes[1]:
             raise request.error(f"{names[0]!r} has the shape {first.shape}, and {name!r} {part.shape}.", axis)
-        if (
-            alike := alike
-            and isinstance(first, Grid)
-            and isinstance(part, Grid)
-            and part.labels == first.labels
-        ):
+        alike &= isinstance(first, Grid) and isinstance(part, Grid) and part.labels == first.labels
+        if alike:
             values = values.astype(np.result_type(values, part.values), copy=False)
             values[k] = part.values
             parts[k] = replace(part, values=values[k])

@@ -98,28 +98,23 @@ def _table_start(
 ) -> tuple[int, Row | None]:
     """The index of the table's first row, and its headings if it has any."""
     header = request.options.header
-    if header:
-        if header not in numbers:
-            raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
-        start = numbers.index(header)
-        return start, _with_corner(rows[start : start + SAMPLE], lengths[start:], request) or rows[start]
-    if request.records and header is None:
-        start = first_table_row(rows[:SAMPLE], numbers, request)
-        start -= (
-            start > 0 and _with_corner(rows[start - 1 : SAMPLE], lengths[start - 1 :], request) is not None
-        )
-        return _table_start(rows, numbers, lengths, request.asking(header=numbers[start]))
+    if header and header not in numbers:
+        raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
+    start = numbers.index(header) if header else first_table_row(rows[:SAMPLE], numbers, request)
+    if header or (request.records and header is None):
+        for k in [start - 1] * (start > 0 and not header) + [start]:
+            if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
+                return k, headings
+        return start, rows[start]
     if header is None and not request.options.keys and (both := doubled_headings(rows)):
         return both
-    start = first_table_row(rows[:SAMPLE], numbers, request)
     headed = header is None and has_headings(rows[start : start + SAMPLE], request)
     for k in [start] * (header is None) + [start - 1] * (header is None and start > 0 and not headed):
         if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
             return k, headings
     while not headed and start and numbers[start - 1] == numbers[start] - 1:
-        if filled(rows[start - 1]) == 1 and (
-            lengths[start - 1] < lengths[start] or not is_word(rows[start][0])
-        ):
+        like_title = lengths[start - 1] < lengths[start] or not is_word(rows[start][0])
+        if like_title and filled(rows[start - 1]) == 1:
             break
         start -= 1  # a row with few values, which a title would be set apart from
         headed = header is None and has_headings(rows[start : start + SAMPLE], request)
@@ -137,9 +132,7 @@ def _table_start(
 def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> Row | None:
     """R writes nothing above the row labels, so that its headings start one cell early. These are moved."""
     (*names, last), body = rows[0], rows[1:]
-    if not (
-        body and names and last == "" and filled(names) == len(names) and any(map(is_number, body[0][1:]))
-    ):
+    if not (body and names and last == "" and "" not in names and any(map(is_number, body[0][1:]))):
         return None
     side = [text_of(row[0]) for row in body]
     cut_short = set(lengths[1 : len(rows)]) == {lengths[0] + 1} and len(set(side)) == len(side)

@@ -44,15 +44,11 @@ def find_totals(
         for k in rows[shares < 0.5 if zones or not table.request.options.column else shares == 0]:
             raise _doubt(table, kind, labels[k], f"is named like a total, but is not the sum of the {kind}s")
     if found.any():
-        names = listing(
-            dict.fromkeys(
-                repr(labels[k]) if labels[k] else "with no label" for k in map(int, np.flatnonzero(found))
-            )
-        )
-        note = f"Total {kind}{'s' * int(found.sum() > 1)} {names} left out."
+        names = [repr(labels[k]) if labels[k] else "with no label" for k in np.flatnonzero(found).tolist()]
+        note = f"Total {kind}{'s' * (len(names) > 1)} {listing(dict.fromkeys(names))} left out."
         printed, summed = (float(lines[which, 0].sum()) for which in (found, ~found))
         if (
-            found.sum() == lines.shape[1] == 1
+            len(names) == lines.shape[1] == 1
             and number(printed) != number(summed)
             and printed - summed < np.inf
         ):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from maxent_cvx import ModelError
-from maxent_cvx.files import delimited, read_data
+from maxent_cvx.files import delimited, read_data, sheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::UnicodeWarning")
 
@@ -39,20 +39,21 @@ SLOW = {
         [HEAD[6:], *ROWS[:60], HEAD[6:], *ROWS[60:]],
         ["Repeated heading row 62 left out."],
     ),
+    "a line of spaces": ([HEAD, *ROWS[:60], "  ", *ROWS[60:]], []),
     "one longer row": ([HEAD, *ROWS[:60], ROWS[60] + ",", *ROWS[61:]], []),
 }
 
 
 @pytest.fixture(autouse=True)
 def all_files_are_large(monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    monkeypatch.setattr(delimited, "LARGE_CELLS", 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 @pytest.mark.parametrize("form", [*QUICK, *SLOW])
 def test_every_form_gives_the_clean_matrix(form, encoding, saved, monkeypatch):
-    if form in QUICK and encoding != "utf-16":
-        monkeypatch.setattr(delimited, "MAX_UNTIDY_BYTES", 0)  # so that the slow way refuses
+    if form in QUICK:
+        monkeypatch.setattr(sheet, "MAX_SHEET_CELLS", SIZE * 50)  # so that the slow way refuses
     lines, notes = (QUICK | SLOW)[form]
     data = read_data(saved("\n".join(lines).encode(encoding)))
     assert data.labels == (ZONES, ZONES) and np.array_equal(data.values, VALUES)

@@ -103,6 +103,7 @@ DOUBTS = [
     ("origin,North,Isles,South / North,100,<5,30 / South,40,<5,300 / Isles,5,70,9", {"zero": "<5"}, 554),
     ("zone,ferry,car,bus / A,<5,1,2 / B,<5,3,4", {"zero": "<5"}, 10),
     ("zone,car,bus,ferry / A,1,2,x / B,3,4,x", {"zero": "x"}, 10),
+    ("band,own,rent / 0.5,1.0,2.0 / 1.5,3.0,4.5", {"keys": "band"}, 10.5),
     (COUNTS, {"layout": "bare"}, 5147),
     (COUNTS.replace("671,864", "672,864"), {"layout": "bare"}, 5148),
 ]

@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 
 from maxent_cvx import ModelError
-from maxent_cvx.files import delimited, read_records, read_table, write_records
+from maxent_cvx.files import delimited, read_records, read_table, sheet, write_records
 
 SURVEY = (
     "id,country,size,income,share,phone,remark,serial,Total\n"
@@ -22,9 +22,9 @@ SURVEY = (
 @pytest.mark.parametrize("copies", [1, 400])
 def test_text_comes_back_byte_for_byte(copies, saved, tmp_path, monkeypatch):
     heading, *rows = SURVEY.splitlines(keepends=True)
-    if copies > 1:  # so that only Arrow can read it
-        monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
-        monkeypatch.setattr(delimited, "MAX_UNTIDY_BYTES", 0)
+    if copies > 1:  # so that it cannot be read row by row
+        monkeypatch.setattr(delimited, "LARGE_CELLS", 0)
+        monkeypatch.setattr(sheet, "MAX_SHEET_CELLS", 500)
     records = read_records(saved(heading + "".join(rows) * copies))
     assert list(records["id"][:2]) == ["007", "010"] and list(records["size"][:3]) == ["1", "4+", "2"]
     assert records["country"][0] == "NA" and records["serial"][0] == "12345678901234567890"

@@ -68,6 +68,20 @@ def test_any_table_reads_back(suffix, axes, named, seed, tmp_path, cells):
     assert cells(read_data(tmp_path / f"t{suffix}", ndim=len(axes))) == cells(grid)
 
 
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".csv"])
+@pytest.mark.parametrize("bands", [("7", "3", "12"), ("30", "10", "20")])
+def test_the_first_release_left_the_corner_plain(suffix, bands, tmp_path):
+    frame = pd.DataFrame({"band": bands, "own": [5.0, 9.0, 2.0], "rent": [4.0, 4.0, 1.0]})
+    save = {".csv": frame.to_csv, ".xlsx": frame.to_excel, ".parquet": frame.to_parquet}[suffix]
+    save(tmp_path / f"t{suffix}", index=False)
+    assert read_table(tmp_path / f"t{suffix}").to_dict() == frame.set_index("band").to_dict()
+
+
+def test_fractions_label_a_saved_long_table(saved, cells):
+    path = saved("Band,kind,p,value\na,0.5,7,1.0\na,1.5,7,2.0\na,1.5,3,4.0\n")
+    assert cells(read_data(path)) == {("a", "0.5", "7"): 1, ("a", "1.5", "7"): 2, ("a", "1.5", "3"): 4}
+
+
 @given(st.text("'=+-@ \"0a\t") | st.text())
 @settings(max_examples=300)
 def test_protection_is_undone(label):
@@ -144,11 +158,10 @@ def test_heavy_libraries_load_only_when_needed(tmp_path):
     script = """
 import sys, numpy as np
 from maxent_cvx.files import read_data, write_table
-for size, unwanted in [(3, {"pandas", "pyarrow", "scipy", "h5py", "openpyxl"}), (300, {"pandas", "scipy"})]:
+for size, unwanted in [(3, {"pandas", "scipy", "h5py", "openpyxl"}), (300, {"pandas", "scipy"})]:
     values = np.random.default_rng(0).random((size, size))
     write_table("t.csv", values)
     assert np.array_equal(read_data("t.csv").values, values)
     assert not unwanted & set(sys.modules), unwanted & set(sys.modules)
-assert "pyarrow" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
