@@ -41,12 +41,15 @@ def calibration(zones):
         def exponential(base_cost: np.ndarray, beta: float):
             return np.exp(-beta * base_cost)
 
-        function = CostFunction("exponential", {"beta": (0, 1)}, exponential, {"beta": 0.05})
+        # It keeps 0.1 inside the bounds.
+        function = CostFunction("exponential", {"beta": (-0.1, 1)}, exponential, {"beta": 0.05})
         bands = CostDistribution.from_data(observed, cost, bin_edges=np.linspace(0, cost.max() + 1, 21))
         with tempfile.TemporaryDirectory() as folder:
             model = SingleAreaGravityModelCalibrator(rows, cols, function, cost)
-            start = {"beta": observed.sum() / travelled}
-            return model.calibrate(start, Path(folder, "log.csv"), bands).value_distribution
+            start = {"beta": float(observed.sum() / travelled)}
+            return model.calibrate(
+                start, Path(folder, "log.csv"), target_cost_distribution=bands
+            ).value_distribution
 
     def residual(table):
         return max(relative(table.sum(1), rows), relative((cost * table).sum(), travelled))

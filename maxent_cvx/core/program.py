@@ -103,7 +103,8 @@ class Program:
             return prior
         if prior.is_log or (dispersion is not None and dispersion.ndim):
             logs = prior.scaled(-prior.log_factor).log(layout.size)
-            logs *= 1 if dispersion is None else self.divergence.dispersion / dispersion
+            if dispersion is not None and self.divergence.dispersion is not None:
+                logs *= self.divergence.dispersion / dispersion
             return LogPrior((logs + layout.mirrored(logs, -np.inf)) / 2, log_factor=prior.log_factor)
         root = np.sqrt(prior.linear(layout.size))
         return LinearPrior(root * layout.mirrored(root, 0), log_factor=prior.log_factor)

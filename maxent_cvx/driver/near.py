@@ -65,16 +65,18 @@ def _by_dual(loop: SolveLoop) -> Iterator[Outcome | dual.Stall]:
 
 def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Outcome | dual.Stall]:
     """Measurements that are far more precise than the rest are settled first, and are then as good as exact."""
-    program, stages, is_soft = loop.detection.face, [], loop.program.sds > 0
-    while program.sds.any():
+    program, stages, sds = loop.detection.face, [], loop.program.sds
+    while True:
         found = yield from dual.nearest(
-            program, program.split(1.0 * ~is_soft), window, outliers, loop.task.monitor
+            program, program.split(1 - np.sign(sds)), window, outliers, loop.task.monitor
         )
         if found is None:
             return
         stages.append((program, found.prices, found.settled))
         program = _moved(program, found.table, found.settled)
-    program = _moved(loop.detection.face, found.table, program.split(1.0 * is_soft))
+        if not program.sds.any():
+            break
+    program = _moved(loop.detection.face, found.table, program.split(sds))
     with np.errstate(all="ignore"):
         face = reduced_to_face(program, found.ray)
     # The table lies inside all that the moved targets allow, so a ray that excludes it is spoilt by round-off.

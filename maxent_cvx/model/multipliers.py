@@ -59,7 +59,7 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     log_scale = math.log(total) if program.own_scale and total > 0 else 0.0
     with np.errstate(all="ignore"):
         left = program.effective_prior.log(size) + log_scale - np.log(cells)
-        left /= 1 if program.dispersion is None else program.divergence.dispersion
+        left /= 1 if program.divergence.dispersion is None else program.divergence.dispersion
     left -= program.adjoint(answer.multipliers)
     if answer.zero_rows:
         left[program.adjoint(answer.zero_rows) != 0] = 0  # the row that holds the cell takes the multiplier

@@ -339,7 +339,7 @@ class Combination(Operator):
         negative = np.zeros(self.rows, dtype=bool)
         for term in self.terms:
             if not term.source.nonnegative:
-                negative |= term.absolute_mix.mixed(1.0 * ~term.source.nonnegative_rows) > 0
+                negative |= term.absolute_mix.mixed(np.where(term.source.nonnegative_rows, 0.0, 1.0)) > 0
             if term.absolute_mix is not term:
                 negative |= (term.mix_matrix() < 0).sum(axis=1) > 0
         return ~negative

@@ -147,7 +147,7 @@ class DenseMatrix(Matrix):
 
     def magnitude(self, cells: Floats) -> Floats:
         parts = in_slabs(lambda slab: np.abs(self.values[:, slab]) @ cells[slab], self.values.shape[::-1])
-        return sum(parts[1:], parts[0])
+        return np.asarray(sum(parts))
 
     def squares(self, cells: Floats) -> Floats:
         return np.asarray(np.einsum("ij,ij,j->i", self.values, self.values, cells))

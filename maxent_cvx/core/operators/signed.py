@@ -59,7 +59,7 @@ class Signed(Operator):
 
     @cached_property
     def nonnegative_rows(self) -> Bools:
-        return np.asarray(self.sums.nonnegative_rows & (self.magnitude(1.0 * (self.signs < 0)) == 0))
+        return np.asarray(self.sums.nonnegative_rows & (self.magnitude((self.signs < 0).astype(float)) == 0))
 
     @cached_property
     def nonnegative(self) -> bool:

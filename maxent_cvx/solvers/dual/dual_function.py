@@ -36,7 +36,7 @@ class DualFunction:
     def __init__(self, program: Program, zero_rows: Bools) -> None:
         self.layout, self.prior, self.divergence = program.layout, program.prior, program.divergence
         self.stack, self._weight = Stack(program), program.weight
-        self._zero_rows = self.stack.potential(1.0 * zero_rows) if zero_rows.any() else None
+        self._zero_rows = self.stack.potential(zero_rows.astype(float)) if zero_rows.any() else None
         self._curvature: Any = None
         self._last: Point | None = None
 
@@ -82,9 +82,9 @@ class DualFunction:
         return point
 
     def logs(self, point: Point) -> Floats:
-        return self.prior.fill(
-            self.layout, write_logs, self.divergence, self._potential(point.offset), weight=self._weight
-        )[0]  # type: ignore[no-any-return]
+        pieces = self.divergence, self._potential(point.offset)
+        logs: Floats = self.prior.fill(self.layout, write_logs, *pieces, weight=self._weight)[0]
+        return logs
 
     def table(self, point: Point) -> Table:
         """It takes over the curvature's array."""

@@ -39,7 +39,7 @@ def attempts(
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
     first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
     fitter: Fitter = polish if polishing else fit
-    zero_rows = simpler.split(1.0 * bounds.zero_rows) if bounds.zero_rows.any() else ()
+    zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)
         if simpler.own_scale:

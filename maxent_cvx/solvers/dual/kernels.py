@@ -68,7 +68,7 @@ class MatrixKernel(Kernel):
 
     def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
         if self._is_whole:
-            return factors[k] * (self._matrices[k] @ factors[1 - k])  # type: ignore[no-any-return]
+            return factors[k] * (self._matrices[k] @ factors[1 - k])
         wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
         return factors[k] * wanted.gathered(self._prior.map(self._layout, _product, other, wanted))[0]
 

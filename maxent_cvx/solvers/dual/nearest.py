@@ -183,7 +183,7 @@ class _InteriorPoint:
             cells = np.clip(cells + (room * self._forces(step))[:size], self.lower[:size], self.upper[:size])
         ray = null_part(stack, self.y * is_held, is_held, room[:size] > 0, self.monitor.clock)
         on_rows = (
-            1.0 * (self._weights(sizes) > 0),
+            np.nan_to_num(self._weights(sizes)),
             self.y * is_held * self.unit,
             ray / (np.abs(ray).max() or 1),
         )
@@ -194,7 +194,7 @@ class _InteriorPoint:
         stack, size, stated = self.stack, self.size, np.maximum(np.maximum(lower, -upper), 0)
         if not stated.any():
             stated = np.where(np.isfinite(upper), upper, 0.0)
-        reach = stack.magnitude(1.0 * (upper[:size] > 0))
+        reach = stack.magnitude((upper[:size] > 0).astype(float))
         votes = ((stated[size:] > 0) & (reach > 0)) / stack.largest
         shares = self._terms(votes * stated[size:] / np.maximum(reach, TINY)) / np.maximum(
             self._terms(votes), TINY

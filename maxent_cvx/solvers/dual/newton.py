@@ -93,8 +93,8 @@ class Newton:
             point, length, reach = self._advanced(point, model, sizes, typical)
             last_error = error if is_fresh and hessian.is_formed else math.inf
             damping = damping / (10 * length) if length >= 1 else min(damping * 4 / max(length, 1e-3), 1e3)
-            if function.divergence.is_bounded:
-                secants = np.maximum(secants / 4, self._overshot(model, diagonal, point))
+            if point.squares is not None:  # no row can have more curvature than it would with no bounds
+                secants = np.clip(self._overshot(model, diagonal, point), secants / 4, point.squares)
 
     def _typical(self, point: Point, hessian: Hessian) -> Floats:
         """Each row's typical coefficient times φ, which turns its multiplier into a change of logarithms."""
@@ -147,7 +147,7 @@ class Newton:
         gradient = self._targets(point) - point.values
         secant = (gradient - model.gradient) / (point.multipliers - model.multipliers)
         jumped = (gradient * model.gradient < 0) & (secant > 0) & (diagonal + self.variances < secant / 10)
-        return np.where(jumped & np.isfinite(secant), np.minimum(secant, point.squares), 0.0)
+        return np.where(jumped & np.isfinite(secant), secant, 0.0)
 
     def _scaled(self, point: Point) -> Point:
         """Scaling moves cells by one factor, so it does not suit a dispersion that differs among them."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -86,7 +87,7 @@ class Zones:
             root = inverse_factors(local, np.where(is_free, ridge[level.rows], 1.0))
             coupling = root @ half if level.upward is not None else None
             factors.append((root * is_free[:, None, :], coupling))
-            if coupling is not None:
+            if coupling is not None and level.tracts is not None:
                 grams -= coupling.transpose(0, 2, 1) @ coupling
                 grams = _times(level.upward, _times(level.upward, grams).transpose(0, 2, 1))
                 grams = (level.tracts @ grams.reshape(len(grams), -1)).reshape(-1, *grams.shape[1:])
@@ -113,7 +114,7 @@ class Zones:
 
         return solve
 
-    def _grams(self, table: Floats) -> Floats:
+    def _grams(self, table: Any) -> Floats:
         """All of them are one product of the table with the products of pairs of weights, if those fit."""
         weights, width = self._weights, len(self._weights)
         if self._pairs is None:
@@ -131,7 +132,7 @@ class Zones:
         return np.asarray(packed.take(np.maximum(place, place.T), axis=1))
 
     @cached_property
-    def _pairs(self) -> Sparse | Floats | None:
+    def _pairs(self) -> Any:
         """Records × pairs of rows of the weights."""
         weights, (first, second) = sparse.csr_array(self._weights), np.triu_indices(len(self._weights))
         entries = np.square(np.bincount(weights.indices)).sum() / 2
