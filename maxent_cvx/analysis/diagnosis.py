@@ -12,10 +12,11 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts import implied
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay, Evidence, crossed_cell
-from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums, smallest
+from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums
 from maxent_cvx.analysis.conflicts.hints import completed, suspects, usable
 from maxent_cvx.analysis.conflicts.linear import linear_rays
 from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.minimal import smallest
 from maxent_cvx.analysis.conflicts.network import crossed_node, flow_rays, sweep_rays
 from maxent_cvx.analysis.conflicts.pairs import pairs
 from maxent_cvx.analysis.conflicts.rows import single_rows
@@ -71,30 +72,30 @@ def diagnose(
     require_agreeing_sums(statement, program, tol, clock)
     if effort == Effort.MARGINS or (program.layout.in_memory and program.layout.size > MAX_STORED_CELLS):
         return ()
+    search = _Search(hints, effort, tol, clock)
     if (evidence := crossed_cell(program, tol)) is not None:
         raise explain(statement, program, evidence, clock)
     if not program.layout.in_memory:  # no linear program can be written out, and no cells can be listed
-        if (evidence := _conflict(implied.plain_sums(program), hints, effort, tol, clock)) is not None:
+        if (evidence := search.conflict(implied.plain_sums(program))) is not None:
             raise explain(statement, program, evidence, clock)
         return ()
-    if (plain := implied.with_total_put_in(statement, program)) and (
-        evidence := crossed_cell(plain.program, tol) or _conflict(plain.program, hints, effort, tol, clock)
-    ):
+    plain = implied.with_total_put_in(statement, program)
+    if plain and (evidence := crossed_cell(plain.program, tol) or search.conflict(plain.program)):
         raise explain(plain, plain.program, implied.with_total_member(statement, program, evidence), clock)
     in_doubt = effort == Effort.FULL
     for ray in exposing:
         reduced = reduced_to_face(reduced, ray) or reduced
-    for candidate in _candidates(reduced, hints, effort, tol, clock):
+    for candidate in search.candidates(reduced):
         check = check_ray(reduced, candidate.ray)
         if check.proves_conflict(tol) and not candidate.only_forces:
             if not exposing:
                 raise explain(statement, program, smallest(program, candidate, check, tol, clock), clock)
-            hints, in_doubt = [candidate.ray, *hints], True
+            search, in_doubt = search._replace(hints=[candidate.ray, *hints]), True
             break
         if check.is_tight and _forces_more(reduced, check, effort):
             return (candidate.ray,)
     # A conflict is claimed only of the program as stated, so that it never rests on a ray's tolerance.
-    if exposing and in_doubt and (evidence := _conflict(program, hints, effort, tol, clock)):
+    if exposing and in_doubt and (evidence := search.conflict(program)):
         raise explain(statement, program, evidence, clock)
     return ()
 
@@ -106,51 +107,56 @@ def require_shares(statement: Statement, clock: Clock, table: Table | None = Non
     """
     for program in implied.with_positive_wholes(statement, table):
         program.layout.require_in_memory("A positive share of a sum that can only be 0", "Make that share 0.")
-        evidence = _conflict(program, (), Effort.FULL, NEGLIGIBLE, clock)
-        if evidence is not None and any(
-            map(np.any, evidence.ray[:-1])
-        ):  # else the whole has no possible cell
+        evidence = _Search((), Effort.FULL, NEGLIGIBLE, clock).conflict(program)
+        if evidence and any(map(np.any, evidence.ray[:-1])):  # else the whole has no possible cell
             evidence = replace(evidence, ray=evidence.ray[:-1], wider=None, implied=(implied.POSITIVE,))
             raise explain(statement, statement.program, evidence, clock)
 
 
-def _conflict(
-    program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
-) -> Evidence | None:
-    for candidate in _candidates(program, hints, effort, tol, clock):
-        if not candidate.only_forces and (check := check_ray(program, candidate.ray)).proves_conflict(tol):
-            return smallest(program, candidate, check, tol, clock)
-    return None
+class _Search(NamedTuple):
+    hints: Sequence[Multipliers]
+    effort: Effort
+    tol: float
+    clock: Clock
 
+    def conflict(self, program: Program) -> Evidence | None:
+        for found in self.candidates(program):
+            if not found.only_forces and (check := check_ray(program, found.ray)).proves_conflict(self.tol):
+                return smallest(program, found, check, self.tol, self.clock)
+        return None
 
-def _candidates(
-    program: Program, hints: Sequence[Multipliers], effort: Effort, tol: float, clock: Clock
-) -> Iterator[CandidateRay]:
-    """Rays worth checking, the cheapest and plainest first."""
-    most, hints = _ALLOWANCES[effort], [usable(program, hint) for hint in hints]
-    yield from single_rows(program, tol, clock)
-    for pair in islice(pairs(program), most.pairs):
-        yield from crossed_node(pair, tol)
-        if (arcs := pair.arcs(most.arcs)) is not None:
-            yield from flow_rays(pair, arcs, tol, clock)
-            if pair.is_whole:  # a flow settles a whole network
-                return
-        for hint in hints if arcs is None else ():
-            yield from sweep_rays(pair, hint, tol, clock)
-    if not program.layout.in_memory:
-        return
-    if (merged := merge(program, most.entries)) is not None:
-        yield from linear_rays(merged, tol, most.work, clock)
-        if effort < Effort.FULL:
+    def candidates(self, program: Program) -> Iterator[CandidateRay]:
+        """Rays worth checking, the cheapest and plainest first."""
+        most, tol, clock = _ALLOWANCES[self.effort], self.tol, self.clock
+        yield from single_rows(program, tol, clock)
+        bounded = [
+            b.operator for b in program.blocks if np.isfinite(b.low).any() or np.isfinite(b.high).any()
+        ]
+        if len(bounded) < 2 and all(each.partition for each in bounded) and not program.symmetric:
+            return  # no two rows share a cell
+        hints = [usable(program, hint) for hint in self.hints]
+        for pair in islice(pairs(program), most.pairs):
+            yield from crossed_node(pair, tol)
+            if (arcs := pair.arcs(most.arcs)) is not None:
+                yield from flow_rays(pair, arcs, tol, clock)
+                if pair.is_whole:  # a flow settles a whole network
+                    return
+            for hint in hints if arcs is None else ():
+                yield from sweep_rays(pair, hint, tol, clock)
+        if not program.layout.in_memory:
             return
-    for hint in hints[: most.hints]:
-        for rows in suspects(program, hint, most.suspects):
-            if (merged := merge(program, most.entries, rows)) is None:
-                break
+        if (merged := merge(program, most.entries)) is not None:
             yield from linear_rays(merged, tol, most.work, clock)
-    for hint in hints:
-        clock.check()
-        yield from completed(program, hint)
+            if self.effort < Effort.FULL:
+                return
+        for hint in hints[: most.hints]:
+            for rows in suspects(program, hint, most.suspects):
+                if (merged := merge(program, most.entries, rows)) is None:
+                    break
+                yield from linear_rays(merged, tol, most.work, clock)
+        for hint in hints:
+            clock.check()
+            yield from completed(program, hint)
 
 
 def _forces_more(program: Program, check: FarkasCheck, effort: Effort) -> bool:

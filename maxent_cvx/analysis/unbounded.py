@@ -11,7 +11,6 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.merged import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.core.layout import Axes
 from maxent_cvx.core.priors import LinearPrior
 from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tolerances import NEGLIGIBLE
@@ -31,13 +30,18 @@ MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
 
 def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
     """Raise UnboundedError if the table can grow for ever and gain by it, or InfeasibleError if there is no table."""
-    if not program.own_scale or program.custom or _is_limited_by_a_margin(program):
+    is_limited = any(b.operator.is_partition and b.high.max() < np.inf for b in program.blocks)
+    if is_limited or program.custom or not program.own_scale:
         return
     clock = clock or Clock()
     if statement.objective == "relative_shape":
         message = _open_shape(program)
     else:
-        message = _open_margins(statement, program) or _open_cells(statement, program, clock)
+        message = (
+            _open_margins(statement, program)
+            if _has_only_margins(program)
+            else _open_cells(statement, program, clock)
+        )
     if message:
         rays: tuple[Multipliers, ...] = ()
         while more := diagnose(statement, program, rays, (), Effort.FULL, NEGLIGIBLE, clock):
@@ -48,26 +52,6 @@ def require_bounded(statement: Statement, program: Program, clock: Clock | None 
 def _limiting(block: Block) -> Floats:
     """1 for each row that puts a limit on all the cells that it reads, and 0 for the others."""
     return np.where(np.isfinite(block.high) & block.operator.nonnegative_rows, 1.0, 0.0)
-
-
-def _covered_entries(program: Program) -> dict[Axes, Bools]:
-    """For each margin, the entries that some row limits."""
-    covered: dict[Axes, Bools] = {}
-    for block in program.blocks:
-        for term in block.operator.terms:
-            if (axes := term.source.axes) is not None:
-                axes = (0,) if program.symmetric and axes == (1,) else axes
-                covered[axes] = covered.get(axes, False) | (term.unmixed(_limiting(block)) > 0)
-    return covered
-
-
-def _is_limited_by_a_margin(program: Program) -> bool:
-    if any(block.operator.is_partition and block.high.max() < np.inf for block in program.blocks):
-        return True
-    caps = [block.high for block in program.cell_blocks if block.positions is None]
-    return any(each.max(initial=0) < np.inf for each in caps) or any(
-        map(np.all, _covered_entries(program).values())
-    )
 
 
 def _open_shape(program: Program) -> str | None:
@@ -82,20 +66,25 @@ def _open_shape(program: Program) -> str | None:
     )
 
 
+def _has_only_margins(program: Program) -> bool:
+    sources = [term.source for block in program.blocks for term in block.operator.terms]
+    return (
+        program.prior.is_uniform
+        and program.box[1] is None
+        and all(source.axes is not None and len(source.axes) < 2 for source in sources)
+        and all(block.operator.nonnegative for block in program.blocks)
+    )
+
+
 def _open_margins(statement: Statement, program: Program) -> str | None:
     """With only limits on one-axis margins, the open cells are a product of labels, and the table is never read."""
-    layout, covered = program.layout, _covered_entries(program)
-    sources = [term.source for block in program.blocks for term in block.operator.terms]
-    if (
-        not program.prior.is_uniform
-        or any(np.isfinite(block.high).any() for block in program.cell_blocks)
-        or not all(source.axes is not None and len(source.axes) < 2 for source in sources)
-        or not all(block.operator.nonnegative for block in program.blocks)
-    ):
-        return None
-    if program.symmetric and (0,) in covered:
-        covered[1,] = covered[0,]
-    free = [np.flatnonzero(~covered.get((k,), np.zeros(size, bool))) for k, size in enumerate(layout.shape)]
+    is_open = [np.ones(size, bool) for size in program.layout.shape]
+    if program.symmetric:
+        is_open[1] = is_open[0]
+    for block in program.blocks:
+        for term in block.operator.terms:  # a limit on the total closes every label
+            is_open[(term.source.axes or (0,))[0]] &= term.unmixed(_limiting(block)) == 0
+    free = [np.flatnonzero(labels) for labels in is_open]
     first = islice(product(*(labels[:SHOWN] for labels in free)), SHOWN)
     return _message([cell_name(statement.axes, cell) for cell in first], math.prod(map(len, free)))
 
@@ -110,9 +99,8 @@ def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | N
         some = np.zeros(len(free), bool)
         some[order[:count]] = True
         some |= program.layout.mirrored(some, False) if program.symmetric else False
-        if (
-            cells := _growing(replace(directions, prior=LinearPrior(1.0 * some), cell_blocks=()), some, clock)
-        ).size:
+        among = replace(directions, prior=LinearPrior(1.0 * some), cell_blocks=())
+        if (cells := _growing(among, some, clock)).size:
             return _message(list(map(statement.cell_name, cells[:SHOWN])), len(cells))
     return None
 
@@ -147,7 +135,9 @@ def _directions(program: Program) -> Program:
     )
 
 
-def _message(names: list[str], count: int) -> str:
+def _message(names: list[str], count: int) -> str | None:
+    if not count:
+        return None
     cells = f"the cell {names[0]}" if count == 1 else f"the cells {listing(names, count, SHOWN)}"
     return (
         f"Nothing limits {cells}, so the total can grow for ever and no table is the most likely. Give the total, "

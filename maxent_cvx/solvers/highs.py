@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
 from maxent_cvx.core.tolerances import CANCELLED, LP_TOLERANCE, NEGLIGIBLE
 from maxent_cvx.solvers.control import Clock, OutOfTime
@@ -89,22 +89,17 @@ class LinearSolver:
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
 
-    def bound_rows(self, rows: Ints, low: Floats, high: Floats) -> None:
-        self._highs.changeRowsBounds(len(rows), rows, low / self._rows[rows], high / self._rows[rows])
-
-    def bound_columns(self, columns: Ints, lower: Floats, upper: Floats) -> None:
-        sizes = self._columns[columns]
-        self._highs.changeColsBounds(len(columns), columns, lower / sizes, upper / sizes)
+    def rebound(self, low: Floats, high: Floats, lower: Floats, upper: Floats) -> None:
+        """New bounds for the first rows and the first columns. The solver must not rescale."""
+        self._highs.changeRowsBounds(len(low), np.arange(len(low)), low, high)
+        self._highs.changeColsBounds(len(lower), np.arange(len(lower)), lower, upper)
 
     def add_columns(self, columns: Sparse, lower: Floats, upper: Floats) -> None:
         """More columns at the end, given as the rows of a CSR matrix. The solver must not rescale."""
         count = len(lower)
         entries = columns.nnz, columns.indptr[:-1], columns.indices, columns.data
         self._highs.addCols(count, np.zeros(count), lower, upper, *entries)
-        self._columns, self._cost = (
-            np.append(self._columns, np.ones(count)),
-            np.append(self._cost, np.zeros(count)),
-        )
+        self._columns, self._cost = np.ones(len(self._cost) + count), np.append(self._cost, np.zeros(count))
 
     def minimise(self, cost: Floats, iterations: int = NO_LIMIT) -> Optimum:
         """The status is "limit" after that many iterations. The time limit raises its error."""
@@ -128,9 +123,8 @@ class LinearSolver:
         """
         if not whole:
             found = self.minimise(cost)
-            return WholeOptimum(
-                found.status, found.point if found.status == "optimal" else None, found.value, 0
-            )
+            point = found.point if found.status == "optimal" else None
+            return WholeOptimum(found.status, point, found.value, 0)
         unit, seconds = self._set_cost(cost), max(self._clock.remaining, 0.0)
         self._highs.changeColsIntegrality(whole, np.arange(whole), np.ones(whole, np.uint8))
         self.configure(presolve="on", mip_max_nodes=min(max(nodes, 1), NO_LIMIT), time_limit=seconds)

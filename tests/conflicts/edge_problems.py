@@ -104,7 +104,9 @@ def _nudged(rng, values, nudge, largest, signed):
     """One target moved, and mostly another by as much the other way, so that the total stays."""
     values, (one, other) = values.copy(), rng.integers(len(values), size=2)
     step = nudge * (abs(values[one]) or largest * (nudge > 1e-9))
-    if rng.random() < 0.7 and one != other and (abs(values[other]) >= step or (signed and nudge > 1e-9)):
+    # A step that is only rounding in one target would be a true change in a much smaller one.
+    least = step if nudge > 1e-15 or not nudge else abs(values[one])
+    if rng.random() < 0.7 and one != other and (abs(values[other]) >= least or (signed and nudge > 1e-9)):
         values[[one, other]] += step, -step
     else:
         values[one] += step * (rng.choice([-1, 1]) if signed or values[one] >= step else 1)

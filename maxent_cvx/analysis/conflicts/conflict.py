@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.errors import number
+from maxent_cvx.model.binding import RowLabels
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class MemberArray:
     constraint: str
     relation: str
     side: str
-    axes: tuple[Sequence[Hashable], ...]  # the labels that `coords` point into
-    coords: tuple[Ints, ...]
+    rows: RowLabels
+    entries: Ints  # of those rows
     values: Floats
     weights: Floats
 
@@ -48,9 +50,10 @@ class MemberArray:
         return len(self.values)
 
     def __iter__(self) -> Iterator[Member]:
-        for k, (value, weight) in enumerate(zip(self.values, self.weights, strict=True)):
-            labels = tuple(axis[along[k]] for axis, along in zip(self.axes, self.coords, strict=True))
-            yield Member(self.constraint, labels, self.relation, float(value), self.side, float(weight))
+        coords = self.rows.coords(self.entries)
+        for k, (value, weight) in enumerate(zip(self.values.tolist(), self.weights.tolist(), strict=True)):
+            labels = tuple(axis.labels[along[k]] for axis, along in zip(self.rows.axes, coords, strict=True))
+            yield Member(self.constraint, labels, self.relation, value, self.side, weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ class Conflict:
     advice: str
     needed: float
     available: float
-    minimal: bool
+    minimal: bool = False
     attainable: tuple[float | None, float | None] | None = None
     parts: tuple[MemberArray, ...] = field(default=(), repr=False)
     shape: tuple[Member, ...] = field(default=(), repr=False)
@@ -94,19 +97,19 @@ class Conflict:
     def to_dict(self, limit: int | None = 10_000) -> dict[str, Any]:
         """The conflict in JSON's own types, with at most `limit` of its members."""
         members = islice(chain(*self.parts, self.shape), limit)
-        return {
-            "kind": self.kind,
-            "summary": self.summary,
-            "advice": self.advice,
-            "needed": self.needed,
-            "available": self.available,
-            "shortfall": self.shortfall,
+        plain = ("kind", "summary", "advice", "needed", "available", "shortfall", "minimal", "member_count")
+        return {name: getattr(self, name) for name in plain} | {
             "attainable": None if self.attainable is None else list(self.attainable),
-            "minimal": self.minimal,
             "constraints": list(self.constraints),
-            "member_count": self.member_count,
             "members": [{**vars(member), "labels": list(map(_plain, member.labels))} for member in members],
         }
+
+
+def gap(needed: float, available: float) -> str:
+    """The difference, without the digits that are only the rounding of the two sides."""
+    difference = needed - available
+    sound = int(13 + math.log10(abs(difference) / max(abs(needed), abs(available)))) if difference else 0
+    return number(float(f"{difference:.{max(2, min(sound, 7 if difference < 1e5 else 13))}g}"))
 
 
 def _plain(label: Any) -> Any:

@@ -118,12 +118,12 @@ class Flow:
         return np.where(ahead > noise, ahead, 0.0), np.where(back > noise, back, 0.0)
 
     def _graph(self, ahead: Bools, back: Bools) -> Sparse:
-        return self._arcs(
-            np.append(self.tail[ahead], self.head[back]), np.append(self.head[ahead], self.tail[back])
-        )
+        tail, head = self.tail, self.head
+        return self._arcs(np.append(tail[ahead], head[back]), np.append(head[ahead], tail[back]))
 
     def _arcs(self, tail: Ints, head: Ints) -> Sparse:
-        return sparse.csr_array((np.ones(len(tail)), (tail, head)), shape=(self.hub + 1, self.hub + 1))
+        ends = tail.astype(np.int32), head.astype(np.int32)
+        return sparse.csr_array((np.ones(len(tail)), ends), shape=(self.hub + 1, self.hub + 1))
 
     def _push(self, excess: Floats, unit: float) -> None:
         from scipy.sparse.csgraph import maximum_flow
@@ -145,8 +145,7 @@ class Flow:
         excess, rights = self.excess(), slice(self.lefts, self.hub)
         room = np.minimum(self._upper[rights] - self.flow[rights] - excess[rights], np.abs(excess).sum())
         left, right, amounts = _greedy(mask, excess[: self.lefts], room, *self._by_degree)
-        mask[left, right] = False
-        self._append(left, right, amounts)
+        self._list(mask, left, right, amounts)
         filled = self.flow[rights] + self.excess()[rights]
         self.flow[rights] = np.clip(filled, self._lower[rights], self._upper[rights])
 
@@ -162,7 +161,10 @@ class Flow:
         if depth >= STUBBORN:
             lefts, rights, crossing = rows, columns, self._unlisted[rows].take(columns, axis=1)
         (row, column), (other_column, other_row) = self._some(crossing, depth), self._some(crossing.T, depth)
-        self._list(lefts[np.append(row, other_row)], rights[np.append(column, other_column)])
+        places = np.unique(
+            lefts[np.append(row, other_row)] * len(columns) + rights[np.append(column, other_column)]
+        )
+        self._list(self._unlisted, *np.divmod(places, len(columns)), np.zeros(len(places)))
         return True
 
     def _some(self, mask: Bools, depth: int) -> tuple[Ints, Ints]:
@@ -177,14 +179,8 @@ class Flow:
         drawn = self._random.integers(starts[rows], starts[rows + 1])
         return np.divmod(places[np.append(first, drawn)], mask.shape[1])
 
-    def _list(self, left: Ints, right: Ints) -> None:
-        mask: Any = self._unlisted
-        places = np.sort((left * mask.shape[1] + right)[mask[left, right]])
-        left, right = np.divmod(places[np.diff(places, prepend=-1) > 0], mask.shape[1])
-        mask[left, right] = False
-        self._append(left, right, np.zeros(len(left)))
-
-    def _append(self, left: Ints, right: Ints, amounts: Floats) -> None:
+    def _list(self, unlisted: Bools, left: Ints, right: Ints, amounts: Floats) -> None:
+        unlisted[left, right] = False
         self.tail, self.head = np.append(self.tail, left), np.append(self.head, right + self.lefts)
         self.flow, self._lower = np.append(self.flow, amounts), np.append(self._lower, np.zeros(len(left)))
         self._upper = np.append(self._upper, np.full(len(left), np.inf))
@@ -225,13 +221,7 @@ def components(graph: Sparse) -> Ints:
 
 
 def reached(graph: Sparse, start: Bools) -> Bools:
-    from scipy.sparse.csgraph import breadth_first_order
+    """The nodes to which a path leads from any of these."""
+    from scipy.sparse.csgraph import dijkstra
 
-    size, roots = len(start), np.flatnonzero(start)
-    indices, starts = np.append(graph.indices, roots), np.append(graph.indptr, graph.nnz + len(roots))
-    rooted = sparse.csr_array(
-        (np.ones(len(indices)), indices.astype(np.int32), starts.astype(np.int32)), shape=(size + 1, size + 1)
-    )
-    seen = np.zeros(size + 1, dtype=bool)
-    seen[breadth_first_order(rooted, size, return_predecessors=False)] = True
-    return seen[:-1]
+    return np.asarray(dijkstra(graph, indices=np.flatnonzero(start), min_only=True) < np.inf)

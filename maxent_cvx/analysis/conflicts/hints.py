@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
-from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.arrays import Bools
+from maxent_cvx.core.operators import Margin, Partition
 from maxent_cvx.core.program import Multipliers, Program, join
 from maxent_cvx.core.proof import active_bounds, row_bounds
 from maxent_cvx.core.tolerances import CANCELLED
@@ -37,7 +36,9 @@ def completed(program: Program, ray: Multipliers) -> Iterator[CandidateRay]:
     capped = [k for k, b in enumerate(program.blocks) if b.operator.is_partition and b.high.max() < np.inf]
     for k in capped[:COMPLETED_BLOCKS]:
         block = program.blocks[k]
-        least = np.nan_to_num(_least(program, block.operator, coefficients), posinf=0.0)
+        least = np.full(block.rows, np.inf)
+        np.minimum.at(least, Partition(block.operator).codes(), coefficients)
+        least[np.isposinf(least)] = 0
         raised = weights[k] - (least if upper is None else np.minimum(least, 0))
         raised = np.where(np.isfinite(block.low), raised, np.maximum(raised, 0))
         coefficients += block.operator.adjoint(raised - weights[k])
@@ -45,14 +46,6 @@ def completed(program: Program, ray: Multipliers) -> Iterator[CandidateRay]:
         most = active_bounds(program, tuple(weights))
         if lower is not None or most.sum() <= CANCELLED * np.abs(most).sum():
             yield CandidateRay(tuple(weights))
-
-
-def _least(program: Program, sums: Operator, cells: Floats) -> Floats:
-    layout, least = program.layout, np.full(sums.rows, np.inf)
-    if sums.axes is not None and isinstance(layout, FullLayout):
-        return np.ravel(layout.view(cells).min(axis=tuple(set(layout.all_axes) - set(sums.axes))))
-    np.minimum.at(least, sums.adjoint(np.arange(sums.rows, dtype=float)).astype(np.intp), cells)
-    return least
 
 
 def _own_zone(program: Program, hint: Multipliers, k: int) -> Bools:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from maxent_cvx.analysis.conflicts.conflict import Member
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.rows import by_sign
 from maxent_cvx.arrays import Bools
-from maxent_cvx.core.operators import Margin, selection
+from maxent_cvx.core.operators import Margin, Operator, selection
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.core.tables import Table
 from maxent_cvx.model.statement import Statement
@@ -32,14 +32,11 @@ def with_total_put_in(statement: Statement, program: Program) -> Statement | Non
             ends = (block.low - part) / matrix.data, (block.high - part) / matrix.data
             if statement.origins[k].constraint.kind != "proportional_to":
                 cell_blocks.append(CellBlock(matrix.indices, np.minimum(*ends), np.maximum(*ends)))
-                blocks[k], origins = (
-                    _only(block, np.zeros(block.rows, bool)),
-                    (*origins, statement.origins[k]),
-                )
+                blocks[k], origins = _only(block, False), (*origins, statement.origins[k])
+    if origins is statement.cell_origins:
+        return None
     plain = replace(program, blocks=tuple(blocks), cell_blocks=tuple(cell_blocks))
-    return (
-        None if origins is statement.cell_origins else replace(statement, program=plain, cell_origins=origins)
-    )
+    return replace(statement, program=plain, cell_origins=origins)
 
 
 def with_total_member(statement: Statement, program: Program, evidence: Evidence) -> Evidence:
@@ -53,35 +50,33 @@ def with_total_member(statement: Statement, program: Program, evidence: Evidence
 def with_positive_wholes(statement: Statement, table: Table | None) -> Iterator[Program]:
     """Programs of shares alone that are likely to conflict, each with a last row that asks for a whole above 0."""
     program = statement.program
-    are_shares = [origin.constraint.kind == "proportional_to" for origin in statement.origins]
+    shares = [origin.constraint.kind == "proportional_to" for origin in statement.origins]
 
-    def asking(kept: list[Bools], whole: Block) -> Program:
-        zeros = (
-            replace(b, low=np.array(0.0), high=np.where(b.high == 0, 0, np.inf)) for b in program.cell_blocks
-        )
-        return replace(program, blocks=(*map(_only, program.blocks, kept), whole), cell_blocks=tuple(zeros))
+    def asking(kept: Sequence[Bools | bool], whole: Operator) -> Program:
+        blocks = *map(_only, program.blocks, kept), Block(whole, np.ones(1), np.full(1, np.inf))
+        zeros = [
+            CellBlock(b.positions, np.array(0.0), np.where(b.high == 0, 0, np.inf))
+            for b in program.cell_blocks
+        ]
+        return replace(program, blocks=blocks, cell_blocks=tuple(zeros))
 
-    ends = np.ones(1), np.full(1, np.inf)
-    if table is not None and any(are_shares) and table.total == 0:
-        kept = [np.full(b.rows, each) for b, each in zip(program.blocks, are_shares, strict=True)]
-        yield asking(kept, Block(Margin(program.layout, ()), *ends))
+    if table is not None and any(shares) and table.total == 0:
+        yield asking(shares, Margin(program.layout, ()))
     for k, origin in enumerate(statement.origins if table is None else ()):
         empty, operator = origin.empty, program.blocks[k].operator
         if empty is not None and not empty.size and any((b.high == 0).any() for b in program.cell_blocks):
             rising, falling = by_sign(program.layout, operator, (~program.is_impossible(None)).astype(float))
             empty = np.flatnonzero((rising == 0) & (falling > 0))
         if empty is not None and empty.size:
-            kept = [np.zeros(block.rows, bool) for block in program.blocks]
-            kept[k][empty[0]] = True
+            kept = [(np.arange(b.rows) == empty[0]) & (j == k) for j, b in enumerate(program.blocks)]
             # Term by term, the size of a row is its class plus its share of the whole.
-            yield asking(kept, Block(operator.absolute().mixed(selection(empty[:1], operator.rows)), *ends))
+            yield asking(kept, operator.absolute().mixed(selection(empty[:1], operator.rows)))
 
 
 def plain_sums(program: Program) -> Program:
     """The program with bounds only on those rows that add up separate cells."""
-    blocks = (b if b.operator.partition else _only(b, np.zeros(b.rows, bool)) for b in program.blocks)
-    return replace(program, blocks=tuple(blocks))
+    return replace(program, blocks=tuple(_only(b, b.operator.partition is not None) for b in program.blocks))
 
 
-def _only(block: Block, rows: Bools) -> Block:
+def _only(block: Block, rows: Bools | bool) -> Block:
     return Block(block.operator, np.where(rows, block.low, -np.inf), np.where(rows, block.high, np.inf))

@@ -37,11 +37,8 @@ class ElasticProgram:
 
     def __init__(self, own: Polytope, tol: float, work: int, clock: Clock) -> None:
         self._tol, (self._rows, self._columns), scaled = tol, own.scales, own.scaled()
-        self._matrix, self._iterations, stretch = (
-            scaled.matrix,
-            iterations(own, work),
-            sparse.eye_array(len(own.low)),
-        )
+        self._matrix, self._iterations = scaled.matrix, iterations(own, work)
+        stretch = sparse.eye_array(len(own.low))
         self._solver = _with_columns(scaled, sparse.hstack([stretch, -stretch]), np.inf, clock)
         self._cost = np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low)))
         self.undecided = False  # whether any call found neither a proof nor a point
@@ -53,8 +50,7 @@ class ElasticProgram:
         lower, upper = widened(own.lower / self._columns, own.upper / self._columns, self._tol)
         point, value, zoom, solver = np.zeros(len(lower)), np.zeros(len(low)), 1.0, self._solver
         for _ in range(REFINEMENTS):
-            solver.bound_rows(np.arange(len(low)), (low - value) * zoom, (high - value) * zoom)
-            solver.bound_columns(np.arange(len(lower)), (lower - point) * zoom, (upper - point) * zoom)
+            solver.rebound(*(zoom * end for end in (low - value, high - value, lower - point, upper - point)))
             optimum = solver.minimise(self._cost, self._iterations - solver.iterations)
             if optimum.status != "optimal":
                 break
@@ -83,10 +79,8 @@ def _exposing_ray(own: Polytope, work: int, clock: Clock) -> Floats | None:
     doubted = np.flatnonzero((scaled.lower == 0) & (scaled.upper > 0))
     token = np.minimum(TOKEN, scaled.upper[doubted])
     scaled.upper[doubted] -= token
-    solver, unseen = (
-        _with_columns(scaled, scaled.matrix[:, doubted], token, clock),
-        np.ones(len(doubted), bool),
-    )
+    solver = _with_columns(scaled, scaled.matrix[:, doubted], token, clock)
+    unseen = np.ones(len(doubted), bool)
     while unseen.any():
         cost = np.append(np.zeros(width), -1.0 * unseen)
         optimum = solver.minimise(cost, iterations(own, work) - solver.iterations)

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxent_cvx.analysis.conflicts.evidence import Evidence, gather
+from maxent_cvx.analysis.conflicts.evidence import CandidateRay, Evidence, gather
 from maxent_cvx.analysis.conflicts.linear import ElasticProgram
 from maxent_cvx.analysis.conflicts.merged import check_merged, merge
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.priors import UniformPrior
 from maxent_cvx.core.program import CellBlock, Multipliers, Program, join
-from maxent_cvx.core.proof import check_ray
+from maxent_cvx.core.proof import FarkasCheck, check_ray
 from maxent_cvx.core.standard_form import StandardForm
 from maxent_cvx.solvers.control import Clock, OutOfTime
 
@@ -21,6 +21,22 @@ MOST_ENTRIES = 100_000  # in the matrix of a conflict that is reduced
 MOST_WORK = 4_000_000  # entries × linear programs
 PATIENCE = 10  # members found to be needed before a check that cannot finish is given up
 LP_WORK = 10**9  # entries × iterations, over all of them
+
+
+def smallest(program: Program, found: CandidateRay, check: FarkasCheck, tol: float, clock: Clock) -> Evidence:
+    """The evidence of a ray that `check` has proved, with as few members as can be found."""
+    evidence, used = gather(program, program, found.ray, check), [rows for rows in found.ray if rows.any()]
+    # Two rows alone are both needed, as each was tried by itself first.
+    is_pair = (
+        not (evidence.bounds or evidence.zeros or evidence.symmetric) and np.count_nonzero(join(used)) == 2
+    )
+    # A finder vouches only for its rows. Floors may be spared, and so may symmetry, unless it alone links the rows.
+    linked = not evidence.symmetric or (len(used) == 1 and used[0].min() < 0 < used[0].max())
+    is_minimal = is_pair or (found.minimal and linked and all(each.is_cap for each in evidence.bounds))
+    evidence = replace(evidence, minimal=True) if is_minimal else minimised(program, evidence, tol, clock)
+    wider = found.wider or ((found.ray, check.shortfall) if found.minimal else None)
+    is_wider = wider is not None and wider[1] > evidence.shortfall * (1 + 1e-6) and not program.symmetric
+    return replace(evidence, wider=wider) if is_wider else evidence
 
 
 def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
@@ -33,11 +49,9 @@ def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> 
 
 def _minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
     if evidence.symmetric:
-        evidence = (
-            _proved(stated, replace(evidence.alone(stated), symmetric=False), evidence.ray, tol) or evidence
-        )
-    program = evidence.alone(stated)
-    merged = merge(program, MOST_ENTRIES)
+        plain = replace(evidence.alone(stated), symmetric=False)
+        evidence = _proved(stated, plain, evidence.ray, tol) or evidence
+    merged = merge(evidence.alone(stated), MOST_ENTRIES)
     if merged is None:
         return evidence
     search = _DeletionFilter(merged, join(evidence.ray)[merged.rows], tol, clock)
@@ -49,9 +63,8 @@ def _minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) ->
     if smaller.symmetric:
         smaller = _reproved(stated, replace(smaller.alone(stated), symmetric=False), tol, clock) or smaller
     if smaller.zeros and not isinstance(stated.layout, ListLayout):
-        smaller = (
-            _reproved(stated, replace(smaller.alone(stated), prior=UniformPrior()), tol, clock) or smaller
-        )
+        unshaped = replace(smaller.alone(stated), prior=UniformPrior())
+        smaller = _reproved(stated, unshaped, tol, clock) or smaller
     signs = tuple(np.sign(rows) for rows in smaller.ray)
     smaller = _proved(stated, smaller.alone(stated), signs, tol) or smaller  # plain sums read best
     return replace(smaller, minimal=search.is_complete)

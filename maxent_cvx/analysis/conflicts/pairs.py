@@ -157,15 +157,8 @@ def _sides(program: Program) -> list[NodeSet]:
             nodes[rows[rows >= 0]] = node[rows >= 0]
         elif rows is not None:  # the sums that no row reads share one more node, which has no bounds
             key, node, count = k, np.where(rows < 0, block.rows, rows), block.rows + 1
-        side = sides.get(key) or NodeSet(
-            program.layout,
-            source,
-            node,
-            (),
-            np.zeros(count),
-            np.full(count, np.inf),
-            *np.full((2, count), -1),
-        )
+        unbounded = np.zeros(count), np.full(count, np.inf), np.full(count, -1), np.full(count, -1)
+        side = sides.get(key) or NodeSet(program.layout, source, node, (), *unbounded)
         raises = np.flatnonzero(block.low > side.low[nodes])
         lowers = np.flatnonzero(block.high < side.high[nodes])
         side.low[nodes[raises]], side.low_row[nodes[raises]] = block.low[raises], starts[k] + raises

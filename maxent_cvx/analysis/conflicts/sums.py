@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_cvx.analysis.conflicts.conflict import Conflict, gap
+from maxent_cvx.analysis.conflicts.evidence import Evidence
+from maxent_cvx.analysis.conflicts.members import SHOWN
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.program import Multipliers, Program
-from maxent_cvx.core.proof import zero_ray
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.proof import active_bounds, zero_ray
+from maxent_cvx.errors import listing, number
+from maxent_cvx.model.align import cell_name
+from maxent_cvx.model.statement import Statement
 
 
-@dataclass(frozen=True, eq=False)
-class _Cover:
+class _Cover(NamedTuple):
     """A block whose rows add up to the total. `rows` has its `axes`, and one more unless it is a margin."""
 
     block: int
@@ -23,75 +29,87 @@ class _Cover:
     low: Floats
     high: Floats
 
-    def by(self, shared: Axes) -> Ints:
-        """The rows in each entry of the margin on some of its axes."""
-        moved = np.moveaxis(self.rows, [self.axes.index(axis) for axis in shared], range(len(shared)))
-        return moved.reshape(np.prod(moved.shape[: len(shared)], dtype=int), -1)
 
-
-@dataclass(frozen=True, eq=False)
-class Disagreement:
-    """The first block needs more than the second allows, in one entry of the margin on their shared axes."""
-
-    blocks: tuple[int, int]
-    rows: tuple[Ints, Ints]  # both sets cover exactly the cells of that entry
-    figures: tuple[float, float]
-    shared: Axes
-    entries: Ints  # that entry, and then the others in which the two disagree
-    between_margins: bool
-
-    def ray(self, program: Program, tol: float) -> Multipliers:
-        """−1 on the rows that need and +1 on those that limit, less needs so small that the conflict remains."""
-        ray, needs, low = zero_ray(program), self.rows[0], program.blocks[self.blocks[0]].low
-        if program.signs is None:
-            needs = needs[np.argsort(-low[needs], kind="stable")]
-            needs, available = needs[low[needs] > 0], self.figures[1]
-            running = low[needs].cumsum()
-            enough = np.flatnonzero(running - available > 1.01 * tol * (running + abs(available)))
-            needs = needs[: enough[0] + 1] if enough.size else needs
-        ray[self.blocks[0]][needs], ray[self.blocks[1]][self.rows[1]] = -1, 1
-        return ray
-
-
-def disagreement(program: Program, tol: float) -> Disagreement | None:
+def disagreement(statement: Statement, program: Program, tol: float) -> tuple[Evidence, Conflict] | None:
     """The disagreement on the most axes, which is the most local, and there the largest."""
-    alike: dict[Axes, list[_Cover]] = {}
+    alike: dict[
+        tuple[Axes, tuple[int, ...]], list[_Cover]
+    ] = {}  # only the tightest of these need be compared
     for cover in filter(None, (_cover(program, k) for k in range(len(program.blocks)))):
-        alike.setdefault(cover.axes, []).append(cover)
-    found = (_between(one, other, tol) for one, other in product(alike.values(), repeat=2))
-    return max(
-        filter(None, found),
-        key=lambda d: (len(d.shared), d.figures[0] - d.figures[1], -d.entries[0]),
-        default=None,
-    )
-
-
-def _between(needing: list[_Cover], limiting: list[_Cover], tol: float) -> Disagreement | None:
-    """The blocks of each list keep the same axes, so only the tightest of each need be compared."""
-    shared = tuple(sorted(set(needing[0].axes) & set(limiting[0].axes)))
-    (lows, own_highs), (own_lows, highs) = (_summed(covers, shared) for covers in (needing, limiting))
-    needed, available = lows.max(axis=0), highs.min(axis=0)
-    over, under = excess(needed, available, tol), excess(own_lows.max(axis=0), own_highs.min(axis=0), tol)
-    if not over.any():
+        alike.setdefault((cover.axes, cover.rows.shape), []).append(cover)
+    groups = [
+        (covers, np.array([[c.low[c.rows] for c in covers], [c.high[c.rows] for c in covers]]))
+        for covers in alike.values()
+    ]
+    found = []
+    for (needing, first), (limiting, second) in product(groups, repeat=2):
+        if needing is limiting and len(needing) == 1:
+            continue
+        shared = tuple(sorted(set(needing[0].axes) & set(limiting[0].axes)))
+        lows, own_highs = _by(shared, needing[0], first).sum(axis=-1)  # blocks × entries
+        own_lows, highs = _by(shared, limiting[0], second).sum(axis=-1)
+        if (over := excess(lows.max(axis=0), highs.min(axis=0), tol)).any():
+            entry = over.argmax()
+            others = np.flatnonzero(over + excess(own_lows.max(axis=0), own_highs.min(axis=0), tol))
+            pair = needing[lows[:, entry].argmax()], limiting[highs[:, entry].argmin()]
+            found.append(
+                ((len(shared), over[entry], -entry), pair, shared, np.append(entry, others[others != entry]))
+            )
+    if not found:
         return None
-    entry, entries = over.argmax(), np.flatnonzero(over + under)
-    more, less = needing[lows[:, entry].argmax()], limiting[highs[:, entry].argmin()]
-    rows = more.by(shared)[entry], less.by(shared)[entry]
-    figures, entries = (
-        (needed.item(entry), available.item(entry)),
-        np.append(entry, entries[entries != entry]),
-    )
-    margins = all(cover.rows.ndim == len(cover.axes) for cover in (more, less))
-    return Disagreement((more.block, less.block), rows, figures, shared, entries, margins)
-
-
-def _summed(covers: list[_Cover], shared: Axes) -> Floats:
-    """Their lower and upper bounds on the shared margin: sides × blocks × entries."""
-    return np.stack([[side[c.by(shared)].sum(axis=1) for side in (c.low, c.high)] for c in covers], axis=1)
+    _, (more, less), shared, entries = max(found, key=lambda each: each[0])
+    needs, limits = (_by(shared, cover, cover.rows)[entries[0]] for cover in (more, less))
+    figures, ray = (float(more.low[needs].sum()), float(less.high[limits].sum())), zero_ray(program)
+    sides = {
+        cover.block: _figure(statement, cover, rows, bound, value)
+        for cover, rows, bound, value in zip(
+            (more, less), (needs, limits), ("least", "most"), figures, strict=True
+        )
+    }
+    if program.signs is None:  # only as many of the largest needs as it takes
+        needs = needs[np.argsort(-more.low[needs], kind="stable")][: np.count_nonzero(more.low[needs])]
+        enough = excess(more.low[needs].cumsum(), np.array(figures[1]), 1.01 * tol) > 0
+        needs = needs[: enough.argmax() + 1] if enough.any() else needs
+    ray[more.block][needs], ray[less.block][limits] = -1, 1
+    terms = active_bounds(program, ray)
+    if -terms.sum() <= tol * np.abs(terms).sum():  # signed targets that cancel leave only their round-off
+        return None
+    is_minimal = program.signs is None and all(cover.rows.ndim == len(cover.axes) for cover in (more, less))
+    claim = f"{sides[min(sides)]}, but {sides[max(sides)]}, a difference of {gap(*figures)}."
+    told = Conflict(*_told(statement, shared, entries, claim), *figures)
+    return Evidence(ray, -float(terms.sum()), minimal=is_minimal), told
 
 
 def excess(low: Floats, high: Floats, tol: float) -> Floats:
     return np.where(low - high > tol * (np.abs(low) + np.abs(high)), low - high, 0.0)
+
+
+def _by(shared: Axes, cover: _Cover, values: Any) -> Any:
+    """Values whose last axes are those of the cover's rows, as (…, entries of the shared margin, rows in each)."""
+    first = values.ndim - cover.rows.ndim
+    kept = [first + cover.axes.index(axis) for axis in shared]
+    moved = values.transpose(*range(first), *kept, *(k for k in range(first, values.ndim) if k not in kept))
+    return moved.reshape(*values.shape[:first], math.prod(values.shape[k] for k in kept), -1)
+
+
+def _figure(statement: Statement, cover: _Cover, rows: Ints, bound: str, value: float) -> str:
+    verb = ("adds up to" if len(rows) > 1 else "is") + f" at {bound}" * bool(
+        (cover.low != cover.high)[rows].any()
+    )
+    return f"{statement.origins[cover.block].name} {verb} {number(value)}"
+
+
+def _told(statement: Statement, shared: Axes, entries: Ints, claim: str) -> tuple[str, str, str]:
+    """The kind, the summary and the advice. The claim is about the first of these entries of the shared margin."""
+    rounded = "If the figures are rounded, allow for that with between(low, high)."
+    if not shared:
+        advice = "Both count the whole table. If one is right only in its shares, state it with proportional_to(...)."
+        return "totals", f"The totals disagree: {claim}", f"{advice} {rounded}"
+    axes = [statement.axes[k] for k in shared]
+    first, *others = (cell_name(axes, np.unravel_index(k, [*map(len, axes)])) for k in entries[: SHOWN + 1])
+    summary = f"Two margins disagree on {listing(axis.name for axis in axes)}: for {first}, {claim}"
+    summary += f" They also disagree for {listing(others, len(entries) - 1)}." * bool(others)
+    return "shared_axis", summary, f"Correct one of them, or rescale one to agree with the other. {rounded}"
 
 
 def _cover(program: Program, k: int) -> _Cover | None:

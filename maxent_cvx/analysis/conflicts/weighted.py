@@ -8,106 +8,78 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxent_cvx.analysis.conflicts.conflict import Conflict, gap
 from maxent_cvx.analysis.conflicts.evidence import Evidence
 from maxent_cvx.analysis.conflicts.implied import POSITIVE
 from maxent_cvx.analysis.conflicts.linear import iterations
-from maxent_cvx.analysis.conflicts.members import MemberGroup, subject
+from maxent_cvx.analysis.conflicts.members import MemberGroup, names
 from maxent_cvx.analysis.conflicts.merged import merge
-from maxent_cvx.analysis.conflicts.wording import LISTED, Story, gap
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.tolerances import CANCELLED, LAST_TOLERANCE
-from maxent_cvx.errors import listing, number
+from maxent_cvx.errors import number
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.solvers.control import Clock, OutOfTime
 from maxent_cvx.solvers.highs import LinearSolver
 
 MOST_ENTRIES = 200_000  # in the matrix of a range that is worked out
 LP_WORK = 2 * 10**9  # its entries × its iterations
+NO_HELP = " The prior is zero in the cells that could help."
+BY_WEIGHT = "Check first the members of error.conflict that have the largest weights."
 
 
-def shares_story(evidence: Evidence, groups: list[MemberGroup]) -> Story | None:
+def of_shares(evidence: Evidence, groups: list[MemberGroup]) -> Conflict | None:
     """Shares that no whole above 0 can have."""
     if POSITIVE not in evidence.implied:
         return None
-    shares = [group for group in groups if group.origin.shares is not None]
-    first, share = shares[0], float(shares[0].members.values[0])
-    if len(shares) == len(first.members) == 1 and first.needs:
+    shares = [group for group in groups if group.relation == "proportional_to"]
+    if sum(map(len, shares)) == 1 and (share := shares[0]).needs:
         why = (
             "all its cells are held at 0"
             if evidence.zeros or evidence.bounds
             else "nothing counts towards it"
         )
-        summary = f"{first.subject} must be {100 * share:.6g}% of its whole, but that class is empty: {why}."
-        return Story(
-            "empty", summary, "Merge it with a class that has some, or set its share to 0.", share, 0.0
-        )
-    names = listing(dict.fromkeys(group.origin.name for group in shares))
-    summary = f"Only a table of zeros has the shares of {names}."
-    summary += " The prior is zero in the cells that could help." * evidence.zeros
-    return Story("combination", summary, "Correct or remove one of them.", evidence.shortfall, 0.0)
+        summary = f"{share.subject()} must be {100 * share.total:.6g}% of its whole, but that class is empty: {why}."
+        advice = "Merge it with a class that has some, or set its share to 0."
+        return Conflict("empty", summary, advice, share.total, 0.0)
+    summary = f"Only a table of zeros has the shares of {names(shares)}." + NO_HELP * evidence.zeros
+    return Conflict("combination", summary, "Correct or remove one of them.", evidence.shortfall, 0.0)
 
 
-def weighted_story(program: Program, evidence: Evidence, groups: list[MemberGroup], clock: Clock) -> Story:
+def of_weighted_sums(
+    program: Program, evidence: Evidence, groups: list[MemberGroup], clock: Clock
+) -> Conflict:
     focus = max(groups, key=_interest)
-    k = int(np.abs(focus.members.weights * focus.members.values).argmax())
-    target = float(focus.members.values[k])
-    if focus.members.relation == "proportional_to":
-        target = 0.0
-    step = evidence.shortfall / float(focus.members.weights[k])
-    low, high = (-math.inf, target - step) if focus.needs else (target + step, math.inf)
-    is_range = _is_weighted(focus) and len(focus.members) == 1 and sum(map(_is_weighted, groups)) == 1
-    if not (is_range or evidence.minimal) and sum(len(group.members) for group in groups) > LISTED:
-        return _tangle(evidence, groups)
+    k, is_share = int(np.abs(focus.weights * focus.values).argmax()), focus.relation == "proportional_to"
+    target, step = 0.0 if is_share else float(focus.values[k]), evidence.shortfall / float(focus.weights[k])
+    is_range = _is_weighted(focus) and len(focus) == 1 and sum(map(_is_weighted, groups)) == 1
     exact = None
     if is_range and focus.block is not None:
         with suppress(OutOfTime):  # the conflict is proved all the same
             exact = _attainable(program, focus, target, clock)
-    low, high = exact or (low, high)
-    what = subject(focus.origin, focus.entries[k : k + 1])
+    low, high = exact or ((-math.inf, target - step) if focus.needs else (target + step, math.inf))
+    what = focus.subject(slice(k, k + 1))
     if (mean := _as_mean(program, focus)) is not None:
-        what = f"{what}: the mean"
+        what += ": the mean"
         target, low, high = (mean[0] + value / mean[1] for value in (target, low, high))
-    elif focus.origin.constraint.wording:
-        what = f"{what}: the left side less the right"
-    elif focus.members.relation == "proportional_to":
-        what = f"{what}: the excess over its share"
+    elif focus.origin.constraint.wording or is_share:
+        what += ": the excess over its share" if is_share else ": the left side less the right"
     needed, available = (target, high) if focus.needs else (low, target)
-    reach = f"at most {_tidy(high, target)}" if focus.needs else f"no less than {_tidy(low, target)}"
-    given = "the other information" if is_range else "the other figures below"
-    given = f"given {given} " * (sum(len(group.members) for group in groups) > 1)
+    least, most = (number(end if abs(end) > LAST_TOLERANCE * abs(target) else 0.0) for end in (low, high))
+    given = f"given the other {'information' if is_range else 'figures below'} " * (sum(map(len, groups)) > 1)
     summary = (
-        f"{what} must be {focus.verb}{number(target)}, but {given}it can be {reach}, "
-        f"a difference of {gap(needed, available)}."
+        f"{what} must be {focus.verb}{number(target)}, but {given}it can be "
+        f"{f'at most {most}' if focus.needs else f'no less than {least}'}, a difference of {gap(needed, available)}."
     )
-    if math.isfinite(high - low) and _tidy(low, target) != _tidy(high, target):
-        summary += f" The attainable range is {_tidy(low, target)} to {_tidy(high, target)}."
+    summary += f" The attainable range is {least} to {most}." * (math.isfinite(high - low) and least != most)
     summary += " That limit is proved, but the true one may be tighter." * (is_range and not exact)
-    summary += " The prior is zero in the cells that could help." * evidence.zeros
+    summary += NO_HELP * evidence.zeros
     summary += " Each cell keeps the sign that it has in the prior." * (program.signs is not None)
     if not is_range:
-        return Story("combination", summary, "Correct, loosen or remove any one of them.", needed, available)
+        advice = "Correct, loosen or remove any one of them." if evidence.minimal else BY_WEIGHT
+        return Conflict("combination", summary, advice, needed, available)
     advice = "Check the target and the unit of its weights, or loosen the other constraints."
     attainable = (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
-    return Story("range", summary, advice, needed, available, attainable)
-
-
-def _tangle(evidence: Evidence, groups: list[MemberGroup]) -> Story:
-    """A conflict that is too large to reduce, so that no one member of it stands for the whole."""
-    names = listing(dict.fromkeys(group.members.constraint for group in groups))
-    sized = [group for group in groups if group.needs and group.members.relation != "proportional_to"]
-    needed = sum((float(group.members.weights @ group.members.values) for group in sized), 0.0)
-    available = needed - evidence.shortfall
-    summary = (
-        f"No table meets {names} together. Weighted and added up, {sum(len(g.members) for g in groups):,} of their "
-        f"figures need {number(needed)} but allow only {number(available)}, a shortfall of {gap(needed, available)}."
-    )
-    advice = "Check first the members of error.conflict that have the largest weights."
-    return Story("combination", summary, advice, needed, available)
-
-
-def _tidy(value: float, target: float) -> str:
-    """A computed bound, without the digits that are only rounding."""
-    return number(value if abs(value) > LAST_TOLERANCE * abs(target) else 0.0)
+    return Conflict("range", summary, advice, needed, available, attainable=attainable)
 
 
 def _is_weighted(group: MemberGroup) -> bool:
@@ -119,15 +91,8 @@ def _is_weighted(group: MemberGroup) -> bool:
 
 def _interest(group: MemberGroup) -> tuple[int, ...]:
     """A conflict is told about a weighted sum if it has one, and else about the last plain figure stated."""
-    origin, is_row = group.origin, group.block is not None
-    return (
-        origin.shares is None,
-        _is_weighted(group),
-        not origin.constraint.wording,
-        is_row,
-        origin.order,
-        group.needs,
-    )
+    origin, is_row, is_plain = group.origin, group.block is not None, not group.origin.constraint.wording
+    return origin.shares is None, _is_weighted(group), is_plain, is_row, origin.order, group.needs
 
 
 def _as_mean(program: Program, group: MemberGroup) -> tuple[float, float] | None:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.analysis.ranges.sifting import sifted
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
 from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE
 from maxent_cvx.errors import ConvergenceError
@@ -27,9 +27,9 @@ WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them toge
 
 def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) -> Floats:
     """The maximum of each row of `queries` over the polytope."""
-    scaled, sizes = polytope.scaled(), polytope.scales[1]
     with Progress("Ranges", progress) as bar:
-        return _Maximiser(scaled, sparse.csr_array(queries @ sparse.diags_array(sizes))).run(bar)
+        scaled = sparse.csr_array(queries @ sparse.diags_array(polytope.scales[1]))
+        return _Maximiser(polytope.scaled(), scaled).run(bar)
 
 
 class _Maximiser:
@@ -93,23 +93,14 @@ class _Maximiser:
 
 def _extreme_sums(matrix: Sparse, if_positive: Floats, if_negative: Floats) -> Floats:
     """Each row's sum with every column at the bound that its coefficient's sign picks."""
-    picked = np.where(matrix.data > 0, if_positive[matrix.indices], if_negative[matrix.indices])
-    return np.bincount(_rows_of(matrix), matrix.data * picked, matrix.shape[0]).astype(float)
+    return np.asarray(matrix.maximum(0) @ if_positive + matrix.minimum(0) @ if_negative)
 
 
 def _implied_upper(polytope: Polytope) -> Floats:
     """The most that a column can be in any one row, with the row's other columns out of its way."""
     matrix = sparse.vstack([polytope.matrix, -polytope.matrix], format="csr")
-    matrix.eliminate_zeros()
-    room = np.concatenate([polytope.high, -polytope.low]) - _extreme_sums(
-        matrix, polytope.lower, polytope.upper
-    )
-    rising = matrix.data > 0
-    columns, upper = matrix.indices[rising], polytope.upper.copy()
-    rise = np.maximum(room[_rows_of(matrix)[rising]], 0) / matrix.data[rising]
-    np.minimum.at(upper, columns, polytope.lower[columns] + rise)
+    least = _extreme_sums(matrix, polytope.lower, polytope.upper)
+    room, rising = np.maximum(np.append(polytope.high, -polytope.low) - least, 0), matrix.maximum(0).tocoo()
+    upper = polytope.upper.copy()
+    np.minimum.at(upper, rising.col, polytope.lower[rising.col] + room[rising.row] / rising.data)
     return upper
-
-
-def _rows_of(matrix: Sparse) -> Ints:
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -68,44 +68,36 @@ def _cells_are_free(program: Program) -> bool:
     return bool(possible and (lower is None or not lower.any()) and (upper is None or np.isinf(upper).all()))
 
 
-@dataclass(frozen=True)
-class _AxisBounds:
-    """One axis's say: the bounds on the sum of a block's labels, and on the sum of the other labels."""
+def _side(margin: Interval, members: Callable[[Floats], Any]) -> tuple[Interval, Interval]:
+    """One axis's bounds on the sum of a block's labels, and on the sum of its other labels.
 
-    inside: Interval
-    outside: Interval
-
-    @staticmethod
-    def of(margin: Interval, members: Any) -> _AxisBounds:
-        """`members` maps a number for each label to their sum for each block."""
-        low, high = margin
-        endless, finite = np.isinf(high) * 1.0, np.where(np.isinf(high), 0.0, high)
-        within = np.where(members(endless) > 0, np.inf, members(finite))
-        beyond = np.where(members(endless) < endless.sum(), np.inf, finite.sum() - members(finite))
-        return _AxisBounds((members(low), within), (low.sum() - members(low), beyond))
+    `members` maps a number for each label to their sum for each block.
+    """
+    low, high = margin
+    endless, finite = np.isinf(high) * 1.0, np.where(np.isinf(high), 0.0, high)
+    within = np.where(members(endless) > 0, np.inf, members(finite))
+    beyond = np.where(members(endless) < endless.sum(), np.inf, finite.sum() - members(finite))
+    return (members(low), within), (low.sum() - members(low), beyond)
 
 
-def _frechet(sides: list[_AxisBounds], total: Interval) -> Interval:
+def _frechet(sides: list[tuple[Interval, Interval]], total: Interval) -> Interval:
     """With a total S and sums r on the axes, a block holds from S − Σ (S − r) up to the least r."""
     least, most = total
-    high = reduce(np.minimum, (np.minimum(s.inside[1], most - s.outside[0]) for s in sides), most)
+    high = reduce(np.minimum, (np.minimum(own[1], most - rest[0]) for own, rest in sides), most)
     # The lower bound is convex in S, and bends where an axis's other labels fill up. If two never do, it is
     # at most 0 from the sum of the least r on.
-    spare = sum(side.inside[0] for side in sides)
-    bends = [np.where(np.isinf(s.outside[1]), spare, s.inside[0] + s.outside[1]) for s in sides]
+    spare = sum(own[0] for own, _ in sides)
+    bends = [np.where(np.isinf(rest[1]), spare, own[0] + rest[1]) for own, rest in sides]
     low: Any = np.inf
     for size in [least] if least == most else [least, *(np.clip(bend, least, most) for bend in bends)]:
-        sums = [np.maximum(s.inside[0], size - s.outside[1]) for s in sides]
+        sums = [np.maximum(own[0], size - rest[1]) for own, rest in sides]
         low = np.minimum(low, reduce(lambda kept, r: kept - (size - r), sums) if sums else size)
     return np.clip(low, 0, high), high
 
 
 def _whole_margin(source: Margin, margins: list[Interval], total: Interval) -> Interval:
     kept = FullLayout(tuple(source.layout.shape[axis] for axis in source.axes))
-    sides = [
-        _AxisBounds.of(margins[axis], lambda values, k=k: kept.spread(values, (k,)))
-        for k, axis in enumerate(source.axes)
-    ]
+    sides = [_side(margins[axis], partial(kept.spread, axes=(k,))) for k, axis in enumerate(source.axes)]
     low, high = _frechet(sides, total)
     return np.broadcast_to(low, kept.shape).ravel(), np.broadcast_to(high, kept.shape).ravel()
 
@@ -123,7 +115,7 @@ def _blocks(source: Margin, mix: Sparse, margins: list[Interval], total: Interva
         size = (len(lengths), source.layout.shape[axis])
         members = sparse.csr_array((np.ones(entries.nnz), (entries.row, labels)), shape=size).sign()
         volumes *= np.diff(members.indptr)
-        sides.append(_AxisBounds.of(margins[axis], members.dot))
+        sides.append(_side(margins[axis], members.dot))
     if (volumes != lengths).any() or (factors[entries.row] != entries.data).any():
         return None
     return _ordered(*(factors * np.where(factors == 0, 0.0, end) for end in _frechet(sides, total)))

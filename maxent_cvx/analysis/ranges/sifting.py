@@ -26,9 +26,8 @@ def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
     matrix, by_column, count = polytope.matrix, polytope.matrix.T.tocsr(), len(polytope.low)
     start, room, stretch = matrix @ polytope.lower, polytope.upper - polytope.lower, sparse.eye_array(count)
     misses = sparse.hstack([stretch, -stretch], format="csr"), polytope.low - start, polytope.high - start
-    solver = LinearSolver(
-        Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf)), Clock(), rescale=False
-    )
+    first = Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf))
+    solver = LinearSolver(first, Clock(), rescale=False)
     most = ITERATIONS_PER_ROW * (count + 50)
     # The first columns are random: they soon meet the rows, and so give duals that mean something.
     working, reduced = np.zeros(0, np.intp), -1 - np.random.default_rng(0).random(len(cost))

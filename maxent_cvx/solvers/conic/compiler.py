@@ -13,9 +13,9 @@ from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.operators import selection
 from maxent_cvx.core.program import Program
-from maxent_cvx.core.standard_form import StandardForm, standard_form
+from maxent_cvx.core.standard_form import Polytope, StandardForm, standard_form
 from maxent_cvx.core.tables import Answer, CellTable
-from maxent_cvx.core.tolerances import CANCELLED, LARGEST_LOG
+from maxent_cvx.core.tolerances import LARGEST_LOG
 from maxent_cvx.solvers.conic import custom
 
 
@@ -46,11 +46,9 @@ class ConicModel:
 
         self.form, self.count, self.free_total = form, len(form.lower), has_free_total(form.program)
         rows = sparse.vstack([form.matrix, sparse.eye_array(self.count, format="csr")], format="csr")
-        low, high = (
-            np.append(form.low, np.where(form.lower > 0, form.lower, -np.inf)),
-            np.append(form.high, form.upper),
-        )
-        self.unit = unit or (float(self._guess(rows, low, high).mean()) if self.count else 1.0)
+        low = np.append(form.low, np.where(form.lower > 0, form.lower, -np.inf))
+        high = np.append(form.high, form.upper)
+        self.unit = unit or (self._likely_mean() if self.count else 1.0)
         self.z = cp.Variable(self.count, name="cells")
 
         used = np.diff(rows.indptr) > 0
@@ -61,17 +59,13 @@ class ConicModel:
         self.at_most = _Halfspaces(rows, sides, bounded)
 
         # The objective is over the unit and over the mean weight 1/φ.
-        dispersion, sds = (
-            form.program.divergence.dispersion,
-            np.append(form.program.sds, np.zeros(self.count)),
-        )
+        dispersion = form.program.divergence.dispersion
+        sds = np.append(form.program.sds, np.zeros(self.count))
         weights = form.mean(np.broadcast_to(1.0 if dispersion is None else 1 / dispersion, len(form.fixed)))
         self._mean_weight = float(np.exp(np.log(weights).mean())) if self.count else 1.0
         self.weights = form.copies * weights / self._mean_weight
         self.sigma = sds[self.equal.places] * self.equal.factors * math.sqrt(self._mean_weight / self.unit)
-        if (
-            dispersion is None and self.sigma.any()
-        ):  # with nothing to weigh them against, only their ratios count
+        if dispersion is None and self.sigma.any():  # with nothing to weigh against, only their ratios count
             self.sigma /= np.median(self.sigma[self.sigma > 0])
         self._misses = cp.Variable(np.count_nonzero(self.sigma) or 1, name="misses")
         self.penalty = cp.sum_squares(self._misses) / 2 if self.sigma.any() else cp.Constant(0)
@@ -143,29 +137,16 @@ class ConicModel:
         multipliers = form.multipliers(active)
         return Answer(table, multipliers, solver=solver, steps=steps, zero_rows=_zero_rows(program))
 
-    def _guess(self, rows: Sparse, low: Floats, high: Floats) -> Floats:
-        """The prior, moved to where each row would have its cells if they were equal."""
-        if (
-            self.form.program.dispersion is not None
-        ):  # the prior is then in the answer's units, and so is believed
-            soft = np.append(self.form.program.sds > 0, np.zeros(self.count, bool))
-            low, high = np.where(soft, -np.inf, low), np.where(soft, np.inf, high)
-        sizes, entries = abs(rows) @ np.ones(self.count), rows.tocoo()
-        with np.errstate(all="ignore"):
-            net = rows @ np.ones(self.count)  # a row limits its cells only if no terms cancel
-            limits = np.where(
-                abs(net) < (1 - CANCELLED) * sizes, np.inf, np.where(net > 0, high, -low) / sizes
-            )
-            guess = np.exp(np.clip(self.log_prior, -LARGEST_LOG, LARGEST_LOG)) / (not self.free_total)
-            asked = np.zeros(self.count)
-            np.maximum.at(asked, entries.col, (np.maximum(low, -high) / sizes)[entries.row])
-            guess = np.maximum(guess, asked)
-            np.minimum.at(guess, entries.col, np.where(limits > 0, limits, np.inf)[entries.row])
-        # With a free total, a column that nothing limits is as large as anything that is stated.
-        stated = max(
-            guess.max(initial=0, where=np.isfinite(guess)), asked.max(initial=0), self.form.fixed.max()
-        )
-        return np.nan_to_num(guess, posinf=stated or custom.largest_constant(self.form.program) or 1.0)
+    def _likely_mean(self) -> float:
+        """The mean of the prior, once it is moved to where each row would have its cells if they were equal."""
+        form, program = self.form, self.form.program
+        soft = (program.sds > 0) & (program.dispersion is not None)  # the prior is then in the answer's units
+        ends = np.where(soft, -np.inf, form.low), np.where(soft, np.inf, form.high)
+        prior = np.exp(np.clip(self.log_prior, -LARGEST_LOG, LARGEST_LOG))
+        if self.free_total:
+            prior = np.full(self.count, form.fixed.max() or custom.largest_constant(program))
+        even = sparse.csr_array(sparse.diags_array(abs(form.matrix).sum(axis=1)) @ form.matrix.sign())
+        return float(Polytope(even, *ends, np.maximum(form.lower, prior), form.upper).scales[1].mean())
 
     @cached_property
     def _log_prior(self) -> Floats:

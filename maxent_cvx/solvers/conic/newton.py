@@ -7,7 +7,8 @@ it both sharpens a solver's table and measures how far any table is from optimal
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ LONG = 1e-2  # a step that changes a cell by more than this share of the largest
 DAMPING = 0.9  # it keeps each cell above 0
 
 
-@dataclass(frozen=True, eq=False)
-class _ModelStep:
+class _ModelStep(NamedTuple):
     answer: Answer
     length: float  # the largest change, over the largest cell
     gain: float  # in the model's objective, over the total
@@ -46,11 +46,8 @@ def refined(form: StandardForm, answer: Answer, clock: Clock) -> Answer:
             continue
         if step.length > longest:
             break
-        answer, cells, longest = (
-            replace(step.answer, steps=answer.steps),
-            step.answer.table.cells,
-            step.length,
-        )
+        answer, longest = replace(step.answer, steps=answer.steps), step.length
+        cells = answer.table.cells
         if step.length < CONIC_ACCURACY / 100:
             break
     return answer
@@ -97,11 +94,8 @@ def _step(form: StandardForm, cells: Floats, solver: str | None, clock: Clock) -
     along = centre * shift if model.free_total else 0.0
     curvature = cp.sum_squares(y) + (form.fixed.sum() / model.unit + NEGLIGIBLE) * cp.square(shift)
     constraints = [*model.constraints, model.z >= 0, model.z == centre + change + along]
-    problem = cp.Problem(
-        cp.Minimize(gradient @ (change + along) + curvature / 2 + model.penalty), constraints
-    )
-    declined = attempt(problem, candidates(solver)[0], clock)
-    if declined:
+    objective = cp.Minimize(gradient @ (change + along) + curvature / 2 + model.penalty)
+    if declined := attempt(problem := cp.Problem(objective, constraints), candidates(solver)[0], clock):
         return declined
     answer = model.answer(solver)
     found = answer.table.cells

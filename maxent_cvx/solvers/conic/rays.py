@@ -7,7 +7,6 @@ meets them, and a d with −A d ∈ K can be added to any x that does, without e
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,16 +26,14 @@ def require_feasible(form: StandardForm, clock: Clock) -> None:
     data, result = _conic_solve(0, [*model.constraints, model.z >= 0], clock)
     y = np.array(result.z)
     proved = -float(data["b"] @ y)
-    if "PrimalInfeasible" in str(result.status) and proved > CONIC_FEASIBLE * float(
-        np.abs(data["b"]) @ np.abs(y)
-    ):
-        missed = max(np.abs(data["A"].T @ y).max(), _outside(y, data["dims"], dual=True))
-        if missed <= CONIC_FEASIBLE * proved:
-            raise InfeasibleError(
-                "No table meets the custom constraints together with the other information: the solver's "
-                "proof of that was checked. Loosen the custom constraints, or solve without them to see what "
-                "the rest allows."
-            )
+    if "PrimalInfeasible" not in str(result.status):
+        return
+    missed = max(np.abs(data["A"].T @ y).max(), _outside(y, data["dims"], dual=True))
+    if proved > CONIC_FEASIBLE * np.abs(data["b"]) @ np.abs(y) and missed <= CONIC_FEASIBLE * proved:
+        raise InfeasibleError(
+            "No table meets the custom constraints together with the other information: the solver's proof of "
+            "that was checked. Loosen the custom constraints, or solve without them to see what the rest allows."
+        )
 
 
 def require_bounded(form: StandardForm, clock: Clock) -> None:
@@ -84,16 +81,14 @@ def _outside(point: Floats, dims: Any, *, dual: bool) -> float:
     """A bound on a point's distance from the cone or its dual. Infinite for cones that are not checked."""
     sizes = [dims.zero, dims.nonneg, *dims.soc, *(n * (n + 1) // 2 for n in dims.psd), 3 * dims.exp]
     zero, nonneg, *others, exponential, unchecked = np.split(point, np.cumsum(sizes))
-
-    def distances() -> Iterator[float]:
-        yield 0.0 if dual else np.abs(zero).max(initial=0)
-        yield -nonneg.min(initial=0)
-        yield from (float(np.linalg.norm(part[1:]) - part[0]) for part in others[: len(dims.soc)])
-        yield from map(_below_semidefinite, others[len(dims.soc) :], dims.psd)
-        yield _outside_exponential(exponential.reshape(-1, 3), dual)
-        yield math.inf if unchecked.size else 0.0
-
-    return max(distances())
+    return max(
+        0.0 if dual else np.abs(zero).max(initial=0),
+        -nonneg.min(initial=0),
+        *(float(np.linalg.norm(part[1:]) - part[0]) for part in others[: len(dims.soc)]),
+        *map(_below_semidefinite, others[len(dims.soc) :], dims.psd),
+        _outside_exponential(exponential.reshape(-1, 3), dual),
+        math.inf if unchecked.size else 0.0,
+    )
 
 
 def _below_semidefinite(triangle: Floats, order: int) -> float:

@@ -90,9 +90,8 @@ def run(problem: Any, solver: str, clock: Clock) -> tuple[Any, Any, Any, Any]:
         settings[TIME_SETTING[solver]] = max(clock.remaining, 1e-3)
     result = interruptibly(lambda _: chain.solve_via_data(problem, data, solver_opts=settings), clock)
     info = result.get("info", {}) if isinstance(result, dict) else {}
-    if (
-        info.get("status") == "interrupted" or info.get("exitFlag") == -4
-    ):  # SCS and ECOS catch Ctrl-C themselves
+    # SCS and ECOS catch Ctrl-C themselves.
+    if info.get("status") == "interrupted" or info.get("exitFlag") == -4:
         raise KeyboardInterrupt
     clock.check()
     return data, result, chain, inverse
