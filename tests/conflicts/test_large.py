@@ -10,6 +10,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
 import maxent_cvx as mx
+from maxent_cvx.analysis import diagnosis
+from maxent_cvx.solvers.control import Clock
 from tests.generators import firms
 
 
@@ -50,7 +52,7 @@ def can_place(needs, room, allowed):
     )
 
 
-@pytest.mark.parametrize(("count", "density"), [(2, 0.6), (20, 0.6), (400, 1), (4, 0.08)])
+@pytest.mark.parametrize(("count", "density"), [(2, 0.6), (20, 0.6), (400, 1), (400, 0.7), (4, 0.08)])
 @pytest.mark.parametrize("stored", [np.array, sparse.csr_array])
 def test_a_chain_of_full_blocks(count, density, stored):
     prior, table = blocks(400, count, density)
@@ -142,6 +144,13 @@ def test_raking_with_one_class_inside_another():
 def test_unequal_totals_of_a_table_too_large_to_store():
     conflict = refusal([mx.row_sum() == np.full(200_000, 2.0), mx.col_sum() == np.full(399_999, 1.0)])
     assert (conflict.kind, conflict.shortfall, conflict.member_count) == ("totals", 1, 599_999)
+
+
+def test_a_total_alone_is_settled_without_a_linear_program(monkeypatch):
+    monkeypatch.setattr(diagnosis, "merge", None)
+    known = [mx.total() == 10, mx.row_sum().near([3, 9], sd=1)]
+    statement = mx.Problem(known, prior=np.ones((2, 3)), prior_sd=1)._statement
+    assert not diagnosis.diagnose(statement, statement.program, (), (), diagnosis.Effort.FULL, 1e-9, Clock())
 
 
 def test_a_slow_machine_reports_the_same_conflict(monkeypatch):

@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import maxent_cvx as mx
+from maxent_cvx.analysis.conflicts.conflict import gap
 
 TOWNS = {"origin": ["Ash", "Birch", "Cedar"], "destination": ["Port", "Mill", "Dam"]}
 BANKS = {"lender": ["K", "L", "M"], "borrower": ["K", "L", "M"]}
@@ -212,6 +213,17 @@ def test_measurements_do_not_hide_a_conflict_among_hard_constraints():
     constraints = [mx.row_sum() == [6, 5, 9], mx.col_sum().near([8, 7, 5]), mx.cell("Ash", "Port") == 7]
     _, conflict = refusal(constraints, axes=TOWNS)
     assert members(conflict) == {("row_sum()", "Ash"), ("cell(Ash, Port)",)}
+
+
+@pytest.mark.parametrize(("sides", "text"), [((0.3, 0.1), "0.2"), ((5, 5), "0"), ((0, 0), "0")])
+def test_a_difference_is_shown_without_its_rounding(sides, text):
+    assert gap(*sides) == text
+
+
+def test_a_tiny_class_is_judged_at_its_own_scale():
+    margins = [mx.margin(0, 1) == [[1e-7 - 9e-16], [9]], mx.margin(0, 2) == [[1e-7], [9]]]
+    _, conflict = refusal(margins, axes=(2, 1, 1))
+    assert conflict.shortfall == pytest.approx(9e-16, rel=1e-6, abs=0)
 
 
 def test_the_conflict_is_plain_data():

@@ -56,7 +56,6 @@ class Flow:
         self._lower = np.minimum(np.concatenate([low, arcs.lower]), self._upper)
         self.flow, self._share = self._lower.copy(), ROUNDING
         self._unsettled = 0.0  # the most that could still be moved
-        self._random = np.random.default_rng(0)
         if self._unlisted is not None:
             self._by_degree = [np.add.reduce(self._unlisted, k, dtype=np.int32).argsort() for k in (1, 0)]
             self._fill(self._unlisted)
@@ -150,7 +149,7 @@ class Flow:
         self.flow[rights] = np.clip(filled, self._lower[rights], self._upper[rights])
 
     def _list_arcs_leaving(self, inside: Bools, depth: int) -> bool:
-        """List a few of the open arcs that cross a cut, for each node that has any."""
+        """List for each node the first open arcs that cross a cut: those to the nodes with the fewest arcs."""
         if self._unlisted is None:
             return False
         rows, columns = self._by_degree
@@ -160,24 +159,10 @@ class Flow:
             return False
         if depth >= STUBBORN:
             lefts, rights, crossing = rows, columns, self._unlisted[rows].take(columns, axis=1)
-        (row, column), (other_column, other_row) = self._some(crossing, depth), self._some(crossing.T, depth)
-        places = np.unique(
-            lefts[np.append(row, other_row)] * len(columns) + rights[np.append(column, other_column)]
-        )
-        self._list(self._unlisted, *np.divmod(places, len(columns)), np.zeros(len(places)))
+        by_row, by_column = (crossing.cumsum(axis, dtype=np.int32) <= depth for axis in (1, 0))
+        row, column = np.nonzero(crossing & (by_row | by_column))
+        self._list(self._unlisted, lefts[row], rights[column], np.zeros(len(row)))
         return True
-
-    def _some(self, mask: Bools, depth: int) -> tuple[Ints, Ints]:
-        """The first `depth` true entries of each row, which a staircase needs, and two at random."""
-        places = np.flatnonzero(mask)
-        starts = places.searchsorted(np.arange(len(mask) + 1) * mask.shape[1])
-        counts = np.diff(starts)
-        taken = np.minimum(counts, min(depth, mask.shape[1]))
-        rows = np.arange(len(mask)).repeat(taken)
-        first = starts[rows] + np.arange(len(rows)) - (taken.cumsum() - taken)[rows]
-        rows = np.flatnonzero(counts).repeat(2)
-        drawn = self._random.integers(starts[rows], starts[rows + 1])
-        return np.divmod(places[np.append(first, drawn)], mask.shape[1])
 
     def _list(self, unlisted: Bools, left: Ints, right: Ints, amounts: Floats) -> None:
         unlisted[left, right] = False
