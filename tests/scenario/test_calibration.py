@@ -34,7 +34,7 @@ def test_beta_is_applied_to_new_costs_and_trip_ends(prior, tmp_path):
         mx.Problem(ends(future), prior=prior).given(fixed),
     ):
         assert_allclose(sparse.csr_array(problem.solve().values).toarray(), future, rtol=1e-6)
-    assert "fixed multiplier" in problem.solve().summary()
+    assert "Notes      The prior includes the fixed multiplier" in problem.solve().summary()
 
 
 def test_friction_factors_go_by_label_and_an_emptied_band_stays_empty():
