@@ -18,9 +18,8 @@ SURELY_TOTAL = _pattern(
 )
 TOTAL = _pattern(rf"{SURELY_TOTAL.pattern}|(?:{_TOTAL})[\W_].*|\w.*[\W_](?:{_TOTAL})\W*")  # Total exports
 ALL = _pattern(r"|all|overall|alle|ensemble|both sexes|all (?:(?-i:[a-z]+)|ages|zones|persons|industries)")
-MAYBE_TOTAL = _pattern(
-    r"|(?!all other)(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?"
-)  # All Saints
+# These may also be names, as All Saints is.
+MAYBE_TOTAL = _pattern(r"|(?!all other)(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?")
 
 _ENDS = r"orig(?:in)?|from|source|src|lender|row|dest(?:ination)?|to|target|dst|borrower|col(?:umn)?|[oidj]"
 PAIR_HEADING = _pattern(rf"(?:{_ENDS})(?:[ _.]?(?:zone|taz|id|node|code))?")
@@ -69,7 +68,7 @@ def restore(text: str) -> str:
 
 
 def _is_mistaken(label: str) -> bool:
-    return any(pattern.fullmatch(label) for pattern in (TOTAL, SPREADSHEET_ERROR))
+    return bool(label) and any(pattern.fullmatch(label) for pattern in (TOTAL, ALL, SPREADSHEET_ERROR))
 
 
 def look(text: str) -> str:

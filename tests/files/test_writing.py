@@ -77,6 +77,13 @@ def test_the_first_release_left_the_corner_plain(suffix, bands, tmp_path):
     assert read_table(tmp_path / f"t{suffix}").to_dict() == frame.set_index("band").to_dict()
 
 
+@pytest.mark.parametrize("suffix", TABULAR)
+def test_a_saved_label_is_not_dropped_as_a_sum(suffix, tmp_path):
+    series = pd.Series({"young": 1.0, "old": 2.0, "All": 3.0})
+    write_table(tmp_path / f"t{suffix}", series)
+    assert read_table(tmp_path / f"t{suffix}").to_dict() == series.to_dict()
+
+
 def test_fractions_label_a_saved_long_table(saved, cells):
     path = saved("Band,kind,p,value\na,0.5,7,1.0\na,1.5,7,2.0\na,1.5,3,4.0\n")
     assert cells(read_data(path)) == {("a", "0.5", "7"): 1, ("a", "1.5", "7"): 2, ("a", "1.5", "3"): 4}
