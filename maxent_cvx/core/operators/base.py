@@ -202,9 +202,9 @@ class Operator(ABC):
         """Sources of one family are read together, as the operator that `stacked` gives."""
         return self
 
-    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[int]]:
-        """One operator with the rows of all members of its family, and the row at which each begins."""
-        return self, [0] * len(family)
+    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[Ints]]:
+        """One operator with the rows of all members of its family, and the places of each one's rows in it."""
+        return self, [np.arange(self.rows)] * len(family)
 
     # For the implementations
 

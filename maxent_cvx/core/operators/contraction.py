@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -129,18 +129,25 @@ class Contraction(Operator):
             return slice(start * self.width, stop * self.width), part
         return np.add.outer(zones * self.width, np.arange(self.width)).ravel(), part
 
-    @cached_property
+    @property
     def family(self) -> Hashable:
-        """The same weights, as zones and tracts often have, are read once."""
-        own = self._by_record
-        return (
-            self.layout,
-            self.over,
-            own.shape,
-            own.data.tobytes(),
-            own.indices.tobytes(),
-            own.indptr.tobytes(),
-        )
+        return self.layout, self.over
+
+    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[Ints]]:
+        """The same weights, as zones and tracts often have, are taken once."""
+        distinct: list[Sparse] = []
+        own_rows = []
+        for weights in (member._by_record for member in family if isinstance(member, Contraction)):
+            alike = (
+                k
+                for k, seen in enumerate(distinct)
+                if seen.shape == weights.shape and not (seen != weights).nnz
+            )
+            if (k := next(alike, len(distinct))) == len(distinct):
+                distinct.append(weights)
+            own_rows.append(sum(seen.shape[1] for seen in distinct[:k]) + np.arange(weights.shape[1]))
+        whole = self._with(sparse.hstack(distinct).T.tocsr())
+        return whole, [np.add.outer(whole.width * np.arange(self.zones), own).ravel() for own in own_rows]
 
     def _with(self, weights: Any) -> Contraction:
         return Contraction(self.layout, self.over, weights)

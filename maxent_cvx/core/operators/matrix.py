@@ -54,15 +54,16 @@ class Matrix(Operator):
     def family(self) -> Hashable:
         return type(self)
 
-    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[int]]:
-        members = list(dict.fromkeys(member for member in family if isinstance(member, Matrix)))
-        starts: dict[Operator, int] = dict(
-            zip(members, accumulate((m.rows for m in members), initial=0), strict=False)
+    def stacked(self, family: Sequence[Operator]) -> tuple[Operator, list[Ints]]:
+        matrices = {member: member.values for member in family if isinstance(member, Matrix)}
+        starts = dict(
+            zip(matrices, accumulate((member.rows for member in matrices), initial=0), strict=False)
         )
-        matrices = [member.values for member in members]
-        if len(members) > 1:
-            matrices = [np.vstack(matrices) if self.is_dense else sparse.vstack(matrices, format="csr")]
-        return type(self)(matrices[0]) if len(members) > 1 else self, [starts[member] for member in family]
+        places = [starts[member] + np.arange(member.rows) for member in family if isinstance(member, Matrix)]
+        if len(matrices) == 1:
+            return self, places
+        values = [*matrices.values()]
+        return type(self)(np.vstack(values) if self.is_dense else sparse.vstack(values, format="csr")), places
 
 
 class SparseMatrix(Matrix):

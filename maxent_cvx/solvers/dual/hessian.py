@@ -122,6 +122,6 @@ def _mixed(first: StackedTerm, pair: Any, second: StackedTerm) -> Any:
 
 def _place(first: StackedTerm, second: StackedTerm) -> Any:
     spans = [slice(term.rows[0], term.rows[0] + len(term.rows)) for term in (first, second) if len(term.rows)]
-    if len(spans) == 2 and (spans[0].stop - 1, spans[1].stop - 1) == (first.rows[-1], second.rows[-1]):
+    if len(spans) == 2 and all((np.diff(term.rows) == 1).all() for term in (first, second)):
         return tuple(spans)
     return np.ix_(first.rows, second.rows)

@@ -50,7 +50,13 @@ class NewtonSystem:
         last = self._last if self._last and (self._last.free == free).all() else None
         if self._can_factorise and (last is None or last.ridge is not ridge):
             if not self._is_small and (last or not (self._last or self._zones)):
-                budget = 4 if self._zones else min(self._budget // 3, 30) if last else self._budget
+                budget = (
+                    self._zones.width // 40
+                    if self._zones
+                    else min(self._budget // 3, 30)
+                    if last
+                    else self._budget
+                )
                 found, met = iterate(last.solve if last else None, budget)
                 if met:
                     return found

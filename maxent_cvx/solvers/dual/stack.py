@@ -115,11 +115,12 @@ def _terms(program: Program) -> list[StackedTerm]:
 def _joined(rows: Ints, terms: list[Term]) -> StackedTerm:
     if len(terms) == 1:
         return StackedTerm(terms[0].source, terms[0].mix, rows)
-    source, starts = terms[0].source.stacked([term.source for term in terms])
+    source, places = terms[0].source.stacked([term.source for term in terms])
     if len(rows) == source.rows and all(term.mix is None for term in terms):
-        return StackedTerm(source, None, rows)
+        order = np.argsort(np.concatenate(places), kind="stable")
+        return StackedTerm(source, None, rows[order])
     mixes = [term.mix_matrix() for term in terms]
-    columns = np.concatenate([mix.indices + np.intp(start) for mix, start in zip(mixes, starts, strict=True)])
+    columns = np.concatenate([own[mix.indices] for mix, own in zip(mixes, places, strict=True)])
     ends = np.concatenate([[0], *(np.diff(mix.indptr) for mix in mixes)]).cumsum()
     mix = sparse.csr_array(
         (np.concatenate([mix.data for mix in mixes]), columns, ends), (len(rows), source.rows)

@@ -42,7 +42,7 @@ class Zones:
         self._layout, self._kept, self._weights = layout, kept, weights
         self._levels: list[_Geography] = []
         self._covered = np.zeros(mix.shape[0], dtype=bool)
-        width = len(weights)
+        self.width = width = len(weights)
         while mix is not None:
             level, mix, width = _split(mix, width)
             self._levels.append(level)
