@@ -341,7 +341,9 @@ def _from_frame(frame: Any) -> Data:
             frame.set_index(columns[0])
         )  # a frame that cannot have an index has its labels first
     names = (_name(index.name), _name(columns.name))
-    return Grid(frame.to_numpy(), (_labels(index), _labels(columns)), names)
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes}
+    is_mixed = {"b"} < kinds <= set("bfiu")  # pandas would make objects of them
+    return Grid(frame.to_numpy(float if is_mixed else None), (_labels(index), _labels(columns)), names)
 
 
 def _value_column(frame: Any) -> int | None:

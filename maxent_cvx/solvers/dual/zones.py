@@ -18,7 +18,7 @@ from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.layout import Axes, Layout
 from maxent_cvx.core.operators import indicator, selection
 from maxent_cvx.core.operators.contraction import DENSE_FROM, zone_table
-from maxent_cvx.core.parallel import in_slabs
+from maxent_cvx.core.parallel import CHUNK, in_slabs
 from maxent_cvx.solvers.dual.factorising import Solve, inverse_factors
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.stack import Stack
@@ -33,6 +33,29 @@ class _Geography:
     outside: Sparse  # all rows on those readings, with only the ones that are left for later levels filled
     tracts: Sparse | None  # the sum of the zones of each tract
     upward: Sparse | None  # each zone's part of its tract's readings, on its own readings
+
+    def eliminated(self, grams: Floats, ridge: Floats, free: Bools) -> tuple[Floats, Floats | None, Floats]:
+        """R with RᵀR the inverse of each zone's own block, R times its coupling, and the tracts' Gram matrices."""
+        (zones, count), width = self.rows.shape, grams.shape[1]
+        wider = 0 if self.upward is None else self.upward.shape[0] // zones
+        root, coupling, rest = (
+            np.empty((zones, *shape)) for shape in ((count, count), (count, width), (wider, wider))
+        )
+
+        def eliminate(slab: slice) -> None:
+            is_free, inside = np.append(free, False)[self.rows[slab]], _of_zones(self.inside, slab, zones)
+            inside.data *= is_free.ravel().repeat(np.diff(inside.indptr))
+            half = _times(inside, grams[slab])
+            own = inverse_factors(_times(inside, half.mT), np.where(is_free, ridge[self.rows[slab]], 1.0))
+            np.multiply(own, is_free[:, None, :], out=root[slab])
+            if wider:
+                upward, taken = _of_zones(self.upward, slab, zones), np.matmul(own, half, out=coupling[slab])
+                rest[slab] = _times(upward, _times(upward, grams[slab] - taken.mT @ taken).mT)
+
+        in_slabs(eliminate, grams.shape, CHUNK // 2)
+        if self.tracts is None:
+            return root, None, rest
+        return root, coupling, (self.tracts @ rest.reshape(zones, -1)).reshape(-1, wider, wider)
 
 
 class Zones:
@@ -81,16 +104,8 @@ class Zones:
         grams, factors = self._grams(zone_table(self._layout, self._kept, hessian.curvature)), []
         inverse_diagonal = 0.0 if self.is_whole else free / (hessian.diagonal + ridge + ~free)
         for level in self._levels:
-            is_free = np.append(free, False)[level.rows]
-            half = _times(level.inside, grams) * is_free[:, :, None]
-            local = _times(level.inside, half.transpose(0, 2, 1)) * is_free[:, :, None]
-            root = inverse_factors(local, np.where(is_free, ridge[level.rows], 1.0))
-            coupling = root @ half if level.upward is not None else None
-            factors.append((root * is_free[:, None, :], coupling))
-            if coupling is not None and level.tracts is not None:
-                grams -= coupling.transpose(0, 2, 1) @ coupling
-                grams = _times(level.upward, _times(level.upward, grams).transpose(0, 2, 1))
-                grams = (level.tracts @ grams.reshape(len(grams), -1)).reshape(-1, *grams.shape[1:])
+            root, coupling, grams = level.eliminated(grams, ridge, free)
+            factors.append((root, coupling))
 
         def solve(given: Floats) -> Floats:
             found, left, halves = (
@@ -141,6 +156,13 @@ class Zones:
         if entries >= 2 * DENSE_FROM * len(first) * weights.shape[1] <= MOST_ENTRIES:
             return (self._weights[first] * self._weights[second]).T
         return sparse.csr_array(weights[first].multiply(weights[second]).T)
+
+
+def _of_zones(by_zone: Sparse, slab: slice, zones: int) -> Sparse:
+    """A copy of some blocks of a block-diagonal matrix."""
+    start, stop, _ = slab.indices(zones)
+    rows, columns = (slice(start * size // zones, stop * size // zones) for size in by_zone.shape)
+    return by_zone[rows, columns].copy()
 
 
 def _times(by_zone: Sparse, blocks: Floats) -> Floats:
