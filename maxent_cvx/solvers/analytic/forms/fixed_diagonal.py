@@ -12,7 +12,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.operators import indicator
 from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.core.tolerances import ROUNDING
 from maxent_cvx.solvers.analytic.blocks import SquareSum, fixed_cells, may_have_blocks, nodes_of, square_sums
@@ -61,7 +60,9 @@ def _solved(
     if not np.isfinite(totals).all():
         yield UNBOUNDED
         return
-    sent, received = ((indicator(node, count) @ sums.T).T for node, sums in zip(nodes, (u, v), strict=True))
+    sent, received = np.zeros((2, len(totals), count))
+    np.add.at(sent.T, of_row, u.T)
+    np.add.at(received.T, of_column, v.T)
     row_shares, column_shares = over(u, sent[:, of_row]), over(v, received[:, of_column])
     is_forced = any(((filled.sums[k] == 0) & (filled.high[k] > 0)).any() for k in (0, 1))
     for square in squares:
@@ -82,7 +83,8 @@ def _solved(
         # The other nodes' rows less the leader's columns are the cells that do not touch it, and sum to 0.
         others, leading = starved[:, None] & ~leader[:, of_row], starved[:, None] & leader[:, of_column]
         cells[starved] *= ~others[starved, :, None] | leading[starved, None, :]
-        ray = facts.multipliers(slicing.by_margin([others.astype(float), -leading.astype(float)]), zero_rows)
+        ray = [others.astype(float), -leading.astype(float)]
+        forcing = (facts.multipliers(slicing.by_margin(ray), zero_rows),) if starved.any() else ()
         table = CellTable(facts.program.layout, np.where(fixed, values, slicing.flat(cells, *slicing.sides)))
         on_blocks = {k: np.where(empty, np.inf, 0.0) for k, empty in zero_rows.items()}
         multipliers = facts.multipliers(slicing.by_margin(on_margins), on_blocks)
@@ -90,4 +92,4 @@ def _solved(
             ratio = table.cells[square.positions].sum() / square.value
             table.cells[square.positions] /= ratio
             multipliers[square.block][square.row] = np.log(ratio) / square.weight
-        yield Answer(table, multipliers, "fixed_diagonal", forcing=(ray,) if starved.any() else ())
+        yield Answer(table, multipliers, "fixed_diagonal", forcing=forcing)
