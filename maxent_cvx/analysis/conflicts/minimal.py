@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -41,10 +42,9 @@ def smallest(program: Program, found: CandidateRay, check: FarkasCheck, tol: flo
 
 def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
     """A part of the conflict that is proved in its own right. It is `minimal` unless it is too large to check."""
-    try:
+    with suppress(OutOfTime):  # the conflict is proved all the same
         return _minimised(stated, evidence, tol, clock) if stated.layout.in_memory else evidence
-    except OutOfTime:  # the conflict is proved all the same
-        return evidence
+    return evidence
 
 
 def _minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:

@@ -18,14 +18,12 @@ MAX_WORK = 2_000_000_000  # entries × cells
 
 
 def value_range(program: Program, operator: Operator, progress: bool | None) -> tuple[Floats, Floats]:
-    """(low, high) for each row of the operator. The program must be feasible."""
+    """(low, high) for each row of the operator. The program must be feasible, and hard."""
     if program.custom:
         raise ModelError(
             "range() takes no custom constraints. State them with linear() or dot(), or optimise the "
             "expression yourself under the constraints of to_cvxpy()."
         )
-    if program.dispersion is not None:  # a measurement then limits nothing
-        program = program.hard
     with np.errstate(over="ignore"):  # bounds that add up to more than a float holds limit nothing
         low, high = closed_form(program, operator) or _by_linear_programs(program, operator, progress)
     return low + 0.0, high + 0.0

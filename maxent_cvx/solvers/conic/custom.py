@@ -78,10 +78,8 @@ def violation(program: Program, cells: Floats) -> float:
 def largest_constant(program: Program) -> float:
     import cvxpy as cp
 
-    constraints = build(program, cp.Variable(program.layout.shape))
-    return max(
-        (_magnitude(leaf) for c in constraints for leaf in (*c.constants(), *c.parameters())), default=0
-    )
+    built = build(program, cp.Variable(program.layout.shape)) if program.custom else []
+    return max((_magnitude(leaf) for c in built for leaf in (*c.constants(), *c.parameters())), default=0)
 
 
 def placing(layout: ListLayout) -> Sparse:
@@ -112,10 +110,8 @@ def _require_convex(constraint: Any, title: str) -> None:
             f"CVXPY cannot show that {title} is convex. Write each as convex <= concave or affine == affine, "
             "with no integer variables."
         )
-    if not all(
-        math.isfinite(_magnitude(leaf, np.nan))
-        for leaf in (*constraint.constants(), *constraint.parameters())
-    ):
+    leaves = (*constraint.constants(), *constraint.parameters())
+    if not all(math.isfinite(_magnitude(leaf, np.nan)) for leaf in leaves):
         raise ModelError(f"In {title}, a number is missing or infinite, or a parameter has no value.")
 
 
