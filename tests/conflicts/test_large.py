@@ -153,6 +153,13 @@ def test_a_total_alone_is_settled_without_a_linear_program(monkeypatch):
     assert not diagnosis.diagnose(statement, statement.program, (), (), diagnosis.Effort.FULL, 1e-9, Clock())
 
 
+def test_three_margins_of_a_large_table_that_agree_only_in_pairs():
+    same = np.kron(np.eye(2), np.ones((12, 12)))  # a is in b's half and b in c's, but a is not in c's
+    known = [mx.margin(0, 1) == same, mx.margin(1, 2) == same, mx.margin(0, 2) == 1 - same]
+    conflict = refusal(known, axes=(24, 24, 24))
+    assert conflict.shortfall > 0 and len(conflict.constraints) == 3
+
+
 def test_a_slow_machine_reports_the_same_conflict(monkeypatch):
     places = np.arange(60.0)
     known = [mx.row_sum() == 1, mx.col_sum() == 1, mx.dot(abs(places[:, None] - places - 30)) == 1_500]

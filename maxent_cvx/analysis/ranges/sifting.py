@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import LP_TOLERANCE
 from maxent_cvx.solvers.control import Clock
@@ -31,7 +31,9 @@ def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
     most = ITERATIONS_PER_ROW * (count + 50)
     # The first columns are random: they soon meet the rows, and so give duals that mean something.
     working, reduced = np.zeros(0, np.intp), -1 - np.random.default_rng(0).random(len(cost))
-    while (joining := _cheapest(matrix, reduced, len(working) // 8)).size:
+    while (joining := np.flatnonzero(reduced < -LP_TOLERANCE)).size:
+        if len(joining) > (wanted := len(working) // 8 + PER_ROW * count):
+            joining = joining[np.argpartition(reduced[joining], wanted)[:wanted]]
         working = np.append(working, joining)
         if len(working) > MOST_SHARE * len(cost) + 20 * count:
             return None
@@ -48,15 +50,3 @@ def sifted(polytope: Polytope, cost: Floats) -> Optimum | None:
     point = polytope.lower.copy()
     point[working] += found.point[2 * count :]
     return Optimum("optimal", float(cost @ point), point, found.duals)
-
-
-def _cheapest(matrix: Sparse, reduced: Floats, more: int) -> Ints:
-    """The columns with the most negative reduced costs in each row, and `more` of them in all."""
-    gainful = np.flatnonzero(reduced < -LP_TOLERANCE)
-    if len(gainful) <= more + PER_ROW * matrix.shape[0]:
-        return gainful
-    chosen, costs = [gainful[np.argpartition(reduced[gainful], more)[:more]]], reduced[matrix.indices]
-    for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
-        least = np.argpartition(costs[start:end], min(PER_ROW, end - start) - 1)[:PER_ROW]
-        chosen.append(matrix.indices[start + least])
-    return np.intersect1d(np.concatenate(chosen), gainful)
