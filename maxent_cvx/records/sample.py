@@ -82,7 +82,7 @@ class Sample:
         if self.owners.min() < 0:
             lost = own.labels[own.codes[self.owners.argmin()]]
             raise self.members.error(
-                f"row {self.owners.argmin() + 1:,} belongs to the {id} {lost!r}, which is not among the records. "
+                f"data row {self.owners.argmin() + 1:,} belongs to the {id} {lost!r}, which is not among the records. "
                 "Add that record, or drop its members.",
                 lost,
             )

@@ -17,6 +17,8 @@ from maxent_cvx.model.data import as_labels, from_arrow, label_key
 from maxent_cvx.model.groupings import encode
 
 CROSSED = ":"  # joins the variables of a cross-classification, and their levels
+NO_HEADING = ("", "Unnamed: 0")  # as a file has it, and as pandas reads that
+UNHEADED = "the first column has no heading. Give it one or, if it only numbers the rows, delete it."
 
 
 def text_key(label: Any) -> str:
@@ -94,6 +96,16 @@ class Sheet:
             raise self.error(f"{len(found)} columns are headed {name!r}. Rename all but one.", name)
         return found[0] if found else None
 
+    def first_heading(self) -> Hashable:
+        """The heading of the first column, not counting the row numbers that pandas and R write before it."""
+        headings = self.frame.columns
+        if text_key(headings[0]) not in NO_HEADING:
+            return headings[0]  # type: ignore[no-any-return]
+        numbers = pd.to_numeric(self.frame.iloc[:, 0], errors="coerce")
+        if len(headings) < 3 or numbers.isna().any():
+            raise self.error(UNHEADED)
+        return headings[1]  # type: ignore[no-any-return]
+
     def column(self, name: Hashable) -> Any:
         if (heading := self.heading(name)) is not None:
             return self.frame[heading]
@@ -104,7 +116,9 @@ class Sheet:
     def classes(self, name: Hashable, *, required: bool = True) -> Classes:
         classes = Classes.of(self.column(name))
         if required and classes.codes.min() < 0:
-            raise self.error(f"row {classes.codes.argmin() + 1:,} has no {name}. Every row needs one.", name)
+            raise self.error(
+                f"data row {classes.codes.argmin() + 1:,} has no {name}. Every row needs one.", name
+            )
         return classes
 
     def ids(self, name: Hashable) -> Classes:
@@ -129,7 +143,7 @@ class Sheet:
             for k in first(~((values >= 0) & (values < np.inf)) & (required | ~blank)):
                 shown = "blank" if blank[k] else given.iloc[k]
                 remedy = advice if advice and values[k] < 0 else "It must be a number, 0 or more."
-                raise self.error(f"the {name} in row {k + 1:,} is {shown}. {remedy}", name)
+                raise self.error(f"the {name} in data row {k + 1:,} is {shown}. {remedy}", name)
         return values
 
 

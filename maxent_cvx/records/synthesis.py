@@ -23,7 +23,7 @@ from maxent_cvx.options import Options, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.records.population import Control, Population
 from maxent_cvx.records.sample import Sample, counted_in
-from maxent_cvx.records.sheets import Classes, Sheet, first, read_targets
+from maxent_cvx.records.sheets import UNHEADED, Classes, Sheet, first, read_targets
 from maxent_cvx.solution import Solution
 from maxent_cvx.solvers.control import OutOfTime
 
@@ -87,7 +87,9 @@ def synthesize(
         certificates.append(solution.certificate)
     counts, rows, columns = map(np.concatenate, zip(*parts, strict=True))
     table = sparse.csr_array((counts, (rows, columns)), shape=(len(of_zone), sample.size))
-    return Population(table, region.sheet.frame.iloc[:, 0], sample, stated, tuple(certificates), tuple(notes))
+    return Population(
+        table, region.sheet.column(region.name), sample, stated, tuple(certificates), tuple(notes)
+    )
 
 
 class Region:
@@ -95,7 +97,12 @@ class Region:
 
     def __init__(self, zones: Any, total: Hashable) -> None:
         self.sheet = Sheet(zones, "the zones")
-        self.name = self.sheet.frame.columns[0]
+        self.name = self.sheet.first_heading()
+        if self.name != self.sheet.frame.columns[0]:
+            # The numbers are the zones themselves, unless the next column is a label for each zone.
+            following = self.sheet.column(self.name)
+            if self.name == self.sheet.heading(total) or not following.is_unique:
+                raise self.sheet.error(UNHEADED)
         self.zones, self.totals = self.sheet.ids(self.name), self.sheet.amounts(total)
         for k in first(self.totals % 1):
             raise self._error(k, f"has {number(self.totals[k])} {total}. Give a whole number.")
@@ -109,7 +116,7 @@ class Region:
         return areas
 
     def controls(self, sheet: Sheet, sample: Sample, notes: list[str]) -> Iterator[Control]:
-        geography = sheet.frame.columns[0]
+        geography = sheet.first_heading()
         if self.sheet.heading(geography) is None:
             raise sheet.error(
                 f"the first heading, {geography!r}, must be a column of {self.sheet.what}. "

@@ -159,9 +159,9 @@ MISTAKES = {
     "no target in the region 'south'": lambda: mx.rake(
         PEOPLE, sheet("share", 1, region="north"), by="region"
     ),
-    "w in row 2 is blank": lambda: mx.rake(HOMES.assign(w=[1, None, 1]), SHARES, weight="w"),
-    "w in row 3 is many": lambda: mx.rake(HOMES.assign(w=["1", "2", "many"]), SHARES, weight="w"),
-    "r in row 1 is -1.*another estimator": lambda: mx.rake(HOMES.assign(r=-1), SHARES, replicates=["r"]),
+    "w in data row 2 is blank": lambda: mx.rake(HOMES.assign(w=[1, None, 1]), SHARES, weight="w"),
+    "w in data row 3 is many": lambda: mx.rake(HOMES.assign(w=["1", "2", "many"]), SHARES, weight="w"),
+    "r in data row 1 is -1.*another estimator": lambda: mx.rake(HOMES.assign(r=-1), SHARES, replicates=["r"]),
     "index '01' is repeated": lambda: mx.rake(pd.concat([HOMES, HOMES]), SHARES),
     "home '01'.*repeated": lambda: mx.rake(pd.concat([HOMES, HOMES]), SHARES, members=MEMBERS),
     "home '03', which is not among the records": lambda: mx.rake(HOMES[:2], SHARES, members=MEMBERS),

@@ -110,3 +110,17 @@ MISTAKES = {
 def test_the_error_names_the_cause(message):
     with pytest.raises(mx.ModelError, match=message):
         made(**MISTAKES[message])
+
+
+@pytest.mark.parametrize("heading", ["", "Unnamed: 0"])
+def test_the_row_numbers_of_pandas_and_r_are_not_taken_for_zones(heading):
+    zones, *controls = (frame.reset_index(names=heading) for frame in (ZONES, *CONTROLS))
+    for some in (controls, controls[1:]):
+        homes = made(zones=zones, controls=some).households
+        assert homes.zone.value_counts().to_dict() == {"p": 8, "q": 12, "r": 20}
+
+
+@pytest.mark.parametrize("columns", [["tract", "homes"], ["homes", "tract"]])
+def test_numbers_with_no_heading_that_may_be_the_zones_are_refused(columns):
+    with pytest.raises(mx.ModelError, match="the first column has no heading"):
+        made(zones=ZONES[columns].reset_index(names=""), controls=CONTROLS[1:])
