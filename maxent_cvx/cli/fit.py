@@ -22,7 +22,8 @@ _TRUST = "To let totals move as little as they must, add --trust rows, --trust c
 
 def run(arguments: Namespace) -> None:
     options = run_options(arguments)
-    with explaining(arguments, f"Fit to {arguments.rows.name} and {arguments.cols.name}"):
+    names = dict.fromkeys((arguments.rows.name, arguments.cols.name))
+    with explaining(arguments, f"Fit to {' and '.join(names)}"):
         inputs = FitInputs(arguments)
         try:
             run_job(arguments, TableJob(_problem(arguments, inputs)), inputs.files.values())

@@ -66,7 +66,7 @@ def miss_row(constraint: str, labels: Sequence[object], target: float, value: fl
 
 def cautions(account: Account) -> Iterator[str]:
     """That noise was fitted, where the user said how large it is and has a prior to weigh it against."""
-    given = [each for each in account.readings if each.measured.any() and each.origin.constraint.second]
+    given = [each for each in account.readings if each.measured.any() and each.has_stated_sd]
     if not given or account.is_weighed or not account.has_prior:
         return
     z, emptied = _misses(given), len(account.outcome.forced) * any(each.misses.any() for each in given)
@@ -84,6 +84,16 @@ def cautions(account: Account) -> Iterator[str]:
 
 
 def _verdicts(account: Account, measured: Sequence[Reading]) -> Iterator[str]:
+    if all(reading.has_stated_sd for reading in measured):
+        yield from _against_sds(measured)
+    else:
+        yield "No sds were given, so those above are defaults, which only share out the moves."
+    if account.geh:
+        good = np.concatenate([geh(*account.measured_values(each)) < GOOD_GEH for each in measured])
+        yield f"GEH is below {GOOD_GEH:g} for {good.sum():,} of {len(good):,} ({good.mean():.0%})."
+
+
+def _against_sds(measured: Sequence[Reading]) -> Iterator[str]:
     z = _misses(measured)
     too_large = z @ z > 2 * len(z) and _chance_below(z) > 1 - UNLIKELY
     reason = " That is more than their sds explain: some are faulty, or the sds are too small."
@@ -96,9 +106,6 @@ def _verdicts(account: Account, measured: Sequence[Reading]) -> Iterator[str]:
             for r, k in _largest(measured, faulty)
         )
         yield f"Likely faulty: {listing((' '.join(filter(None, words)) for words in worst), faulty)}."
-    if account.geh:
-        good = sum(int((geh(*account.measured_values(each)) < GOOD_GEH).sum()) for each in measured)
-        yield f"GEH is below {GOOD_GEH:g} for {good:,} of {len(z):,} ({good / len(z):.0%})."
 
 
 def _largest(readings: Sequence[Reading], limit: int) -> list[tuple[Reading, int]]:

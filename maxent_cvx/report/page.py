@@ -87,7 +87,7 @@ def _entries(account: Account) -> Iterator[Listing]:
         extent = counted(stated, summary.NOUNS[kind])
         by = "their miss" if kind == "near" else "how hard they press"
         extent = extent if len(entries) == stated else f"{len(entries):,} of {extent}, chosen by {by}"
-        extent += f"; {measurements.chi_square(reading.misses[reading.measured])}" * (kind == "near")
+        extent += f"; {measurements.chi_square(reading.misses[reading.measured])}" * reading.has_stated_sd
         yield _listing([_figures(account, entry, kind) for entry in entries], origin.name, extent)
     yield _listing(singles, "Single numbers")
 

@@ -48,6 +48,11 @@ class Reading:
         """The rows of a `near` that are free to move."""
         return np.broadcast_to(False, self.value.shape) if self.sd is None else self.known & (self.sd > 0)
 
+    @property
+    def has_stated_sd(self) -> bool:
+        """A default sd only shares out the moves, and says nothing of how large the errors are."""
+        return self.sd is not None and self.origin.constraint.second is not None
+
     @cached_property
     def misses(self) -> Floats:
         """Each measurement's miss in sds, and 0 for the other rows and for round-off."""

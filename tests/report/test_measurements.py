@@ -71,3 +71,10 @@ def test_following_the_advice_weighs_the_measurements():
     first, second = solution.values
     assert second > 0.5 and "Caution" not in said(solution) and "weighed against the prior" in said(solution)
     assert f"χ² = {(first - 12) ** 2 + (first + second - 10) ** 2:.4g} for 2 measurements" in said(solution)
+
+
+def test_misses_are_not_judged_by_sds_that_nobody_gave(tmp_path):
+    solution = mx.solve([mx.row_sum() == [5000, 6000], mx.col_sum().near([4000, 5000])], axes=(2, 2))
+    solution.report(tmp_path / "page.html")
+    for text in (said(solution), (tmp_path / "page.html").read_text(encoding="utf-8")):
+        assert "No sds were given" in text and "χ²" not in text and "faulty" not in text
