@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
+from math import comb, prod
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +29,7 @@ from maxent_cvx.joint.variables import Variable
 from maxent_cvx.solvers.highs import LinearSolver
 
 _GRID_CELLS = (8_000, 40_000)  # two linear programs: their difference bounds the error of the second
-_PART_CELLS = 16**4  # of the part of a large group that is searched for a conflict
+_PART_SIZE = 6 * 16**4  # cells × pairs in the part of a large group that is searched for a conflict
 
 
 def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> None:
@@ -45,7 +45,7 @@ def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> No
             law = solve(replace(knowledge, moments=others))
         else:
             continue
-        mean = sum(side * np.inf for side in lone) or law.expect(function)
+        mean = sum(side * np.inf for side in lone) or law.marginal(scope).expect(function)
         slack = HEAVY_MEAN * (abs(mean) + HEAVY_MEAN) if np.isfinite(mean) else 0
         needs = {1: not mean >= moment.low - slack, -1: not mean <= moment.high + slack}
         found = number(mean, 7) if np.isfinite(mean) else "undefined" if np.isnan(mean) else "infinite"
@@ -113,18 +113,17 @@ def require_attainable_part(group: Group, multipliers: Floats) -> str:
     """The same for a group too large for a grid. λ runs off fastest among the variables that conflict."""
     sizes = np.abs(multipliers)
     chosen = [int(sizes.max(axis=1).argmax())]
-    while len(chosen) < len(sizes) and least_cells(group.part(chosen)) <= _PART_CELLS:
-        chosen.append(
-            max((k for k in range(len(sizes)) if k not in chosen), key=lambda k: sizes[chosen, k].sum())
-        )
-    scopes = [
-        chosen[:3],
-        chosen[:-1],
-        chosen,
-        *(group.places(function.scope) for _, function in group.moments),
-    ]
-    parts = map(group.part, dict.fromkeys(tuple(sorted(places)) for places in scopes))
-    return max([require_attainable(part) for part in parts if least_cells(part) <= _PART_CELLS], default="")
+    while len(chosen) < len(sizes) and _is_small(group.part(chosen)):
+        rest = np.setdiff1d(range(len(sizes)), chosen)
+        chosen.append(int(rest[sizes[chosen].sum(axis=0)[rest].argmax()]))
+    moments = (group.places(function.scope) for _, function in group.moments)
+    scopes = dict.fromkeys(tuple(sorted(places)) for places in (chosen[:3], chosen[:-1], chosen, *moments))
+    return max(map(require_attainable, filter(_is_small, map(group.part, scopes))), default="")
+
+
+def _is_small(group: Group) -> bool:
+    """Whether its linear programs, which have a dense row for each pair, are quick."""
+    return least_cells(group) * comb(len(group.members), 2) <= _PART_SIZE
 
 
 def _judge(room: float, slack: float, size: float, stated: str, reach: str) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from maxent_cvx.joint.distribution import Law
 from maxent_cvx.joint.factor_graph import correlation_of
 from maxent_cvx.joint.gaussian import Gaussian
 from maxent_cvx.joint.marginals import normal_between, normal_mass, quietly
-from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.monte_carlo import MonteCarlo
 from maxent_cvx.joint.variables import Variable
 
@@ -52,31 +52,22 @@ class GaussianCopula:
         return self.at(self.scores.sample(count, rng))
 
     def mean(self) -> Floats:
-        return np.array(
-            [
-                v.marginal.mean if self._is_own(k) else self._steps(k)[1] @ self._steps(k)[2]
-                for k, v in enumerate(self.variables)
-            ]
-        )
+        means = np.array([variable.marginal.mean for variable in self.variables])
+        for k in filterfalse(self._is_own, range(len(means))):
+            means[k] = np.dot(*self._steps(k)[1:])
+        return means
 
     def cov(self) -> Floats:
         matrix = self._covariance(ranked=False)
-        own = np.array([v.marginal.variance for v in self.variables])
-        matrix[np.logical_or.outer(np.isinf(own), np.isinf(own))] = np.nan
-        exact = np.isinf(own) | np.array([self._is_own(k) for k in range(len(own))])
-        np.fill_diagonal(matrix, np.where(exact, own, matrix.diagonal()))
+        for k in filter(self._is_own, range(len(matrix))):
+            matrix[k, k] = self.variables[k].marginal.variance
         return matrix
 
     def rank_corr(self) -> Floats:
         return correlation_of(self._covariance(ranked=True))
 
-    def expect(self, function: UserFunction) -> float:
-        def of_scores(*z: Floats) -> Floats:
-            return function(
-                *(self.variables[k].quantile(own) for k, own in zip(function.scope, z, strict=True))
-            )
-
-        return self.scores.expect(UserFunction(of_scores, function.scope))
+    def expect(self, function: Callable[..., Floats]) -> float:
+        return self.scores.expect(lambda *z: function(*map(Variable.quantile, self.variables, z)))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         points = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)

@@ -36,7 +36,8 @@ class Law(Protocol):
 
     def rank_corr(self) -> Floats: ...
 
-    def expect(self, function: UserFunction) -> float: ...
+    def expect(self, function: Callable[..., Floats]) -> float:
+        """The function takes an array for each variable."""
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         """The density of a law of two variables over the product of their marginals, on a grid."""
@@ -114,7 +115,11 @@ class Distribution:
         return np.sqrt(self.var())
 
     def cov(self) -> Floats:
-        return self._law.cov()
+        """NaN with a variable that has no finite variance."""
+        matrix, endless = self._law.cov(), np.isinf([marginal.variance for marginal in self._marginals])
+        matrix[np.logical_or.outer(endless, endless)] = np.nan
+        matrix[endless, endless] = np.inf
+        return matrix
 
     def corr(self) -> Floats:
         return correlation_of(self.cov())
@@ -125,7 +130,8 @@ class Distribution:
 
     def expect(self, function: Callable[..., Any], *variables: Hashable) -> float:
         """The mean of a function, which takes its variables as for `expectation`."""
-        return self._law.expect(UserFunction.of(expectation(function, *variables), self._names))
+        own = UserFunction.of(expectation(function, *variables), self._names)
+        return self._law.marginal(own.scope).expect(own)
 
     def marginal(self, *which: Hashable) -> Distribution:
         """The distribution of these variables, in this order."""

@@ -14,9 +14,8 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
 from maxent_cvx.joint.factors import GroupFactor
-from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, plain_axis
+from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis, sampled_mean
 from maxent_cvx.joint.marginals import quietly
-from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, common_axis, margin_of
 from maxent_cvx.joint.sampling import Sampler
 from maxent_cvx.joint.structure import connecting, outwards
@@ -93,10 +92,9 @@ class FactorGraph:
 
     def cov(self) -> Floats:
         marginals = [self.variables[v].marginal for v in self.shown]
-        variances = np.array([marginal.variance for marginal in marginals])
-        matrix, endless = self._covariance([marginal.value_at for marginal in marginals]), np.isinf(variances)
-        matrix[np.logical_or.outer(endless, endless)] = np.nan
-        np.fill_diagonal(matrix, np.where(endless | (not self.given), variances, matrix.diagonal()))
+        matrix = self._covariance([marginal.value_at for marginal in marginals])
+        if not self.given:
+            np.fill_diagonal(matrix, [marginal.variance for marginal in marginals])
         return matrix
 
     def rank_corr(self) -> Floats:
@@ -105,16 +103,12 @@ class FactorGraph:
         ]
         return correlation_of(self._covariance(ranks))
 
-    def expect(self, function: UserFunction) -> float:
-        part = self.marginal(function.scope)
-        variables = [self.variables[v] for v in part.shown]
-        factors = self._linking(part.shown)
-        axes = [self._axis(v, factors, len(variables)) for v in part.shown]
+    def expect(self, function: Callable[..., Floats]) -> float:
+        factors = self._linking(self.shown)
+        axes = [self._axis(v, factors, len(self.shown)) for v in self.shown]
         if sum(np.log2(min(len(axis), 32)) for axis in axes) > 5 * MOST_INTEGRATED:
-            return float(function(*part.sample(SAMPLED_MEAN, np.random.default_rng(0)).T).mean())
-        return adaptive_mean(
-            axes, function, lambda some: self._table(dict(zip(part.shown, some, strict=True)))
-        )
+            return sampled_mean(function, self.sample)
+        return adaptive_mean(axes, function, lambda own: self._table(dict(zip(self.shown, own, strict=True))))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         nodes = {v: self.variables[v].coordinate(z)[None] for v, z in zip(self.shown, (x, y), strict=True)}

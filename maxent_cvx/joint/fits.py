@@ -120,23 +120,17 @@ def locks_of(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
     return tuple(terms)
 
 
-def margins_of(axes: Sequence[Quadrature]) -> list[Constraint]:
-    return [margin(k) == axis.weights for k, axis in enumerate(axes)]
-
-
-def constraint_of(
-    features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Sequence[Floats] = ()
-) -> list[Constraint]:
-    """One constraint with a row for each feature, if there are any. Each axis's offsets are taken from them."""
+def _means(features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Sequence[Floats]) -> Constraint:
+    """A row for each feature, less each axis's offsets."""
     count = len(features) * prod(map(len, axes))
     require_storable(count, "The table of what is known", "Leave some pairs unknown (NaN).")
     matrix = np.empty((len(features), *map(len, axes)))
-    low, high = np.array([[f.low, f.high] for f in features]).reshape(-1, 2).T
     for row, feature in enumerate(features):
         taken = open_grid([own[row] for own in offsets])
-        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places if offsets)
-    shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=False))
-    return [linear(matrix.reshape(len(matrix), -1)).between(low - shift, high - shift)] if features else []
+        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places)
+    shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=True))
+    low, high = np.array([[f.low, f.high] for f in features]).T - shift
+    return linear(matrix.reshape(len(matrix), -1)).between(low, high)
 
 
 def table_factor(group: Group, axes: Sequence[Quadrature], table: Floats) -> GroupFactor:
@@ -160,8 +154,17 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     """
     axes, features, locks = tuple(axes), features_of(group), locks_of(group, axes)
     offsets = _offsets(group, axes, features)
-    margins, means = margins_of(axes), constraint_of(features, axes, offsets)
-    first, logs = _start(group, axes, features, offsets, earlier)
+    margins = [margin(k) == axis.weights for k, axis in enumerate(axes)]
+    means = [_means(features, axes, offsets)] if features else []
+    if earlier and earlier.potentials:
+        first = earlier.multipliers
+        logs = [earlier.potentials.at(k, earlier.axes[k].snap(new.nodes)) for k, new in enumerate(axes)]
+    else:
+        guess = guess_multipliers(group)
+        first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
+        logs, interaction = [first @ own for own in offsets], (*locks, *_weighted(features, first))
+        for k, axis in enumerate(axes):
+            logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
     start = {margin: first @ own - log for margin, own, log in zip(margins, offsets, logs, strict=True)}
     start |= dict.fromkeys(means, first)
     log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
@@ -198,30 +201,8 @@ def solve_table(
     clock.check()
     method, left = "dual" if patience else "auto", max(clock.remaining, 0)
     options = Options(method=method, tol=tol, cross_check=False, time_limit=left, progress=False)
-    return Solution(
-        statement,
-        driver.solve(statement, options, start and starting_multipliers(statement, start), patience),
-    )
-
-
-def _start(
-    group: Group,
-    axes: tuple[Quadrature, ...],
-    features: Sequence[Feature],
-    offsets: Sequence[Floats],
-    earlier: GridSolution | None,
-) -> tuple[Floats, list[Floats]]:
-    """The multipliers and the potentials to begin from."""
-    if earlier and earlier.potentials:
-        snapped = [old.snap(new.nodes) for old, new in zip(earlier.axes, axes, strict=True)]
-        return earlier.multipliers, [earlier.potentials.at(k, t) for k, t in enumerate(snapped)]
-    guess = guess_multipliers(group)
-    first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
-    logs = [first @ own for own in offsets]
-    interaction = (*locks_of(group, axes), *_weighted(features, first))
-    for k, axis in enumerate(axes):
-        logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
-    return first, logs
+    start = start and starting_multipliers(statement, start)
+    return Solution(statement, driver.solve(statement, options, start, patience))
 
 
 def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[LogTerm]:

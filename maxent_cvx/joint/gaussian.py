@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -15,17 +15,16 @@ from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import SINGULAR_CORRELATION
 from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, jumps_of, plain_axis
-from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 
 
-def completed_inverse(correlation: Floats) -> Floats | None:
-    """The inverse of a matrix whose NaNs are completed to the greatest determinant, if that is positive."""
-    inverse, margin = _complete(correlation)
-    return inverse if margin > SINGULAR_CORRELATION else None
+def starting_inverse(wanted: Floats, attained: Floats) -> Floats:
+    """The inverse of `wanted` with its NaNs completed. If it has none, that of `attained` shrunk to be definite."""
+    inverse, margin = _complete(wanted)
+    return inverse if margin > SINGULAR_CORRELATION and inverse.max() <= 1e9 else _complete(0.9 * attained)[0]
 
 
 def precision(group: Group) -> Floats | None:
@@ -106,15 +105,11 @@ class Gaussian:
         from scipy.stats import multivariate_normal
 
         low, high = (np.clip((x - self.centre) / self.spread, -40, 40) for x in (lowest, points))
-        settings = {
-            "allow_singular": True,
-            "seed": 0,
-            "abseps": 1e-6,
-            "maxpts": 25_000_000 // len(self.centre),
-        }
-        return np.reshape(
-            multivariate_normal(cov=self.correlation, **settings).cdf(high, lower_limit=low), -1
+        most = 25_000_000 // len(self.centre)
+        normal = multivariate_normal(
+            cov=self.correlation, allow_singular=True, seed=0, abseps=1e-6, maxpts=most
         )
+        return np.reshape(normal.cdf(high, lower_limit=low), -1)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return self._from_white(rng.standard_normal((count, len(self.centre))))
@@ -128,33 +123,33 @@ class Gaussian:
     def rank_corr(self) -> Floats:
         return 6 / np.pi * np.arcsin(self.correlation / 2)
 
-    def expect(self, function: UserFunction) -> float:
+    def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
 
-        part, size = self.marginal(function.scope), len(function.scope)
+        size = len(self.centre)
         if size > MOST_INTEGRATED:
             white = stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SAMPLED_MEAN)
-            return float(function(*part._from_white(white).T).mean())
+            return float(function(*self._from_white(white).T).mean())
         standard = plain_axis(Variable(as_marginal(stats.norm(), "A normal"), "value"), size)
 
         def stated(*z: Floats) -> Floats:
-            return function(*(c + s * own for c, s, own in zip(part.centre, part.spread, z, strict=True)))
+            return function(*(c + s * own for c, s, own in zip(self.centre, self.spread, z, strict=True)))
 
         def whitened(*white: Floats) -> Floats:
-            return stated(*np.tensordot(part._root, np.broadcast_arrays(*white), 1))
+            return stated(*np.tensordot(self._root, np.broadcast_arrays(*white), 1))
 
         def correlated(axes: Sequence[Quadrature]) -> Floats:
             z = open_grid([axis.nodes for axis in axes])
-            excess = np.linalg.inv(part.correlation) - np.eye(size)
+            excess = np.linalg.inv(self.correlation) - np.eye(size)
             exponent = sum(excess[i, j] * z[i] * z[j] for i, j in np.ndindex(size, size))
-            return np.asarray(independent(axes) * np.exp(-exponent / 2) / part._root.diagonal().prod())
+            return np.asarray(independent(axes) * np.exp(-exponent / 2) / self._root.diagonal().prod())
 
         def independent(axes: Sequence[Quadrature]) -> Floats:
             return np.asarray(prod(open_grid([axis.weights for axis in axes])))
 
         # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.
         jumps = any(jumps_of([standard.variable] * size, k, stated).size for k in range(size))
-        if jumps and np.linalg.eigvalsh(part.correlation)[0] > 10.0 ** (size - 5):
+        if jumps and np.linalg.eigvalsh(self.correlation)[0] > 10.0 ** (size - 5):
             return adaptive_mean([standard] * size, stated, correlated)
         return adaptive_mean([standard] * size, whitened, independent)
 

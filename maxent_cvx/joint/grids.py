@@ -15,18 +15,18 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ConvergenceError, ModelError
-from maxent_cvx.joint.gaussian import completed_inverse
+from maxent_cvx.joint.gaussian import starting_inverse
 from maxent_cvx.joint.integration import cut_at_jumps
 from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.quadrature import Panel, Quadrature
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
+from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.options import setting
 
 MAX_CELLS = 8_000_000
 MAX_NODES = 1600
 LEAST_NODES = 16  # what a variable that needs quadrature counts for, against the limit
-_QUICK = 40_000_000  # cells × statements
 _STEP = 1 / 8
 _LEVELS = np.arange(-14, 14 + _STEP / 2, _STEP)
 _MASSES = normal_mass(_LEVELS[:-1], _LEVELS[1:])
@@ -43,9 +43,8 @@ class Resolution:
     per_panel: int
     cheap: int  # cells in a table that is refined even when it is good enough
     bulk: float  # marginals are held to relative accuracy out to this tail probability
-    farthest: float = (
-        1e6  # standard deviations at which the last cell starts; beyond, products lose their digits
-    )
+    # Standard deviations at which the last cell starts. Beyond, products lose their digits.
+    farthest: float = 1e6
 
     def for_heavy_tails(self) -> Resolution:
         return replace(self, reach=self.reach - 0.5, most_cells=2 * self.most_cells, cheap=2 * self.cheap)
@@ -80,25 +79,19 @@ def require_within_limits(group: Group) -> None:
         )
 
 
-def is_quick(group: Group) -> bool:
-    """Whether a grid takes a few seconds at most. One of up to four variables is worth a longer wait."""
-    if len(group.members) <= 4:
-        return True
+def fits_on_grid(group: Group) -> bool:
+    """Whether the first grid, with a table for each statement, is within the limits."""
     try:
         cells = prod(map(len, first_axes(group, resolution(group), GRID_AIM)))
     except ConvergenceError:
         return False
-    return cells * (len(group.pairs) + len(group.moments)) <= _QUICK
+    return cells * (len(group.pairs) + len(group.moments)) <= MAX_STORED_CELLS
 
 
 def guess_multipliers(group: Group) -> Floats:
     """The λ of normal marginals whose correlations take the same shares of their attainable ranges."""
     ends = np.abs(group.ends)
-    inverse = completed_inverse(group.correlation / ends)
-    if inverse is None or inverse.max() > 1e9:
-        inverse = completed_inverse(0.9 * group.correlation)
-    assert inverse is not None  # a shrunken positive semi-definite matrix is definite
-    return np.asarray(np.nan_to_num(inverse / ends))
+    return np.asarray(np.nan_to_num(starting_inverse(group.correlation / ends, group.correlation) / ends))
 
 
 def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
@@ -113,7 +106,7 @@ def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
         slopes[i] = np.maximum(slopes[i], partner * (1 + 2 * strengths[i, j]))
     for _, function in group.moments:
         for k in group.places(function.scope):
-            pulls[k] += _STEP * np.ones(len(_MASSES)) / 2
+            pulls[k] += _STEP / 2
             slopes[k] = np.maximum(slopes[k], _STEP)
     for reach in np.arange(plan.reach + bool(group.moments), 2.4, -0.25):
         axes = [

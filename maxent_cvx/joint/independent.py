@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.joint.distribution import Law
-from maxent_cvx.joint.integration import SAMPLED_MEAN
-from maxent_cvx.joint.moments import UserFunction
+from maxent_cvx.joint.integration import sampled_mean
 
 
 def product_of(parts: Iterable[tuple[Sequence[int], Law]]) -> Law:
@@ -44,18 +43,13 @@ class Independent:
         return np.concatenate([law.mean() for law in self.laws])[self._order]
 
     def cov(self) -> Floats:
-        return np.asarray(block_diag(*(law.cov() for law in self.laws))[np.ix_(self._order, self._order)])
+        return self._blocks(law.cov() for law in self.laws)
 
     def rank_corr(self) -> Floats:
-        return np.asarray(
-            block_diag(*(law.rank_corr() for law in self.laws))[np.ix_(self._order, self._order)]
-        )
+        return self._blocks(law.rank_corr() for law in self.laws)
 
-    def expect(self, function: UserFunction) -> float:
-        part = self.marginal(function.scope)
-        if isinstance(part, Independent):
-            return float(function(*part.sample(SAMPLED_MEAN, np.random.default_rng(0)).T).mean())
-        return part.expect(replace(function, scope=tuple(range(len(function.scope)))))
+    def expect(self, function: Callable[..., Floats]) -> float:
+        return sampled_mean(function, self.sample)
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         return np.ones((len(x), len(y)))
@@ -75,6 +69,9 @@ class Independent:
             left = [rest.index(v) for v in own if v not in given]
             parts.append((left, law.conditional(seen) if seen and left else law))
         return product_of(parts)
+
+    def _blocks(self, matrices: Iterable[Floats]) -> Floats:
+        return np.asarray(block_diag(*matrices)[np.ix_(self._order, self._order)])
 
     @property
     def _parts(self) -> Iterable[tuple[list[int], Law]]:

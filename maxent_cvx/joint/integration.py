@@ -19,6 +19,10 @@ _MOST_NODES = 1200
 _PROBES = 96
 
 
+def sampled_mean(function: Callable[..., Floats], sample: Callable[..., Floats]) -> float:
+    return float(function(*sample(SAMPLED_MEAN, np.random.default_rng(0)).T).mean())
+
+
 def plain_axis(variable: Variable, among: int) -> Quadrature:
     """An axis for a variable that no factor involves, in an integral over `among` variables."""
     marginal = variable.marginal

@@ -132,10 +132,8 @@ class Continuous:
         return np.asarray(np.nextafter(ends, ends[::-1]))
 
     def _exact_quantile(self, z: Floats) -> Floats:
-        x = np.empty(z.shape)
-        x[z <= 0] = quietly(self.ppf, ndtr(z[z <= 0]))
-        x[z > 0] = quietly(self.isf, ndtr(-z[z > 0]))
-        return x
+        sides = [lambda z: quietly(self.ppf, ndtr(z)), lambda z: quietly(self.isf, ndtr(-z))]
+        return np.piecewise(z, [z <= 0], sides)
 
     def _reach(self, side: int) -> float:
         """How far out a tail still holds variance, or else how far SciPy can compute its quantiles."""

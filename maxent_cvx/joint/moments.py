@@ -114,8 +114,8 @@ class UserFunction:
         return cls(mean.function, scope, len(wanted) == 1 < len(scope))
 
     def __call__(self, *values: Floats) -> Floats:
-        shape = np.broadcast_shapes(*(value.shape for value in values))
-        columns = [np.broadcast_to(value, shape).flatten() for value in values]
+        spread = np.broadcast_arrays(*values)
+        columns = [value.flatten() for value in spread]
         try:
             with np.errstate(all="ignore"):
                 result = self.call(np.column_stack(columns)) if self.takes_points else self.call(*columns)
@@ -127,11 +127,12 @@ class UserFunction:
                 f"The function failed on arrays: {error}. It must take an array for each variable and give "
                 "a number for each point. Use NumPy's functions, such as np.maximum and np.where."
             ) from error
-        result = np.broadcast_to(result, columns[0].shape)
-        if (bad := np.flatnonzero(~np.isfinite(result))).size:
-            point = ", ".join(number(column[bad[0]]) for column in columns)
-            raise ModelError(f"The function is {result[bad[0]]} at ({point}). It must be finite everywhere.")
-        return np.asarray(result.reshape(shape))
+        result = result if result.shape else np.full(columns[0].shape, result)
+        if not np.isfinite(result).all():
+            bad = np.isfinite(result).argmin()
+            point = ", ".join(number(column[bad]) for column in columns)
+            raise ModelError(f"The function is {result[bad]} at ({point}). It must be finite everywhere.")
+        return np.asarray(result.reshape(spread[0].shape))
 
 
 def typical_deviation(values: Floats, masses: Floats | float) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,7 +16,6 @@ from maxent_cvx.joint.distribution import Law
 from maxent_cvx.joint.factor_graph import FactorGraph, correlation_of
 from maxent_cvx.joint.integration import SAMPLED_MEAN
 from maxent_cvx.joint.knowledge import PEARSON
-from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
 
@@ -58,8 +57,8 @@ class MonteCarlo:
 
         return correlation_of(np.atleast_2d(np.cov(rankdata(self._columns[:, :_BATCH], axis=1))))
 
-    def expect(self, function: UserFunction) -> float:
-        return float(function(*self.marginal(function.scope)._columns).mean())
+    def expect(self, function: Callable[..., Floats]) -> float:
+        return float(function(*self._columns).mean())
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         """A histogram, which is smoothed where its bins are many."""
@@ -112,7 +111,7 @@ class SampledLaw(MonteCarlo):
         if self.given:
             return super().cov()
         variances = np.array([self.strata.group.variables[k].marginal.variance for k in self.shown])
-        spread = np.where(np.isinf(variances), np.nan, np.sqrt(variances))
+        spread = np.sqrt(np.where(np.isinf(variances), np.nan, variances))
         pearson = self.strata.group.knowledge.kind in PEARSON
         matrix = (self._measured if pearson else correlation_of(super().cov())) * np.outer(spread, spread)
         np.fill_diagonal(matrix, variances)
@@ -125,11 +124,6 @@ class SampledLaw(MonteCarlo):
     def marginal(self, kept: Sequence[int]) -> Any:
         part = super().marginal(kept)
         return part._alone if len(kept) == 1 and not self.given else part
-
-    def expect(self, function: UserFunction) -> float:
-        if len(function.scope) == 1 and not self.given:
-            return self._alone.expect(function)
-        return super().expect(function)
 
     def conditional(self, given: Mapping[int, float]) -> Law:
         """The kept rows nearest to the given values take those values, and trade their other columns.
@@ -148,10 +142,8 @@ class SampledLaw(MonteCarlo):
         leverage = np.linalg.norm(own) / (np.linalg.norm(other - own) + 0.01)
         rows = whole.rows[:, starts]
         rows[list(seen)] = len(whole.strata)
-        chain, partners = (
-            SwapChain(strata, rows, rng),
-            SwapChain(strata, whole.rows[:, rng.permutation(nearest)], rng),
-        )
+        chain = SwapChain(strata, rows, rng)
+        partners = SwapChain(strata, whole.rows[:, rng.permutation(nearest)], rng)
         for sweeps in (50, 50, 100, 200, 400):
             for _ in range(sweeps):
                 chain.trade_with(partners, self.multipliers, self.moment_multipliers, free)

@@ -24,6 +24,7 @@ from maxent_cvx.options import setting
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
+_EDGE_CELLS = 40_000  # of the finest grid that is tried for what is shown to be at the edge
 _SHORT_TAIL = 40  # standard deviations
 
 
@@ -86,6 +87,8 @@ def _first_solution(group: Group, plan: Resolution, aim: float) -> GridSolution:
     """A large table starts from a thinner one, on which the many early steps are cheap."""
     edge = None
     for axes in _grids(group, plan, aim):
+        if edge and prod(map(len, axes)) > _EDGE_CELLS:
+            break
         thin = [axis.thinned() for axis in axes]
         is_large = len(axes) > 2 and prod(map(len, axes)) > max(_THINNED_FROM, 2 * prod(map(len, thin)))
         with suppress(InfeasibleError, ConvergenceError):

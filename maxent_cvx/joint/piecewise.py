@@ -12,6 +12,7 @@ from maxent_cvx.arrays import Floats, Ints
 
 _DEGREE = 8
 _KNOTS = (1 + chebyshev.chebpts2(_DEGREE + 1) * (1 - 1e-11)) / 2  # inside [0, 1]: an edge may hold a jump
+_POWERS = np.vander(_KNOTS)
 _TO_LAST_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * _KNOTS - 1, _DEGREE))[-2:]
 
 
@@ -38,10 +39,9 @@ def interpolant(
             break
         count, middle = count + int(rough.sum()), (low[rough] + high[rough]) / 2
         low, high = np.append(low[rough], middle), np.append(middle, high[rough])
-    pieces = np.unique(np.concatenate(done), axis=0).T
+    pieces = np.concatenate(done)
+    pieces = pieces[np.lexsort((pieces[:, 1], pieces[:, 0]))].T
     low, high, first, rises = pieces[0], pieces[1], pieces[2], pieces[2:] - pieces[2]
-    powers = (
-        np.linalg.solve(np.vander(_KNOTS), rises) / np.vander(np.maximum(high - low, 1e-20), _DEGREE + 1).T
-    )
+    powers = np.linalg.solve(_POWERS, rises) / np.vander(np.maximum(high - low, 1e-20), _DEGREE + 1).T
     powers[-1] += first
     return PPoly(powers, np.append(low, high[-1]))

@@ -17,7 +17,7 @@ from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import Gaussian, no_density, precision
-from maxent_cvx.joint.grids import MAX_CELLS, is_quick, least_cells, require_within_limits
+from maxent_cvx.joint.grids import MAX_CELLS, fits_on_grid, least_cells, require_within_limits
 from maxent_cvx.joint.independent import product_of
 from maxent_cvx.joint.knowledge import KINDS, Knowledge, read, require_spread, restate_products
 from maxent_cvx.joint.moments import Moment
@@ -134,9 +134,8 @@ def _route(block: Group, groups: Sequence[Group], options: JointOptions) -> str:
         if on_grid:
             require_within_limits(group)
         check_correlations(group)
-    if on_grid or (
-        method == "auto" and small and (not _may_sample(block, options) or all(map(is_quick, groups)))
-    ):
+    large = (group for group in groups if len(group.members) > 4 and _may_sample(block, options))
+    if on_grid or (method == "auto" and small and all(map(fits_on_grid, large))):
         return "numeric"
     return "sampled" if obstacle or method == "sampled" else "analytic"
 
@@ -152,9 +151,8 @@ def _on_grid(group: Group, options: JointOptions) -> GroupFit[GroupFactor]:
         fit, limit = expand(group), np.inf
     else:
         fit = (match_pairs if options.match == "pairs" else fit_numerically)(group, options.tol)
-        limit = (
-            SAMPLED_TOL if options.method == "auto" else tolerance(group, None)
-        )  # sampling promises no more
+        # A grid that is as good as sampling promises to be has the advantage of a density.
+        limit = SAMPLED_TOL if options.method == "auto" else tolerance(group, None)
     require_accuracy(group, fit.error, options.tol or limit)
     return fit
 

@@ -12,7 +12,7 @@ from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
 from maxent_cvx.joint.fits import GroupFit
-from maxent_cvx.joint.gaussian import completed_inverse, newton_step
+from maxent_cvx.joint.gaussian import newton_step, starting_inverse
 from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.moments import typical_deviation
 from maxent_cvx.joint.monte_carlo import SampledLaw
@@ -52,12 +52,9 @@ def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generato
             found = learner.multipliers, learner.moment_multipliers
             law = SampledLaw(long.strata, learner.rows, *found, learner.correlation, shown=tuple(range(size)))
             return GroupFit(group, law, *found, np.nan, error, f"random pairings of {8 * rows:,} quantiles")
-        needed = scale * max(2, error / tol / 2)  # the least scale that could succeed, with luck
-        if (
-            edge
-            or (last and error > max(0.8 * last, 1.5 * tol))
-            or not needed <= min(8, np.sqrt(_MOST_WORK / size / (1 + size / 50)))
-        ):
+        needed = scale * 2 ** np.ceil(np.log2(max(error / tol, 2)))  # the least scale that could succeed
+        affordable = min(8, np.sqrt(_MOST_WORK / size / (1 + size / 50)))
+        if edge or (last and error > max(0.8 * last, 1.5 * tol)) or not needed <= affordable:
             break
     raise ConvergenceError(edge or _why_missed(group, error, tol))
 
@@ -73,9 +70,7 @@ class _Learner:
     def __init__(self, group: Group, rng: np.random.Generator) -> None:
         self._group, self._rng = group, rng
         self._known, self._target = ~np.isnan(group.correlation), np.nan_to_num(group.correlation)
-        inverse = completed_inverse(group.correlation)
-        inverse = completed_inverse(0.9 * group.correlation) if inverse is None else inverse
-        assert inverse is not None  # a shrunken positive semi-definite matrix is definite
+        inverse = starting_inverse(group.correlation, group.correlation)
         self._inverse, self._covariance = inverse, np.asarray(np.linalg.inv(inverse), float)
         self._scales = self._known / np.sqrt(_susceptibility(group))
         self._low, self._high = np.array([[m.low, m.high] for m, _ in group.moments]).reshape(-1, 2).T
@@ -90,7 +85,8 @@ class _Learner:
         gap = later // int(np.clip(_KEPT // chain.strata.values.size, 1, 16)) + 1
         spans, responses = np.reshape([(np.ptp(f) or 1, f.var()) for f in chain.moments()], (-1, 2)).T
         sums: list[Floats] = [np.zeros(())] * 4
-        for left, reading in self._sweeps(chain, sweeps):
+        for left in reversed(range(sweeps)):
+            reading = self._sweep(chain)
             if left < later:
                 now = self.multipliers, self.moment_multipliers, reading.correlation, reading.means
                 sums = [total + own / later for total, own in zip(sums, now, strict=True)]
@@ -108,46 +104,46 @@ class _Learner:
             responses += (reading.responses - responses) / 10
         self.multipliers, self.moment_multipliers, self.correlation, means = sums
         self.rows = np.hstack(kept)
-        return self._miss(chain, self.correlation, means)
+        return float(np.abs(self._misses(chain, self.correlation, means)).max())
 
     def error(self, strata: Strata, sweeps: int, tol: float) -> float:
-        """The miss of a fresh chain with λ frozen, and what the outermost strata could add to it.
+        """The miss of a fresh chain with λ frozen, with its own noise and what the outermost strata could add.
 
         Dependence that lies beyond the last quantile, or that a chain is slow to find, shows here: this chain has
-        an eighth of the rows, and starts from a t copula, whose extremes come together.
+        an eighth of the rows, and starts from a t copula, whose extremes come together. Where all the correlations
+        wander as one, noise can cancel the miss, so two standard errors of the mean of four batches are added.
         """
         rows, shares = len(strata) // 8, np.hypot(strata.scores[:, 0], strata.scores[:, -1])
         beyond = np.outer(shares, shares)[self._known].max(initial=0) / len(strata)
         model = self.normal_rows(rows) / np.sqrt(self._rng.chisquare(4, rows))
         chain = SwapChain.ordered_as(self._group, model, self._rng)
         for length in (sweeps, 2 * sweeps):  # a narrow miss may be this chain's own noise, so it runs on
-            later, correlation, means = length * 2 // 3, np.zeros(()), np.zeros(())
-            for left, reading in self._sweeps(chain, length):
-                if left < later:
-                    correlation, means = (
-                        correlation + reading.correlation / later,
-                        means + reading.means / later,
-                    )
-            error = float(np.hypot(self._miss(chain, correlation, means), beyond))
+            batches = np.array([self._frozen(chain, length // 6) for _ in range(6)][2:])
+            noise = 2 * np.sqrt(batches.var(axis=0, ddof=1).mean() / len(batches))
+            error = float(np.hypot(np.abs(batches.mean(axis=0)).max() + noise, beyond))
             if not beyond < tol < error < 2 * tol:
                 break
         return error
 
-    def _sweeps(self, chain: SwapChain, sweeps: int) -> Iterator[tuple[int, SweepReading]]:
-        """How many sweeps are left after each, and its reading. Each takes λ as it then is."""
-        for left in reversed(range(sweeps)):
-            self._group.knowledge.clock.check()
-            self.progress.show(next(self.shares))
-            yield left, chain.sweep(self.multipliers, self.moment_multipliers)
+    def _frozen(self, chain: SwapChain, sweeps: int) -> Floats:
+        """The mean misses over some sweeps that leave λ as it is."""
+        correlation, means = np.zeros(()), np.zeros(())
+        for _ in range(sweeps):
+            reading = self._sweep(chain)
+            correlation, means = correlation + reading.correlation, means + reading.means
+        return self._misses(chain, correlation / sweeps, means / sweeps)
 
-    def _miss(self, chain: SwapChain, correlation: Floats, means: Floats) -> float:
-        """The worst of any correlation, and of any moment in its own unit."""
+    def _sweep(self, chain: SwapChain) -> SweepReading:
+        self._group.knowledge.clock.check()
+        self.progress.show(next(self.shares))
+        return chain.sweep(self.multipliers, self.moment_multipliers)
+
+    def _misses(self, chain: SwapChain, correlation: Floats, means: Floats) -> Floats:
+        """Of each known correlation, and of each moment in its own unit."""
         sides = [self.moment_multipliers > 0, self.moment_multipliers < 0]
         wanted = np.select(sides, [self._high, self._low], means.clip(self._low, self._high))
         units = [typical_deviation(values, 1 / len(values)) for values in chain.moments()]
-        return float(
-            np.abs(np.append((correlation - self._target) * self._known, (means - wanted) / units)).max()
-        )
+        return np.append((correlation - self._target)[self._known], (means - wanted) / units)
 
 
 def _susceptibility(group: Group) -> Floats:

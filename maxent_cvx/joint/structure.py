@@ -22,6 +22,9 @@ from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.moments import Moment, UserFunction
 from maxent_cvx.joint.variables import Variable
 
+_LEVELS = np.linspace(-14, 14, 897)
+_WEIGHTS = normal_mass(_LEVELS - 1 / 64, _LEVELS + 1 / 64)
+
 
 @dataclass(frozen=True, eq=False)
 class Group:
@@ -41,11 +44,9 @@ class Group:
     @cached_property
     def ends(self) -> Floats:
         """For each known pair, the end of its attainable range on the side of its correlation: exact if near."""
-        levels = np.linspace(-14, 14, 897)
-        scores = np.array(
-            [levels if self.knowledge.is_copula else v.score(v.at_level(levels)) for v in self.variables]
-        )
-        weighted = scores * normal_mass(levels - 1 / 64, levels + 1 / 64)
+        is_copula = self.knowledge.is_copula
+        scores = np.array([_LEVELS if is_copula else v.score(v.at_level(_LEVELS)) for v in self.variables])
+        weighted = scores * _WEIGHTS
         ends = np.where(self.correlation < 0, weighted @ scores[:, ::-1].T, weighted @ scores.T)
         ends[np.isnan(self.correlation)] = np.nan
         for i, j in _upper(np.abs(self.correlation) >= 0.8 * np.abs(ends)):
@@ -91,6 +92,9 @@ def dependent_blocks(knowledge: Knowledge) -> dict[Group, list[Group]]:
     for _, function in knowledge.moments:
         for i, j in permutations(function.scope, 2):
             tied[i, j] = True
+    if np.count_nonzero(tied) == tied.size - len(tied):
+        whole = Group(knowledge, tuple(range(len(tied))))
+        return {whole: [whole]}
     labels = connected_components(csr_array(tied), directed=False)[1]
     blocks: dict[int, list[Group]] = {}
     for members in _biconnected((tied | ~np.isnan(knowledge.correlation)) & np.equal.outer(labels, labels)):

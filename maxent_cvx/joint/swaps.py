@@ -35,10 +35,8 @@ class Strata:
 
     @classmethod
     def of(cls, group: Group, count: int) -> Strata:
-        scores, values = (
-            np.empty((len(group.members), count), np.float32),
-            np.empty((len(group.members), count)),
-        )
+        values = np.empty((len(group.members), count))
+        scores = np.empty(values.shape, np.float32)
         middles = ndtri((np.arange(count) + 0.5) / count)
         for k, variable in enumerate(group.variables):
             levels = np.r_[_last_level(variable, -1, count), middles[1:-1], _last_level(variable, 1, count)]
@@ -55,16 +53,15 @@ class Strata:
         scores, values = (np.pad(table, ((0, 0), (0, 1))) for table in (self.scores, self.values))
         for k, x in given.items():
             variable, value = self.group.variables[k], np.array([x])
-            if self.group.knowledge.is_copula and variable.discrete:
+            if not self.group.knowledge.is_copula:
+                scores[k, -1:] = variable.score(variable.coordinate(value))
+            elif not variable.discrete:
+                scores[k, -1:] = variable.marginal.levels(value)[0]
+            else:
                 raise ModelError(
                     "With moments and normal-score correlations, only continuous values can be given."
                 )
-            own = (
-                variable.marginal.levels(value)
-                if self.group.knowledge.is_copula
-                else variable.score(variable.coordinate(value))
-            )
-            values[k, -1], scores[k, -1] = x, own.flat[0]
+            values[k, -1] = x
         return Strata(self.group, scores, values)
 
 

@@ -69,6 +69,12 @@ def test_a_discrete_and_a_continuous_variable():
     assert density[2, 5] == pytest.approx(joint.pdf([x[2], y[5]]))
 
 
+def test_a_variable_with_no_variance_has_no_covariance_given_a_discrete_value():
+    marginals = [stats.bernoulli(0.3), stats.cauchy(), stats.uniform()]
+    matrix = mx.joint_distribution(marginals, normal_score_correlation=0.3).conditional({0: 1}).cov()
+    assert matrix[0, 0] == np.inf and np.isnan(matrix[0, 1]) and 0 < matrix[1, 1] < 1 / 12
+
+
 def test_an_unknown_pair_is_independent_given_the_rest():
     joint = mx.joint_distribution([stats.lognorm(1)] * 3, normal_score_correlation={(0, 1): 0.6, (1, 2): 0.5})
     assert joint.expect(lambda x, z: np.log(x) * np.log(z), 0, 2) == pytest.approx(0.3)

@@ -1,6 +1,7 @@
 """The sampled route, against the grid, the precision matrix and the exact law of the number of defaults."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import maxent_cvx as mx
+from maxent_cvx.joint import routes
+from maxent_cvx.joint.sampled import _Learner
 
 MIXED = {
     "gamma": stats.gamma(2),
@@ -122,6 +125,33 @@ def test_the_number_of_defaults_follows_its_exact_law():
     joint = mx.joint_distribution([stats.bernoulli(p)] * size, correlation=rho)
     counts = np.bincount(joint.rvs(100_000, 0).sum(axis=1).astype(int), minlength=size + 1)
     assert joint.method == "sampled" and np.abs(counts / 100_000 - exact).sum() / 2 < 0.008
+
+    coupling = -joint.multipliers[np.triu_indices(size, 1)].mean() * size * (size - 1) / 2
+    implied = law([optimize.brentq(lambda m: features[0] @ law([m, coupling]) - p, -200, 0), coupling])
+    assert abs((features[1] @ implied - p**2) / (p * (1 - p)) - rho) <= joint.error_estimate
+
+
+def test_many_rare_events_are_given_up_after_one_round(monkeypatch):
+    rounds, error = [], _Learner.error
+    monkeypatch.setattr(_Learner, "error", lambda *given: rounds.append(1) or error(*given))
+    with pytest.raises(mx.ConvergenceError, match=r"too rare to sample.*normal_score_correlation"):
+        mx.joint_distribution([stats.bernoulli(0.01)] * 30, correlation=0.1)
+    assert len(rounds) == 1
+
+
+@pytest.mark.parametrize(
+    ("marginals", "route"),
+    [
+        ([stats.gamma(2)] * 5, "numeric"),
+        ([stats.bernoulli(0.1)] * 20, "numeric"),
+        ([stats.bernoulli(0.1)] * 21, "sampled"),
+    ],
+)
+def test_only_what_no_grid_can_hold_is_sampled(monkeypatch, marginals, route):
+    for name, own in (("fit_numerically", "numeric"), ("fit_by_sampling", "sampled")):
+        monkeypatch.setattr(routes, name, Mock(side_effect=NotImplementedError(own)))
+    with pytest.raises(NotImplementedError, match=route):
+        mx.joint_distribution(marginals, correlation=0.2)
 
 
 def test_ranks_and_moments_together_are_those_of_the_grid():
