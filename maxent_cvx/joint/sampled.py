@@ -111,7 +111,7 @@ class _Learner:
 
         Dependence that lies beyond the last quantile, or that a chain is slow to find, shows here: this chain has
         an eighth of the rows, and starts from a t copula, whose extremes come together. Where all the correlations
-        wander as one, noise can cancel the miss, so two standard errors of the mean of four batches are added.
+        wander as one, noise can cancel the miss, so three standard errors of four batches count too.
         """
         rows, shares = len(strata) // 8, np.hypot(strata.scores[:, 0], strata.scores[:, -1])
         beyond = np.outer(shares, shares)[self._known].max(initial=0) / len(strata)
@@ -119,8 +119,8 @@ class _Learner:
         chain = SwapChain.ordered_as(self._group, model, self._rng)
         for length in (sweeps, 2 * sweeps):  # a narrow miss may be this chain's own noise, so it runs on
             batches = np.array([self._frozen(chain, length // 6) for _ in range(6)][2:])
-            noise = 2 * np.sqrt(batches.var(axis=0, ddof=1).mean() / len(batches))
-            error = float(np.hypot(np.abs(batches.mean(axis=0)).max() + noise, beyond))
+            noise = 3 * np.sqrt(batches.var(axis=0, ddof=1).mean() / len(batches))
+            error = float(np.linalg.norm([np.abs(batches.mean(axis=0)).max(), noise, beyond]))
             if not beyond < tol < error < 2 * tol:
                 break
         return error
