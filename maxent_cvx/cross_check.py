@@ -59,7 +59,7 @@ def _divergence(program: Program, table: Table) -> tuple[float, float]:
     """The objective as a quantity to minimise, less a constant, and the size of its terms."""
     filled, dispersion = table.cells > 0, program.dispersion
     cells = table.cells[filled]
-    level = math.log(table.total) if program.own_scale and cells.size else 1.0
+    level = math.log(table.total) if program.homogeneous and cells.size else 1.0
     terms = cells * (np.log(cells) - program.prior.log(program.layout.size)[filled] - level)
     if dispersion is not None:
         misses = join([table.read(block.operator) - block.low for block in program.blocks])[program.sds > 0]

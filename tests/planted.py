@@ -176,6 +176,7 @@ def add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
     x = planted.answer.ravel()
     value, count = matrix @ x, len(matrix)
     sizes = np.abs(matrix)
+    value[np.abs(value) < 1e-15 * (sizes @ x)] = 0  # as a row less its column is under symmetry
     slack = (sizes @ x) * rng.uniform(0.01, 1, (2, count))
     slack[rng.random((2, count)) < 0.5] = np.inf
     style = style or rng.choice(["equals", "between", "mixed"])

@@ -31,7 +31,7 @@ MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
 def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
     """Raise UnboundedError if the table can grow for ever and gain by it, or InfeasibleError if there is no table."""
     is_limited = any(b.operator.is_partition and b.high.max() < np.inf for b in program.blocks)
-    if is_limited or program.custom or not program.own_scale:
+    if is_limited or program.custom or not program.homogeneous:
         return
     clock = clock or Clock()
     if statement.objective == "relative_shape":

@@ -129,7 +129,7 @@ def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats
 
 
 def _level(program: Program, table: Table) -> float:
-    return math.log(table.total) if program.own_scale and table.total > 0 else 0.0
+    return math.log(table.total) if program.homogeneous and table.total > 0 else 0.0
 
 
 def _factor_error(program: Program, table: Table, potential: Potential) -> float:

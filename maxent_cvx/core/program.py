@@ -6,7 +6,7 @@
 Its answer is x = clip(q·exp(−Aᵀλ), cell bounds), with λ > 0 only on an upper bound that binds and λ < 0
 only on a lower one.
 
-With `own_scale`, q is the prior times the answer's own total: G and relative shape. With a `dispersion`, the cells'
+With `homogeneous`, q is the prior times the answer's own total: G and relative shape. With a `dispersion`, the cells'
 terms are weighed (see divergence.py), and a row with an sd is not held to its target b but adds ½ ((a·x − b) / sd)².
 """
 
@@ -72,7 +72,7 @@ class Program:
     blocks: tuple[Block, ...]
     cell_blocks: tuple[CellBlock, ...] = ()
     symmetric: bool = False
-    own_scale: bool = False
+    homogeneous: bool = False
     signs: Floats | None = None  # a signed table is signs × x, and A already holds them
     custom: tuple[Callable[[Any], Any], ...] = ()
     dispersion: Floats | None = None  # φ = prior_sd² / q, which is positive; 0-d if the same in all cells

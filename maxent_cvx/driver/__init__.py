@@ -86,4 +86,4 @@ def _feasible(statement: Statement) -> Outcome:
     try:
         return solve(statement, options)
     except UnboundedError:
-        return solve(replace(statement, program=replace(statement.program, own_scale=False)), options)
+        return solve(replace(statement, program=replace(statement.program, homogeneous=False)), options)

@@ -77,11 +77,14 @@ def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Out
         if not program.sds.any():
             break
     program = _moved(loop.detection.face, found.table, program.split(sds))
-    with np.errstate(all="ignore"):
-        face = reduced_to_face(program, found.ray)
-    # The table lies inside all that the moved targets allow, so a ray that excludes it is spoilt by round-off.
-    is_sound = face is not None and residual(face, found.table) <= LEAST_MOVES
-    for outcome in _solved(loop, program, (*loop.detection.forcing, *[found.ray] * is_sound)):
+    rays, face = loop.detection.forcing, program
+    for ray in found.rays:
+        with np.errstate(all="ignore"):
+            smaller = reduced_to_face(face, ray)
+        # The table lies inside all that the moved targets allow, so a ray that excludes it is spoilt by round-off.
+        if smaller is not None and residual(smaller, found.table) <= LEAST_MOVES:
+            rays, face = (*rays, ray), smaller
+    for outcome in _solved(loop, program, rays):
         moves = max(certify_moves(stage, outcome.answer.table, *prices) for stage, *prices in stages)
         if (certificate := replace(outcome.certificate, moves=moves)).passed:
             yield replace(outcome, certificate=certificate)

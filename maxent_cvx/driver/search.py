@@ -45,7 +45,7 @@ def search(task: Task, program: Program, rays: tuple[Multipliers, ...] = ()) -> 
     if method in ("auto", "analytic") and (outcome := loop.closed_form()):
         return outcome
     loop.screen()
-    if program.own_scale and program.total_block is None and not program.custom:
+    if program.homogeneous and program.total_block is None and not program.custom:
         program.layout.require_in_memory(
             f"The objective {task.statement.objective!r} with a free total",
             "State the total, or a whole margin.",

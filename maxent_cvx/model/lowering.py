@@ -49,10 +49,10 @@ def lower(
             with _Blame(title):
                 layout.require_in_memory(title)
     with _Blame(option="objective"):
-        objective, prior, own_scale = choose_objective(objective, layout, prior, facts)
+        objective, prior, homogeneous = choose_objective(objective, layout, prior, facts)
     symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
     custom = tuple(c.build for c in constraints if isinstance(c, Custom))
-    program = Program(layout, prior, (), (), symmetry is not None, own_scale, signs, custom)
+    program = Program(layout, prior, (), (), symmetry is not None, homogeneous, signs, custom)
     if symmetry is not None:
         with _Blame(symmetry):
             _require_like_axes(axes, program, symmetry)

@@ -56,7 +56,7 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     if not program.cell_blocks:
         return {}
     cells, size, total = answer.table.cells, program.layout.size, answer.table.total
-    log_scale = math.log(total) if program.own_scale and total > 0 else 0.0
+    log_scale = math.log(total) if program.homogeneous and total > 0 else 0.0
     with np.errstate(all="ignore"):
         left = program.effective_prior.log(size) + log_scale - np.log(cells)
         left /= 1 if program.divergence.dispersion is None else program.divergence.dispersion

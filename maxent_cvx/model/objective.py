@@ -43,7 +43,9 @@ def objective_value_from_multipliers(statement: Statement, program: Program, ans
     total = answer.table.total
     achieved = join([answer.table.read(block.operator) for block in program.blocks])
     log_ratio = -float(join(answer.multipliers) @ achieved)
-    return _from_log_ratio(statement, log_ratio + program.own_scale * _sum_x_log_x(np.array([total])), total)
+    return _from_log_ratio(
+        statement, log_ratio + program.homogeneous * _sum_x_log_x(np.array([total])), total
+    )
 
 
 def log_realizations(statement: Statement, table: Table) -> float:

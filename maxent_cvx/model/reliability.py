@@ -23,7 +23,7 @@ from maxent_cvx.options import setting
 def dispersion(sd: Data, axes: Sequence[Axis], program: Program) -> tuple[Floats, list[Constraint]]:
     """φ = sd² / q for each stored cell, and the constraint that fixes the cells whose sd is 0, if there are any."""
     layout, name = program.layout, setting("prior_sd")
-    if program.own_scale:
+    if program.homogeneous:
         raise ModelError(
             f"{name} is in the prior's units, which 'relative_shape' ignores. Leave one of them out."
         )

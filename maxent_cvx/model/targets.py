@@ -112,7 +112,7 @@ def require_workable_unit(program: Program) -> None:
     """The most that any constraint demands sets the size of the table. Failing that, the least that one allows."""
     blocks: list[Block | CellBlock] = [*program.blocks, *program.cell_blocks]
     size = max((block.low.max(initial=0) for block in blocks), default=0.0)
-    if not size and program.own_scale:
+    if not size and program.homogeneous:
         allowed = (block.high.max(initial=0, where=block.high < np.inf) for block in blocks)
         size = min(filter(None, allowed), default=0.0)
     require_in_range(size, MAX_FIGURE, "the targets")

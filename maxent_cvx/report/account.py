@@ -126,7 +126,7 @@ class Account:
         program, answer = self.outcome.program, self.outcome.answer
         sums = [reading for reading in self.readings if not reading.on_cells]
         if (
-            program.own_scale
+            program.homogeneous
             or self.is_weighed
             or any(
                 block.operator.is_partition and (reading.binds | reading.exact)[reading.value != 0].all()

@@ -53,7 +53,7 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
     before = prior.block_sums(axes, steps)
     with np.errstate(all="ignore"):
         growth = sizes.sum() / before.sum()
-        rescaled = growth > 0 and (program.own_scale or prior.shift or max(growth, 1 / growth) > COMPARABLE)
+        rescaled = growth > 0 and (program.homogeneous or prior.shift or max(growth, 1 / growth) > COMPARABLE)
         ratio = sizes / before / (growth if rescaled else 1)
     caption = "The prior is first scaled to the answer's total. " * bool(rescaled)
     caption += "Sizes are compared, as each cell keeps its sign." * (program.signs is not None)

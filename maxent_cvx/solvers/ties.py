@@ -15,7 +15,7 @@ from maxent_cvx.core.tolerances import CANCELLED
 def tying_shape(program: Program) -> Floats | None:
     """q, if all its multiples have the best value, 0. That needs Σ q = 1: a shape, or G on one open cell."""
     prior, size = program.effective_prior, program.layout.size
-    if not program.own_scale:
+    if not program.homogeneous:
         return None
     empty = [(b.operator, (b.high == 0) & b.operator.nonnegative_rows) for b in program.blocks]
     if prior.is_uniform and size > 1 and not (program.cell_blocks or any(r.any() for _, r in empty)):

@@ -45,7 +45,7 @@ def test_controls_at_two_levels_are_met_without_writing_them_out(monkeypatch):
 
 
 def test_a_record_is_used_about_as_often_as_its_weight_says():
-    (solution, _, _), draws = region(20, 200), 40
+    (solution, _, _), draws = region(20, 200), 160
     counts = np.array([solution.rounded(seed).sum(axis=0) for seed in range(draws)])
     weights = solution.values.sum(axis=0)
     squared_bias = np.mean((counts.mean(axis=0) - weights) ** 2 - counts.var(axis=0, ddof=1) / draws)

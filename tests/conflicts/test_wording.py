@@ -220,7 +220,7 @@ def test_a_difference_is_shown_without_its_rounding(sides, text):
     assert gap(*sides) == text
 
 
-def test_a_tiny_class_is_judged_at_its_own_scale():
+def test_a_tiny_class_is_judged_at_its_homogeneous():
     margins = [mx.margin(0, 1) == [[1e-7 - 9e-16], [9]], mx.margin(0, 2) == [[1e-7], [9]]]
     _, conflict = refusal(margins, axes=(2, 1, 1))
     assert conflict.shortfall == pytest.approx(9e-16, rel=1e-6, abs=0)

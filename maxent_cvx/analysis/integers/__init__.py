@@ -50,7 +50,7 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
     program, budget = rewrite.program, SearchBudget(clock)
     lattice, form, units = lattice_of(statement, program, clock)
     multipliers = join(rewrite.carry(real.multipliers)) * units
-    if program.own_scale:
+    if program.homogeneous:
         is_shape = statement.objective == "relative_shape"
         best = best_over_totals(lattice, multipliers, real.table.total, budget, is_shape=is_shape)
     else:
@@ -78,7 +78,7 @@ def _note(best: Incumbent, program: Program) -> str:
             f"that is higher by up to {number(best.gap, 3)}"
         )
     how = "branch and bound" if best.branched else "linear programming duality"
-    return f"proved optimal by {how}{', over every possible total' * program.own_scale}"
+    return f"proved optimal by {how}{', over every possible total' * program.homogeneous}"
 
 
 def _no_table(statement: Statement) -> InfeasibleError:

@@ -57,7 +57,7 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
             )
     for row in inexact:
         variances[row] = np.square(remainder(binding, vectors[[row]].toarray()[0])).sum()
-    if program.own_scale and program.total_block is None:
+    if program.homogeneous and program.total_block is None:
         variances += _from_free_total(binding, root, vectors, answer.table.total)
     return np.sqrt(np.where(variances > DEPENDENT**2 * unconstrained, variances, 0.0))
 

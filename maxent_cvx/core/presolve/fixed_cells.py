@@ -23,7 +23,7 @@ def fix_cells(program: Program) -> Rewrite | None:
     is_fixed = layout.each(is_fixed)
     fixed = np.flatnonzero(is_fixed) if layout.in_memory else is_fixed
     values = layout.each(upper)[fixed]
-    if program.own_scale and values.any():
+    if program.homogeneous and values.any():
         return None  # fixed cells count in a free total
     blocks = program.blocks
     if values.any():

@@ -28,7 +28,7 @@ def use_known_total(program: Program) -> Rewrite | None:
             blocks[k] = replace(
                 block, operator=Combination.of_terms(kept), low=block.low - part, high=block.high - part
             )
-    if not shares and not program.own_scale:
+    if not shares and not program.homogeneous:
         return None
 
     def shifted(multipliers: Multipliers, sign: float) -> Multipliers:
@@ -37,10 +37,10 @@ def use_known_total(program: Program) -> Rewrite | None:
         return tuple(rows + sign * level if k == fixing else rows for k, rows in enumerate(multipliers))
 
     prior = program.prior
-    if program.own_scale and total > 0:
+    if program.homogeneous and total > 0:
         prior = prior.scaled(math.log(total))
     return Rewrite(
-        replace(program, prior=prior, blocks=tuple(blocks), own_scale=False),
+        replace(program, prior=prior, blocks=tuple(blocks), homogeneous=False),
         lambda multipliers: shifted(multipliers, -1),
         carry=lambda multipliers: shifted(multipliers, 1),
     )

@@ -84,7 +84,7 @@ class Facts:
 
     def log_scale(self, total: float) -> float:
         """What the answer's own total adds to ln q."""
-        return math.log(total) if self.program.own_scale and total > 0 else 0.0
+        return math.log(total) if self.program.homogeneous and total > 0 else 0.0
 
 
 def sample_of_prior(program: Program) -> Floats:

@@ -92,7 +92,7 @@ def common_level(facts: Facts, filling: WaterFilling) -> tuple[float, float] | D
 
     Left alone the level is 1, or the total itself under G. A bound on the total moves it.
     """
-    own, (least, most) = facts.program.own_scale, (float(side[0]) for side in facts.bounds(()))
+    own, (least, most) = facts.program.homogeneous, (float(side[0]) for side in facts.bounds(()))
     level = filling.own_level() if own else 1.0
     if level == 0 and filling.high.any():
         return Declined("the shape of the prior is matched best by an empty table")

@@ -30,7 +30,7 @@ def _zero_rows(program: Program) -> tuple[Floats, ...]:
 
 
 def has_free_total(program: Program) -> bool:
-    return program.own_scale and program.total_block is None
+    return program.homogeneous and program.total_block is None
 
 
 class ConicModel:
@@ -74,7 +74,7 @@ class ConicModel:
     def log_prior(self) -> Floats:
         """ln q for each column. It includes the total if that scales q and is known."""
         program, total = self.form.program, self.form.program.fixed_total
-        log_total = math.log(total) if program.own_scale and total and total > 0 else 0.0
+        log_total = math.log(total) if program.homogeneous and total and total > 0 else 0.0
         return self.form.mean(program.effective_prior.log(program.layout.size)) + log_total
 
     @cached_property

@@ -42,14 +42,14 @@ def attempts(
     zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)
-        if simpler.own_scale:
+        if simpler.homogeneous:
             run = fit_free_total(fitter, simpler, bounds, first, total, tol, monitor)
         else:
             run = fitter(simpler, bounds, first, tol, monitor)
         found = yield from restored(run, rewrite, monitor)
         if found is None:
             return
-        first, total = found.multipliers, found.table.total if simpler.own_scale else None
+        first, total = found.multipliers, found.table.total if simpler.homogeneous else None
         yield rewrite.restore(
             Answer(found.table, simpler.split(first), steps=monitor.steps, zero_rows=zero_rows)
         )

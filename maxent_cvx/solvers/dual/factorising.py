@@ -11,7 +11,7 @@ from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.tolerances import LAST_TOLERANCE, ROUNDING
 
 MOST_FILL = 30_000_000  # entries of the factors
-FACTORED_UP_TO = 20_000  # rows of a sparse matrix whose fill is not known beforehand
+MULTIGRID_FROM = 20_000  # rows
 DENSE_FROM = 0.1  # the share of non-zeros in independent blocks from which they are factorised as dense ones
 
 Solve = Callable[[Floats], Floats]
@@ -67,20 +67,22 @@ def sparse_solver(matrix: Sparse, ridge: Floats, free: Bools, null_vector: Float
     labels = connected_components(scaled, directed=False)[1]
     if np.square(np.bincount(labels)).sum() <= min(scaled.nnz / DENSE_FROM, MOST_FILL):
         return _placed(_block_solver(scaled, labels), rows, scale)
-    if len(rows) <= FACTORED_UP_TO:
-        options = {"SymmetricMode": True}
-        return _placed(splu(scaled.T, "MMD_AT_PLUS_A", 0, options=options).solve, rows, scale)
     is_long = np.diff(scaled.indptr) > np.sqrt(10 * len(rows))
-    short = np.flatnonzero(~is_long)
-    order = np.append(
-        short[reverse_cuthill_mckee(scaled[short][:, short], symmetric_mode=True)], np.flatnonzero(is_long)
-    )
-    banded = scaled[order][:, order]  # neighbours are now close in memory too
-    if null_vector is not None and not is_long.any():
-        return _placed(_multigrid(banded, (null_vector[rows] / scale)[order]), rows[order], scale[order])
-    if (np.arange(len(rows)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])).sum() > MOST_FILL:
+    short, long = np.flatnonzero(~is_long), np.flatnonzero(is_long)
+    order = np.append(short[reverse_cuthill_mckee(scaled[short][:, short], symmetric_mode=True)], long)
+    banded, rows, scale = scaled[order][:, order], rows[order], scale[order]
+    envelope = (np.arange(len(rows)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])).sum()
+    # A mesh has a band about as wide as the root of its size. Rows that are linked at random have no band.
+    if (
+        null_vector is not None
+        and len(rows) > MULTIGRID_FROM
+        and 100 * len(rows) < envelope < 30 * len(rows) ** 1.5
+    ):
+        return _placed(_multigrid(banded, null_vector[rows] / scale), rows, scale)
+    if envelope > MOST_FILL:
         return None
-    return _placed(splu(banded.T, "NATURAL", 0).solve, rows[order], scale[order])
+    ordering = "NATURAL" if long.size else "MMD_AT_PLUS_A"
+    return _placed(splu(banded.T, ordering, 0, options={"SymmetricMode": True}).solve, rows, scale)
 
 
 def _block_solver(matrix: Sparse, labels: Ints) -> Solve:

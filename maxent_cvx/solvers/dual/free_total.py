@@ -44,7 +44,7 @@ def fit_free_total(
     for _ in range(MOST_ROUNDS):
         prior = program.prior.scaled(level)
         found = yield from fitter(
-            replace(program, prior=prior, own_scale=False), bounds, start, tol / 8, monitor
+            replace(program, prior=prior, homogeneous=False), bounds, start, tol / 8, monitor
         )
         if found is None or not found.table.total > 0:
             return found

@@ -35,7 +35,7 @@ class Nearest:
     table: Table  # its sums are the moved targets
     settled: Multipliers  # positive on the measurements that it is accurate for
     prices: Multipliers  # y, with miss = (sd / the largest sd)²·y
-    ray: Multipliers  # which should prove that the moved targets hold some cells at their bounds
+    rays: tuple[Multipliers, ...]  # which should prove that the moved targets hold some cells at their bounds
 
 
 def nearest(
@@ -52,7 +52,7 @@ def nearest(
     found = yield from restored(path.run(join(rewrite.carry(hard)) > 0), rewrite, monitor)
     back = rewrite.multipliers
     return found and Nearest(
-        rewrite.table(found.table), back(found.settled), back(found.prices), back(found.ray)
+        rewrite.table(found.table), back(found.settled), back(found.prices), tuple(map(back, found.rays))
     )
 
 
@@ -181,13 +181,17 @@ class _InteriorPoint:
                 hessian, ridge, is_held & is_hard & (ridge > 0), lacking, ROUNDING * sizes
             )
             cells = np.clip(cells + (room * self._forces(step))[:size], self.lower[:size], self.upper[:size])
-        ray = null_part(stack, self.y * is_held, is_held, room[:size] > 0, self.monitor.clock)
-        on_rows = (
+        # The prices of cells that only just reach a bound are far smaller than the rest, and are a proof of their own.
+        prices, split, rays = self.y * is_held, self.program.split, []
+        for most in (np.inf, LEAST_MOVES * np.abs(prices).max()):
+            part = prices * (np.abs(prices) < most)
+            ray = null_part(stack, part, is_held, room[:size] > 0, self.monitor.clock)
+            rays.append(split(ray / (np.abs(ray).max() or 1)))
+        table, settled = (
+            CellTable(self.program.layout, cells * self.unit),
             np.nan_to_num(self._weights(sizes)),
-            self.y * is_held * self.unit,
-            ray / (np.abs(ray).max() or 1),
         )
-        return Nearest(CellTable(self.program.layout, cells * self.unit), *map(self.program.split, on_rows))
+        return Nearest(table, split(settled), split(prices * self.unit), tuple(rays))
 
     def _guess(self, lower: Floats, upper: Floats) -> Floats:
         """A size for each unknown: for a cell, the mean of the even shares that its rows' bounds would give it."""

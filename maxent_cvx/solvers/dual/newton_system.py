@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,9 @@ class NewtonSystem:
             return np.zeros(len(free))
 
         def iterate(precondition: Solve | None, budget: int) -> tuple[Floats, bool]:
-            precondition = precondition or np.where(free, 1 / (hessian.diagonal + ridge), 0.0).__mul__
+            precondition = precondition or partial(
+                np.multiply, np.where(free, 1 / (hessian.diagonal + ridge), 0.0)
+            )
             return self._conjugate_gradients(
                 lambda p: (hessian.times(p) + ridge * p) * free, precondition, given * free, allowed, budget
             )

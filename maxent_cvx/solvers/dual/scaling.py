@@ -27,7 +27,7 @@ def scale(
     # Wait about as long as the Newton steps that would take over.
     rows, is_small = len(start), program.layout.size < SMALL
     is_thin = len(start) ** 2 > 1000 * program.layout.size  # scaling spreads news along a mesh only slowly
-    patience = Patience(8 if is_small and rows <= 200 else 10 if is_thin else 20 if rows <= 1000 else 150)
+    patience = Patience(8 if is_small and rows <= 200 else 20 if rows <= 1000 else 150)
     pause = Patience(FIRST_PAUSE)
     point = best = marked = start
     last_error, is_mixing, flat = math.inf, not is_small, 0
@@ -54,6 +54,8 @@ def scale(
         flat = flat + 1 if abs(error - last_error) <= 0.01 * error else 0
         last_error = error
         monitor.step(error, best)
+        if is_thin and error < 0.1:
+            patience.steps = min(patience.steps, 10)
         # Sweeps leave a slight disagreement in one block. Newton steps share it out, and so may still pass.
         if patience.has_run_out(error) or (flat >= FIRST_PAUSE and error < CLOSE * tol):
             return best, End.STUCK

@@ -36,7 +36,7 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     prior, shifts = _linear(facts.program.effective_prior, block.operator, layout.size)
     masses = block.operator.apply(prior.linear(layout.size))
     logs = np.log(masses) + shifts
-    is_known = block.is_exact and not facts.program.own_scale
+    is_known = block.is_exact and not facts.program.homogeneous
     found = (block.low, 1.0, 0.0) if is_known else _filled(facts, block, logs)
     if isinstance(found, Declined):
         return found
