@@ -59,7 +59,9 @@ class Matrix(Operator):
         starts = dict(
             zip(matrices, accumulate((member.rows for member in matrices), initial=0), strict=False)
         )
-        places = [starts[member] + np.arange(member.rows) for member in family if isinstance(member, Matrix)]
+        places: list[Ints] = [
+            starts[member] + np.arange(member.rows) for member in family if isinstance(member, Matrix)
+        ]
         if len(matrices) == 1:
             return self, places
         values = [*matrices.values()]
