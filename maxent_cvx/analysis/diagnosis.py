@@ -162,7 +162,7 @@ class _Search(NamedTuple):
 def _forces_more(program: Program, check: FarkasCheck, effort: Effort) -> bool:
     """Whether a tight ray empties a cell. Until the last effort, those in a sum stated to be 0 do not count."""
     lower, upper = program.cell_limits()
-    forced = (check.coefficients > 0) & (lower == 0) & (upper > 0)
+    forced = (check.pull > 0) & (lower == 0) & (upper > 0)
     emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
     if effort < Effort.FULL and any(rows.any() for rows in emptied):
         forced &= program.adjoint(emptied) == 0

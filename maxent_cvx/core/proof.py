@@ -40,6 +40,11 @@ class FarkasCheck:
     def is_tight(self) -> bool:
         return self.shortfall >= -CANCELLED * self.size and bool(np.isfinite(self.size))
 
+    @property
+    def pull(self) -> Floats:
+        """The coefficients that are large enough to hold a cell at its bound. The rest are 0."""
+        return self.coefficients * (np.abs(self.coefficients) > DECISIVE * self.largest_terms)
+
 
 def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
     most, coefficients, (lower, upper) = active_bounds(program, ray), program.adjoint(ray), program.box
@@ -74,8 +79,7 @@ def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
         return reduced
     if not (check := check_ray(program, ray)).is_tight:
         return None
-    pull = check.coefficients * (np.abs(check.coefficients) > DECISIVE * check.largest_terms)
-    lower, cell_blocks = program.box[0], program.cell_blocks
+    pull, lower, cell_blocks = check.pull, program.box[0], program.cell_blocks
     forced = (pull > 0) & (True if lower is None else lower == 0)
     if cell_blocks:
         floors, caps = program.cell_limits()

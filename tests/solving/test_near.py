@@ -10,6 +10,7 @@ from maxent_cvx import col_sum, row_sum
 from maxent_cvx.core.least_moves import certify_moves
 from maxent_cvx.core.tables import CellTable
 from tests.generators import city, road_counts
+from tests.planted_noisy import plant_noisy
 
 METHODS = pytest.mark.parametrize("method", ["auto", "dual", "conic"])
 
@@ -163,3 +164,15 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
     assert figure([5.0, 5], ([-1.0], [1.0, 1])) == 0
     assert figure([6.0, 4], ([-1.0], [2.0, 0])) > 0.1
     assert figure([6.0, 4], ([-1.0], [1.0, 1])) > 0.1
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(3200105, id="round-off in precise measurements could drown the loose ones"),
+        pytest.param(3202665, id="a ray is too faint to empty any cell"),
+    ],
+)
+def test_sds_that_span_eight_orders(seed):
+    planted = plant_noisy(seed)
+    assert not planted.faults(mx.solve(planted.constraints, **planted.options, time_limit=60))
