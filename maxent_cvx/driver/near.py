@@ -23,7 +23,7 @@ from maxent_cvx.solvers.control import Declined, OutOfTime
 
 # The range of weights that is fitted at once, and the share of outliers (see dual.nearest). The first is quickest.
 # A wide range lets round-off in the precise measurements drown the loose ones, so it is only a later resort.
-ATTEMPTS = ((1e6, 0.02), (1e6, 0.0), (1e9, 0.0), (1e3, 0.0), (1e12, 0.0))
+ATTEMPTS = ((1e3, 0.02), (1e3, 0.0), (1e6, 0.0), (1e9, 0.0), (1e12, 0.0))
 
 
 def reconciled(task: Task, agreement: Agreement) -> Outcome:
