@@ -14,6 +14,7 @@ from maxent_cvx.arrays import Floats, Ints, Sparse
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.data import Labels, as_data
+from maxent_cvx.options import setting
 from maxent_cvx.records.sheets import CROSSED, Classes, Sheet, Targets, text_key
 
 _NEGATIVE = (
@@ -89,6 +90,10 @@ class Sample:
 
     def weights(self, name: Hashable | None) -> Floats:
         weights = np.ones(self.size) if name is None else self.records.amounts(name, advice=_NEGATIVE)
+        if name is None and "weight" in self.records.frame:  # it may be a body's weight
+            self.notes += (
+                f"Every record starts at 1. To start at its weight, give {setting('weight', 'weight')}.",
+            )
         if not weights.any():
             raise self.records.error(f"every {name} is 0. At least one must be positive.", name)
         return weights

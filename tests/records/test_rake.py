@@ -179,3 +179,9 @@ MISTAKES = {
 def test_the_error_names_the_cause(message):
     with pytest.raises(mx.ModelError, match=message):
         MISTAKES[message]()
+
+
+def test_a_column_called_weight_that_is_not_used_is_pointed_out():
+    people = PEOPLE.rename(columns={"w": "weight"})
+    assert "Every record starts at 1" in mx.rake(people, SHARES).summary()
+    assert "Every record starts at 1" not in mx.rake(people, SHARES, weight="weight").summary()
