@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.tolerances import LAST_TOLERANCE, ROUNDING
@@ -15,6 +18,18 @@ MULTIGRID_FROM = 20_000  # rows
 DENSE_FROM = 0.1  # the share of non-zeros in independent blocks from which they are factorised as dense ones
 
 Solve = Callable[[Floats], Floats]
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """For factorisations. NumPy's and SciPy's BLAS threads would spin against each other and ours."""
+    return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -50,7 +65,8 @@ def dense_solver(matrix: Floats, ridge: Floats, free: Bools) -> Solve:
     scale = 1 / np.sqrt(np.maximum(matrix[rows, rows], 0) + ridge[rows])
     scaled = matrix * scale if len(rows) == len(free) else matrix[rows][:, rows] * scale
     scaled *= scale[:, None]
-    factor = cholesky(scaled)
+    with serial_blas():
+        factor = cholesky(scaled)
     return _placed(lambda given: lapack.dpotrs(factor, given, lower=True)[0], rows, scale)
 
 
