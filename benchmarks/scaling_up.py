@@ -8,7 +8,7 @@ import numpy as np
 import maxent_cvx as mx
 from benchmarks import problems
 from benchmarks.harness import Row, best_time, peak_bytes
-from benchmarks.peers import compare, relative
+from benchmarks.peers import TOL, compare, relative
 from tests import generators
 
 
@@ -33,7 +33,8 @@ def calibration(zones):
     def aequilibrae():
         trips, skim = (AequilibraeMatrix(index=np.arange(1, zones + 1), index_name="zone") for _ in range(2))
         trips["trips"], skim["cost"] = observed, cost
-        model = GravityCalibration(matrix=trips, impedance=skim, function="expo")
+        accuracy = {"max error": TOL, "convergence level": TOL, "max iterations": 5000, "max trip length": -1}
+        model = GravityCalibration(matrix=trips, impedance=skim, function="expo", parameters=accuracy)
         model.calibrate()
         return model.result_matrix["gravity"]
 
