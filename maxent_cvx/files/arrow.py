@@ -108,7 +108,8 @@ def read_parquet(path: Path, request: Request) -> FileTable:
 def _parquet_frame(path: Path, request: Request, **options: Any) -> Any:
     metadata = require("pyarrow.parquet", None).read_metadata(path)
     require_storable(metadata.num_rows * metadata.num_columns, request.source)
-    return require("pandas", None).read_parquet(path, **options)
+    native = require("pyarrow.fs", None).LocalFileSystem()  # its threads must hold no file object of Python's
+    return require("pandas", None).read_parquet(str(path.resolve()), filesystem=native, **options)
 
 
 def table_of(frame: Any, request: Request) -> FileTable:

@@ -73,8 +73,10 @@ def _cells(text: str, delimiter: str, width: int, source: str) -> tuple[Any, dic
     def parse(part: str, width: int, handler: Any = None) -> Any:
         types = dict.fromkeys(map(str, range(width)), pa.string())
         block = min(max(8_000 * width, 1 << 22), 1 << 28)
+        # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
+        (copy := pa.BufferOutputStream()).write((part or "\n").encode())
         return csv.read_csv(
-            pa.py_buffer((part or "\n").encode()),
+            copy.getvalue(),
             csv.ReadOptions(column_names=list(types), block_size=block, use_threads=not handler),
             csv.ParseOptions(
                 delimiter=delimiter,
