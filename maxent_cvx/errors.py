@@ -15,6 +15,8 @@ class MaxEntError(Exception):
     `option` is the name of a Python argument. Each is None where it does not apply.
     """
 
+    status = "not solved"  # what a command's JSON and a scenario's `expect` call this outcome
+
     def __init__(
         self,
         message: str = "",
@@ -30,9 +32,13 @@ class MaxEntError(Exception):
 class ModelError(MaxEntError):
     """A statement or a file is wrong, or is past a stated limit."""
 
+    status = "invalid"
+
 
 class InfeasibleError(MaxEntError):
     """It is proved that nothing satisfies the information. `conflict` holds the proof as data."""
+
+    status = "infeasible"
 
     def __init__(self, message: str, conflict: Any = None, **fields: Any) -> None:
         super().__init__(message, **fields)
@@ -41,6 +47,8 @@ class InfeasibleError(MaxEntError):
 
 class UnboundedError(MaxEntError):
     """Nothing limits the total, so no table is the most likely."""
+
+    status = "unbounded"
 
 
 class ConvergenceError(MaxEntError):

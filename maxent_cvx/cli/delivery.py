@@ -14,7 +14,6 @@ from maxent_cvx import files, report
 from maxent_cvx.errors import MaxEntError, ModelError, amount
 from maxent_cvx.options import option_syntax
 from maxent_cvx.report.text import WIDTH, printable
-from maxent_cvx.scenario.expectations import error_kind
 from maxent_cvx.scenario.figures import BOUND, Figure
 from maxent_cvx.scenario.table_job import TableResult
 
@@ -33,7 +32,7 @@ def explaining(arguments: Namespace, title: str) -> Iterator[None]:
             conflict = getattr(error, "conflict", None)
             details = {"message": str(error), "conflict": conflict and conflict.to_dict()}
             culprit = {name: getattr(error, name) for name in ("constraint", "label", "option")}
-            print(_json(error_kind(error), arguments, details | culprit))
+            print(_json(error.status, arguments, details | culprit))
         if arguments.report and not isinstance(error, ModelError):
             files.write_text(arguments.report, report.error_page(error, arguments.title))
         raise

@@ -24,8 +24,8 @@ from maxent_cvx.options import QUESTIONS, JointOptions, option_syntax
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import parse_document
 from maxent_cvx.scenario.expressions import EXPRESSION
-from maxent_cvx.scenario.scenario import Job, load_scenario
-from maxent_cvx.scenario.sections import Question
+from maxent_cvx.scenario.figures import Question
+from maxent_cvx.scenario.scenario import load_scenario
 from maxent_cvx.scenario.table_job import TableJob
 
 _OF_A_JOINT = {*JointOptions.declared(), "samples", "random_state"}
@@ -34,8 +34,11 @@ _OF_A_JOINT = {*JointOptions.declared(), "samples", "random_state"}
 def run(arguments: Namespace) -> None:
     with explaining(arguments, arguments.scenario.stem), option_syntax("yaml"):
         scenario = load_scenario(arguments.scenario, dict(arguments.set or ()))
-        arguments.title, arguments.report = scenario.name, arguments.report or scenario.report
-        arguments.save_multipliers = arguments.save_multipliers or scenario.multipliers
+        arguments.title, arguments.report = (
+            scenario.name,
+            arguments.report or scenario.other_outputs.get("report"),
+        )
+        arguments.save_multipliers = arguments.save_multipliers or scenario.other_outputs.get("multipliers")
         own, path = scenario.output, arguments.output or scenario.output.path
         # A scenario's options of writing go with its own file, and with any other of the same format.
         kept = {} if own.path and path and own.path.suffix != path.suffix else own.options
@@ -45,7 +48,7 @@ def run(arguments: Namespace) -> None:
 
 
 def run_job(
-    arguments: Namespace, job: Job, inputs: Iterable[DataFile], save: Any = None, **kept: Any
+    arguments: Namespace, job: Any, inputs: Iterable[DataFile], save: Any = None, **kept: Any
 ) -> None:
     """`save(result, path, **options)` writes the output, if the result's own way will not do."""
     output = DataFile(arguments.output, kept | chosen(arguments, WriteOptions, "output-"))
@@ -87,7 +90,7 @@ def _question(job: TableJob, kind: str, flags: dict[str, Any]) -> tuple[str, Que
 
 
 def _checked_paths(
-    job: Job, output: DataFile, page: Any, saved: Any, inputs: Iterable[DataFile]
+    job: Any, output: DataFile, page: Any, saved: Any, inputs: Iterable[DataFile]
 ) -> list[Path]:
     """The files to write. One that cannot be written is refused now, before the work."""
     if saved and saved.suffix.lower() != ".json":

@@ -1,25 +1,46 @@
-"""Arrays in a scenario, inline or in files. Each is built from the scope and, if known, its number of axes."""
+"""Arrays in a scenario: inline, read or derived. Each is built from the scope and, if known, its number of axes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from maxent_cvx import files
-from maxent_cvx.errors import ModelError
+from maxent_cvx.errors import ModelError, number
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.limits import MAX_AXES, require_storable
-from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, long_from_columns
-from maxent_cvx.scenario import derived
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
-from maxent_cvx.scenario.scalars import FLAG, NULL, NUMBER, TEXT, option_keys, word
+from maxent_cvx.model.align import align
+from maxent_cvx.model.axes import Axis, default_name
+from maxent_cvx.model.data import (
+    Data,
+    Grid,
+    Long,
+    as_data,
+    as_numbers,
+    entry_name,
+    flat_values,
+    is_lazy,
+)
+from maxent_cvx.scenario.forms import (
+    FLAG,
+    NULL,
+    NUMBER,
+    TEXT,
+    Either,
+    Fields,
+    Keys,
+    ListOf,
+    MapOf,
+    Record,
+    option_keys,
+    word,
+)
 
 
 @dataclass
@@ -63,11 +84,12 @@ def array(given: Fields, scope: Scope, ndim: int | None = None) -> Data:
             raise given.at("axes").error(f"This array has {len(data.shape)} dimensions. Name each one.")
         data = replace(data, names=tuple(given["axes"]))
     if given.get("log"):
-        data = derived.logarithm(_numeric(data))
+        require_at_least(data := _numeric(data), 0, "A logarithm needs values of 0 or more")
+        with np.errstate(divide="ignore"):
+            data = replace(data, values=np.log(data.values)[...])
     for key in (key for key in ("times", "plus") if key in given):
         with given.at(key).blamed():
-            other = _numeric(given[key](scope))
-            data = derived.combined(_numeric(data), other, key, scope.axis_names, scope.known_axes)
+            data = _combined(_numeric(data), _numeric(given[key](scope)), key, scope)
     if given.get("mask"):
         data = replace(data, values=(np.abs(_numeric(data).values) > 0)[...])
     return _sparse(data) if given.get("sparse") else data
@@ -89,25 +111,14 @@ def inline(given: Any, *_: Any) -> Data:
     """Nested lists go by position, and mappings by label. A mapping may end in lists, such as a row each."""
     if not isinstance(given, dict):
         return as_data(_regular(given))
-    paths, leaves = zip(*_leaves(given, ()), strict=True)
-    if len(set(map(len, paths))) > 1 or len(paths[0]) > MAX_AXES:
-        raise ModelError("These entries have different numbers of labels. Give each one for every axis.")
-    values, depth = _regular(list(leaves)), len(paths[0])
-    keyed = long_from_columns(list(zip(*paths, strict=True)), [None] * depth, values)
+    keyed: Any = as_data(given)
+    values = _regular(keyed.values.tolist())
     if values.ndim == 1:
-        return keyed
+        return cast(Long, replace(keyed, values=values))
     require_storable(int(np.prod(keyed.shape, dtype=object)) * values[0].size, "This array")
     full = np.full(keyed.shape + values.shape[1:], None)
     full[keyed.codes] = values
     return Grid(full, keyed.labels + (None,) * (values.ndim - 1), (None,) * full.ndim)
-
-
-def _leaves(mapping: dict[Any, Any], outer: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if not mapping:
-        raise ModelError("This mapping is empty. Give a value for at least one label, as {Oslo: 25}.")
-    for key, value in mapping.items():
-        path = (*outer, *key) if isinstance(key, tuple) else (*outer, key)
-        yield from _leaves(value, path) if isinstance(value, dict) else [(path, value)]
 
 
 def _regular(nested: Any) -> Any:
@@ -132,6 +143,58 @@ def _sparse(data: Data) -> Long:
     order = order[values[order] != 0]
     stored = tuple(code[order] for code in codes)
     return Long(data.values.ravel()[order], stored, data.labels, data.names, sparse_shape=data.shape)
+
+
+def _combined(data: Data, other: Data, key: str, scope: Scope) -> Data:
+    """`data` times or plus `other`, matched by label. Each is repeated along the table's axes that it lacks."""
+    table_axes, known = scope.axis_names, scope.known_axes
+    if not data.shape:
+        data, other = other, data
+    new = [d for d, name in enumerate(other.names) if name in table_axes and name not in data.names]
+    for d in reversed(new) if len(data.shape) + len(new) <= len(table_axes) else ():
+        data = _repeated(data, other.names[d], other.labels[d] or range(other.shape[d]))
+    if data.shape == other.shape:
+        data, other = _labelled_like(data, other, known), _labelled_like(other, data, known)
+    names = table_axes if len(table_axes) == len(data.shape) else [*map(default_name, range(len(data.shape)))]
+    axes = [Axis(data.names[d] or names[d], data.labels[d] or range(n)) for d, n in enumerate(data.shape)]
+    at = data.codes if isinstance(data, Long) else None
+    first, second = data.values, align(other, axes, f"the array under {key!r}", absent=None, at=at)
+    second = second.reshape(first.shape) if second.ndim else second
+    with np.errstate(all="ignore"):
+        values = (first * second if key == "times" else first + second)[...]
+    if is_lazy(values) or np.isnan(values).any():  # an impossible cell stays so, even at an infinite cost
+        impossible = 0.0 if key == "times" else -np.inf
+        stays = ((first == impossible) & np.isinf(second)) | ((second == impossible) & np.isinf(first))
+        values = np.where(stays, impossible, values)
+    return replace(data, values=values, notes=(*data.notes, *other.notes))
+
+
+def _labelled_like(data: Data, other: Data, known: Sequence[Axis]) -> Data:
+    """A position means the table's own order of the other's labels, where that is known."""
+    labels = (
+        own or next((axis.labels for axis in known if theirs and axis.has_labels(theirs)), theirs)
+        for own, theirs in zip(data.labels, other.labels, strict=True)
+    )
+    return replace(data, labels=tuple(labels))
+
+
+def require_at_least(data: Data, least: float, rule: str) -> None:
+    values = flat_values(data)
+    if (below := values < least).any():
+        k = int(below.argmax())
+        raise ModelError(f"{rule}, but the value{entry_name(data, k)} is {number(values[k])}.")
+
+
+def _repeated(data: Data, name: Any, labels: Any) -> Data:
+    """The data for each label of a new first axis."""
+    count = len(labels)
+    require_storable(count * data.values.size, "This array")
+    data = replace(data, labels=(labels, *data.labels), names=(name, *data.names))
+    if isinstance(data, Grid):
+        return replace(data, values=np.broadcast_to(data.values, (count, *data.values.shape)))
+    codes = (np.arange(count).repeat(data.values.size), *(np.tile(own, count) for own in data.codes))
+    shape = data.sparse_shape and (count, *data.sparse_shape)
+    return replace(data, values=np.tile(data.values, count), codes=codes, sparse_shape=shape)
 
 
 def _points_to(marker: str) -> Callable[[Any], bool]:

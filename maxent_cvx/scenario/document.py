@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,10 @@ _REMEDIES = {  # by a pattern in the lines that cannot be parsed
     r"(?:[\[{][^]\[{}]*){100}": _TOO_DEEP,
     r"\{[^}]*$|\[[^]]*$": "Close each bracket, and put commas between the items.",
     "": "Check the indentation, and write each entry as 'key: value'. Quote text that holds ': ' or a sign.",
+}
+_NO_VALUE = {  # by a pattern in a key that stands alone within braces
+    r"^[\d.]+$": "If it ends a number, write that without a comma: 1500 or 1.5.",
+    ":": "Put a space after the colon: {key: value}.",
 }
 
 
@@ -108,8 +113,9 @@ def parse_document(content: str, source: str, defined: Mapping[str, Node] | None
     if unseen := yaml.reader.Reader.NON_PRINTABLE.search(content):
         place = Node("", source, content.count("\n", 0, unseen.start()) + 1)
         raise place.error(f"This is not YAML text. Remove the unseen character {unseen[0]!a} here.")
+    composer = _Composer(yaml.parse(content, _PARSER), source, dict(defined or {}))
     try:
-        return _compose(yaml.parse(content, _PARSER), source, dict(defined or {}))
+        documents = [node for node in composer.children(()) if not node.is_null]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
@@ -117,107 +123,82 @@ def parse_document(content: str, source: str, defined: Mapping[str, Node] | None
         lines = "\n".join(content.splitlines()[max(begun - 2, 0) : line])
         remedy = next(text for pattern, text in _REMEDIES.items() if re.search(pattern, lines[:2000]))
         raise Node("", source, line).error(f"This is not valid YAML: {cause}. {remedy}") from error
-
-
-def _compose(events: Iterator[Any], source: str, defined: dict[str, Node]) -> Node:
-    """Like yaml.compose, but it stops at a limit, and never recurses."""
-    root, count = Node([], source, 1), 0
-    anchors: dict[str, Node] = {}
-    unfinished: list[tuple[Node, Any]] = [(root, None)]
-    for event in events:
-        if isinstance(event, yaml.CollectionEndEvent):
-            node, event = unfinished.pop()
-            _finish(node, event)
-        elif isinstance(event, yaml.NodeEvent):
-            place = _node(event, source)
-            node = _aliased(place, event.anchor, anchors) if isinstance(event, yaml.AliasEvent) else place
-            count += node.size
-            if len(unfinished) + node.height > MAX_NESTING + isinstance(node.value, str):
-                raise place.error(_TOO_DEEP)
-            if count > MAX_VALUES:
-                raise place.error(
-                    f"With its aliases written out, the scenario passes the limit of {MAX_VALUES:,} values "
-                    f"here. {_USE_A_FILE}"
-                )
-            if isinstance(event, yaml.CollectionStartEvent):
-                unfinished.append((node, event))
-                continue
-        else:
-            continue
-        if defined and len(unfinished) == 3 and event.anchor and not isinstance(event, yaml.AliasEvent):
-            section, name = (_open_key(*level) for level in unfinished[1:])
-            node = defined.pop(name, node) if section == "define" else node
-        unfinished[-1][0].value.append(node)
-        if event.anchor:
-            anchors[event.anchor] = node
-    documents: list[Node] = [node for node in root.value if not node.is_null]
     if not documents:
-        raise root.error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
+        raise Node("", source, 1).error("The scenario is empty. Start with 'axes:' and 'constraints:'.")
     if len(documents) > 1:
         raise documents[1].error("A second YAML document starts here. Give each scenario its own file.")
-    for name in defined:
+    for name in composer.defined:
         raise ModelError(
             f"In {source}, 'define' has no entry written '{name}: &{name} VALUE', so there is nothing to set. "
-            + suggestion(name, anchors)
+            + suggestion(name, composer.anchors)
         )
     return documents[0]
 
 
-def _open_key(parent: Node, start: Any) -> str:
-    """The key whose value is being read, if the parent is a mapping."""
-    is_value = isinstance(start, yaml.MappingStartEvent) and len(parent.value) % 2
-    return str(parent.value[-1].value) if is_value else ""
+class _Composer:
+    """Like yaml.compose, but it stops at a limit. A path has the key, if any, of each level down to a node."""
+
+    def __init__(self, events: Iterator[Any], source: str, defined: dict[str, Node]) -> None:
+        self.events, self.source, self.defined = events, source, defined
+        self.anchors: dict[str, Node] = {}
+        self.count = 0
+
+    def children(self, path: tuple[Any, ...], is_mapping: bool = False) -> list[Node]:
+        nodes: list[Node] = []
+        for event in takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self.events):
+            if isinstance(event, yaml.NodeEvent):
+                key = nodes[-1].value if is_mapping and len(nodes) % 2 else None
+                nodes.append(self._node(event, (*path, key)))
+        return nodes
+
+    def _node(self, event: Any, path: tuple[Any, ...]) -> Node:
+        value, tag = getattr(event, "value", []), getattr(event, "tag", None)
+        plain = isinstance(value, str) and not event.style and tag != "tag:yaml.org,2002:str"
+        node = place = Node(value, self.source, event.start_mark.line + 1, plain, size=1 + len(value) // 100)
+        if tag not in _TAGS:
+            raise place.error(f"A scenario runs no code, and takes no tag such as {tag!r:.60}. Remove it.")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                hint = suggestion(event.anchor, self.anchors) if self.anchors else "Define it first."
+                raise place.error(f"No complete value above is marked &{event.anchor}. {hint}")
+            node = self.anchors[event.anchor]
+        self.count += node.size
+        if len(path) + node.height > MAX_NESTING + isinstance(node.value, str):
+            raise place.error(_TOO_DEEP)
+        if self.count > MAX_VALUES:
+            passes = f"the scenario passes the limit of {MAX_VALUES:,} values here"
+            raise place.error(f"With its aliases written out, {passes}. {_USE_A_FILE}")
+        if isinstance(event, yaml.CollectionStartEvent):
+            node.value = self.children(path, is_mapping := isinstance(event, yaml.MappingStartEvent))
+            node.size += sum(child.size for child in node.value)
+            node.height = 1 + max((child.height for child in node.value), default=0)
+            if is_mapping:
+                node.value, node.keys = _entries(node.value, bool(event.flow_style))
+        if event.anchor and node is place:
+            is_defined = path[1:-1] == ("define",) and isinstance(path[-1], str)
+            node = self.anchors[event.anchor] = self.defined.pop(path[-1], node) if is_defined else node
+        return node
 
 
-def _node(event: Any, source: str) -> Node:
-    value, tag = getattr(event, "value", []), getattr(event, "tag", None)
-    plain = isinstance(value, str) and not event.style and tag != "tag:yaml.org,2002:str"
-    node = Node(value, source, event.start_mark.line + 1, plain, size=1 + len(value) // 100)
-    if tag not in _TAGS:
-        raise node.error(f"A scenario runs no code, and takes no tag such as {tag!r:.60}. Remove it.")
-    return node
-
-
-def _aliased(place: Node, name: Any, anchors: dict[str, Node]) -> Node:
-    if name not in anchors:
-        hint = suggestion(name, anchors) if anchors else "Define it first."
-        raise place.error(f"No complete value above is marked &{name}. {hint}")
-    return anchors[name]
-
-
-def _finish(node: Node, start: Any) -> None:
-    children = node.value
-    node.size += sum(child.size for child in children)
-    node.height = 1 + max((child.height for child in children), default=0)
-    if isinstance(start, yaml.MappingStartEvent):
-        node.value, node.keys = {}, {}
-        for key, value in zip(children[::2], children[1::2], strict=True):
-            _add_entry(node, key, value, bool(start.flow_style))
-        if "<<" in node.keys and node.keys["<<"].plain:
-            _merge(node, node.keys.pop("<<"), node.value.pop("<<"))
-
-
-def _add_entry(mapping: Node, key: Node, value: Node, in_braces: bool) -> None:
-    name = tuple(part.value for part in key.value) if isinstance(key.value, list) else key.value
-    if key.height > 1 or isinstance(name, dict) or name == ():
-        raise key.error("A key must be text or a list of labels. Check the brackets.")
-    if name in mapping.keys:
-        first = mapping.keys[name].line
-        raise key.error(f"The key {name!r:.60} is repeated; it is first on line {first}. Give it once.")
-    if in_braces and key.plain and value.plain and not value.value:
-        if re.fullmatch(r"[\d.]+", key.value):
-            raise key.error(
-                f"{name!r:.60} has no value. If it ends a number, write that without a comma: 1500 or 1.5."
-            )
-        if ":" in key.value:
-            raise key.error(f"{name!r:.60} has no value. Put a space after the colon: {{key: value}}.")
-    mapping.keys[name], mapping.value[name] = key, value
-
-
-def _merge(mapping: Node, key: Node, merged: Node) -> None:
-    for other in merged.value if isinstance(merged.value, list) else [merged]:
-        if not isinstance(other.value, dict):
-            raise key.error("Only mappings can be merged with '<<'. Point it at one.")
-        for name, value in other.value.items():
-            mapping.value.setdefault(name, value)
-            mapping.keys.setdefault(name, other.keys[name])
+def _entries(children: list[Node], in_braces: bool) -> tuple[dict[Any, Node], dict[Any, Node]]:
+    """A mapping's values and the nodes of its keys, with those that it merges with '<<'."""
+    values: dict[Any, Node] = {}
+    keys: dict[Any, Node] = {}
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        name = tuple(part.value for part in key.value) if isinstance(key.value, list) else key.value
+        if key.height > 1 or isinstance(name, dict) or name == ():
+            raise key.error("A key must be text or a list of labels. Check the brackets.")
+        if name in keys:
+            first = keys[name].line
+            raise key.error(f"The key {name!r:.60} is repeated; it is first on line {first}. Give it once.")
+        for pattern, remedy in _NO_VALUE.items() if in_braces and value.plain and not value.value else ():
+            if key.plain and re.search(pattern, name):
+                raise key.error(f"{name!r:.60} has no value. {remedy}")
+        keys[name], values[name] = key, value
+    if "<<" in keys and keys["<<"].plain:
+        key, merged = keys.pop("<<"), values.pop("<<")
+        for other in merged.value if isinstance(merged.value, list) else [merged]:
+            if not isinstance(other.value, dict):
+                raise key.error("Only mappings can be merged with '<<'. Point it at one.")
+            values, keys = values | other.value | values, other.keys | keys  # its own come first, and win
+    return values, keys

@@ -1,25 +1,27 @@
-"""The `expect:` section, held against what a run gave."""
+"""What a run is held against: the `expect:` section, and the baseline, which is an answer once recorded."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError, suggestion
-from maxent_cvx.model.data import as_data
+from maxent_cvx.errors import MaxEntError, ModelError, listing, number, suggestion
+from maxent_cvx.files.multipliers import read_json, write_json
+from maxent_cvx.model.align import arranged, entries
+from maxent_cvx.model.axes import label_key
+from maxent_cvx.model.binding import RowLabels
+from maxent_cvx.model.data import Data, as_data, as_numbers
 from maxent_cvx.model.expressions import cell
 from maxent_cvx.scenario.arrays import Scope
-from maxent_cvx.scenario.figures import Figure, differences
+from maxent_cvx.scenario.figures import BOUND, Figure
 from maxent_cvx.scenario.forms import Fields, Recipe
 
-_ERRORS = {InfeasibleError: "infeasible", UnboundedError: "unbounded", ModelError: "invalid"}
-
-
-def error_kind(error: MaxEntError) -> str:
-    return next((name for kind, name in _ERRORS.items() if isinstance(error, kind)), "not solved")
+WORST_SHOWN = 5
+_RECORD = "record it again with: maxent-cvx test --record"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Expectations:
 
     given: Fields
     scope: Scope
+    baseline: Path
 
     def __post_init__(self) -> None:
         for key in self.given:
@@ -36,14 +39,10 @@ class Expectations:
             if "error" in self.given and key not in ("error", "message", "rtol", "atol"):
                 raise self.given.at(key).error(f"An error leaves no answer to have {key!r}. Remove one.")
 
-    @property
-    def tolerances(self) -> tuple[float, float]:
-        return self.given.get("rtol", 1e-6), self.given.get("atol", 0.0)
-
     def failures(self, outcome: Any, *, route: bool = True) -> list[str]:
         """Each that a result or an error does not meet. Without `route`, it does not count how that came."""
         given, failed = self.given, isinstance(outcome, MaxEntError)
-        expected, got = given.get("error", "an answer"), error_kind(outcome) if failed else "an answer"
+        expected, got = given.get("error", "an answer"), outcome.status if failed else "an answer"
         if got != expected:
             return [f"expected {expected}, got {got}" + f": {outcome}" * failed]
         found = [] if failed else list(self._of_numbers(outcome))
@@ -55,6 +54,28 @@ class Expectations:
             if " ".join(phrase.split()) not in " ".join(text.split()):
                 found.append(f"expected {phrase!r} in the {what}: {text}")
         return found
+
+    def record(self, result: Any) -> None:
+        write_json(self.baseline, "figures", {name: one.data for name, one in _recordable(result).items()})
+
+    def changes(self, outcome: Any) -> Iterator[str]:
+        """How a result differs from the baseline, if there is one."""
+        if isinstance(outcome, MaxEntError) or not self.baseline.exists():
+            return
+        figures, name = _recordable(outcome), self.baseline.name
+        recorded, _ = read_json(self.baseline, "figures", _RECORD.capitalize())
+        if changed := sorted(recorded.keys() ^ figures.keys()):
+            yield f"only the scenario or {name} has the {listing(changed)}. If that is intended, {_RECORD}"
+        yield from self.drift(figures, recorded, name)
+
+    def drift(self, figures: Mapping[str, Figure], earlier: Mapping[str, Data], source: str) -> Iterator[str]:
+        """Against a computed answer, whose own zeros are only as exact as a solver leaves them."""
+        for name in filter(earlier.__contains__, figures):
+            if _label_sets(earlier[name]) != _label_sets(figures[name].data):
+                yield f"{name}: the labels are not those in {source}. If that is intended, {_RECORD}"
+            else:
+                noise = 1e-6 * min(figures[name].unit, 1.0)
+                yield from self._differences(f"{name} against {source}", figures[name], earlier[name], noise)
 
     def _of_numbers(self, result: Any) -> Iterator[str]:
         given = self.given
@@ -78,9 +99,51 @@ class Expectations:
                 raise wanted.node.error(f"No question is named {name!r}. {suggestion(name, result.answers)}")
             yield from self._compared(name, result.answers[name], wanted)
 
-    def _compared(self, title: str, figure: Figure, wanted: Recipe, pairs: bool = False) -> list[str]:
+    def _compared(self, title: str, figure: Figure, wanted: Recipe, pairs: bool = False) -> Iterator[str]:
         expected = wanted(self.scope, len(figure.rows.axes))
         if pairs and figure.rows.axes and not expected.shape:  # one number is not meant for the diagonal
             expected = as_data(np.where(np.eye(figure.rows.shape[0]), np.nan, expected.values))
         with wanted.node.blamed():
-            return differences(title, figure, expected, *self.tolerances)
+            yield from self._differences(title, figure, expected)
+
+    def _differences(self, title: str, figure: Figure, expected: Data, noise: float = 0.0) -> Iterator[str]:
+        """Nothing if the figure is as expected, otherwise one message with its worst entries by label."""
+        what, rows, found = f"the expected {title}", figure.rows, figure.values
+        expected = as_numbers(expected, what)
+        if rows.axes[-1:] == (BOUND,) and expected.shape and not any(expected.names):
+            expected = replace(expected, names=(BOUND.name, *expected.names[1:]))  # written as {low:, high:}
+        if rows.listed is not None and not rows.masked and expected.shape:  # sparse: what is not stored is 0
+            places, _ = entries(arranged(expected, rows.axes, what), rows.axes, what)
+            rows = RowLabels(rows.axes, np.unravel_index(places, rows.shape))
+            found = rows.align(figure.data, title, 0)
+        wanted = np.broadcast_to(rows.align(expected, what, np.nan), rows.count)
+        if not (stated := ~np.isnan(wanted)).any():
+            raise ModelError(
+                f"In {what}, no number is given, so nothing would be checked. Give at least one."
+            )
+        # A 0 has no size of its own, so it borrows the smallest that is at hand.
+        sizes = np.abs(np.where(np.isfinite(wanted), wanted, 0.0))
+        sizes[sizes == 0] = sizes.min(where=sizes > 0, initial=figure.unit)
+        with np.errstate(all="ignore"):
+            gaps = np.abs(found - wanted)
+            excess = np.nan_to_num(gaps / sizes, nan=np.inf)
+            allowed = self.given.get("rtol", 1e-6) * (sizes + noise) + self.given.get("atol", 0.0)
+        wrong = np.flatnonzero(stated & (found != wanted) & ~(gaps <= allowed))
+        worst = wrong[np.argsort(-excess[wrong], kind="stable")[:WORST_SHOWN]].tolist()
+        if lines := [_line(rows.name(k), float(wanted[k]), float(found[k])) for k in worst]:
+            heading = f"{len(wrong):,} of {stated.sum():,} differ{'. The worst' * (len(wrong) > 1)}:"
+            yield f"{title}: " + "\n  ".join([heading, *lines] if rows.axes else lines)
+
+
+def _line(label: str, wanted: float, found: float) -> str:
+    relative = f", {(found - wanted) / abs(wanted):+.2g} relative" if wanted else ""
+    change = f"{found - wanted:+.3g}{relative}"
+    return f"{label}{': ' * bool(label)}expected {number(wanted)}, got {number(found)} ({change})"
+
+
+def _recordable(result: Any) -> dict[str, Figure]:
+    return {**result.figures(), **{f"answer to {name}": figure for name, figure in result.answers.items()}}
+
+
+def _label_sets(data: Data) -> list[set[object]]:
+    return [set(map(label_key, labels or ())) for labels in data.labels]

@@ -23,9 +23,8 @@ from maxent_cvx.options import SamplingOptions, setting
 from maxent_cvx.report import joint_page
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.figures import Figure
+from maxent_cvx.scenario.figures import Figure, Question
 from maxent_cvx.scenario.forms import Fields
-from maxent_cvx.scenario.sections import Question
 
 
 @dataclass(frozen=True, eq=False)

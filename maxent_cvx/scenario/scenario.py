@@ -5,28 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from maxent_cvx.errors import MaxEntError, ModelError
-from maxent_cvx.file_options import DataFile
 from maxent_cvx.problem import Problem
-from maxent_cvx.scenario import baseline
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import Node, parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.forms import Either, Fields, Form, Schema
-from maxent_cvx.scenario.scalars import INTEGER
+from maxent_cvx.scenario.forms import INTEGER, Either, Fields, Form, Recipe, Schema
 from maxent_cvx.scenario.sections import VERSION, destination
 from maxent_cvx.scenario.table import TABLE
-from maxent_cvx.scenario.table_job import TableJob, TableResult
-
-if TYPE_CHECKING:
-    from maxent_cvx.scenario.joint_job import JointJob, JointResult
-
-Job: TypeAlias = "TableJob | JointJob"
-Result: TypeAlias = "TableResult | JointResult"
+from maxent_cvx.scenario.table_job import TableJob
 
 
 class ExpectationError(MaxEntError, AssertionError):
@@ -37,20 +27,31 @@ class ExpectationError(MaxEntError, AssertionError):
         self.failures = failures
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
     """Get one from `load_scenario`."""
 
-    path: Path
-    name: str
-    _job: Job | ModelError  # an error only where the scenario expects to be invalid
-    expectations: Expectations
-    output: DataFile
-    report: Path | None
-    multipliers: Path | None  # where to save them
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        given, nothing, scope = recipe.given, Fields(recipe.node, {}), Scope(path.parent)
+        self.path, self.name = path, str(given.get("name") or path.stem)
+        self.expectations = Expectations(
+            given.get("expect", nothing), scope, path.with_suffix(".baseline.json")
+        )
+        questions = {name: question(path.parent) for name, question in given.get("questions", {}).items()}
+        try:
+            self._job = recipe(questions, scope)
+        except ModelError as error:
+            if self.expectations.given.get("error") != "invalid":
+                raise
+            self._job = error
+        output = given.get("output", nothing)
+        self.output = destination(output, path.parent)
+        self.other_outputs = {
+            key: output[key](path.parent) for key in ("report", "multipliers") if key in output
+        }
 
     @property
-    def job(self) -> Job:
+    def job(self) -> Any:
+        """A `TableJob` or a `JointJob`. A scenario that expects to be invalid keeps its error until now."""
         if isinstance(self._job, ModelError):
             raise self._job
         return self._job
@@ -70,12 +71,11 @@ class Scenario:
         Returns what `solve` gives, or the error where one was expected.
         """
         outcome = self.attempt()
-        if failures := self.failures(outcome):
-            message = "\n".join([f"{self.path} is not as expected.", *failures])
-            raise ExpectationError(message, tuple(failures))
+        if failures := (*self.expectations.failures(outcome), *self.expectations.changes(outcome)):
+            raise ExpectationError("\n".join([f"{self.path} is not as expected.", *failures]), failures)
         return outcome if isinstance(outcome, MaxEntError) else outcome.solution
 
-    def attempt(self, **options: Any) -> Result | MaxEntError:
+    def attempt(self, **options: Any) -> Any:
         """The result with its questions answered, or the error that came instead."""
         try:
             result = self.job.run(**options)
@@ -83,12 +83,6 @@ class Scenario:
         except MaxEntError as error:
             return error
         return result
-
-    def failures(self, outcome: Result | MaxEntError) -> list[str]:
-        found = self.expectations.failures(outcome)
-        if isinstance(outcome, MaxEntError):
-            return found
-        return found + baseline.failures(self.path, outcome, *self.expectations.tolerances)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name!r} from {self.path}>"
@@ -109,19 +103,7 @@ def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None
         remedy = "Upgrade maxent-cvx." if version > VERSION else f"Write 'version: {VERSION}'."
         raise node.error(f"This scenario is in format {version}, and this release reads {VERSION}. {remedy}")
     form = _joint_form() if {"joint", "marginals"}.intersection(document.keys or ()) else TABLE
-    recipe, scope, nothing = form.read(document, "A scenario"), Scope(path.parent), Fields(document, {})
-    given, output = recipe.given, recipe.given.get("output", nothing)
-    expectations = Expectations(given.get("expect", nothing), scope)
-    questions = {name: question(path.parent) for name, question in given.get("questions", {}).items()}
-    try:
-        job = recipe(questions, scope)
-    except ModelError as error:
-        if expectations.given.get("error") != "invalid":
-            raise
-        job = error
-    others = [output[key](path.parent) if key in output else None for key in ("report", "multipliers")]
-    name = given.get("name") or path.stem
-    return Scenario(path, name, job, expectations, destination(output, path.parent), *others)
+    return Scenario(path, form.read(document, "A scenario"))
 
 
 def _value_set(name: str, value: Any) -> Node:

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.scenario.arrays import ARRAY
-from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.forms import Either, Fields, Form, Keys, MapOf, Record
-from maxent_cvx.scenario.scalars import ANYTHING, INTEGER, NULL, NUMBER, TEXT, TEXTS, option_keys, word
+from maxent_cvx.scenario.figures import Question
+from maxent_cvx.scenario.forms import (
+    ANYTHING,
+    INTEGER,
+    NULL,
+    NUMBER,
+    TEXT,
+    TEXTS,
+    Either,
+    Fields,
+    Form,
+    Keys,
+    MapOf,
+    Record,
+    option_keys,
+    word,
+)
 
 VERSION = 1
 TEXT_OR_NULL = Either([NULL, TEXT], wanted="text")
-
-
-@dataclass(frozen=True, eq=False)
-class Question:
-    """`kind`, such as range, is asked of `subject`, such as an expression."""
-
-    kind: str
-    subject: Any
-    output: DataFile
-    node: Node
 
 
 def output_path(*extensions: str) -> Form:

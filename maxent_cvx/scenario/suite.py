@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing
-from maxent_cvx.scenario import baseline
-from maxent_cvx.scenario.scenario import Result, Scenario, load_scenario
+from maxent_cvx.scenario.scenario import Scenario, load_scenario
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -52,30 +51,31 @@ def run(path: Path, *, all_engines: bool = False, record: bool = False) -> Verdi
 
 
 def _judge(scenario: Scenario, verdict: Verdict, all_engines: bool, record: bool) -> None:
-    outcome, expected = scenario.attempt(), scenario.expectations.given
-    if isinstance(outcome, ModelError) and expected.get("error") != "invalid":
+    outcome, expected = scenario.attempt(), scenario.expectations
+    if isinstance(outcome, ModelError) and expected.given.get("error") != "invalid":
         raise outcome
-    verdict.messages = scenario.expectations.failures(outcome) if record else scenario.failures(outcome)
+    verdict.messages = [*expected.failures(outcome), *(() if record else expected.changes(outcome))]
     if all_engines and not isinstance(outcome, ModelError):
         for method in scenario.job.engines:
             _judge_engine(scenario, method, outcome, verdict)
     if isinstance(outcome, MaxEntError) or verdict.messages:
         return
     if record:
-        verdict.notes.append(f"recorded {baseline.record(scenario.path, outcome).name}")
-    elif not (expected.keys() - {"rtol", "atol"} or baseline.path_beside(scenario.path).exists()):
+        expected.record(outcome)
+        verdict.notes.append(f"recorded {expected.baseline.name}")
+    elif not (expected.given.keys() - {"rtol", "atol"} or expected.baseline.exists()):
         verdict.notes.append("solved, with nothing to compare: add expect, or use --record")
 
 
-def _judge_engine(scenario: Scenario, method: str, usual: Result | MaxEntError, verdict: Verdict) -> None:
+def _judge_engine(scenario: Scenario, method: str, usual: Any, verdict: Verdict) -> None:
     outcome = scenario.attempt(method=method)
     if isinstance(outcome, ModelError):  # the problem is valid, so the method does not apply
         return
     verdict.engines.append(method)
     found = scenario.expectations.failures(outcome, route=False)
     if not isinstance(outcome, MaxEntError) and not isinstance(usual, MaxEntError):
-        references = usual.figures()
-        for name, figure in outcome.figures().items():
-            title, reference = f"{name} against the {usual.solution.method} method", references[name]
-            found += baseline.drift(title, figure, reference.data, *scenario.expectations.tolerances)
+        earlier = {name: figure.data for name, figure in usual.figures().items()}
+        found += scenario.expectations.drift(
+            outcome.figures(), earlier, f"the {usual.solution.method} method"
+        )
     verdict.messages += [f"by the {method} method, {text}" for text in found if text not in verdict.messages]

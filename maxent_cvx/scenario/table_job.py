@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maxent_cvx import files, report
 from maxent_cvx.errors import ModelError
@@ -18,10 +18,11 @@ from maxent_cvx.model.violations import violations
 from maxent_cvx.options import METHODS, ReportOptions, RoundingOptions, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.report import Account
-from maxent_cvx.scenario.document import Node
-from maxent_cvx.scenario.figures import Figure
-from maxent_cvx.scenario.sections import Question
+from maxent_cvx.scenario.figures import Figure, Question
 from maxent_cvx.solution import Solution
+
+if TYPE_CHECKING:
+    from maxent_cvx.scenario.document import Node
 
 JSON_CELLS = 100_000  # a larger table is left to its own file
 

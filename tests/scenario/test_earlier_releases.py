@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from maxent_cvx.scenario import baseline, suite
+from maxent_cvx.scenario import suite
 
 ARCHIVE = Path(__file__).with_name("release-0.1.0.zip")
 with zipfile.ZipFile(ARCHIVE) as archive:
@@ -24,4 +24,6 @@ def folder(tmp_path_factory):
 def test_it_meets_its_expectations_and_its_baseline(folder, name):
     verdict = suite.run(folder / name)
     assert (verdict.status, verdict.messages) == ("passed", [])
-    assert baseline.path_beside(folder / name).exists() or "error:" in (folder / name).read_text("utf-8")
+    assert (folder / name).with_suffix(".baseline.json").exists() or "error:" in (folder / name).read_text(
+        "utf-8"
+    )
