@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
-from maxent_cvx.cli.parser import parse
+from maxent_cvx.cli.parser import COMMANDS, parse
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError
 from maxent_cvx.extras import require
 from maxent_cvx.limits import memory_refusal
@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _say(message)
             arguments = parse(list(sys.argv[1:] if argv is None else argv))
             with _cluster(vars(arguments).get("scheduler")):
-                code = import_module(f"{__name__}.{arguments.command}").run(arguments)
+                module = import_module(f"{__name__}.{COMMANDS[arguments.command][0]}")
+                code = getattr(module, arguments.command)(arguments)
         sys.stdout.flush()
         return int(code or 0)
     except SystemExit as stop:

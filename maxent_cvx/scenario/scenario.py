@@ -45,9 +45,8 @@ class Scenario:
             self._job = error
         output = given.get("output", nothing)
         self.output = destination(output, path.parent)
-        self.other_outputs = {
-            key: output[key](path.parent) for key in ("report", "multipliers") if key in output
-        }
+        self.report = output["report"](path.parent) if "report" in output else None
+        self.multipliers = output["multipliers"](path.parent) if "multipliers" in output else None
 
     @property
     def job(self) -> Any:

@@ -40,7 +40,7 @@ def test_a_large_fit_loads_neither_pandas_nor_cvxpy(run):
     for suffix in ("csv", "omx"):
         write_table(f"prior.{suffix}", Grid(prior, (zones, zones), ("origin", "destination")))
     lines = [f"fit --rows ends.csv --cols ends.csv --prior prior.{x} -o out.{x}" for x in ("csv", "omx")]
-    assert not modules_after(*lines) & {"pandas", "cvxpy", "matplotlib", "scipy.stats", "highspy"}
+    assert not modules_after(*lines) & {"pandas", "cvxpy", "matplotlib", "scipy.stats", "highspy", "yaml"}
 
 
 def test_a_closed_pipe_is_quiet(run):

@@ -69,3 +69,15 @@ def test_in_python(stop, tmp_path):
         mx.read_multipliers(path)["out"]
     with pytest.raises(mx.ModelError, match="No constraint is named 'in'"):
         mx.solve(ENDS[:1], prior=PRIOR, start=path)
+
+
+def test_a_command_that_cannot_save_multipliers_does_not_advise_it(run, monkeypatch):
+    def stopped(*_, **__):
+        error = mx.ConvergenceError("Out of time.")
+        error.start = {"tenure": 0.0}
+        raise error
+
+    monkeypatch.setattr(mx.Problem, "solve", stopped)
+    Path("targets.csv").write_text("variable,level,count\ntenure,own,1\ntenure,rent,1\n")
+    assert "--save-multipliers" not in run("rake --records cols.csv --targets targets.csv", code=4).err
+    assert "--save-multipliers" in run("fit --rows rows.csv --cols cols.csv", code=4).err

@@ -1,26 +1,62 @@
-"""`maxent-cvx test`."""
+"""The commands on scenario files: `solve`, `test` and `schema`."""
 
 from __future__ import annotations
 
+import json
 import re
 import textwrap
 from argparse import Namespace
 from collections import Counter
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from maxent_cvx import files
-from maxent_cvx.cli.paths import require_safe_outputs
+from maxent_cvx.cli.command import STDOUT, Command, safe_paths, suited
+from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile
+from maxent_cvx.options import QUESTIONS, JointOptions, Options, ReportOptions, RoundingOptions, option_syntax
 from maxent_cvx.scenario import suite
+from maxent_cvx.scenario.scenario import json_schema, load_scenario
 
 _MARKS = {"passed": "ok", "failed": "FAILED", "invalid": "INVALID"}
 _ELEMENTS = {"failed": "failure", "invalid": "error"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def run(arguments: Namespace) -> int:
+def solve(arguments: Namespace) -> None:
+    with Command(arguments, arguments.scenario.stem) as command, option_syntax("yaml"):
+        scenario, flags = load_scenario(arguments.scenario, dict(arguments.set or ())), command.flags
+        command.title, command.inputs = (
+            scenario.name,
+            [DataFile(scenario.path), *scenario.expectations.scope.inputs],
+        )
+        if scenario.problem is None:
+            given = {
+                name
+                for name, value in flags.items()
+                if value and name.partition("_")[0] in (*QUESTIONS, "save")
+            }
+            given |= command.chosen(Options, RoundingOptions, ReportOptions).keys()
+            for name in sorted(given - {*JointOptions.declared(), "random_state"}):
+                raise ModelError(
+                    f"--{name.replace('_', '-')} works only with a table, not with a joint distribution."
+                )
+        own = scenario.output
+        paths = {"output": own.path, "report": scenario.report, "save_multipliers": scenario.multipliers}
+        flags |= {name: flags[name] or path for name, path in paths.items()}
+        # A scenario's options of writing go with its own file, and with any other of the same format.
+        path = flags["output"]
+        kept = {} if own.path and own.path.suffix != path.suffix else own.options
+        command.run(scenario.job, **suited(kept, Path("table.csv") if path == STDOUT else path))
+
+
+def schema(_: Namespace) -> None:
+    print(json.dumps(json_schema(), indent=2))
+
+
+def test(arguments: Namespace) -> int:
     paths, verdicts = suite.collect(arguments.paths), []
-    require_safe_outputs([DataFile(arguments.junit)], map(DataFile, paths))
+    safe_paths([DataFile(arguments.junit)], map(DataFile, paths))
     for path in paths:
         verdict = suite.run(path, all_engines=arguments.all_engines, record=arguments.record)
         verdicts.append(verdict)

@@ -1,0 +1,65 @@
+"""The commands on records: `rake` and `synthesize`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from maxent_cvx import files, records
+from maxent_cvx.cli.command import Command
+from maxent_cvx.errors import ModelError
+from maxent_cvx.file_options import DataFile, WriteOptions
+from maxent_cvx.options import Options, RoundingOptions, option_syntax
+from maxent_cvx.scenario.table_job import TableJob, TableResult
+
+
+def rake(arguments: Namespace) -> None:
+    columns = [arguments.name, *(f"raked_{name}" for name in arguments.replicates or ())]
+
+    def save(result: TableResult, path: Path, **options: Any) -> None:
+        weights = zip(columns, result.solution.values.reshape(-1, len(columns)).T, strict=True)
+        files.write_records(path, sample.assign(**dict(weights)), like=sample, **options)
+
+    with Command(arguments, f"{arguments.records.name} raked to {arguments.targets.name}") as command:
+        sample, targets, members = (_read(command, name) for name in ("records", "targets", "members"))
+        for name in (name for name in columns if name in sample.columns):
+            advice = "Name another with --name" if name == arguments.name else "Rename it"
+            raise ModelError(f"{arguments.records} already has a column {name!r}. {advice}.", label=name)
+        stated = {name: command.flags[name] for name in ("id", "weight", "by", "bounds", "replicates")}
+        command.run(TableJob(records.raking_problem(sample, targets, members=members, **stated)), save)
+
+
+def synthesize(arguments: Namespace) -> None:
+    with Command(arguments, f"A population from {arguments.records.name}") as command:
+        sample, zones, members = (_read(command, name) for name in ("records", "zones", "members"))
+        controls = [_read(command, "controls", path) for path in arguments.controls]
+        outputs = _outputs(arguments, command.chosen(WriteOptions, prefix="output-"))
+        command.reserve(list(outputs.values()))
+        options = {name: command.flags[name] for name in ("id", "total", "weight", "sampling_area", "cap")}
+        options |= command.chosen(Options, RoundingOptions)
+        made = records.synthesize(sample, zones, controls, members=members, **options)
+        with command.delivering(made):
+            for name, file in outputs.items():
+                # Rows that keep the index of their originals are written as those were.
+                frame, like = getattr(made, name), {"households": sample, "members": members}.get(name)
+                if like is not None:
+                    frame = frame.set_axis(made.record_rows if like is sample else made.member_rows)
+                files.write_records(str(file.path), frame, like=like, **file.options)
+
+
+def _read(command: Command, name: str, path: Path | None = None) -> Any:
+    file = command.input(name, path)
+    with option_syntax(f"--{name}-"):
+        return files.read_records(file.path, **file.options) if file.path else None
+
+
+def _outputs(arguments: Namespace, options: dict[str, Any]) -> dict[str, DataFile]:
+    """Where each part of the population goes. The options of writing go with files of the households' format."""
+    households, members = arguments.output, arguments.members and arguments.members_output
+    if households and arguments.members and not members:
+        stem, dot, endings = households.name.partition(".")
+        members = households.with_name(f"{stem}_members{dot}{endings}")
+    paths = {"households": households, "members": members, "fit": arguments.fit_output}
+    ending = households and households.suffix
+    return {name: DataFile(x, options if x.suffix == ending else {}) for name, x in paths.items() if x}
