@@ -40,7 +40,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\nFor the options, run: {self.prog} --help\n")
 
 
-class _Group:
+class _Heading:
     """The flags under one heading of the help."""
 
     def __init__(self, parser: _Parser, title: str, about: str | None = None) -> None:
@@ -104,7 +104,7 @@ def _sd(text: str) -> tuple[float, bool] | Path:
 
 
 def _outputs(parser: _Parser) -> None:
-    add = _Group(parser, "output")
+    add = _Heading(parser, "output")
     add("[-o --output OUT]", "the file to write, in the format of its extension; - for CSV on stdout", Path)
     add("[--report PAGE.html]", "write a page about the answer, or the conflict", Path)
     add("[--json]", "print the result, or the error, as JSON")
@@ -115,14 +115,14 @@ def _outputs(parser: _Parser) -> None:
 
 def _solving(parser: _Parser) -> None:
     _outputs(parser)
-    add = _Group(parser, "solving")
+    add = _Heading(parser, "solving")
     add.options(options.Options)
     add.options(options.RoundingOptions)
     add("[--save-multipliers FILE.json]", "save them; a stopped solve's go to FILE.unfinished.json", Path)
     add("[--start FILE.json]", "start from saved multipliers", Path, dest="Options start")
     add("[--scheduler ADDRESS]", "the Dask cluster for a table larger than memory")
     about = "EXPR is as in a scenario, such as row_sum or '{cell: {at: [Oslo, Alta]}}'. By default, cells."
-    add = _Group(parser, "questions", about)
+    add = _Heading(parser, "questions", about)
     for kind, text in options.QUESTIONS.items():
         add(f"[--{kind} EXPR]", text, nargs="?", const="cells")
         add(f"[--{kind}-output FILE]", "write that to a file", Path)
@@ -135,12 +135,12 @@ def _solve(parser: _Parser) -> None:
     parser.add_argument("--set", type=_assignment, action="append", metavar="NAME=VALUE", help=about)
     _solving(parser)
     about = "For a scenario with 'joint:', -o writes samples, and --method takes the methods of a joint."
-    _Group(parser, "joint distributions", about).options(options.SamplingOptions)
+    _Heading(parser, "joint distributions", about).options(options.SamplingOptions)
 
 
 def _fit(parser: _Parser) -> None:
     parser.usage = "%(prog)s --rows R --cols C [--prior P] [-o OUT] [options]"
-    add = _Group(parser, "what is known", "An SD is a number, a share of each value such as 5%, or a file.")
+    add = _Heading(parser, "what is known", "An SD is a number, a share of each value such as 5%, or a file.")
     add("--rows R", "a file with the total of each row", Path)
     add("--cols C", "a file with the total of each column", Path)
     add("[--prior P]", options.ProblemOptions.declared()["prior"]["help"], Path)
@@ -180,15 +180,15 @@ def _synthesize(parser: _Parser) -> None:
     add.options(options.RoundingOptions, without=["rounded"])
 
 
-def _records(parser: _Parser, inputs: list[str], id_usage: str) -> _Group:
+def _records(parser: _Parser, inputs: list[str], id_usage: str) -> _Heading:
     """The flags of both commands on records. Gives the group of what is known."""
-    add = _Group(parser, "what is known")
+    add = _Heading(parser, "what is known")
     add("--records R", "a file with a row for each record", Path)
     add("[--weight COLUMN]", "the records' weights; by default, 1")
     add(id_usage, "the records' ids, by which their members refer to them")
     add("[--members M]", "a file with a row for each person; its variables count persons", Path)
     _outputs(parser)
-    _Group(parser, "solving").options(options.Options, without=["integer"])
+    _Heading(parser, "solving").options(options.Options, without=["integer"])
     _reading(parser, ["records", *inputs, "members"], [*ReadOptions.declared().keys() - RECORD_OPTIONS])
     return add
 
@@ -198,7 +198,7 @@ def _reading(parser: _Parser, inputs: Sequence[str], without: Sequence[str] = ()
         f"Each applies to every input that can take it. For one input, put its name first: --{inputs[0]}-sheet. "
         f"A block of cells is always given so: --{inputs[0]}-range B3:K12."
     )
-    add = _Group(parser, "reading", about)
+    add = _Heading(parser, "reading", about)
     add.options(ReadOptions, without=["range", *without])
     for name in inputs:
         add.options(ReadOptions, f"{name}-", without)
@@ -206,7 +206,7 @@ def _reading(parser: _Parser, inputs: Sequence[str], without: Sequence[str] = ()
 
 def _test(parser: _Parser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a scenario, or a folder of them")
-    add = _Group(parser, "testing")
+    add = _Heading(parser, "testing")
     add("[--all-engines]", "run every engine that applies, and compare their answers")
     add("[--record]", "keep each answer as the baseline that later runs must match")
     add("[--junit --junit-xml FILE.xml]", "write the results as JUnit XML", Path)
