@@ -28,7 +28,7 @@ from maxent_cvx.options import (
     SamplingOptions,
     option_syntax,
 )
-from maxent_cvx.report.text import WIDTH, printable
+from maxent_cvx.report.document import WIDTH, printable
 from maxent_cvx.scenario.figures import BOUND, Figure, Question
 from maxent_cvx.scenario.table_job import TableJob, TableResult
 

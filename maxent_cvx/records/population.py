@@ -18,9 +18,7 @@ from maxent_cvx.core.operators import indicator
 from maxent_cvx.errors import amount, counted, error_size, signed
 from maxent_cvx.records.sample import Sample
 from maxent_cvx.records.sheets import Classes, Targets
-from maxent_cvx.report.document import Listing, Section
-from maxent_cvx.report.markup import as_html
-from maxent_cvx.report.text import as_text
+from maxent_cvx.report.document import Listing, Section, as_html, as_text
 
 FIT = ["geography", "area", "variable", "level", "target", "sd", "value"]
 IN_SUMMARY, ON_PAGE = 5, 200  # of the largest misses

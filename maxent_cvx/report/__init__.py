@@ -2,9 +2,8 @@
 
 from maxent_cvx.report.account import Account, as_json_types
 from maxent_cvx.report.comparison import compare, labelled_value
-from maxent_cvx.report.failure import error_page
 from maxent_cvx.report.joint import joint_figure, joint_page
-from maxent_cvx.report.page import notebook_html, solution_figure, solution_page
+from maxent_cvx.report.page import error_page, notebook_html, solution_figure, solution_page
 from maxent_cvx.report.summary import summary_text
 from maxent_cvx.report.weights import effective_size
 

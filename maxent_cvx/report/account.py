@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cached_property
-from itertools import repeat
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,42 +16,17 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import FIXED_TOTAL
-from maxent_cvx.errors import ConvergenceError, amount
+from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model import multipliers
+from maxent_cvx.model.multipliers import cell_multipliers, stated_multipliers
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.model.violations import Violation
 from maxent_cvx.report.prior_table import PriorTable
-from maxent_cvx.report.readings import READ_UP_TO, Reading, left_side, readings
+from maxent_cvx.report.readings import Reading
 
 FORCED_NAMED = 200
 MISS = ("constraint", "labels", "target", "value")
-ENTRIES_EACH, ENTRIES_IN_ALL, ENTRIES_AT_LEAST = 250, 4_000, 5
 PROJECTED_UP_TO = 1_000_000  # cells; past this, it takes too long to tell whether the total is free
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One number of a constraint. A missing bound is infinite, and so is a λ that empties cells."""
-
-    label: str
-    low: float
-    high: float
-    achieved: float
-    slack: float  # the distance to the nearer bound; 0 for an equality
-    binds: bool
-    multiplier: float | None  # a table of whole numbers has none
-    before: float | None  # in the prior
-    in_sd: float | None  # the miss of a measurement
-
-    @property
-    def target(self) -> str:
-        low, high = amount(self.low), amount(self.high)
-        if self.low == self.high:
-            return low
-        if math.isinf(self.low) or math.isinf(self.high):
-            return f"at most {high}" if math.isinf(self.low) else f"at least {low}"
-        return f"{low} to {high}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +41,19 @@ class Account:
 
     @cached_property
     def readings(self) -> list[Reading]:
-        return readings(self.statement, self.outcome.answer.table, self.outcome.certificate.tol)
+        """One for each relation, in the order stated. A `near` keeps the target that it was given."""
+        statement, program = self.statement, self.statement.program
+        origins, blocks = (
+            (*statement.origins, *statement.cell_origins),
+            (*program.blocks, *program.cell_blocks),
+        )
+        account = weakref.proxy(self)  # a cycle would keep a large table in memory
+        return sorted(map(partial(Reading, account), origins, blocks), key=lambda each: each.origin.order)
+
+    @cached_property
+    def lists(self) -> int:
+        """Among how many constraints of several numbers the listed entries are shared out."""
+        return max(sum(len(reading.value) > 1 for reading in self.readings), 1)
 
     @property
     def has_prior(self) -> bool:
@@ -125,14 +112,11 @@ class Account:
         """Whether the constraints that bind leave the total free, or None if that cannot be told quickly."""
         program, answer = self.outcome.program, self.outcome.answer
         sums = [reading for reading in self.readings if not reading.on_cells]
-        if (
-            program.homogeneous
-            or self.is_weighed
-            or any(
-                block.operator.is_partition and (reading.binds | reading.exact)[reading.value != 0].all()
-                for block, reading in zip(program.blocks, sums, strict=True)
-            )
-        ):
+        blocks = zip(program.blocks, sums, strict=True)
+        fixing = (
+            block.operator.is_partition and (r.binds | r.exact)[r.value != 0].all() for block, r in blocks
+        )
+        if program.homogeneous or self.is_weighed or any(fixing):
             return False
         if program.layout.in_memory and program.layout.size <= PROJECTED_UP_TO and not program.custom:
             from maxent_cvx.analysis.spread import standard_deviation
@@ -142,70 +126,13 @@ class Account:
                 return bool(spread**2 > FIXED_TOTAL * answer.table.total)
         return None
 
-    def entries(self, reading: Reading, rows: Ints | None = None, *, quick: bool = False) -> list[Entry]:
-        """Unless `rows` are given: all of a few entries, or those of many that press hardest or miss most.
-
-        If `quick`, the figures that take a pass over the table are left out: a cell's λ, and the prior's value.
-        """
-        if self.outcome.method == "integer" or (reading.on_cells and (quick or self._is_large)):
-            pressure = None
-        else:
-            pressure = (self._on_cells if reading.on_cells else self._on_sums)[reading.origin.order]
-            pressure = pressure if reading.origin.picked is None else pressure[reading.origin.picked]
-        if rows is None:
-            by, limit = (pressure, ENTRIES_EACH) if reading.sd is None else (reading.misses, ENTRIES_IN_ALL)
-            rows = reading.chosen(by, min(limit, self._entries_each))
-        value, low, high = self._as_stated(reading, rows)
-        before = None
-        if not quick and self.prior is not None:
-            before = self._as_stated(self._before[reading.origin.order], rows, self.prior)[0]
-        binds = reading.binds[rows]
-        slack = np.where(binds | reading.exact[rows], 0.0, np.minimum(value - low, high - value))
-        pressing = None if pressure is None else pressure[rows] + 0.0
-        in_sd = np.where(reading.measured[rows], reading.misses[rows], np.array(None))
-        figures = (low, high, value, slack, binds, pressing, before, in_sd)
-        columns = (repeat(None) if column is None else column.tolist() for column in figures)
-        return list(map(Entry, map(reading.label, rows.tolist()), *columns))
-
-    def measured_values(self, reading: Reading) -> tuple[Floats, ...]:
-        """The answer's values and the targets, for a constraint's measurements."""
-        return self._as_stated(reading, np.flatnonzero(reading.measured))[:2]
-
-    def _as_stated(self, reading: Reading, rows: Ints, table: Table | None = None) -> tuple[Floats, ...]:
-        """(value, low, high) of some rows in the user's terms, with nothing moved across the relation."""
-        origin, value, low, high = reading.origin, reading.value[rows], reading.low[rows], reading.high[rows]
-        if origin.coefficients is not None:
-            factor = origin.coefficients[rows]
-            value, low, high = value * factor, *np.sort([low * factor, high * factor], axis=0)
-        left = left_side(origin) if reading.sample is None else None
-        labels = [axis.labels for axis in origin.rows.axes]
-        if left is None or [axis.labels for axis in self.statement.bind(left).rows.axes] != labels:
-            return value, low, high
-        stated = self.value(left, table)[rows if origin.picked is None else origin.picked[rows]]
-        return stated, low + (stated - value), high + (stated - value)
+    @cached_property
+    def multipliers(self) -> dict[int, Floats]:
+        return stated_multipliers(self.statement, self.outcome.program, self.outcome.answer)
 
     @cached_property
-    def _before(self) -> dict[int, Reading]:
-        assert self.prior is not None
-        return {each.origin.order: each for each in readings(self.statement, self.prior, 0.0)}
-
-    @property
-    def _is_large(self) -> bool:
-        layout = self.statement.program.layout
-        return layout.size > READ_UP_TO or not layout.in_memory
-
-    @cached_property
-    def _entries_each(self) -> int:
-        several = sum(len(reading.value) > 1 for reading in self.readings)
-        return max(ENTRIES_IN_ALL // max(several, 1), ENTRIES_AT_LEAST)
-
-    @cached_property
-    def _on_sums(self) -> dict[int, Floats]:
-        return multipliers.stated_multipliers(self.statement, self.outcome.program, self.outcome.answer)
-
-    @cached_property
-    def _on_cells(self) -> dict[int, Floats]:
-        return multipliers.cell_multipliers(self.statement, self.outcome.program, self.outcome.answer)
+    def cell_multipliers(self) -> dict[int, Floats]:
+        return cell_multipliers(self.statement, self.outcome.program, self.outcome.answer)
 
     @property
     def forced(self) -> list[str]:
@@ -230,7 +157,7 @@ class Account:
                 "absent": prior.absent,
                 "size_matters": statement.objective == "relative_entropy" and self.scale_matters,
             },
-            "constraints": [_constraint_dict(reading, self.entries(reading)) for reading in self.readings],
+            "constraints": list(map(_constraint_dict, self.readings)),
             "symmetric": statement.symmetry is not None,
             "moved": [vars(move) for move in outcome.moved],
             "forced": {"count": len(outcome.forced), "cells": self.forced},
@@ -244,11 +171,8 @@ class Account:
         return {key: as_json_types(value) for key, value in data.items()}
 
 
-def _constraint_dict(reading: Reading, entries: list[Entry]) -> dict[str, Any]:
-    listed = [
-        vars(entry) | {side: None for side in ("low", "high") if math.isinf(getattr(entry, side))}
-        for entry in entries
-    ]
+def _constraint_dict(reading: Reading) -> dict[str, Any]:
+    listed = list(map(reading.entry, reading.listed()))
     counts = {"stated": reading.count(reading.known), "binding": reading.count(reading.binds)}
     return {"name": reading.origin.name, "kind": reading.origin.constraint.kind, **counts, "entries": listed}
 

@@ -44,17 +44,18 @@ def section(account: Account) -> Section:
 
 def against_measurements(account: Account) -> list[Chart]:
     several = [each for each in account.readings if each.measured.sum() > 2][:MOST_CHARTS]
-    pairs = ((each.origin.name, account.measured_values(each)) for each in several)
-    return [scatter(name, target, value, ("measured", "answer")) for name, (value, target) in pairs]
+    pairs = ((each.origin.name, *(x[each.measured] for x in each.stated)) for each in several)
+    return [scatter(name, target, value, ("measured", "answer")) for name, value, target, _ in pairs]
 
 
 def scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
-    line = regression(x, y)
-    caption = (
-        f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. " if line else ""
-    )
+    line, caption = regression(x, y), "On the dashed line the two are equal."
+    if line:
+        caption = (
+            f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. {caption}"
+        )
     draw = partial(charts.scatter, x=x, y=y, names=names, line=line and line[:2])
-    return Chart(title, draw, f"{caption}On the dashed line the two are equal.")
+    return Chart(title, draw, caption)
 
 
 def regression(x: Floats, y: Floats) -> tuple[float, float, float] | None:

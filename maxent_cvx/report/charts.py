@@ -2,50 +2,59 @@
 
 from __future__ import annotations
 
-import io
 import math
 import textwrap
-import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.report.document import Chart
-from maxent_cvx.report.scales import RISING, TWO_WAY, Scale, brief
-from maxent_cvx.report.text import printable
+from maxent_cvx.errors import error_size, number
+from maxent_cvx.report.document import INCHES, RULE, Chart, printable
 
-INCHES = 5.2, 4.4
 MOST_TICKS, FEW_TICKS, NUMBERED_COLUMNS = 26, 11, 9
 DOTS = 200  # that can be told apart along one side of a chart
 LITERAL = {"parse_math": False, "usetex": False}  # a label with two $ signs is no formula
 SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-INK, RULE, MARK = "#4a5568", "#8893a5", RISING[3]
-PAGE_STYLE = {
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
-    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), RULE),
-    "font.size": 9,
-    "svg.fonttype": "none",  # text stays text
-    "svg.hashsalt": "",  # the same chart gives the same bytes
-}
+# Both run evenly in lightness, and neither relies on telling red from green.
+RISING = ("#f4f8d8", "#b4e0bc", "#55b7b9", "#2678a8", "#1b2f63")
+TWO_WAY = ("#9c4310", "#eca25c", "#f8f6f1", "#79b1d4", "#1c4c8c")
+EMPTY, MARK = "#dcdfe4", RISING[3]
 
 Labelled = tuple[str, Sequence[str]]  # the name of an axis, and its labels
 
 
-def as_svg(chart: Chart) -> str:
-    """An svg element, from its last attribute on."""
-    from matplotlib import figure, style
+def brief(value: float) -> str:
+    """A number in about seven characters."""
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-3:
+        return error_size(value)
+    for unit, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M")):
+        if abs(value) >= unit:
+            return number(value / unit, 3) + letter
+    return number(value, 4 if abs(value) >= 100 else 3)
 
-    written = io.StringIO()
-    with style.context(["default", PAGE_STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the letters
-        drawing = figure.Figure(INCHES, layout="constrained")
-        chart.draw(drawing)
-        drawing.savefig(written, format="svg", dpi=150, transparent=True)
-    marks = written.getvalue().partition("</defs>")[2]  # after the prolog and a style for the whole page
-    return f'viewBox="0 0 {72 * INCHES[0]:g} {72 * INCHES[1]:g}">{marks}'
+
+@dataclass(frozen=True)
+class Scale:
+    """Which colour a number gets, and how it is written."""
+
+    low: float
+    high: float
+    colours: tuple[str, ...] = TWO_WAY
+    spacing: str = "linear"  # or "log", or "asinh": plain within `knee` of 0, and logarithmic beyond
+    write: Callable[[float], str] = brief
+    knee: float = 1.0
+
+    def mappable(self) -> Any:
+        from matplotlib import cm, colors
+
+        kinds: dict[str, Any] = {"linear": colors.Normalize, "log": colors.LogNorm, "asinh": colors.AsinhNorm}
+        norm = kinds[self.spacing](*[self.knee] * (self.spacing == "asinh"), self.low, self.high)
+        ramp = colors.LinearSegmentedColormap.from_list("", self.colours)
+        return cm.ScalarMappable(norm, ramp.with_extremes(bad=EMPTY))
 
 
 def new_figure(width: float, height: float) -> Any:

@@ -12,9 +12,8 @@ import numpy as np
 
 from maxent_cvx.errors import counted, error_size, listing, number
 from maxent_cvx.report import charts
-from maxent_cvx.report.document import Chart, Listing, Section
-from maxent_cvx.report.markup import as_html
-from maxent_cvx.report.scales import Scale
+from maxent_cvx.report.charts import Scale
+from maxent_cvx.report.document import Chart, Listing, Section, as_html
 
 PAIRS_DRAWN, PAIRS_LISTED = 6, 200
 DENSITY_POINTS = 100  # along each side

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,15 +35,7 @@ def section(account: Account, limit: int, *details: Part) -> Section:
         words += f" The {limit:,} that moved by most sd:"
     else:
         moves.sort(key=lambda move: (move[0].origin.order, move[1]))
-    rows = []
-    for reading, k in moves:
-        (entry,) = account.entries(reading, np.array([k]), quick=True)
-        figures = miss_row(reading.origin.name, reading.origin.rows.labels(k), entry.low, entry.achieved)
-        rows.append(
-            (*figures, signed(reading.misses[k], 3), *[geh_text(entry.achieved, entry.low)] * account.geh)
-        )
-    columns = ["Constraint", "Entry", "Stated", "Moved to", "Change", "In sd", *["GEH"] * account.geh]
-    table = Listing(columns, rows, len(columns) - 2)
+    table = Listing.of([_move(reading, k, account.geh) for reading, k in moves], 2)
     return Section("Moved", words, table, *_verdicts(account, measured), *details, title="The measurements")
 
 
@@ -50,18 +43,24 @@ def chi_square(misses: Floats) -> str:
     return f"χ² = {number(round(float(misses @ misses), 6), 4)}"
 
 
-def geh(value: Floats | float, target: Floats | float) -> Floats:
+def geh(reading: Reading, rows: Any) -> Any:
     """√(2 (value − target)² / (value + target)), which is 0 where both are."""
+    value, target, _ = (column[rows] for column in reading.stated)
     size = np.abs(value) + np.abs(target)
-    return np.asarray(np.abs(np.subtract(value, target)) * np.sqrt(2 / np.where(size > 0, size, 1)))
+    return np.abs(value - target) * np.sqrt(2 / np.where(size > 0, size, 1))
 
 
-def geh_text(value: float, target: float) -> str:
-    return number(float(geh(value, target)), 3)
-
-
-def miss_row(constraint: str, labels: Sequence[object], target: float, value: float) -> tuple[str, ...]:
-    return constraint, ", ".join(map(str, labels)), amount(target), amount(value), signed(value - target)
+def _move(reading: Reading, k: int, with_geh: bool) -> dict[str, str]:
+    value, target, _ = (column[k] for column in reading.stated)
+    return {
+        "Constraint": reading.origin.name,
+        "Entry": ", ".join(map(str, reading.origin.rows.labels(k))),
+        "Stated": amount(target),
+        "Moved to": amount(value),
+        "Change": signed(value - target),
+        "In sd": signed(reading.misses[k], 3),
+        "GEH": number(geh(reading, k), 3) * with_geh,
+    }
 
 
 def cautions(account: Account) -> Iterator[str]:
@@ -70,12 +69,11 @@ def cautions(account: Account) -> Iterator[str]:
     if not given or account.is_weighed or not account.has_prior:
         return
     z, emptied = _misses(given), len(account.outcome.forced) * any(each.misses.any() for each in given)
-    faults = [f"has emptied {counted(emptied, 'cell')}"] * bool(emptied)
-    if z @ z < len(z) / 2 and _chance_below(z) < UNLIKELY:
-        faults.insert(
-            0,
-            f"follows the measurements far more closely than their sds warrant ({chi_square(z)} for {len(z):,})",
-        )
+    is_close = z @ z < len(z) / 2 and _chance_below(z) < UNLIKELY
+    close = (
+        f"follows the measurements far more closely than their sds warrant ({chi_square(z)} for {len(z):,})"
+    )
+    faults = [close] * bool(is_close) + [f"has emptied {counted(emptied, 'cell')}"] * bool(emptied)
     if faults:
         yield (
             f"The answer {listing(faults)}. It is fitting their noise, as the prior only breaks ties. To weigh the "
@@ -89,7 +87,7 @@ def _verdicts(account: Account, measured: Sequence[Reading]) -> Iterator[str]:
     else:
         yield "No sds were given, so those above are defaults, which only share out the moves."
     if account.geh:
-        good = np.concatenate([geh(*account.measured_values(each)) < GOOD_GEH for each in measured])
+        good = np.concatenate([geh(each, each.measured) < GOOD_GEH for each in measured])
         yield f"GEH is below {GOOD_GEH:g} for {good.sum():,} of {len(good):,} ({good.mean():.0%})."
 
 
@@ -101,16 +99,15 @@ def _against_sds(measured: Sequence[Reading]) -> Iterator[str]:
     # Where most miss by more than their sds, only those that stand out from the rest are suspect.
     bar = FAULTY * max(1.0, float(np.median(np.abs(z))) / MEDIAN_MISS)
     if faulty := int(np.count_nonzero(np.abs(z) > bar)):
-        worst = (
-            (r.origin.name, r.label(k), f"({signed(r.misses[k], 3)} sd)")
-            for r, k in _largest(measured, faulty)
-        )
-        yield f"Likely faulty: {listing((' '.join(filter(None, words)) for words in worst), faulty)}."
+        worst = [
+            (r.origin.name, r.label(k), f"({signed(r.misses[k], 3)} sd)") for r, k in _largest(measured, 5)
+        ]
+        yield f"Likely faulty: {listing((' '.join(filter(None, words)) for words in worst[:faulty]), faulty)}."
 
 
 def _largest(readings: Sequence[Reading], limit: int) -> list[tuple[Reading, int]]:
     """The rows that miss by most sd, from the largest on."""
-    rows = [(r, k) for r in readings for k in r.chosen(r.misses, limit).tolist() if r.misses[k]]
+    rows = [(r, k) for r in readings for k in r.chosen(r.misses, limit) if r.misses[k]]
     return heapq.nlargest(limit, rows, key=lambda row: abs(row[0].misses[row[1]]))
 
 

@@ -1,16 +1,16 @@
-"""A solution as an HTML page, as the shorter display of a notebook, and as a figure."""
+"""A solution or an error as an HTML page. A solution also has a shorter display for notebooks, and a figure."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from maxent_cvx.errors import amount, counted, error_size, signed
+from maxent_cvx.errors import MaxEntError, amount, counted, error_size, listing, number, signed
 from maxent_cvx.report import changes, measurements, summary, weights
-from maxent_cvx.report.account import Account, Entry
+from maxent_cvx.report.account import Account
 from maxent_cvx.report.charts import as_figure
-from maxent_cvx.report.document import Listing, Section
-from maxent_cvx.report.markup import as_html
+from maxent_cvx.report.document import Listing, Part, Section, as_html, more
+from maxent_cvx.report.readings import Reading
 from maxent_cvx.report.views import views
 
 ON_PAGE, IN_NOTEBOOK = 200, 12  # rows of any one list
@@ -19,6 +19,11 @@ MEANINGS = {
     "stationarity": "The worst cell or multiplier against the conditions for a maximum",
     "gap": "How much better any table could be, over the total",
     "moves": "How far the moves of the measurements are from being the least",
+}
+VERDICTS = {
+    "infeasible": "It is proved that the information cannot all be true.",
+    "unbounded": "Nothing limits the total, so no table is the most likely.",
+    "not solved": "No certified answer was found.",
 }
 
 
@@ -80,38 +85,30 @@ def _entries(account: Account) -> Iterator[Listing]:
     singles = []
     for reading in summary.foremost(account.readings, ON_PAGE):
         origin, kind, stated = reading.origin, reading.origin.constraint.kind, reading.count(reading.known)
-        entries = account.entries(reading)
+        entries = [_figures(reading, k, account.geh) for k in reading.listed()]
         if not origin.rows.axes:
-            singles += [_figures(account, entry, kind) | {"Entry": origin.name} for entry in entries]
+            singles += [entry | {"Entry": origin.name} for entry in entries]
             continue
         extent = counted(stated, summary.NOUNS[kind])
         by = "their miss" if kind == "near" else "how hard they press"
         extent = extent if len(entries) == stated else f"{len(entries):,} of {extent}, chosen by {by}"
         extent += f"; {measurements.chi_square(reading.misses[reading.measured])}" * reading.has_stated_sd
-        yield _listing([_figures(account, entry, kind) for entry in entries], origin.name, extent)
-    yield _listing(singles, "Single numbers")
+        yield Listing.of(entries, 1, origin.name, extent)
+    yield Listing.of(singles, 1, "Single numbers")
 
 
-def _figures(account: Account, entry: Entry, kind: str) -> dict[str, str | None]:
-    measured = entry.in_sd is not None
+def _figures(reading: Reading, k: int, with_geh: bool) -> dict[str, str]:
+    entry, measured = reading.entry(k), reading.measured[k]
     return {
-        "Entry": entry.label,
-        "Before": None if entry.before is None else amount(entry.before),
-        "Target": "near " * (kind == "near") + entry.target,
-        "Achieved": amount(entry.achieved),
-        "Slack": None if measured else "binds" if entry.binds else amount(entry.slack),
-        "Miss in sd": None if entry.in_sd is None else signed(entry.in_sd, 3),
-        "GEH": measurements.geh_text(entry.achieved, entry.low) if measured and account.geh else None,
-        "Multiplier": None if entry.multiplier is None else amount(entry.multiplier),
+        "Entry": entry["label"],
+        "Before": "" if entry["before"] is None else amount(entry["before"]),
+        "Target": "near " * (reading.origin.constraint.kind == "near") + reading.target(k),
+        "Achieved": amount(entry["achieved"]),
+        "Slack": "" if measured else "binds" if entry["binds"] else amount(entry["slack"]),
+        "Miss in sd": signed(entry["in_sd"], 3) if measured else "",
+        "GEH": number(measurements.geh(reading, k), 3) if measured and with_geh else "",
+        "Multiplier": "" if entry["multiplier"] is None else amount(entry["multiplier"]),
     }
-
-
-def _listing(rows: list[dict[str, str | None]], title: str, aside: str = "") -> Listing:
-    """A column that no row has is left out."""
-    columns = [name for row in rows[:1] for name in row if any(each[name] for each in rows)]
-    return Listing(
-        columns, [[row[name] or "–" for name in columns] for row in rows], len(columns) - 1, title, aside
-    )
 
 
 def _checks(account: Account) -> Section:
@@ -124,3 +121,34 @@ def _checks(account: Account) -> Section:
         Listing(("Certificate", "What it measures", "Found", "Tolerance"), rows, 2),
         *summary.remarks(account),
     )
+
+
+def error_page(error: MaxEntError, title: str = "No answer") -> str:
+    """For valid input that has no answer: the message, and the conflict behind it."""
+    sections, cards = [Section("Why", str(error))], []
+    if (conflict := getattr(error, "conflict", None)) is not None:
+        facts = conflict.to_dict()
+        sections.append(Section("The conflict", *_members(facts)))
+        cards = [(name.capitalize(), number(facts[name])) for name in ("needed", "available", "shortfall")]
+        cards.append(("Statements in conflict", number(facts["member_count"])))
+    return as_html(
+        sections, title=title, verdict=error.status.capitalize(), lead=VERDICTS[error.status], cards=cards
+    )
+
+
+def _members(conflict: Mapping[str, Any]) -> Iterator[Part]:
+    shape = [member["constraint"] for member in conflict["members"] if member["side"] == "shape"]
+    hidden, minimal = conflict["member_count"] - len(shape), " Without any one of them, the others can."
+    yield "These statements cannot all hold." + minimal * conflict["minimal"]
+    for side, heading in {"needs": "What is required", "limits": "What limits it"}.items():
+        rows = [_member(**member) for member in conflict["members"] if member["side"] == side][: ON_PAGE // 2]
+        hidden -= len(rows)
+        yield Listing(("Constraint", "Entry", "Relation", "Value", "Weight in the proof"), rows, 2, heading)
+    yield more(hidden, "statement")
+    yield f"The conflict also rests on {listing(shape)}." * bool(shape)
+
+
+def _member(
+    constraint: str, labels: Any, relation: str, value: float, weight: float, **_: Any
+) -> tuple[str, ...]:
+    return constraint, ", ".join(map(str, labels)), relation.replace("_", " "), number(value), amount(weight)

@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from maxent_cvx.core.layout import shape_text
-from maxent_cvx.errors import amount, counted, error_size, listing
+from maxent_cvx.errors import amount, counted, error_size, listing, signed
 from maxent_cvx.options import setting
 from maxent_cvx.report import measurements, weights
 from maxent_cvx.report.account import Account
-from maxent_cvx.report.document import Listing, Part, Section
+from maxent_cvx.report.document import Listing, Part, Section, as_text, more
 from maxent_cvx.report.readings import Reading
-from maxent_cvx.report.text import as_text, more
 
 FIGURES = ("residual", "stationarity", "gap", "moves")
 OBJECTIVES = {
@@ -69,10 +68,14 @@ def headline(account: Account) -> str:
 
 def inputs(account: Account, limit: int) -> Iterator[Section]:
     facts, notes = account.statement.prior, account.statement.notes
-    total = (
-        f"Total {amount(facts.total)}{', ignoring signs' * (account.statement.program.signs is not None)}."
+    total = f"Total {amount(facts.total)}" + ", ignoring signs" * (
+        account.statement.program.signs is not None
     )
-    forms = {"mask": "A mask of the possible cells.", "log_prior": "Given as logarithms.", "prior": total}
+    forms = {
+        "mask": "A mask of the possible cells.",
+        "log_prior": "Given as logarithms.",
+        "prior": f"{total}.",
+    }
     words, zero = forms.get(facts.kind, ""), {"mask": "outside the mask", "log_prior": "at -inf"}
     causes = {zero.get(facts.kind, "zero"): facts.zeros, "absent": facts.absent}
     if count := sum(causes.values()):
@@ -84,7 +87,7 @@ def inputs(account: Account, limit: int) -> Iterator[Section]:
 
 def known(account: Account, limit: int, *details: Part) -> Section:
     statement = account.statement
-    rows = [(reading.origin.name, *_known(account, reading)) for reading in foremost(account.readings, limit)]
+    rows = [(reading.origin.name, *_known(reading)) for reading in foremost(account.readings, limit)]
     if statement.symmetry:
         rows.append((statement.symmetry, "equals its transpose", "met"))
     if statement.program.custom:
@@ -99,7 +102,7 @@ def foremost(readings: Sequence[Reading], limit: int) -> list[Reading]:
     return sorted(chosen, key=lambda reading: reading.origin.order)
 
 
-def _known(account: Account, reading: Reading) -> tuple[str, str]:
+def _known(reading: Reading) -> tuple[str, str]:
     """What a constraint said, and what came of it."""
     kind, rows = reading.origin.constraint.kind, reading.origin.rows
     stated, binding = reading.count(reading.known), reading.count(reading.binds)
@@ -107,12 +110,14 @@ def _known(account: Account, reading: Reading) -> tuple[str, str]:
     if not stated:
         return "nothing", ""
     if not rows.axes:
-        (entry,) = account.entries(reading, quick=True)
-        said, achieved = entry.target, amount(entry.achieved)
+        said, achieved = reading.target(0), amount(reading.stated[0][0])
         if kind == "near":
             return f"near {said}", f"moved to {achieved}" if moves and achieved != said else "met"
-        result = f"does not bind: {achieved}" if entry.slack else f"binds at {achieved}" if binding else "met"
-        result += f", multiplier {amount(entry.multiplier)}" if entry.multiplier else ""
+        result = (
+            f"does not bind: {achieved}" if reading.slack(0) else f"binds at {achieved}" if binding else "met"
+        )
+        if not reading.on_cells and reading.multipliers is not None and reading.multipliers[0]:
+            result += f", multiplier {amount(reading.multipliers[0])}"
         return "exactly " * (kind == "equals") + said, result
     said = counted(stated, NOUNS[kind]) + f" on {rows.count:,} entries" * (stated < rows.count)
     if reading.sample is not None:
@@ -128,9 +133,8 @@ def _known(account: Account, reading: Reading) -> tuple[str, str]:
 def forced(account: Account, limit: int) -> Section:
     count = len(account.outcome.forced)
     words = f"{counted(count, 'cell is', 'cells are')} forced to 0 by the constraints: "
-    return Section(
-        "Forced", f"{words}{listing(account.forced, count, limit)}." * bool(count), title="What was forced"
-    )
+    words += f"{listing(account.forced, count, limit)}."
+    return Section("Forced", words * bool(count), title="What was forced")
 
 
 def rounding(account: Account, limit: int) -> Section:
@@ -144,7 +148,9 @@ def rounding(account: Account, limit: int) -> Section:
         sizes[miss.constraint].append(abs(miss.value - miss.target))
     totals = [(name, *map(amount, (len(each), sum(each), max(each)))) for name, each in sizes.items()]
     worst = heapq.nlargest(limit, missed, key=lambda m: (m.kind != "near", abs(m.value - m.target)))
-    rows = [measurements.miss_row(*miss[:4]) for miss in worst]
+    rows = [
+        (name, ", ".join(map(str, at)), amount(b), amount(x), signed(x - b)) for name, at, b, x, _ in worst
+    ]
     return Section(
         "Rounded",
         words,

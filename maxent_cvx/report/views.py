@@ -8,15 +8,20 @@ from functools import partial, reduce
 
 import numpy as np
 
+from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes
 from maxent_cvx.core.tables import CellTable
 from maxent_cvx.errors import amount, listing
-from maxent_cvx.report import charts, scales
+from maxent_cvx.report import charts
 from maxent_cvx.report.account import Account
+from maxent_cvx.report.charts import RISING, TWO_WAY, Scale, brief
 from maxent_cvx.report.document import Chart
 
 MOST_BLOCKS = 200  # along one side of a view
 MOST_VIEWS = 4
+SKEWED = 30  # the largest value over the median, from which a plain scale would show only the largest
+DEPTH = 1000  # cells this far below the median look alike, so that a few dying ones do not flatten the rest
+OUTLIERS = 0.005  # the share of values that may lie off an end of a scale of logarithms
 COMPARABLE = 2  # past this ratio of totals, the change in size would hide every other change
 
 
@@ -38,7 +43,7 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
     runs = [np.diff(range(0, len(axis), n), append=len(axis)) for axis, n in cuts]
     means = np.where(is_map & (sums == 0), np.nan, sums / reduce(np.multiply.outer, runs))
 
-    scale = scales.for_amounts(means, plain=not is_map)
+    scale = _scale_for_amounts(means, plain=not is_map)
     summed = [axis.name for k, axis in enumerate(account.statement.axes) if k not in axes]
     caption, block = f"Summed over {listing(summed)}. " * bool(summed), " × ".join(map(amount, steps))
     caption += f"Each {'patch' if is_map else 'bar'} is the mean of {block} cells. " * (max(steps) > 1)
@@ -57,6 +62,34 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
         ratio = sizes / before / (growth if rescaled else 1)
     caption = "The prior is first scaled to the answer's total. " * bool(rescaled)
     caption += "Sizes are compared, as each cell keeps its sign." * (program.signs is not None)
-    yield Chart(
-        f"Change from the prior{by}", partial(draw, values=ratio, scale=scales.for_ratios(ratio)), caption
-    )
+    scale = _scale_for_ratios(ratio)
+    yield Chart(f"Change from the prior{by}", partial(draw, values=ratio, scale=scale), caption)
+
+
+def _scale_for_amounts(values: Floats, *, plain: bool = False) -> Scale:
+    """NaN is an empty cell. Unless `plain`, the scale is logarithmic where a few values dwarf the rest."""
+    shown = values[np.isfinite(values)]
+    reach = float(np.abs(shown).max(initial=0)) or 1.0
+    typical = reach if plain or not shown.size else float(np.median(np.abs(shown)))
+    skewed = reach / SKEWED > typical
+    if shown.min(initial=0) < 0:
+        return Scale(-reach, reach, spacing="asinh" if skewed else "linear", knee=typical)
+    if skewed:
+        return Scale(max(float(np.quantile(shown, OUTLIERS)), typical / DEPTH), reach, RISING, "log")
+    return Scale(0.0, reach, RISING)
+
+
+def _scale_for_ratios(ratios: Floats) -> Scale:
+    """A scale on which halving and doubling lie equally far from no change."""
+    logs = np.abs(np.log(ratios[(ratios > 0) & np.isfinite(ratios)]))
+    typical, reach = np.quantile(logs, [0.5, 1 - OUTLIERS], method="higher") if logs.size else (0.0, 0.0)
+    factor = math.exp(np.clip(reach, 0.01, min(math.log(SKEWED) + typical, 30.0)))
+    return Scale(1 / factor, factor, TWO_WAY, "log", _change)
+
+
+def _change(ratio: float) -> str:
+    """A ratio as a change in per cent or, where it is large, as a factor."""
+    if ratio >= 3 or 0 < ratio < 0.01:
+        return f"×{brief(ratio)}"
+    percent = round(100 * (ratio - 1), 1 if abs(ratio - 1) < 0.1 else 0)
+    return f"{percent:+g}%" if percent else "0%"

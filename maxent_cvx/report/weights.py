@@ -12,9 +12,8 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import amount, counted, number
 from maxent_cvx.report.account import Account
 from maxent_cvx.report.charts import MOST_TICKS, histogram
-from maxent_cvx.report.document import Chart, Listing, Section
+from maxent_cvx.report.document import Chart, Listing, Section, more
 from maxent_cvx.report.readings import Reading
-from maxent_cvx.report.text import more
 
 
 def effective_size(account: Account) -> float:
@@ -51,7 +50,7 @@ def sections(account: Account, limit: int) -> Iterator[Section]:
     yield Section("Weights", words, spread * is_survey, drawn, title="The weights")
     if is_survey:
         variables = [(each, *_levels(account, each)) for each in account.readings if not each.on_cells]
-        rows = list(islice((row for each in variables for row in _level_rows(account, *each)), limit))
+        rows = list(islice((row for each in variables for row in _level_rows(*each)), limit))
         hidden = more(sum(len(stated) for _, stated, _ in variables) - len(rows), "level")
         table = Listing(("Variable", "Level", "Before", "Target", "After"), rows, 3)
         yield Section("Levels", table, hidden, title="Each level, before and after")
@@ -76,18 +75,17 @@ def _levels(account: Account, reading: Reading) -> tuple[Ints, list[int]]:
     return rows, [k for k in range(len(labels.axes)) if k not in dropped]
 
 
-def _level_rows(account: Account, reading: Reading, rows: Ints, kept: list[int]) -> Iterator[tuple[str, ...]]:
+def _level_rows(reading: Reading, rows: Ints, kept: list[int]) -> Iterator[tuple[str, ...]]:
     """Each figure comes with its share among the variable's levels in its own group, if there are several."""
-    labels, entries = reading.origin.rows, account.entries(reading, rows)
+    labels, (value, low, high) = reading.origin.rows, reading.stated
+    before = np.full(len(value), np.nan) if reading.before is None else reading.before
     groups = labels.sets(kept[:-1])[rows]
-    figures = np.array([(entry.before, entry.achieved) for entry in entries], float).reshape(-1, 2)
-    wholes = [(np.bincount(groups, each) * (np.bincount(groups) > 1))[groups] for each in figures.T]
-    for row, entry, before, after in zip(rows.tolist(), entries, *wholes, strict=True):
-        level = ", ".join(str(labels.labels(row)[k]) for k in kept)
-        stated = _with_share(entry.low, after) if entry.low == entry.high else entry.target
-        shown = _with_share(entry.before, before), stated, _with_share(entry.achieved, after)
-        yield reading.origin.name, level, *shown
+    wholes = [(np.bincount(groups, x[rows]) * (np.bincount(groups) > 1))[groups] for x in (before, value)]
+    for k, was, now in zip(rows.tolist(), *wholes, strict=True):
+        level = ", ".join(str(labels.labels(k)[axis]) for axis in kept)
+        target = _with_share(low[k], now) if low[k] == high[k] else reading.target(k)
+        yield reading.origin.name, level, _with_share(before[k], was), target, _with_share(value[k], now)
 
 
-def _with_share(value: float | None, whole: float) -> str:
-    return "–" if value is None else amount(value) + (f" ({value / whole:5.1%})" if whole > 0 else "")
+def _with_share(value: float, whole: float) -> str:
+    return "–" if np.isnan(value) else amount(value) + (f" ({value / whole:5.1%})" if whole > 0 else "")
