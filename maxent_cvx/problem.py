@@ -10,11 +10,11 @@ from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.program import Multipliers
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.limits import within_memory
-from maxent_cvx.model.calibration import labelled_multipliers, lower_calibrated, origins_by_name
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels, as_numbers
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.model.multipliers import starting_multipliers
+from maxent_cvx.model.lowering import lower
+from maxent_cvx.model.multipliers import labelled_multipliers, origins_by_name, starting_multipliers
 from maxent_cvx.model.priors import given_prior
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import Options, ProblemOptions, keywords_of, require_known
@@ -30,9 +30,8 @@ class Problem:
     @keywords_of(ProblemOptions)
     def __init__(self, constraints: Any, options: ProblemOptions) -> None:
         """State a problem. A prior of booleans is only a mask."""
-        self._constraints = tuple(flatten(constraints))
-        self._given = (given_prior(options), options.objective, options.signed)
-        self._statement = lower_calibrated(self._constraints, options.axes, *self._given)
+        self._constraints, self._given = tuple(flatten(constraints)), given_prior(options)
+        self._statement = lower(self._constraints, options.axes, self._given)
 
     @property
     def constraints(self) -> tuple[Constraint, ...]:
@@ -51,7 +50,7 @@ class Problem:
         """A new problem on the same table, with these constraints too."""
         problem = object.__new__(Problem)
         problem._constraints, problem._given = (*self._constraints, *flatten(more)), self._given
-        problem._statement = lower_calibrated(problem._constraints, self._statement.axes, *self._given)
+        problem._statement = lower(problem._constraints, self._statement.axes, self._given)
         return problem
 
     @keywords_of(Options)
@@ -88,7 +87,7 @@ class Problem:
         if not last or list(map(len, last)) != [block.rows for block in statement.program.blocks]:
             return None
         by_order = {origin.order: rows for origin, rows in zip(statement.origins, last, strict=True)}
-        return files.NamedMultipliers(labelled_multipliers(statement, by_order), certified=False)
+        return files.NamedMultipliers(labelled_multipliers(statement, by_order.get), certified=False)
 
     def _first_multipliers(self, start: Any) -> Multipliers:
         from maxent_cvx import files

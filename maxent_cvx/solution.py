@@ -18,11 +18,9 @@ from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
-from maxent_cvx.model.calibration import labelled_multipliers, origins_by_name
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
-from maxent_cvx.model.lowering import with_signs
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
 
@@ -41,11 +39,7 @@ class Solution:
     def __init__(self, statement: Statement, outcome: Outcome) -> None:
         vars(self).update(_statement=statement, _outcome=outcome)
         if statement.prior.borrowed:  # the caller may change it from here on
-            if outcome.method == "integer":
-                _ = self.objective_value
-            else:
-                value = objective.objective_value_from_multipliers(statement, outcome.program, outcome.answer)
-                vars(self)["objective_value"] = value
+            _ = self.objective_value
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("A solution cannot be changed.")
@@ -102,7 +96,7 @@ class Solution:
 
     @cached_property
     def objective_value(self) -> float:
-        return objective.objective_value(self._statement, self._outcome.answer.table)
+        return objective.objective_value(self._statement, self._outcome)
 
     @cached_property
     def log_realizations(self) -> float:
@@ -128,7 +122,7 @@ class Solution:
         A group, or a name that several constraints share, gives a tuple with one for each.
         """
         origins = multipliers.find_origins(self._statement, constraint)
-        found = [origin.rows.shaped(self._multiplier_of(origin.order)) for origin in origins]
+        found = [o.rows.shaped(o.own_part(self._multiplier_of(o.order))) for o in origins]
         return found[0] if len(found) == 1 else tuple(found)
 
     @cached_property
@@ -136,17 +130,15 @@ class Solution:
         """The labelled multipliers by constraint name: to save, to start from, or for `with_multiplier`."""
         from maxent_cvx import files
 
-        orders = [origin.order for origin in origins_by_name(self._statement).values()]
-        by_order = {order: self._multiplier_of(order) for order in orders}
-        return files.NamedMultipliers(labelled_multipliers(self._statement, by_order))
+        return files.NamedMultipliers(multipliers.labelled_multipliers(self._statement, self._multiplier_of))
 
     def std(self, expression: Expression) -> Any:
         """The standard deviation of an expression around the answer, if the cells are counts."""
         from maxent_cvx.analysis.spread import standard_deviation
 
         self._statement.program.layout.require_in_memory("std")
-        bound = self._statement.bind(expression)
-        operator = with_signs(bound.operator, self._outcome.program.signs)
+        bound, signs = self._statement.bind(expression), self._outcome.program.signs
+        operator = bound.operator if signs is None else bound.operator.signed(signs)
         return bound.rows.shaped(standard_deviation(self._outcome.program, self._outcome.answer, operator))
 
     def rounded(self, random_state: Any = None) -> Any:

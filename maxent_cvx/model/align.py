@@ -14,17 +14,8 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.core.layout import Coords, search_sorted, shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct
-from maxent_cvx.model.data import (
-    Data,
-    Grid,
-    Long,
-    as_data,
-    entry_name,
-    flat_values,
-    is_lazy,
-    long_from_columns,
-)
+from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key
+from maxent_cvx.model.data import Data, Grid, Long, as_data, entry_name, is_lazy, long_from_columns
 
 
 def align(
@@ -36,47 +27,65 @@ def align(
     """
     if not data.shape:
         return data.values
-    data = arranged(data, axes, what, absent)
-    if isinstance(data, Grid):
-        return _align_grid(data, axes, what, absent, at)
-    shape = tuple(map(len, axes))
-    places, values = entries(data, axes, what)
-    fill = -1 if absent is None else absent
+    data, shape = arranged(data, axes, what, absent), tuple(map(len, axes))
+    if is_lazy(data.values):
+        from maxent_cvx.core.lazy import LazyCells
+
+        cells = LazyCells.of(in_order(data, axes, what, None))
+        return cells if at is None else cells[np.ravel_multi_index(at, shape)]
     if at is None:
         require_storable(math.prod(shape), f"As a full table, {what}")
-        if absent is not None:
-            full = np.full(math.prod(shape), absent, np.result_type(values, absent))
-            full[places] = values
-            return full
+    if isinstance(data, Grid):
+        return in_order(data, axes, what, absent, at).ravel()
+    places, values = entries(data, axes, what)
+    if at is None:
         source = np.full(math.prod(shape), -1)
         source[places] = np.arange(places.size)
     else:
         source = search_sorted(places, np.ravel_multi_index(at, shape))
-    if absent is None and source.size and source.min() < 0:
+    if absent is None and source.min(initial=0) < 0:
         first = source.argmin()
         cell = np.unravel_index(first, shape) if at is None else [c[first] for c in at]
         raise ModelError(
             f"In {what}, nothing is given for {cell_name(axes, cell)}. Every entry needs a value."
         )
-    return np.append(values, fill)[source]
+    return np.append(values, -1 if absent is None else absent)[source]
+
+
+def in_order(data: Data, axes: Sequence[Axis], what: str, absent: Any, at: Coords | None = None) -> Any:
+    """An `arranged` grid's values in the shape of the axes, or at some cells. They are copied only to move them."""
+    values, shape, wanted = data.values, list(map(len, axes)), list(at or ())
+    # Left out of a wide table, a whole label may be unknown but is never zero.
+    needs_all = absent is None or (len(axes) > 1 and not math.isnan(absent))
+    for d, (axis, size) in enumerate(zip(axes, values.shape, strict=False)):
+        is_repeated = size == 1 < len(axes) and data.labels[d] is None
+        if is_repeated or (positions := label_positions(data, d, axis, what, needs_all)) is None:
+            continue
+        if size < len(axis):
+            values = np.insert(values, size, absent, axis=d)
+        source = np.full(len(axis), -1)
+        source[positions] = np.arange(size)
+        if at is None:
+            values = np.take(values, source, axis=d)
+        else:
+            wanted[d], shape[d] = source[at[d]], values.shape[d]
+    values = values if values.shape == tuple(shape) else np.broadcast_to(values, shape)
+    return values if at is None else values[tuple(wanted)]
 
 
 def entries(data: Data, axes: Sequence[Axis], what: str) -> tuple[Ints, Any]:
     """The rising flat positions and the values of the entries of data that is `arranged` for these axes."""
-    found = [_positions(data, d, axis, what) for d, axis in enumerate(axes)]
+    found = [label_positions(data, d, axis, what) for d, axis in enumerate(axes)]
     codes = data.codes if isinstance(data, Long) else np.indices(data.shape).reshape(len(axes), -1)
     coords = [code if place is None else place[code] for code, place in zip(codes, found, strict=True)]
     places = np.ravel_multi_index(coords, tuple(map(len, axes)))
     values = data.values.ravel()
-    if places.size < 2 or (places[1:] > places[:-1]).all():
+    if (places[1:] > places[:-1]).all():
         return places, values
     order = places.argsort(kind="stable")
     places = places[order]
-    repeats = np.flatnonzero(places[1:] == places[:-1])
-    if repeats.size:
-        raise ModelError(
-            f"In {what}, the entry{entry_name(data, order[repeats[0]])} is repeated. Give each entry once."
-        )
+    for k in order[np.flatnonzero(places[1:] == places[:-1])]:
+        raise ModelError(f"In {what}, the entry{entry_name(data, k)} is repeated. Give each entry once.")
     return places, values[order]
 
 
@@ -171,13 +180,9 @@ def _with_tuple_labels(data: Data, axes: Sequence[Axis]) -> Data:
     if sum(widths) != len(data.shape):
         return data
     columns = (
-        [labels[k] for k in codes.tolist()]
-        for labels, codes in zip(data.labels, data.codes, strict=True)
-        if labels is not None
+        [(labels or ())[k] for k in codes] for labels, codes in zip(data.labels, data.codes, strict=True)
     )
-    keys = [
-        list(zip(*islice(columns, width), strict=True)) if width > 1 else next(columns) for width in widths
-    ]
+    keys = [list(zip(*islice(columns, n), strict=True)) if n > 1 else next(columns) for n in widths]
     long = long_from_columns(keys, [None] * len(axes), data.values)
     return replace(data, codes=long.codes, labels=long.labels, names=long.names)
 
@@ -197,81 +202,27 @@ def long_if_keyed(data: Data, axes: Sequence[Axis]) -> Data:
     return replace(long, source=data.source, notes=data.notes, rounding=data.rounding)
 
 
-def require_every_label(data: Data, axes: Sequence[Axis], what: str) -> None:
-    for d, axis in enumerate(axes):
-        positions = _positions(data, d, axis, what)
-        if positions is not None and len(positions) < len(axis):
-            missing = np.setdiff1d(np.arange(len(axis)), positions)
-            labels = listing((repr(axis.labels[k]) for k in missing), missing.size)
-            raise ModelError(
-                f"In {sourced(what, data)}, nothing is given for {labels} on the axis {axis.name!r}. "
-                "Every label needs a value."
-            )
-
-
-def require_ordered(axes: Sequence[Axis], what: str) -> None:
-    """Refuse data that goes by position on an axis whose order is not the one that the user gave."""
-    for axis in (axis for axis in axes if axis.reordered):
-        raise ModelError(
-            f"There are no labels on {what}, and positions on the axis {axis.name!r} are ambiguous: it has "
-            "an earlier axis's labels in another order. Label the data, or give both axes in one order."
-        )
-
-
 def sourced(what: str, data: Data) -> str:
     return f"{what} ({data.source})" if data.source else what
 
 
-def _positions(data: Data, d: int, axis: Axis, what: str) -> Ints | None:
+def label_positions(data: Data, d: int, axis: Axis, what: str, needs_all: bool = False) -> Ints | None:
     """Where each label of dimension d lies on the axis; None if they lie in order."""
-    labels = data.labels[d]
+    labels, where = data.labels[d], sourced(what, data)
     if labels is None:
         if data.shape[d] != len(axis):
             raise ModelError(
-                f"The shape of {sourced(what, data)} is {shape_text(data.shape)}, but the axis "
-                f"{axis.name!r} has {len(axis):,} labels. Give a value for each, with NaN for an unknown "
-                "target, or give labelled data."
+                f"The shape of {where} is {shape_text(data.shape)}, but the axis {axis.name!r} has {len(axis):,} "
+                "labels. Give a value for each, with NaN for an unknown target, or give labelled data."
             )
-        require_ordered([axis], what)
+        axis.require_ordered(what)
+    if labels is None or labels == axis.labels:
         return None
-    if labels == axis.labels:
-        return None
-    require_distinct(labels, sourced(what, data))
-    return axis.positions(labels, sourced(what, data))
-
-
-def _align_grid(data: Grid, axes: Sequence[Axis], what: str, absent: float | None, at: Coords | None) -> Any:
-    shape = tuple(map(len, axes))
-    if len(axes) > 1 and 1 in data.shape and data.shape != shape:
-        spread = [size == 1 and labels is None for size, labels in zip(data.shape, data.labels, strict=True)]
-        wide = [len(axis) if one else size for axis, one, size in zip(axes, spread, data.shape, strict=True)]
-        labels = [
-            axis.labels if one else own for axis, one, own in zip(axes, spread, data.labels, strict=True)
-        ]
-        data = replace(data, values=np.broadcast_to(data.values, wide), labels=tuple(labels))
-    found = [_positions(data, d, axis, what) for d, axis in enumerate(axes)]
-    values = data.values
-    if is_lazy(values):
-        require_every_label(data, axes, what)
-        for d, positions in enumerate(found):
-            values = values if positions is None else np.take(values, np.argsort(positions), axis=d)
-        cells = flat_values(replace(data, values=values))
-        return cells if at is None else cells[np.ravel_multi_index(at, shape)]
-    if at is None:
-        require_storable(math.prod(shape), f"As a full table, {what}")
-    if all(positions is None for positions in found):
-        return values.ravel() if at is None else values[at]
-    if data.shape != shape:
-        # Left out of a wide table, a whole label may be unknown but is never zero.
-        if absent is None or (len(axes) > 1 and not np.isnan(absent)):
-            require_every_label(data, axes, what)
-        values = np.pad(values, (0, 1), constant_values=-1 if absent is None else absent)
-    sources = []
-    for size, positions in zip(shape, found, strict=True):
-        source = np.arange(size) if positions is None else np.full(size, -1)
-        if positions is not None:
-            source[positions] = np.arange(positions.size)
-        sources.append(source)
-    if at is None:
-        return values[np.ix_(*sources)].ravel()
-    return values[tuple(source[coordinate] for source, coordinate in zip(sources, at, strict=True))]
+    positions = axis.positions(labels, where)
+    if needs_all and len(labels) < len(axis):
+        missing = np.setdiff1d(np.arange(len(axis)), positions)
+        raise ModelError(
+            f"In {where}, nothing is given for {listing((repr(axis.labels[k]) for k in missing), missing.size)} "
+            f"on the axis {axis.name!r}. Every label needs a value."
+        )
+    return positions

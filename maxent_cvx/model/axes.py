@@ -70,7 +70,8 @@ class Axis:
         return np.array([position_of.get(label_key(label), -1) for label in labels], dtype=np.intp)
 
     def positions(self, labels: Labels, where: str) -> Ints:
-        """The position of each label, all of which the axis must have."""
+        """The position of each label, all of which must be distinct and on the axis."""
+        require_distinct(labels, where)
         positions = self.find(labels)
         if positions.min(initial=0) < 0:
             unknown = [labels[k] for k in np.flatnonzero(positions < 0).tolist()]
@@ -83,6 +84,14 @@ class Axis:
                 label=unknown[0],
             )
         return positions
+
+    def require_ordered(self, what: str) -> None:
+        """Refuse data that goes by position, if the axis's order is not the one that the user gave."""
+        if self.reordered:
+            raise ModelError(
+                f"There are no labels on {what}, and positions on the axis {self.name!r} are ambiguous: it has "
+                "an earlier axis's labels in another order. Label the data, or give both axes in one order."
+            )
 
     def has_labels(self, labels: Labels) -> bool:
         """Whether these are the axis's labels, in any order."""
@@ -98,13 +107,12 @@ def unshared(first: Labels, second: Labels) -> str:
 
 def axis_position(axes: Sequence[Axis], which: str | int, where: str) -> int:
     """The place among `axes` of the one with this name or position."""
-    names = [axis.name for axis in axes]
-    if isinstance(which, str):
-        if which in names:
-            return names.index(which)
-        raise ModelError(f"In {where}, there is no axis {which!r}. {suggestion(which, names)}", label=which)
-    if -len(axes) <= which < len(axes):
+    if not isinstance(which, str) and -len(axes) <= which < len(axes):
         return which % len(axes)
+    if which in (names := [axis.name for axis in axes]):
+        return names.index(which)
+    if isinstance(which, str):
+        raise ModelError(f"In {where}, there is no axis {which!r}. {suggestion(which, names)}", label=which)
     raise ModelError(f"{where} needs an axis at position {which}, but the axes are only {listing(names)}.")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -121,8 +122,18 @@ def flatten(constraints: object, depth: int = 0) -> Iterator[Constraint]:
 
 def titles(constraints: Sequence[Constraint]) -> list[str]:
     """A name for each constraint. Where unnamed ones would read alike, each gets its place in the list."""
-    uses = Counter(constraint.name or constraint.text for constraint in constraints)
+    uses = Counter([constraint.name or constraint.text for constraint in constraints])
     return [
-        c.name or (c.text if uses[c.text] == 1 else f"{c.text} [constraint {k + 1}]")
-        for k, c in enumerate(constraints)
+        c.name or c.text + f" [constraint {k}]" * (uses[c.text] > 1) for k, c in enumerate(constraints, 1)
     ]
+
+
+@contextmanager
+def blamed(constraint: str | None = None, option: str | None = None) -> Iterator[None]:
+    """Give a ModelError that leaves the block its constraint or, failing that, its option."""
+    try:
+        yield
+    except ModelError as error:
+        error.constraint = error.constraint or constraint
+        error.option = error.option or (None if error.constraint else option)
+        raise

@@ -64,19 +64,18 @@ def label_key(label: Any) -> Hashable:
     """What labels are compared by: a whole number or a day is its plain text, and å has one encoding."""
     if isinstance(label, str):
         return label if label.isascii() else unicodedata.normalize("NFC", label)
-    if type(label) is int:
-        return str(label)
+    if type(label) is int or (type(label) is float and label.is_integer()):
+        return str(int(label))
     if isinstance(label, tuple):
         return tuple(map(label_key, label))
-    if isinstance(label, np.generic):
-        (label,) = as_labels(np.array([label]))
+    if isinstance(label, np.generic) and not isinstance(plain := as_labels(np.array([label]))[0], np.generic):
+        return label_key(plain)
     if isinstance(label, date):
         day, _, time = label.isoformat().partition("T")
         return day if time in ("", "00:00:00") else label
-    whole = type(label) is int or (type(label) is float and label.is_integer())
     if not isinstance(label, Hashable):
         raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")
-    return str(int(label)) if whole else label  # type: ignore[call-overload]
+    return label
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -87,13 +86,10 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
 
 def from_arrow(value: Any) -> Any:
     """A Polars or Arrow frame or column as pandas has it, and anything else as it is. Its rows go by position."""
-    if type(value).__module__.partition(".")[0] not in ("polars", "pyarrow") or not hasattr(
-        value, "to_pandas"
-    ):
-        return value
-    converted = value.to_pandas()
-    converted.attrs["positional"] = True
-    return converted
+    if type(value).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(value, "to_pandas"):
+        value = value.to_pandas()
+        value.attrs["positional"] = True
+    return value
 
 
 def is_lazy(values: object) -> bool:
@@ -130,52 +126,35 @@ def in_memory(values: Any) -> Any:
 
 
 def _viewed(value: Any) -> Data:
-    if isinstance(value, Grid | Long):
+    if type(value) is np.ndarray or is_lazy(value):
+        return Grid(value, (None,) * value.ndim, (None,) * value.ndim)
+    if isinstance(value, Data):
         return value
-    if type(value) is dict:
+    if isinstance(value, Mapping) and not hasattr(value, "tocoo"):  # one kind of sparse array is a dict
         return _from_mapping(value)
-    if not isinstance(value, np.ndarray | float | int | list):
-        value = from_arrow(value)
-        if isinstance(value, str | os.PathLike) and os.fspath(value).rstrip("/").endswith(".zarr"):
-            from maxent_cvx.model.stores import only_table, read_store
+    if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
+        return _from_sparse(value)
+    if is_instance(value := from_arrow(value), "pandas", "Series", "DataFrame"):
+        return _from_pandas(value)
+    if is_instance(value, "xarray", "DataArray"):
+        labels = tuple(_labels(value.indexes[d]) if d in value.indexes else None for d in value.dims)
+        values = value.data if value.chunks else value.to_numpy()
+        return Grid(values, labels, tuple(map(str, value.dims)), **value.attrs.get("maxent_cvx", {}))
+    if isinstance(value, str | os.PathLike) and os.fspath(value).rstrip("/").endswith(".zarr"):
+        from maxent_cvx.model.stores import only_table, read_store
 
-            values, labels, names = read_store(value, only_table)
-            return Grid(values, labels, names, os.fspath(value))
-        if is_instance(value, "zarr", "Array"):
-            value = require("dask.array", "dask", "A Zarr array").from_zarr(value)
-        if is_lazy(value):
-            return Grid(value, (None,) * value.ndim, (None,) * value.ndim)
-        if is_instance(value, "pandas", "Series", "DataFrame"):
-            data = _from_series(value) if value.ndim == 1 else _from_frame(value)
-            if value.attrs.get("positional"):  # read_table found no labels for an axis, and numbered it
-                data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
-            if isinstance(data, Long) and not data.row_levels:  # read_table gives a wide file as a Series
-                data = replace(data, row_levels=value.attrs.get("row_levels", 0))
-            data = replace(data, lookups=tuple(value.attrs.get("lookups", ())))
-            source, notes = value.attrs.get("source", ""), value.attrs.get("notes", ())
-            return replace(data, source=str(source), notes=(notes,) if isinstance(notes, str) else (*notes,))
-        if is_instance(value, "xarray", "DataArray"):
-            labels = tuple(_labels(value.indexes[d]) if d in value.indexes else None for d in value.dims)
-            values, about = (
-                value.data if value.chunks else value.to_numpy(),
-                value.attrs.get("maxent_cvx", {}),
-            )
-            return Grid(values, labels, tuple(map(str, value.dims)), **about)
-        if is_instance(value, "scipy.sparse", "sparray", "spmatrix"):
-            return _from_sparse(value)
-        if isinstance(value, Mapping):  # after sparse arrays, one kind of which is a dict
-            return _from_mapping(value)
+        return replace(Grid(*read_store(value, only_table)), source=os.fspath(value))
+    if is_instance(value, "zarr", "Array"):
+        return _viewed(require("dask.array", "dask", "A Zarr array").from_zarr(value))
     if is_instance(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
         value = np.ma.filled(value.astype(float if value.dtype.kind in "fiub" else object), np.nan)
-    elif isinstance(value, ValuesView):
-        value = list(value)
+    value = list(value) if isinstance(value, ValuesView) else value
     try:
         values = np.asarray(value)
     except ValueError as error:
         raise ModelError("The data is not a regular array: its rows differ in length.") from error
-    if values.dtype.kind == "U" and not isinstance(value, np.ndarray):
-        values = np.asarray(value, dtype=object)  # NumPy would turn the numbers beside text into text
-    return Grid(values, (None,) * values.ndim, (None,) * values.ndim)
+    # NumPy would turn the numbers beside text into text.
+    return _viewed(np.asarray(value, object) if values.dtype.kind == "U" else values)
 
 
 def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: bool = False) -> Data:
@@ -187,17 +166,15 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: b
     if values.dtype.kind not in "fiub":
         floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
         values = np.fromiter(floats, float, values.size).reshape(values.shape)
-    if values.dtype.kind == "f" and values.itemsize == 4:
-        data = replace(data, rounding=float(np.finfo(np.float32).eps))
+    rounding = 2.0**-23 if values.dtype.char == "f" else data.rounding  # of single precision
     borrow = borrow_from is not None and values.size >= borrow_from
     values = np.array(values, dtype=float, order="C", copy=None if borrow else True).view()
-    values.flags.writeable = False
-    data = replace(data, values=values)
+    values.setflags(write=False)
+    data = type(data)(**vars(data) | {"values": values, "rounding": rounding})
     for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
-        if labels and any(isinstance(label, str) and not label.isascii() for label in labels):
-            data = relabelled(
-                data, d, factorize([*map(label_key, labels)])[0]
-            )  # one label, encoded in two ways
+        if any(isinstance(label, str) and not label.isascii() for label in labels or ()):
+            # One label may be encoded in two ways.
+            data = relabelled(data, d, factorize([*map(label_key, labels or ())])[0])
     return data
 
 
@@ -234,8 +211,6 @@ def entry_name(data: Data, index: int) -> str:
 
 def as_labels(items: Any) -> tuple[Hashable, ...]:
     """Any iterable of labels, as Python's own objects."""
-    if isinstance(items, list | tuple):
-        return tuple(items)
     items = from_arrow(items)
     if is_instance(items, "xarray", "DataArray"):
         items = items.to_numpy()
@@ -246,7 +221,7 @@ def as_labels(items: Any) -> tuple[Hashable, ...]:
 
 def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
     """Codes into the distinct values, in order of first appearance. A missing value's code is −1."""
-    if not isinstance(column, list | tuple) and is_instance(column, "pandas", "Series", "Index"):
+    if is_instance(column, "pandas", "Series", "Index"):
         codes, distinct = column.factorize()
         return codes, distinct.tolist()
     items = as_labels(column)
@@ -308,6 +283,19 @@ def _is_product(index: Any) -> bool:
     return len(index) == np.prod(shape) and all((codes.reshape(shape) == own).all() for codes, own in places)
 
 
+def _from_pandas(value: Any) -> Data:
+    """With what `read_table` has left in its attrs."""
+    data, attrs = _from_series(value) if value.ndim == 1 else _from_frame(value), value.attrs
+    if attrs.get("positional"):  # an axis had no labels, and was numbered
+        data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
+    if isinstance(data, Long) and "row_levels" in attrs:  # a wide file is given as a Series
+        data = replace(data, row_levels=data.row_levels or attrs["row_levels"])
+    notes = (notes,) if isinstance(notes := attrs.get("notes", ()), str) else tuple(notes)
+    return replace(
+        data, source=str(attrs.get("source", "")), notes=notes, lookups=(*attrs.get("lookups", ()),)
+    )
+
+
 def _from_series(series: Any) -> Data:
     index = series.index
     if index.nlevels > 1 and series.attrs.get("grid") and _is_product(index):
@@ -327,28 +315,21 @@ def _from_frame(frame: Any) -> Data:
         keys += [level[np.tile(np.arange(len(columns)), len(index))] for level in _levels(columns)]
         long = long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
         return replace(long, row_levels=index.nlevels)
-    if index.name is None and index.dtype.kind == "i" and len(columns) > 1:
-        value_column = _value_column(frame)
-        if value_column is not None:
-            key_columns = [k for k in range(len(columns)) if k != value_column]
-            keys = [frame.iloc[:, k] for k in key_columns]
-            return long_from_columns(keys, columns[key_columns], frame.iloc[:, value_column].to_numpy())
-    if frame.attrs.get("positional") and [dtype.kind in "fiub" for dtype in frame.dtypes[:2]] == [
-        False,
-        True,
-    ]:
-        return _from_frame(
-            frame.set_index(columns[0])
-        )  # a frame that cannot have an index has its labels first
-    names = (_name(index.name), _name(columns.name))
-    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in frame.dtypes}
-    is_mixed = {"b"} < kinds <= set("bfiu")  # pandas would make objects of them
-    return Grid(frame.to_numpy(float if is_mixed else None), (_labels(index), _labels(columns)), names)
-
-
-def _value_column(frame: Any) -> int | None:
-    """Where the numbers are, in a long frame whose other columns hold labels."""
     kinds = [dtype.kind for dtype in frame.dtypes]
+    is_numbered = index.name is None and index.dtype.kind == "i" and len(columns) > 1
+    if is_numbered and (value_column := _value_column(frame, kinds)) is not None:
+        keys = [frame.iloc[:, k] for k in range(len(columns))]
+        values = keys.pop(value_column).to_numpy()
+        return long_from_columns(keys, columns.delete(value_column), values)
+    if frame.attrs.get("positional") and [kind in "fiub" for kind in kinds[:2]] == [False, True]:
+        return _from_frame(frame.set_index(columns[0]))  # a frame with no index has its labels first
+    is_mixed = {"b"} < set(kinds) <= set("bfiu")  # pandas would make objects of them
+    values = frame.to_numpy(float, na_value=np.nan) if is_mixed else frame.to_numpy()
+    return Grid(values, (_labels(index), _labels(columns)), (_name(index.name), _name(columns.name)))
+
+
+def _value_column(frame: Any, kinds: list[str]) -> int | None:
+    """Where the numbers are, in a long frame whose other columns hold labels."""
     numeric = [k for k, kind in enumerate(kinds) if kind in "fiub"]
     if len(numeric) == 1:
         return numeric[0]
@@ -361,20 +342,19 @@ def _value_column(frame: Any) -> int | None:
 
 
 def _from_sparse(matrix: Any) -> Long:
-    matrix = matrix.tocsr() if matrix.ndim == 2 else matrix.tocoo()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    if matrix.ndim == 2:
-        rows = np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
-        codes = (rows, matrix.indices.copy())
-    else:
-        codes = tuple(coordinate.copy() for coordinate in matrix.coords)
-    unlabelled = (None,) * matrix.ndim
+    matrix = matrix.tocsr().tocoo(copy=False) if matrix.ndim == 2 else matrix.tocoo(copy=True)
+    matrix.sum_duplicates()
+    codes, unlabelled = (*matrix.coords[:-1], matrix.coords[-1].copy()), (None,) * matrix.ndim
     return Long(matrix.data, codes, unlabelled, unlabelled, sparse_shape=tuple(matrix.shape))
 
 
 def _from_mapping(mapping: Mapping[Any, Any]) -> Long:
+    if (
+        mapping
+        and {*map(type, mapping)} <= {str, int}
+        and {*map(type, mapping.values())} <= {float, np.float64}
+    ):
+        return Long(np.array([*mapping.values()]), (np.arange(len(mapping)),), (tuple(mapping),), (None,))
     entries = list(_entries(mapping, ()))
     depths = {len(key) for key, _ in entries}
     if len(depths) != 1 or 0 in depths:

@@ -12,8 +12,8 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.axes import Axis, axis_positions
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Kind, Relation
-from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers, is_lazy
-from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
+from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers
+from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings, called
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
 
@@ -30,6 +30,8 @@ class Expression:
     __pandas_priority__ = 5000
 
     def __post_init__(self) -> None:
+        if isinstance(self, Derived):
+            vars(self)["depth"] = self.inner.depth + 1
         if self.depth > MAX_NESTING:
             raise ModelError(f"An expression is nested deeper than the limit of {MAX_NESTING} operations.")
 
@@ -62,7 +64,7 @@ class Expression:
         """
         if isinstance(shares, Expression):
             raise ModelError(f"The shares of {self.text} must be numbers: {shares.text} would not be linear.")
-        data, sets = as_numbers(shares, f"the shares of {self.text}"), _some_axes(within, "within") or ()
+        data, sets = as_numbers(shares, f"the shares of {self.text}"), _some_axes(within, "within")
         return Relation(self, "proportional_to", data, within=sets, text=self.text)
 
     def near(self, target: object, sd: object = None) -> Constraint:
@@ -83,31 +85,25 @@ class Expression:
         if (by is None) == (not mappings):
             raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
         if by is not None:
-            text = f"{self.text}.grouped({_called(by, 'by')})"
-            return GroupedBy(text, self, as_grouping(by, "group", gaps=True), depth=self.depth + 1)
+            grouping = as_grouping(by, called(by, "group"), gaps=True)
+            return GroupedBy(f"{self.text}.grouped({called(by, 'by')})", self, grouping)
         groupings = tuple((name, as_groupings(mapping, name)) for name, mapping in mappings.items())
         names = ", ".join(grouping.groups.name for _, several in groupings for grouping in several)
-        return Grouped(f"{self.text}.grouped({names})", self, groupings, depth=self.depth + 1)
+        return Grouped(f"{self.text}.grouped({names})", self, groupings)
 
     def sum(self, *axes: str | int) -> Expression:
         """The sums over these axes of the expression, or over all of them."""
-        summed = _some_axes(axes or None, "sum()") or ()
-        return Summed(f"{self._method_text}.sum({_shown(summed)})", self, summed, depth=self.depth + 1)
+        summed = _some_axes(axes or None, "sum()")
+        return Summed(f"{self._method_text}.sum({_shown(summed)})", self, summed)
 
     def sel(self, /, **labels: Any) -> Expression:
         """The entries with these labels on the named axes. One label, as against a list, drops its axis."""
         if not labels:
             raise ModelError(f"{self.text}.sel() takes axis_name=label or axis_name=[labels].")
-        single = {
-            name: isinstance(some, str | tuple) or not isinstance(some, Iterable)
-            for name, some in labels.items()
-        }
-        picks = tuple(
-            (name, (some,) if single[name] else as_labels(some), single[name])
-            for name, some in labels.items()
-        )
+        drops = {name for name, some in labels.items() if _is_one(some) or isinstance(some, tuple)}
+        picks = tuple((k, (x,) if k in drops else as_labels(x), k in drops) for k, x in labels.items())
         shown = ", ".join(f"{name}={_some_labels(some)}" for name, some, _ in picks)
-        return Selected(f"{self._method_text}.sel({shown})", self, picks, depth=self.depth + 1)
+        return Selected(f"{self._method_text}.sel({shown})", self, picks)
 
     def __add__(self, other: object) -> Expression:
         return _sum(self, other, "+")
@@ -126,8 +122,8 @@ class Expression:
 
     def __mul__(self, factor: object) -> Expression:
         data = self._factor(factor)
-        shown = _called(factor, "array") if data.shape else f"{float(data.values):g}"
-        return Scaled(f"{shown} * {self._factor_text}", self, data, depth=self.depth + 1)
+        shown = called(factor, "array") if data.shape else f"{float(data.values):g}"
+        return Scaled(f"{shown} * {self._factor_text}", self, data)
 
     __rmul__ = __mul__
 
@@ -143,31 +139,29 @@ class Expression:
 
     def rank(self, table_ndim: int | None) -> int | None:
         """The number of axes of its entries, if it can be told before it meets a table."""
+        inner = self.inner.rank(table_ndim) if isinstance(self, Derived) else table_ndim
         match self:
             case MarginSum():
                 return len(self.axes)
-            case Dot(over=tuple(over)):
-                return table_ndim and table_ndim - len(over) + (len(self.weights.shape) == len(over) + 1)
-            case Linear(over=tuple(over)):
-                return table_ndim and table_ndim - len(over) + 1
-            case Summed() | Selected():
-                inner = self.inner.rank(table_ndim)
-                if isinstance(self, Selected):
-                    return inner and inner - sum(drops for _, _, drops in self.picks)
+            case Dot(over=over) if over:
+                has_sums = isinstance(self, Linear) or len(self.weights.shape) == len(over) + 1
+                return inner and inner - len(over) + has_sums
+            case Summed():
                 return inner and inner - len(self.axes) if self.axes else 0
-            case BlockSum() | Dot() | Linear() | GroupedBy():
+            case Selected():
+                return inner and inner - sum(drops for _, _, drops in self.picks)
+            case BlockSum() | Dot() | GroupedBy():
                 return int(isinstance(self, Linear | GroupedBy))
             case Diagonal():
-                return (table_ndim or 2) - 1
+                return (inner or 2) - 1
             case Grouped():
-                inner = self.inner.rank(table_ndim)
                 return inner and inner + sum(len(several) - 1 for _, several in self.groupings)
             case Scaled():
-                return len(self.factor.shape) or self.inner.rank(table_ndim)
+                return len(self.factor.shape) or inner
             case Sum():
                 ranks = [term.rank(table_ndim) for term in self.terms]
                 return None if None in ranks else max(filter(None, ranks), default=0)
-        return table_ndim
+        return inner
 
     @property
     def _factor_text(self) -> str:
@@ -227,13 +221,11 @@ class BlockSum(Expression):
 @dataclass(frozen=True, eq=False, repr=False)
 class Dot(Expression):
     weights: Data
-    over: tuple[str | int, ...] | None = None
+    over: tuple[str | int, ...]  # none stands for all
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Linear(Expression):
-    matrix: Data
-    over: tuple[str | int, ...] | None = None
+class Linear(Dot):
+    """Its weights are a matrix, with a row for each sum."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -272,12 +264,6 @@ class Sum(Expression):
     constants: tuple[Data, ...]
 
 
-def _called(data: object, otherwise: str) -> str:
-    """The name of a Series or a DataArray."""
-    name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
-    return name if isinstance(name, str) and name and not is_lazy(data) else otherwise
-
-
 def _sum(left: Expression, right: object, sign: str) -> Expression:
     terms, constants = (left.terms, left.constants) if isinstance(left, Sum) else ((left,), ())
     levels = left.depth + (not isinstance(left, Sum))
@@ -309,7 +295,7 @@ def col_sum() -> Expression:
 
 def margin(*axes: str | int) -> Expression:
     """The margin that keeps these axes, given by name or position, in this order."""
-    kept = _some_axes(axes or None, "margin()") or ()
+    kept = _some_axes(axes or None, "margin()")
     return MarginSum(f"margin({_shown(kept)})", kept)
 
 
@@ -346,7 +332,7 @@ def dot(weights: object, over: object = None) -> Expression:
     A frame with such an axis as its index gives a sum for each of its columns, along a last axis.
     """
     axes = _some_axes(over, "over")
-    text = f"dot({_called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
+    text = f"dot({called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
     return Dot(text, as_numbers(weights, "the weights of dot()", lazy=True), axes)
 
 
@@ -361,13 +347,11 @@ def linear(matrix: object, over: object = None) -> Expression:
     return Linear(f"linear(matrix{f', over={_shown(axes)}' if axes else ''})", data, axes)
 
 
-def _some_axes(given: Any, what: str) -> tuple[str | int, ...] | None:
-    if given is None:
-        return None
-    axes: Any = _label_tuple(given)
-    if not (axes and all(isinstance(axis, str | int | np.integer) for axis in axes)):
+def _some_axes(given: Any, what: str) -> tuple[str | int, ...]:
+    axes: Any = given if type(given) is tuple else () if given is None else _label_tuple(given)
+    if given is not None and not (axes and all(isinstance(axis, (str, int, np.integer)) for axis in axes)):
         raise ModelError(f"{what} takes the names or positions of axes, one by one, not {given!r:.60}.")
-    return tuple(str(axis) if isinstance(axis, str) else int(axis) for axis in axes)
+    return tuple([str(axis) if isinstance(axis, str) else int(axis) for axis in axes])
 
 
 def _shown(axes: Sequence[str | int]) -> str:
@@ -378,7 +362,9 @@ def _some_labels(labels: Labels) -> str:
     return "/".join(map(str, labels[:3])) + "…" * (len(labels) > 3)
 
 
+def _is_one(labels: Any) -> bool:
+    return isinstance(labels, str) or not isinstance(labels, Iterable)
+
+
 def _label_tuple(labels: Any) -> Labels:
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
-        return (labels,)
-    return as_labels(labels)
+    return (labels,) if _is_one(labels) else as_labels(labels)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,63 +15,53 @@ from maxent_cvx.core.layout import shape_text
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_AXES, MAX_LABELS, MAX_TABLE_CELLS
 from maxent_cvx.model.align import as_vector, long_if_keyed
-from maxent_cvx.model.axes import (
-    DIRECTIONS,
-    Axis,
-    default_name,
-    name_key,
-    require_distinct,
-    unshared,
-)
+from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct, unshared
 from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
 from maxent_cvx.model.data import Data, Labels, Long, as_labels
-from maxent_cvx.model.expressions import Cells, Dot, Expression, MarginSum
+from maxent_cvx.model.expressions import Cells, Dot, Linear, MarginSum
 from maxent_cvx.options import setting
 
 
-def table_axes(given: Any, prior: Data | None, constraints: Sequence[Constraint]) -> tuple[Axis, ...]:
+def table_axes(given: Any, prior: Data, constraints: Sequence[Constraint]) -> tuple[Axis, ...]:
     if isinstance(given, tuple) and given and isinstance(given[0], Axis):
         return given
     if given is not None:
         return _related(*_given(given))
-    if prior is None:
+    if not prior.shape:
         return _related(*_from_constraints(constraints))
-    relations = (c for c in constraints if isinstance(c, Relation))
-    has_more = prior.source or any(any(c.target.names) or _has_names(c.expression) for c in relations)
-    sightings = list(_sightings(constraints)) if has_more else []
+    has_names = any(isinstance(c, Relation) and any(c.target.names) for c in constraints)
+    if not (has_names or prior.source or any(prior.labels) or any(prior.names)):
+        return _numbered(prior.shape)
+    sightings = list(_sightings(constraints))
     # A frame of numbers alone is long if the constraints name all its columns but one as axes.
     keys = {s.axis if isinstance(s.axis, str) else s.name for s in sightings}
-    if (
-        len(prior.shape) == 2
-        and len(columns := keys.intersection(prior.labels[1] or ())) == prior.shape[1] - 1
-    ):
-        prior = long_if_keyed(prior, [Axis(str(name), ()) for name in columns])
-    labels, roles = [], []
+    if len(prior.shape) == 2 and len(named := keys & {*(prior.labels[1] or ())}) == prior.shape[1] - 1:
+        prior = long_if_keyed(prior, [Axis(str(name), ()) for name in named])
+    labels, hints = [], []
     for k, (own, size) in enumerate(zip(prior.labels, prior.shape, strict=True)):
         seen = [s for s in sightings if s.axis in (k, default_name(k))]
-        roles.append(next((name_key(s.name) for s in seen if s.name), ""))
+        hints.append(next((name_key(s.name) for s in seen if s.name and (has_names or prior.source)), ""))
         if own is None and prior.source:  # a file that cannot hold labels is in the order of the totals
             full = (s.labels for s in seen if s.labels and s.size == size)
             own = next((x for x in full if not Axis("", range(size)).has_labels(x)), None)
         labels.append(range(size) if own is None else own)
-    return _related(prior.names, labels, roles, prior.row_levels if isinstance(prior, Long) else 0)
+    return _related(prior.names, labels, hints, prior.row_levels if isinstance(prior, Long) else 0)
 
 
-def _has_names(expression: Expression) -> bool:
-    return isinstance(expression, MarginSum) and expression.side is None
+@lru_cache(maxsize=8)
+def _numbered(shape: tuple[int, ...]) -> tuple[Axis, ...]:
+    return _related(*_given(shape))
 
 
 def _related(
     given: Sequence[str | None], labels: Sequence[Labels], hints: Sequence[str] = (), row_levels: int = 0
 ) -> tuple[Axis, ...]:
     """The axes, each knowing its role and its rivals. `hints` are what the margins call them."""
-    names = [name if name and given.count(name) == 1 else default_name(k) for k, name in enumerate(given)]
-    names = names if len(set(names)) == len(names) else list(map(default_name, range(len(names))))
-    _require_within_limits(names, labels)
-    unnamed = [name == default_name(k) for k, name in enumerate(names)]
-    roles = [
-        name_key(name) if name not in ("row", "col", default_name(k)) else "" for k, name in enumerate(given)
-    ]
+    defaults = list(map(default_name, range(len(given))))
+    names = [name if name and given.count(name) == 1 else defaults[k] for k, name in enumerate(given)]
+    names = names if len(set(names)) == len(names) else defaults
+    _require_within_limits(names, list(map(len, labels)))
+    roles = ["" if name in ("row", "col", defaults[k]) else name_key(name) for k, name in enumerate(given)]
     for k, hint in enumerate(hints):
         roles[k] = roles[k] or hint * (hints.count(hint) == 1 and hint not in (*roles, *DIRECTIONS))
     # The rows of a matrix, or of each matrix in a stack, are its origins unless it says otherwise.
@@ -87,22 +78,19 @@ def _related(
         side = int(k >= row_levels) if row_levels else None
         axes.append(Axis(name, own if twin is None else twin.labels, reordered, roles[k], side=side))
 
-    def are_rivals(j: int, k: int) -> bool:
+    def rivals(k: int) -> Iterator[Axis]:
         # A heading such as `zone` in a matrix's corner may stand for both of its axes.
-        has_way = roles[j] in DIRECTIONS and axes[j].labels is axes[k].labels
-        return j != k and (has_way or not (unnamed[j] or unnamed[k]))
+        for j, other in enumerate(axes):
+            has_way = other.role in DIRECTIONS and other.labels is axes[k].labels
+            if j != k and (has_way or (names[j] != defaults[j] and names[k] != defaults[k])):
+                yield other
 
-    rivals = [tuple(other for j, other in enumerate(axes) if are_rivals(j, k)) for k in range(len(axes))]
-    return tuple(
-        Axis(axis.name, axis.labels, axis.reordered, axis.role, others, axis.side)
-        for axis, others in zip(axes, rivals, strict=True)
-    )
+    return tuple(replace(axis, rivals=tuple(rivals(k))) for k, axis in enumerate(axes))
 
 
 def _give_axes() -> str:
-    return (
-        f"Give the size or the labels of each axis, as in {setting('axes', {'row': ['a', 'b'], 'col': 3})}."
-    )
+    example = setting("axes", {"row": ["a", "b"], "col": 3})
+    return f"Give the size or the labels of each axis, as in {example}."
 
 
 def _given(given: Any) -> tuple[list[str], list[Labels]]:
@@ -119,17 +107,14 @@ def _given(given: Any) -> tuple[list[str], list[Labels]]:
 def _labels(name: str, labels: Any) -> Labels:
     if isinstance(labels, int | np.integer):
         return range(min(int(labels), MAX_TABLE_CELLS))
-    if isinstance(labels, range):
-        return labels
     if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
         raise ModelError(f"The axis {name!r} needs a list of labels, or their number, not {labels!r:.60}.")
-    return as_labels(labels)
+    return labels if isinstance(labels, range) else as_labels(labels)
 
 
-def _require_within_limits(names: Sequence[str], labels: Sequence[Labels]) -> None:
+def _require_within_limits(names: Sequence[str], shape: Sequence[int]) -> None:
     if not 1 <= len(names) <= MAX_AXES:
         raise ModelError(f"The table has {len(names)} axes; it must have from 1 to {MAX_AXES}.")
-    shape = [len(own) for own in labels]
     for name, size in zip(names, shape, strict=True):
         if not 1 <= size <= MAX_LABELS:
             raise ModelError(f"The axis {name!r} has {size:,} labels; it must have from 1 to {MAX_LABELS:,}.")
@@ -139,8 +124,7 @@ def _require_within_limits(names: Sequence[str], labels: Sequence[Labels]) -> No
         )
 
 
-@dataclass(frozen=True)
-class _Sighting:
+class _Sighting(NamedTuple):
     """What one constraint's data shows of one axis."""
 
     axis: str | int
@@ -152,21 +136,20 @@ class _Sighting:
 
 def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
     for constraint, title in zip(constraints, titles(constraints), strict=True):
-        if not isinstance(constraint, Relation):
-            continue
-        expression = constraint.expression
-        is_whole = isinstance(expression, Dot) and expression.over is None
-        shown = (
-            [expression.weights] if isinstance(expression, Dot) else [constraint.target, constraint.second]
-        )
-        for data in filter(None, shown):
-            whole = is_whole or (isinstance(expression, Cells) and expression.where is None)
-            kept = expression.axes if isinstance(expression, MarginSum) else range(len(data.shape) * whole)
-            data = as_vector(data) if len(kept) == 1 else data
-            if len(kept) != len(data.shape):
+        match constraint:
+            case Relation(expression=MarginSum(axes=axes)) if axes:
+                shown = [constraint.target, constraint.second]
+            case Relation(expression=Cells(where=None)):
+                shown, axes = [constraint.target, constraint.second], ()
+            case Relation(expression=Dot(over=()) as dot) if not isinstance(dot, Linear):
+                shown, axes = [dot.weights], ()
+            case _:
                 continue
-            by_name = set(kept) == set(data.names)
-            for d, axis in enumerate(data.names if by_name else kept):
+        for data in filter(None, shown):
+            kept = axes or range(len(data.shape))
+            data = as_vector(data) if len(kept) == 1 else data
+            order = data.names if set(kept) == set(data.names) else kept
+            for d, axis in enumerate(order if len(kept) == len(data.shape) else ()):
                 yield _Sighting(axis or 0, data.names[d], data.labels[d], data.shape[d], title)
 
 
@@ -176,17 +159,11 @@ def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str | Non
     position_of |= {s.name: s.axis for s in sightings if s.name and isinstance(s.axis, int)}
     seen: dict[int, list[_Sighting]] = {}
     for sighting in sorted(sightings, key=lambda s: isinstance(s.axis, str) and s.axis not in position_of):
-        unused = next(k for k in count() if k not in seen)
-        position = position_of.setdefault(
-            sighting.axis, unused if isinstance(sighting.axis, str) else sighting.axis
-        )
+        unused, axis = next(k for k in count() if k not in seen), sighting.axis
+        position = position_of.setdefault(axis, unused if isinstance(axis, str) else axis)
         seen.setdefault(position, []).append(sighting)
-    if (
-        any(isinstance(constraint, Symmetric) for constraint in constraints)
-        and len(seen.keys() & {0, 1}) == 1
-    ):
-        known = (seen.get(0) or seen[1])[0]
-        seen[int(0 in seen)] = [_Sighting(1, None, known.labels, known.size, known.constraint)]
+    if len(seen.keys() & {0, 1}) == 1 and any(isinstance(c, Symmetric) for c in constraints):
+        seen[int(0 in seen)] = [(seen.get(0) or seen[1])[0]._replace(axis=1, name=None)]
     needs_columns = any(isinstance(c, Relation) and c.text == "row_sum()" for c in constraints)
     for position in range(max(len(seen), 1 + needs_columns)):
         if position not in seen:
@@ -200,9 +177,7 @@ def _agreed_labels(sightings: list[_Sighting]) -> Labels:
     first = next((sighting for sighting in sightings if sighting.labels is not None), sightings[0])
     axis = Axis("", range(first.size) if first.labels is None else first.labels)
     for other in sightings:
-        if other is first or (
-            other.size == len(axis) if other.labels is None else axis.has_labels(other.labels)
-        ):
+        if other is first or (axis.has_labels(other.labels) if other.labels else other.size == len(axis)):
             continue
         only = unshared(axis.labels, other.labels or axis.labels)
         detail = f"only one has {only}" if only else f"{first.size:,} labels against {other.size:,}"

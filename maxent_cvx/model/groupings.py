@@ -26,26 +26,26 @@ class Grouping:
 def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
     """One grouping, or one for each column of a frame, dict of columns or list of columns."""
     value = from_arrow(value)
-    if is_instance(value, "pandas", "DataFrame") or _are_columns(value, Mapping):
-        return tuple(as_grouping(column, str(key), keep_name=True) for key, column in value.items())
-    if _are_columns(value, list | tuple):
-        return tuple(as_grouping(column, f"{name}{k + 1}") for k, column in enumerate(value))
-    return (as_grouping(value, name),)
+    if is_instance(value, "pandas", "DataFrame") or (
+        isinstance(value, Mapping) and _are_columns(value.values())
+    ):
+        return tuple(as_grouping(column, str(key)) for key, column in value.items())
+    if isinstance(value, list | tuple) and _are_columns(value):
+        return tuple(as_grouping(one, called(one, f"{name}{k}")) for k, one in enumerate(value, 1))
+    return (as_grouping(value, called(value, name)),)
 
 
-def as_grouping(value: Any, name: str, *, keep_name: bool = False, gaps: bool = False) -> Grouping:
+def called(data: object, otherwise: str) -> str:
+    """The name of a Series or a DataArray."""
+    name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
+    return name if isinstance(name, str) and name and not hasattr(data, "dask") else otherwise
+
+
+def as_grouping(value: Any, name: str, *, gaps: bool = False) -> Grouping:
     """With `gaps`, a member with no group gets the code −1 and is not refused."""
     if isinstance(value, Grouping):
         return value
-    value = from_arrow(value)
-    if (
-        is_instance(value, "pandas", "Series")
-        and isinstance(value.name, str)
-        and value.name
-        and not keep_name
-    ):
-        name = value.name
-    codes, labels, ordered = _coded(value)
+    codes, labels, ordered = _coded(from_arrow(value))
     if not codes.shape:
         raise ModelError(f"The grouping {name!r} is {value!r:.60}. Give the group of each label, as a dict.")
     if not gaps and codes.values.min(initial=0) < 0:
@@ -65,32 +65,27 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
     """The code of each member, the labels of the codes, and whether those are in an order of their own."""
     if is_instance(value, "pandas", "Categorical", "CategoricalIndex"):
         return as_data(value.codes.astype(np.intp)), value.categories.tolist(), True
-    if is_instance(value, "pandas", "Series") and not (
-        isinstance(value.dtype, np.dtype) and value.dtype.kind in "iu"
-    ):
-        ordered = value.dtype.name == "category"  # pandas sorts out text far faster than a loop can
-        codes, labels = (value.array.codes, value.array.categories) if ordered else value.factorize()
+    if is_instance(value, "pandas", "Series"):
+        ordered = value.dtype.name == "category"
+        codes, labels = (value.array.codes, value.array.categories.tolist()) if ordered else encode(value)
         coded = type(value)(codes.astype(np.intp, copy=False), index=value.index, copy=False)
         coded.attrs = value.attrs
-        return as_data(coded), labels.tolist(), ordered
+        return as_data(coded), labels, ordered
     data = as_data(value, "the grouping")
     codes, labels = encode(data.values.ravel())
     return replace(data, values=codes.reshape(data.values.shape)), labels, False
 
 
-def _are_columns(value: Any, kind: Any) -> bool:
-    if not isinstance(value, kind) or not len(value):
-        return False
-    columns = value.values() if isinstance(value, Mapping) else value
-    return all(isinstance(column, list | Mapping) or getattr(column, "shape", ()) for column in columns)
+def _are_columns(items: Any) -> bool:
+    return bool(items) and all(isinstance(x, list | Mapping) or getattr(x, "shape", ()) for x in items)
 
 
 def encode(values: Any) -> tuple[Ints, Labels]:
     """Codes into the distinct values. Whole numbers in a narrow range are counted, which is quicker than hashing."""
-    if values.dtype.kind in "iu" and values.size:
-        least, most = int(values.min()), int(values.max())
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and values.size:
+        least, most = int((whole := np.asarray(values)).min()), int(whole.max())
         if most - least < values.size:
-            codes = np.subtract(values, least, dtype=np.intp)
+            codes = np.subtract(whole, least, dtype=np.intp)
             used = np.bincount(codes[:10_000], minlength=most - least + 1) > 0
             if not used.all():  # the first records usually show every class
                 used = np.bincount(codes) > 0

@@ -3,153 +3,156 @@
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.operators import Operator, SparseMatrix
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model import mismatches, reliability, targets
+from maxent_cvx.model import mismatches, priors, targets
 from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder, RowLabels
-from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, titles
-from maxent_cvx.model.data import Data, Grid, Long, is_lazy
+from maxent_cvx.model.constraints import (
+    Constraint,
+    Custom,
+    FixedMultiplier,
+    Relation,
+    Symmetric,
+    blamed,
+    titles,
+)
+from maxent_cvx.model.data import Data, Long, is_lazy, long_from_columns
 from maxent_cvx.model.frame import table_axes
 from maxent_cvx.model.groupings import Grouping
-from maxent_cvx.model.priors import GivenPrior, choose_objective, lower_prior
+from maxent_cvx.model.multipliers import with_fixed_multipliers
 from maxent_cvx.model.statement import Origin, Statement
+from maxent_cvx.options import setting
 
+MERGED_FROM = 20  # relations that each give some entries of one margin
 _HOLDERS, _WITHOUT_DATA = (tuple, Constraint, ex.Expression, Grouping), (ex.BlockSum, ex.MarginSum)
 Lowered = tuple[Block | CellBlock, Origin]
 
 
-def lower(
-    constraints: Sequence[Constraint], given_axes: Any, given: GivenPrior | None, objective: str, signed: bool
+def lower(constraints: Sequence[Constraint], axes: Any, given: priors.GivenPrior) -> Statement:
+    """If some multipliers are fixed, the constraints are lowered again, on a prior that includes them."""
+    titled = list(zip(titles(constraints), constraints, strict=True))
+    with blamed(option="axes" if axes is not None else given.option if given.data.shape else None):
+        axes = table_axes(axes, given.data, constraints)
+    statement = _statement(titled, axes, given)
+    if fixed := [(title, one) for title, one in titled if isinstance(one, FixedMultiplier)]:
+        given = given._replace(data=with_fixed_multipliers(statement, fixed), kind="log_prior")
+        return _statement(titled, axes, given)
+    return statement
+
+
+def _statement(
+    titled: list[tuple[str, Constraint]], axes: tuple[Axis, ...], given: priors.GivenPrior
 ) -> Statement:
-    names, data = titles(constraints), given.data if given and given.data.shape else None
-    of_prior = given.kind.replace("mask", "prior") if given else None
-    with _Blame(option=of_prior if given_axes is None else "axes"):
-        axes = table_axes(given_axes, data, constraints)
-    held = [*((given.data, given.sd) if given else ()), *constraints]
-    parts = _data(tuple(held)) if "dask.array" in sys.modules else ()
-    tables = (each.values for each in parts if is_lazy(each.values) and len(each.shape) == len(axes))
-    with _Blame(option=of_prior or "signed"):
-        like = given.data.values if given and is_lazy(given.data.values) else next(tables, None)
-        layout, prior, signs, facts = lower_prior(given, axes, signed, like)
-    for constraint, title in zip(constraints, names, strict=True):
-        if isinstance(constraint, Symmetric | Custom):
-            with _Blame(title):
-                layout.require_in_memory(title)
-    with _Blame(option="objective"):
-        objective, prior, homogeneous = choose_objective(objective, layout, prior, facts)
-    symmetry = next((t for c, t in zip(constraints, names, strict=True) if isinstance(c, Symmetric)), None)
-    custom = tuple(c.build for c in constraints if isinstance(c, Custom))
-    program = Program(layout, prior, (), (), symmetry is not None, homogeneous, signs, custom)
-    if symmetry is not None:
-        with _Blame(symmetry):
-            _require_like_axes(axes, program, symmetry)
-    if given and given.sd is not None:
-        reliability.require_sds(constraints, names)
-        with _Blame(option="prior_sd"):
-            dispersion, fixed = reliability.dispersion(given.sd, axes, program)
-        program, constraints, names = (
-            replace(program, dispersion=dispersion),
-            [*constraints, *fixed],
-            names + titles(fixed),
-        )
-    relations = [(k, c) for k, c in enumerate(constraints) if isinstance(c, Relation)]
-    _require_one_kind_of_sd([(names[k], c) for k, c in relations if c.kind == "near"])
-    coverage = mismatches.Coverage(axes, data)
-    for k, relation in relations:
-        with _Blame(names[k]):
-            coverage.add(relation, names[k])
-    notes = [
-        *(given.data.notes if given else ()),
-        *(
-            note
-            for _, c in relations
-            for each in _data((c.expression, c.target, c.second))
-            for note in each.notes
-        ),
-    ]
-    with _Blame(option=of_prior):
-        notes += coverage.notes(adds_up=given is None or given.kind == "prior")
+    origins = _merged([Origin(c, title, k) for k, (title, c) in enumerate(titled) if isinstance(c, Relation)])
+    others = [(title, one) for title, one in titled if not isinstance(one, Relation)]
+    held = _data([given.data, given.sd, *[origin.constraint for origin in origins], *others])
+    tables = [x.values for x in held if is_lazy(x.values) and (x is given.data or len(x.shape) == len(axes))]
+    notes, symmetry = [note for data in held for note in data.notes], None
+    with blamed(option="signed" if given.kind == "none" else given.option):
+        program, facts = priors.unconstrained(given, axes, tables[0] if tables else None)
+        notes += mismatches.margin_notes(origins, axes, given.data, adds_up=given.kind in ("none", "prior"))
+    for title, one in others:
+        with blamed(title):
+            if not isinstance(one, FixedMultiplier):
+                program.layout.require_in_memory(title)
+            if isinstance(one, Custom):
+                program = replace(program, custom=(*program.custom, one.build))
+            if isinstance(one, Symmetric) and not symmetry:
+                program, symmetry = _symmetric(program, axes, title), title
+    _require_sds([origin for origin in origins if origin.constraint.kind == "near"], given.sd is not None)
+    if given.sd is not None:
+        with blamed(option="prior_sd"):
+            dispersion, fixed = priors.dispersion(given.sd, axes, program)
+        program = replace(program, dispersion=dispersion)
+        origins += [Origin(one, str(one.name), len(titled)) for one in fixed]
 
     # Cells come first, as one that they fix at 0 needs no weight in the sums.
     lowered: list[Lowered] = []
-    for on_cells in (True, False):
-        binder = Binder(axes, layout, program.is_impossible)
-        for k, relation in relations:
-            if _picks_cells(relation.expression) == on_cells:
-                with _Blame(names[k]):
-                    lowered += _lower_relation(relation, names[k], k, binder, signs, signed)
-        lowered.sort(key=lambda pair: pair[1].order)
-        program = replace(
-            program,
-            blocks=tuple(block for block, _ in lowered if isinstance(block, Block)),
-            cell_blocks=tuple(block for block, _ in lowered if isinstance(block, CellBlock)),
+
+    def impossible() -> Bools:
+        return _with(program, lowered).is_impossible(None)
+
+    for origin in sorted(origins, key=lambda origin: not _picks_cells(origin.constraint.expression)):
+        lowered += _lowered(
+            origin, Binder(axes, program.layout, impossible, origin.name), program.signs, given.signed
         )
-    targets.require_workable_unit(program)
-    if facts.borrowed and (program.cell_blocks or program.dispersion is not None):
-        # The multiplier of a cell's bound is read from the prior later, when a borrowed one may have changed.
-        program, facts = replace(program, prior=prior.copied(layout.size)), replace(facts, borrowed=False)
-    origins = tuple(origin for block, origin in lowered if isinstance(block, Block))
-    return Statement(
-        axes,
-        program,
-        objective,
-        lookups=given.data.lookups if given else (),
-        origins=origins,
-        cell_origins=tuple(origin for block, origin in lowered if isinstance(block, CellBlock)),
-        symmetry=symmetry,
-        prior=facts,
-        notes=tuple(dict.fromkeys(notes)),
+    lowered.sort(key=lambda pair: pair[1].order)
+    program = _with(program, lowered)
+    _require_workable_unit(program)
+    if facts.borrowed and (program.cell_blocks or program.custom or program.dispersion is not None):
+        # Their multipliers and objective are read from the prior later, when a borrowed one may have changed.
+        program = replace(program, prior=program.prior.copied(program.layout.size))
+        facts = replace(facts, borrowed=False)
+    on_sums, on_cells = [tuple([x for b, x in lowered if isinstance(b, kind)]) for kind in (Block, CellBlock)]
+    about = symmetry, facts, tuple(dict.fromkeys(notes)), given.data.lookups
+    return Statement(axes, program, priors.objective_of(given), on_sums, on_cells, *about)
+
+
+def _with(program: Program, lowered: list[Lowered]) -> Program:
+    blocks = tuple([block for block, _ in lowered if isinstance(block, Block)])
+    return replace(
+        program, blocks=blocks, cell_blocks=tuple([x for x, _ in lowered if isinstance(x, CellBlock)])
     )
 
 
-class _Blame:
-    """Gives a ModelError that leaves the block its constraint or, failing that, its option."""
+def _merged(origins: list[Origin]) -> list[Origin]:
+    """Many unnamed relations of one kind, each with a dict for the same margin, become one with all the entries."""
+    if len(origins) < MERGED_FROM:
+        return origins
+    alike: dict[object, list[Origin]] = {}
+    for origin in origins:
+        one, data = origin.constraint, origin.constraint.target
+        is_dict = isinstance(data, Long) and all(data.labels) and not (any(data.names) or data.source)
+        is_plain = one.kind in ("equals", "at_most", "at_least") and not (one.name or data.rounding)
+        is_part = is_dict and is_plain and isinstance(one.expression, ex.MarginSum)
+        key = (*vars(one.expression).values(), one.kind, len(data.names)) if is_part else origin
+        alike.setdefault(key, []).append(origin)
+    found = [origin for parts in alike.values() if len(parts) < MERGED_FROM for origin in parts]
+    for parts in (parts for parts in alike.values() if len(parts) >= MERGED_FROM):
+        first, dicts = parts[0].constraint, [cast(Long, part.constraint.target) for part in parts]
+        keys = [
+            [(x.labels[d] or ())[k] for x in dicts for k in x.codes[d].tolist()]
+            for d in range(len(dicts[0].codes))
+        ]
+        target = long_from_columns(keys, first.target.names, np.concatenate([x.values for x in dicts]))
+        title = f"{first.text} [{len(parts):,} constraints]"
+        found.append(Origin(replace(first, target=target), title, parts[0].order, parts=tuple(parts)))
+    return sorted(found, key=lambda origin: origin.order)
 
-    def __init__(self, constraint: str | None = None, option: str | None = None) -> None:
-        self.constraint, self.option = constraint, option
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if isinstance(error, ModelError):
-            error.constraint = error.constraint or self.constraint
-            error.option = error.option or (None if error.constraint else self.option)
-
-
-def _picks_cells(expression: ex.Expression) -> bool:
-    if isinstance(expression, ex.Selected):
-        return _picks_cells(expression.inner)
-    return isinstance(expression, ex.Cells | ex.Diagonal | ex.BlockSum)
+def _lowered(origin: Origin, binder: Binder, signs: Floats | None, signed: bool) -> list[Lowered]:
+    try:
+        return list(_blocks(origin, binder, signs, signed))
+    except ModelError as error:
+        if not origin.parts:
+            error.constraint = error.constraint or origin.name
+            raise
+    # One by one, the parts may repeat an entry, and any fault is laid at the right one.
+    return [
+        x for part in origin.parts for x in _lowered(part, replace(binder, title=part.name), signs, signed)
+    ]
 
 
-def with_signs(operator: Operator, signs: Floats | None) -> Operator:
-    """An operator on a signed table, as one on the sizes of its cells."""
-    return operator if signs is None else operator.signed(signs)
-
-
-def _lower_relation(
-    relation: Relation, title: str, order: int, binder: Binder, signs: Floats | None, signed: bool
-) -> Iterator[Lowered]:
-    bound = binder.bind(relation.expression, title)
+def _blocks(origin: Origin, binder: Binder, signs: Floats | None, signed: bool) -> Iterator[Lowered]:
+    relation, title, bound = origin.constraint, origin.name, binder.bind(origin.constraint.expression)
     rows, sd = bound.rows, None
-    if bound.operator.is_cells and relation.kind in ("near", "proportional_to"):
+    if relation.kind in ("near", "proportional_to") and bound.operator.is_cells:
         binder.layout.require_in_memory(f"{title}.{relation.kind}(...)")
     relation = mismatches.without_empty_classes(relation, rows.axes, title)
-    origin = Origin(relation, title, order, rows)
+    origin = Origin(relation, title, origin.order, rows, origin.parts)
     if relation.kind == "proportional_to":
         empty = binder.empty(bound)
         shares, sets = targets.shares(relation, rows, title, empty)
@@ -164,12 +167,12 @@ def _lower_relation(
         sd = np.broadcast_to(targets.spread(relation, bound, title, low), rows.count)
     if bound.offset is not None:
         low, high = low - bound.offset, high - bound.offset
-    operator = with_signs(bound.operator, signs)
+    operator = bound.operator if signs is None else bound.operator.signed(signs)
     if rows.listed is not None and not rows.masked and relation.kind in ("equals", "at_least", "between"):
         yield from _demand_on_absent_cell(origin, binder)
     as_cells = _as_cell_block(operator, low, high, origin) if sd is None else None
     if not as_cells:
-        low, high = (side if side.ndim else np.full(rows.count, side) for side in (low, high))
+        low, high = [side if side.ndim else np.full(rows.count, side) for side in (low, high)]
     yield as_cells or (Block(operator, low, high, sd, precision=targets.precision(relation)), origin)
 
 
@@ -209,35 +212,60 @@ def _demand_on_absent_cell(origin: Origin, binder: Binder) -> Iterator[Lowered]:
         yield Block(empty, values[unmet], np.full(1, np.inf)), replace(origin, rows=cell)
 
 
-def _data(part: Any) -> Iterator[Data]:
-    """All the data within a constraint."""
-    if isinstance(part, Grid | Long):
-        yield part
-    elif isinstance(part, _HOLDERS) and not isinstance(part, _WITHOUT_DATA):
-        for item in part if isinstance(part, tuple) else vars(part).values():
-            yield from _data(item)
+def _picks_cells(expression: ex.Expression) -> bool:
+    if isinstance(expression, ex.Selected):
+        return _picks_cells(expression.inner)
+    return isinstance(expression, ex.Cells | ex.Diagonal | ex.BlockSum)
 
 
-def _require_like_axes(axes: Sequence[Axis], program: Program, title: str) -> None:
+def _data(parts: Iterable[object]) -> list[Data]:
+    """All the data within some constraints."""
+    found: list[Data] = []
+    for part in parts:
+        if isinstance(part, Data):
+            found.append(part)
+        elif isinstance(part, _HOLDERS) and not isinstance(part, _WITHOUT_DATA):
+            found += _data(part if isinstance(part, tuple) else vars(part).values())
+    return found
+
+
+def _symmetric(program: Program, axes: Sequence[Axis], title: str) -> Program:
     first, second = axes[0], axes[axis_position(axes, 1, title)]
     if first.labels != second.labels:
         raise ModelError(
             f"{title} needs the same labels on the first two axes, but {first.name!r} has {len(first):,} and "
             f"{second.name!r} has {len(second):,}, and only one has {unshared(first.labels, second.labels)}."
         )
-    if program.signs is not None:
-        mirror = program.layout.mirrored(program.signs, 0)
-        if (program.effective_prior.possible(program.layout.size) & (mirror != program.signs)).any():
-            raise ModelError(
-                f"{title} needs each cell of a signed prior to have the sign of its mirror cell."
-            )
+    program, layout, signs = replace(program, symmetric=True), program.layout, program.signs
+    if (
+        signs is not None
+        and (layout.mirrored(signs, 0) != signs)[program.effective_prior.possible(layout.size)].any()
+    ):
+        raise ModelError(f"{title} needs each cell of a signed prior to have the sign of its mirror cell.")
+    return program
 
 
-def _require_one_kind_of_sd(measurements: Sequence[tuple[str, Relation]]) -> None:
-    default = [title for title, relation in measurements if relation.second is None]
+def _require_sds(measurements: Sequence[Origin], has_prior_sd: bool) -> None:
+    default = [origin.name for origin in measurements if origin.constraint.second is None]
+    if default and has_prior_sd:
+        raise ModelError(
+            f"With {setting('prior_sd')}, each measurement is weighed against the prior, so {default[0]} needs an sd "
+            "of its own, in its units.",
+            constraint=default[0],
+        )
     if 0 < len(default) < len(measurements):
         raise ModelError(
             f"Some near constraints have an sd, but {listing(default)} has none. Give an sd for all or for "
             "none: the default sd only ranks the targets against each other, and is not in their unit.",
             constraint=default[0],
         )
+
+
+def _require_workable_unit(program: Program) -> None:
+    """The most that any constraint demands sets the size of the table. Failing that, the least that one allows."""
+    blocks: list[Block | CellBlock] = [*program.blocks, *program.cell_blocks]
+    size = max([block.low.max(initial=0) for block in blocks], default=0.0)
+    if not size and program.homogeneous:
+        allowed = (block.high.max(initial=0, where=block.high < np.inf) for block in blocks)
+        size = min(filter(None, allowed), default=0.0)
+    require_in_range(size, MAX_FIGURE, "the targets")

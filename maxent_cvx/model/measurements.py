@@ -17,18 +17,11 @@ def moves(statement: Statement, program: Program, table: Table) -> tuple[Move, .
         statement.origins, statement.program.blocks, program.blocks, strict=True
     ):
         if stated.sd is not None:
-            is_plain = solved.sd is None
-            values = solved.low if is_plain else table.read(stated.operator)
-            for row in np.flatnonzero((stated.sd > 0) & ~(is_plain & (values == stated.low))).tolist():
-                target, value, sd = float(stated.low[row]), float(values[row]), float(stated.sd[row])
-                found.append(
-                    Move(
-                        origin.name,
-                        origin.rows.labels(row),
-                        target,
-                        value,
-                        value - target,
-                        (value - target) / sd,
-                    )
-                )
+            values = solved.low if solved.sd is None else table.read(stated.operator)
+            for k in np.flatnonzero(
+                (stated.sd > 0) & ((solved.sd is not None) | (values != stated.low))
+            ).tolist():
+                target, value = float(stated.low[k]), float(values[k])
+                in_sd = (value - target) / float(stated.sd[k])
+                found.append(Move(origin.name, origin.rows.labels(k), target, value, value - target, in_sd))
     return tuple(found)

@@ -13,83 +13,79 @@ from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.model.align import arranged, sourced
 from maxent_cvx.model.axes import DIRECTIONS, Axis, label_key
-from maxent_cvx.model.constraints import Relation
-from maxent_cvx.model.data import Data, Long, relabelled
+from maxent_cvx.model.constraints import Relation, blamed
+from maxent_cvx.model.data import Data, Labels, Long, relabelled
 from maxent_cvx.model.expressions import MarginSum
+from maxent_cvx.model.statement import Origin
 
 _TOTAL = re.compile(r"all|(?:grand )?totals?|sum|overall|totaal|summe|gesamt|insgesamt|somme|suma")
 
 
-class Coverage:
-    """Which labels the margins have targets for."""
-
-    def __init__(self, axes: Sequence[Axis], prior: Data | None) -> None:
-        self.axes, self.prior = axes, prior
-        self.is_labelled = bool(prior and prior.source) or not all(
-            isinstance(axis.labels, range) for axis in axes
-        )
-        # The order of a file's columns is no proof that its destinations were meant to be the rows.
-        is_reversed = prior and prior.source and tuple(axis.role for axis in axes) == DIRECTIONS[::-1]
-        self.on_its_side = is_reversed and axes[0].labels is axes[1].labels
-        self.listed: dict[int, Bools] = {}
-        self.sources: list[tuple[Data, str]] = [(prior, "the prior")] if prior else []
-
-    def add(self, relation: Relation, title: str) -> None:
-        """Take in a constraint, and refuse it if it is for the table the other way round."""
-        margin, what, axes = relation.expression, f"the target of {title}", self.axes
-        if not (self.is_labelled and isinstance(margin, MarginSum) and relation.target.names):
-            return
-        kept = margin.kept(axes, title)
-        data = arranged(relation.target, [axes[k] for k in kept], what, np.nan)
-        self.sources += [(data, what)] * (not self.prior and any(data.labels))
-        for k, name, labels in zip(kept, data.names, data.labels, strict=True):
-            found = (
-                np.arange(len(axes[k])) if labels in (None, axes[k].labels) else axes[k].find(labels or ())
+def margin_notes(origins: Sequence[Origin], axes: Sequence[Axis], prior: Data, *, adds_up: bool) -> list[str]:
+    """Refuse a total or a misspelling that passes for a label, and name the other labels that have no target."""
+    if not prior.source and all(isinstance(axis.labels, range) for axis in axes):
+        return []
+    sources, listed = [(prior, "the prior")], {}
+    for origin in origins:
+        margin, what = origin.constraint.expression, f"the target of {origin.name}"
+        if isinstance(margin, MarginSum) and origin.constraint.target.shape:
+            with blamed(origin.name):
+                kept = margin.kept(axes, origin.name)
+                data = arranged(origin.constraint.target, [axes[k] for k in kept], what, np.nan)
+                for k, name, labels in zip(kept, data.names, data.labels, strict=True):
+                    is_whole = labels is None or labels == axes[k].labels
+                    found = np.arange(len(axes[k])) if is_whole else axes[k].find(labels or ())
+                    listed.setdefault(k, np.zeros(len(axes[k]), bool))[found[found >= 0]] = True
+                    if labels and found.max() < 0:
+                        _require_no_owner(labels, axes[k], axes, sourced(what, data))
+                    if prior.source and margin.side is not None and not axes[k].answers_to(name):
+                        _require_upright(axes, prior, origin.name)
+            sources += [(data, what)] * (not prior.shape)
+    for data, what in sources if adds_up else ():
+        if totals := [f"{label!r} on {data.names[d] or f'axis {d}'}" for d, label in _totals(data)]:
+            raise ModelError(
+                f"In {what}, the label {listing(totals)} is the sum of the others, and would be counted twice. "
+                "Drop it, or rename it if it is no total."
             )
-            found = found[found >= 0]
-            self.listed.setdefault(k, np.zeros(len(axes[k]), bool))[found] = True
-            for other in axes if labels and not found.size else ():
-                if (other.find(labels or ()) >= 0).all():
-                    raise ModelError(
-                        f"The labels in {sourced(what, data)} are those of the axis {other.name!r}, not of "
-                        f"{axes[k].name!r}. Swap the totals, or transpose the prior.",
-                        option="transpose",
-                    )
-            if self.prior and self.on_its_side and margin.side is not None and not axes[k].answers_to(name):
-                raise ModelError(
-                    f"The rows of the prior in {self.prior.source} are by {axes[0].name!r}, and {title} does not "
-                    "say what it is by. Transpose the prior, or give the totals the heading of their axis.",
-                    option="transpose",
-                )
+    return [_free(axes, k, some) for k, some in listed.items() if any(prior.labels) and not some.all()]
 
-    def notes(self, *, adds_up: bool) -> Iterator[str]:
-        """Refuse a total or a misspelling that passes for a label, and name other labels with no target."""
-        for data, what in self.sources if adds_up and self.is_labelled else ():
-            if totals := [f"{label!r} on {data.names[d] or f'axis {d}'}" for d, label in _totals(data)]:
-                raise ModelError(
-                    f"In {what}, the label {listing(totals)} is the sum of the others, and would be counted twice. "
-                    "Drop it, or rename it if it is no total."
-                )
-        for k, listed in self.listed.items() if self.prior and any(self.prior.labels) else ():
-            axis = self.axes[k]
-            free = [axis.labels[j] for j in np.flatnonzero(~listed).tolist()]
-            spellings = {
-                _spelling(axis.labels[j]): axis.labels[j] for j in np.flatnonzero(listed).tolist() if free
-            }
-            for label in free:
-                twin = spellings.get(_spelling(label))
-                if twin is not None or _TOTAL.fullmatch(_spelling(label)):
-                    has = f"{label!r}" if twin is None else f"both {label!r} and {twin!r}"
-                    raise ModelError(
-                        f"The prior has {has} on the axis {axis.name!r}, and no target is given for {label!r}. "
-                        f"{'Drop it if it is a total' if twin is None else 'Correct the spelling'}. If it is a "
-                        "label of its own, list it among the targets too, with a blank if it is not known.",
-                        label=label,
-                    )
-            if free:
-                kind = ("row", "column")[k] if len(self.axes) == 2 else axis.name
-                named = listing(map(repr, free), len(free))
-                yield f"The prior's {kind} {named} got no total, and may add up to anything."
+
+def _require_no_owner(labels: Labels, axis: Axis, axes: Sequence[Axis], what: str) -> None:
+    for other in (other for other in axes if (other.find(labels) >= 0).all()):
+        raise ModelError(
+            f"The labels in {what} are those of the axis {other.name!r}, not of {axis.name!r}. "
+            "Swap the totals, or transpose the prior.",
+            option="transpose",
+        )
+
+
+def _require_upright(axes: Sequence[Axis], prior: Data, title: str) -> None:
+    """The order of a file's columns is no proof that its destinations were meant to be the rows."""
+    if tuple(axis.role for axis in axes) == DIRECTIONS[::-1] and axes[0].labels is axes[1].labels:
+        raise ModelError(
+            f"The rows of the prior in {prior.source} are by {axes[0].name!r}, and {title} does not "
+            "say what it is by. Transpose the prior, or give the totals the heading of their axis.",
+            option="transpose",
+        )
+
+
+def _free(axes: Sequence[Axis], k: int, listed: Bools) -> str:
+    others, free = ([axes[k].labels[j] for j in np.flatnonzero(x).tolist()] for x in (listed, ~listed))
+    spellings = {_spelling(label): label for label in others}
+    for label in free:
+        twin = spellings.get(_spelling(label))
+        if twin is not None or _TOTAL.fullmatch(_spelling(label)):
+            has = f"{label!r}" if twin is None else f"both {label!r} and {twin!r}"
+            raise ModelError(
+                f"The prior has {has} on the axis {axes[k].name!r}, and no target is given for {label!r}. "
+                f"{'Drop it if it is a total' if twin is None else 'Correct the spelling'}. If it is a "
+                "label of its own, list it among the targets too, with a blank if it is not known.",
+                label=label,
+            )
+    kind = ("row", "column")[k] if len(axes) == 2 else axes[k].name
+    return (
+        f"The prior's {kind} {listing(map(repr, free), len(free))} got no total, and may add up to anything."
+    )
 
 
 def _totals(data: Data) -> Iterator[tuple[int, Hashable]]:
@@ -140,9 +136,7 @@ def _refuse_empty(label: Hashable, unmet: Floats, others: list[Hashable], axis: 
 
 
 def _at_label(data: Data, d: int, k: int) -> Floats:
-    return np.ravel(
-        data.values[data.codes[d] == k] if isinstance(data, Long) else np.take(data.values, k, axis=d)
-    )
+    return np.ravel(data.values[data.codes[d] == k] if isinstance(data, Long) else np.take(data.values, k, d))
 
 
 def _spelling(label: Hashable) -> str:

@@ -1,9 +1,11 @@
-"""Multipliers as users see them: by constraint, in their units, and normalised where they are not unique."""
+"""Multipliers as users see them: by constraint and normalised, and as a start or held fixed in another problem."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -14,38 +16,66 @@ from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import ROUNDING, TINY
-from maxent_cvx.errors import ModelError, suggestion
-from maxent_cvx.model.constraints import Constraint, Relation, flatten
-from maxent_cvx.model.data import Grid, as_numbers
+from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.model.binding import RowLabels
+from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Relation, blamed, flatten
+from maxent_cvx.model.data import Data, as_numbers
 from maxent_cvx.model.statement import Origin, Statement
 
 
 def find_origins(statement: Statement, which: object) -> list[Origin]:
     """The origins of a constraint, of a group of them or of a name, in the order stated."""
-    origins = sorted({o.order: o for o in (*statement.origins, *statement.cell_origins)}.values(), key=_order)
-    if isinstance(which, Constraint):
-        identities = {part.identity for part in flatten(which)}
-        found = [origin for origin in origins if origin.constraint.identity in identities]
-        if found:
-            return found
-        if isinstance(which, Relation):
-            raise ModelError(
-                f"{which!r} is not one of the problem's constraints. Pass the same object, or name it."
-            )
-    elif isinstance(which, str):
-        found = [origin for origin in origins if origin.name == which]
-        if found:
-            return found
-        if which != statement.symmetry:
-            raise ModelError(
-                f"No constraint is named {which!r}. {suggestion(which, (o.name for o in origins))}"
-            )
+    parts = {part.identity for part in flatten(which)} if isinstance(which, Constraint) else set()
+    name = which if isinstance(which, str) else None
+    if found := [o for o in statement.as_stated if o.name == name or o.constraint.identity in parts]:
+        return found
+    if isinstance(which, Relation):
+        raise ModelError(
+            f"{which!r} is not one of the problem's constraints. Pass the same object, or name it."
+        )
+    if name and name != statement.symmetry:
+        names = (origin.name for origin in statement.as_stated)
+        raise ModelError(f"No constraint is named {name!r}. {suggestion(name, names)}")
     raise ModelError(f"{which!r:.60} has no multiplier. Only a relation, such as row_sum() == 5, has one.")
 
 
+def origins_by_name(statement: Statement) -> dict[str, Origin]:
+    """Each relation, apart from those on every cell. Where several share a name, each adds its place."""
+    on_all = {o.order for o in statement.cell_origins if o.rows.count >= statement.program.layout.size}
+    origins = [origin for origin in statement.as_stated if origin.order not in on_all]
+    uses = Counter(origin.name for origin in origins)
+    return {o.name + f" [constraint {o.order + 1}]" * (uses[o.name] > 1): o for o in origins}
+
+
+def labelled_multipliers(statement: Statement, of: Callable[[int], Floats | None]) -> dict[str, Data]:
+    """`of` gives λ by `Origin.order`. A class with no possible cell gets NaN: nothing was learnt of it."""
+    program, found = statement.program, {}
+    for name, origin in origins_by_name(statement).items():
+        if (values := of(origin.order)) is None:
+            continue
+        if any(axis.observed for axis in origin.rows.axes):
+            sizes = statement.bind(origin.constraint.expression).operator.absolute()
+            possible = program.prior.possible(program.layout.size).astype(float)
+            values = np.where(program.layout.apply(sizes, possible), values, np.nan)
+        found[name] = origin.rows.labelled(origin.own_part(values))
+    return found
+
+
 def stated_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
-    """λ for each entry of each constraint that is a block, by `Origin.order`."""
-    multipliers = normalised(program, answer)
+    """λ for each entry of each constraint that is a block, by `Origin.order`.
+
+    Where two exact blocks each cover the table, the later one's λ averages 0 and the earlier takes the level.
+    The average is weighted by the answer, and for margins is taken within each entry of their shared axes.
+    """
+    multipliers, shape = [rows.copy() for rows in answer.multipliers], program.layout.shape
+    covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
+    for earlier, later in reversed(list(combinations(covering, 2))):
+        first, second = program.blocks[earlier], program.blocks[later]
+        codes = _shared_entries(second, first, shape)
+        sizes = np.maximum(np.bincount(codes, second.low), TINY)
+        level = np.bincount(codes, second.low * multipliers[later]) / sizes
+        multipliers[later] -= level[codes]
+        multipliers[earlier] += level[_shared_entries(first, second, shape)]
     for rows, zero in zip(multipliers, answer.zero_rows, strict=False):
         rows[zero != 0] = zero[zero != 0] * np.inf
     return {origin.order: rows for origin, rows in zip(statement.origins, multipliers, strict=True)}
@@ -71,9 +101,7 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
         binds = np.abs(values - np.where(pressing > 0, block.high, block.low)) <= ROUNDING * values
         own = np.where(binds, pressing, 0.0)
         left[at] = np.where(binds, 0.0, pressing)
-        if (
-            program.symmetric
-        ):  # a bound holds a pair of cells, so one that is stated on only one presses twice
+        if program.symmetric:  # a bound holds a pair of cells, so one stated on only one presses twice
             mirror, taken = program.layout.mirrored(np.arange(size), -1)[at], np.zeros(size, dtype=bool)
             taken[at] = binds
             own, left[mirror[binds]] = own * np.where(taken[mirror], 1, 2), 0
@@ -84,51 +112,54 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     return found
 
 
-def normalised(program: Program, answer: Answer) -> Multipliers:
-    """Where two exact blocks each cover the table, the later one's λ averages 0 and the earlier takes the level.
-
-    The average is weighted by the answer, and for margins is taken within each entry of their shared axes.
-    """
-    multipliers = [rows.copy() for rows in answer.multipliers]
-    covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
-    for earlier, later in reversed(list(combinations(covering, 2))):
-        first, second = program.blocks[earlier], program.blocks[later]
-        codes = _shared_entries(second, first, program.layout.shape)
-        level = np.bincount(codes, second.low * multipliers[later]) / np.maximum(
-            np.bincount(codes, second.low), TINY
-        )
-        multipliers[later] -= level[codes]
-        multipliers[earlier] += level[_shared_entries(first, second, program.layout.shape)]
-    return tuple(multipliers)
-
-
 def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
     """A first λ, from (statement, multipliers) of an earlier solution or from a mapping by constraint."""
     first = {origin.order: np.zeros(origin.rows.count) for origin in statement.origins}
     if isinstance(start, Mapping):
         for which, given in start.items():
-            for origin in find_origins(statement, which):
+            for origin in (origin for origin in find_origins(statement, which) if origin.order in first):
                 what = f"the start of {origin.name}"
-                if origin.order in first:
-                    first[origin.order] += origin.rows.align(as_numbers(given, what), what, 0)
+                first[origin.order] += origin.rows.align(as_numbers(given, what), what, 0)
     elif isinstance(start, tuple) and start and isinstance(start[0], Statement):
-        earlier, multipliers = start
-        if earlier.program.layout.shape != statement.program.layout.shape:
+        if start[0].program.layout.shape != statement.program.layout.shape:
             raise ModelError("start must be a solution for a table of the same shape.")
-        unused = dict(zip(earlier.origins, multipliers, strict=True))
-        for origin in statement.origins:
-            twin = next((old for old in unused if _is_twin(old, origin)), None)
-            if twin is not None:
-                first[origin.order] = _relabelled(unused.pop(twin), twin, origin)
+        unused = dict(zip(start[0].origins, start[1], strict=True))
+        for new in statement.origins:
+            alike = (
+                x
+                for x in unused
+                if (x.constraint.text, x.rows.count) == (new.constraint.text, new.rows.count)
+            )
+            if old := next(alike, None):
+                first[new.order] = _relabelled(unused.pop(old), old.rows, new.rows)
     else:
-        raise ModelError(
-            f"start must be an earlier solution or multipliers by constraint, not {start!r:.60}."
-        )
+        raise ModelError(f"start must be a solution or multipliers by constraint, not {start!r:.60}.")
     return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
 
 
-def _order(origin: Origin) -> int:
-    return origin.order
+def with_fixed_multipliers(statement: Statement, fixed: Sequence[tuple[str, FixedMultiplier]]) -> Data:
+    """The log prior ln q − Σ λ a. An infinite λ emptied its cells, and makes them impossible here."""
+    prior, layout = statement.program.prior, statement.program.layout
+    if statement.program.signs is not None:
+        raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=fixed[0][0])
+    log_prior = prior.scaled(-prior.log_factor).log(layout.size)  # q as it was given
+    for title, constraint in fixed:
+        with blamed(title):
+            sums, what = statement.bind(constraint.expression), f"the multiplier of {title}"
+            values = np.broadcast_to(sums.rows.align(constraint.multiplier, what, np.nan), sums.rows.count)
+        log_prior -= layout.adjoint(sums.operator, np.where(finite := np.isfinite(values), values, 0.0))
+        if finite.all():
+            continue
+        sizes = sums.operator.absolute()
+        for row in np.flatnonzero(np.isnan(values) & (layout.apply(sizes, np.isfinite(log_prior) * 1.0) > 0)):
+            raise ModelError(
+                f"In {what}, there is no value for {sums.rows.name(row) or 'it'}, which has cells here. If it had "
+                "none in the calibration, nothing was learnt of it: merge it with another, or give a value.",
+                constraint=title,
+            )
+        log_prior = np.where(layout.adjoint(sizes, np.isinf(values) * 1.0) > 0, -np.inf, log_prior)
+    note = f"The prior includes the fixed multiplier of {listing(title for title, _ in fixed)}."
+    return replace(statement.labelled(log_prior), notes=(*statement.notes, note))
 
 
 def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
@@ -142,15 +173,11 @@ def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
     return codes if term.mix is None else codes[term.mix.indices]
 
 
-def _is_twin(old: Origin, new: Origin) -> bool:
-    return old.constraint.text == new.constraint.text and old.rows.count == new.rows.count
-
-
-def _relabelled(multipliers: Floats, old: Origin, new: Origin) -> Floats:
+def _relabelled(multipliers: Floats, old: RowLabels, new: RowLabels) -> Floats:
     """An earlier block's λ in the order of the new block's labels, if it has them all."""
-    pairs = list(zip(new.rows.axes, old.rows.axes, strict=False))
-    if old.rows.listed is not None or not pairs or not all(now.has_labels(was.labels) for now, was in pairs):
+    pairs = list(zip(new.axes, old.axes, strict=False))
+    if old.listed is not None or not pairs or not all(now.has_labels(was.labels) for now, was in pairs):
         return multipliers
-    labels = tuple(axis.labels for axis in old.rows.axes)
-    data = Grid(multipliers.reshape(old.rows.shape), labels, (None,) * len(labels))
-    return np.asarray(new.rows.align(data, "start", 0))
+    return np.asarray(
+        new.align(replace(old.labelled(multipliers), names=(None,) * len(old.axes)), "start", 0)
+    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,21 @@ class Origin:
     constraint: Relation
     name: str  # the user's, or else the expression's text
     order: int  # its place among the constraints as stated
-    rows: RowLabels
+    rows: RowLabels = RowLabels()  # noqa: RUF009
+    parts: tuple[Origin, ...] = ()  # the constraints that were merged into this one
     picked: Ints | None = None
     coefficients: Floats | None = None
     shares: Floats | None = None  # for proportional_to, each entry's share of its set; NaN if not known
     empty: Ints | None = None  # the entries that have a positive share and no possible cell
 
-    def entry(self, k: int) -> int:
-        return k if self.picked is None else int(self.picked[k])
-
     def label(self, k: int) -> str:
         """The labels of the block's entry k, or '' for a single number."""
-        return self.rows.name(self.entry(k))
+        return self.rows.name(k if self.picked is None else int(self.picked[k]))
+
+    def own_part(self, multipliers: Floats) -> Floats:
+        """A part of a merged relation has the λ of only the entries that it gives."""
+        given = self.rows.align(self.constraint.target, self.name, np.nan) if self.parts else 0
+        return np.where(np.isnan(given), 0, multipliers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,22 +68,30 @@ class Statement:
     symmetry: str | None  # the name of the symmetry constraint
     prior: PriorFacts
     notes: tuple[str, ...]  # how files were read
+    lookups: tuple[str, ...]  # those of the prior's OMX file
     is_survey: bool = False  # the cells are the weights of records, with any replicates along a second axis
-    lookups: tuple[str, ...] = ()  # those of the prior's OMX file
+
+    @property
+    def relations(self) -> list[Origin]:
+        """An origin for each relation, in the order stated."""
+        by_order = {origin.order: origin for origin in (*self.origins, *self.cell_origins)}
+        return [by_order[order] for order in sorted(by_order)]
+
+    @cached_property
+    def as_stated(self) -> list[Origin]:
+        """`relations`, with each part of a merged one in its place. A part has the rows and order of the whole."""
+        stated = ((part, whole) for whole in self.relations for part in whole.parts or [whole])
+        return [replace(whole, constraint=part.constraint, name=part.name) for part, whole in stated]
 
     def bind(self, expression: Any) -> AffineMap:
         """An expression over the table as users see it, with its signs."""
-        program = self.program
-        binder = Binder(self.axes, program.layout, program.is_impossible)
-        return binder.bind(expression, getattr(expression, "text", ""))
+        program, title = self.program, getattr(expression, "text", "")
+        return Binder(self.axes, program.layout, lambda: program.is_impossible(None), title).bind(expression)
 
     def has_intact_prior(self) -> bool:
         """Whether the prior is still what it was. A borrowed one is read again to find out."""
-        program = self.program
-        return (
-            not self.prior.borrowed
-            or survey(program.layout, program.prior).fingerprint == self.prior.fingerprint
-        )
+        program, facts = self.program, self.prior
+        return not facts.borrowed or survey(program.layout, program.prior).fingerprint == facts.fingerprint
 
     def cell_name(self, position: int) -> str:
         return cell_name(self.axes, [c[0] for c in self.program.layout.coords(np.array([position]))])

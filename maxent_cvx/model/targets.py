@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.layout import Layout
-from maxent_cvx.core.operators import SparseMatrix, add, indicator, selection
-from maxent_cvx.core.program import Block, CellBlock, Program
-from maxent_cvx.errors import ModelError, number
-from maxent_cvx.limits import MAX_FIGURE, require_in_range
+from maxent_cvx.core.operators import Margin, Operator, SparseMatrix, add, indicator, selection
+from maxent_cvx.errors import ModelError
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.axes import axis_positions
-from maxent_cvx.model.binding import AffineMap, RowLabels, summed
+from maxent_cvx.model.binding import AffineMap, RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.options import setting
 
@@ -27,34 +23,31 @@ NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
 
 def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> tuple[Floats, Floats]:
     """(low, high), each 0-d where it is the same for all rows."""
-    low, high = NO_LOW, NO_HIGH
-    if relation.kind in ("equals", "near"):
+    low, high, kind = NO_LOW, NO_HIGH, relation.kind
+    if kind in ("equals", "near"):
         low = high = rows.align(relation.target, f"the target of {title}", np.nan)
         if not (known := np.isfinite(low)).all():
-            _refuse(
-                np.isinf(low), rows, lambda k: "The target is infinite", title, "For an unknown one, use NaN"
-            )
+            rows.refuse(np.isinf(low), f"The target is infinite in {title}", "For an unknown one, use NaN")
             low, high = np.where(known, low, NO_LOW), np.where(known, low, NO_HIGH)
-    if relation.kind in ("at_least", "between"):
+    if kind in ("at_least", "between"):
         low = _known(rows.align(relation.target, f"the lower bound of {title}", np.nan), NO_LOW)
-        _refuse(low == np.inf, rows, lambda k: "The lower bound is +inf", title, "For no bound, use NaN")
-    if relation.kind in ("at_most", "between"):
+        rows.refuse(low == np.inf, f"The lower bound is +inf in {title}", "For no bound, use NaN")
+    if kind in ("at_most", "between"):
         data = relation.second or relation.target
         high = _known(rows.align(data, f"the upper bound of {title}", np.nan), NO_HIGH)
-    if relation.kind == "between":
-        crossed = low > high
-
-        def ends(k: int) -> str:
-            return f"The lower bound {number(_at(low, k))} is above the upper bound {number(_at(high, k))}"
-
-        _refuse(crossed, rows, ends, title, "Write between(low, high)")
+    if kind == "between":
+        cause = "The lower bound {} is above the upper bound {} in " + title
+        rows.refuse(low > high, cause, "Write between(low, high)", low, high)
     if high.min(initial=0) < 0:
-        _refuse(high == -np.inf, rows, lambda k: "The upper bound is −inf", title, "For no bound, use NaN")
-        if not signed and relation.kind != "near" and _only_adds(relation.expression):
-            remedy = (
-                f"Cells are never negative, unless a prior has negative cells and {setting('signed', True)}"
+        rows.refuse(high == -np.inf, f"The upper bound is −inf in {title}", "For no bound, use NaN")
+        if not signed and kind != "near" and _only_adds(relation.expression):
+            unless = f"unless a prior has negative cells and {setting('signed', True)}"
+            rows.refuse(
+                high < 0,
+                f"The value {{}} is negative in {title}",
+                f"Cells are never negative, {unless}",
+                high,
             )
-            _refuse(high < 0, rows, lambda k: f"The value {number(_at(high, k))} is negative", title, remedy)
     return low, high
 
 
@@ -67,7 +60,7 @@ def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> 
         return np.sqrt(np.abs(np.where(known, target, 0.0))) * np.sqrt(np.where(largest > 0, largest, 1.0))
     sd = np.where(known, rows.align(relation.second, f"the sd of {title}", np.nan), 0.0)
     remedy = "Give each measurement an sd of 0 or more"
-    _refuse(~(np.isfinite(sd) & (sd >= 0)), rows, lambda k: f"The sd is {_at(sd, k):g}", title, remedy)
+    rows.refuse(~(np.isfinite(sd) & (sd >= 0)), f"The sd is {{}} in {title}", remedy, sd)
     return sd
 
 
@@ -79,11 +72,9 @@ def shares(relation: Relation, rows: RowLabels, title: str, empty: Bools) -> tup
     given = np.broadcast_to(rows.align(data, what, np.nan), rows.count)
     if np.isnan(given).any():
         left_out = np.isnan(rows.align(replace(data, values=np.ones_like(data.values)), what, np.nan))
-        _refuse(
-            left_out & ~empty, rows, lambda k: "No share is given", title, "If it is not known, give None"
-        )
+        rows.refuse(left_out & ~empty, f"No share is given in {title}", "If it is not known, give None")
     remedy = "Each share must be a number, 0 or more"
-    _refuse((given < 0) | (given == np.inf), rows, lambda k: f"The share is {given[k]:g}", title, remedy)
+    rows.refuse((given < 0) | (given == np.inf), f"The share is {{}} in {title}", remedy, given)
     if not (given > 0).any():
         raise ModelError(f"The shares of {title} are all 0 or not known. At least one must be positive.")
     sets = rows.sets(axis_positions(rows.axes, relation.within, title))
@@ -96,8 +87,8 @@ def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) 
     """expression − shares × the sum of the set's entries that have one, which `proportional_to` holds at 0."""
     known = ~np.isnan(given)
     adding = sparse.csr_array(indicator(sets, int(sets.max()) + 1) * known)
-    if known.all() and not sets.any():
-        whole = summed(bound, layout).operator
+    if known.all() and not sets.any() and bound.operator.is_partition:
+        whole: Operator = Margin(layout, ())
     elif np.square(np.bincount(sets), dtype=float).sum() <= SHARED_AMONG * len(sets):
         whole = bound.operator.mixed(adding)
     else:  # each entry would be mixed with all the others of its set
@@ -106,16 +97,6 @@ def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) 
     sharing = sparse.csr_array(selection(sets, adding.shape[0]) * -np.nan_to_num(given)[:, None])
     offset = None if bound.offset is None else bound.offset + sharing @ (adding @ bound.offset)
     return AffineMap(add([bound.operator, whole.mixed(sharing)]), bound.rows, offset)
-
-
-def require_workable_unit(program: Program) -> None:
-    """The most that any constraint demands sets the size of the table. Failing that, the least that one allows."""
-    blocks: list[Block | CellBlock] = [*program.blocks, *program.cell_blocks]
-    size = max((block.low.max(initial=0) for block in blocks), default=0.0)
-    if not size and program.homogeneous:
-        allowed = (block.high.max(initial=0, where=block.high < np.inf) for block in blocks)
-        size = min(filter(None, allowed), default=0.0)
-    require_in_range(size, MAX_FIGURE, "the targets")
 
 
 def precision(relation: Relation) -> float:
@@ -129,18 +110,7 @@ def _known(values: Floats, unknown: Floats) -> Floats:
     return np.where(np.isnan(values), unknown, values) if np.isnan(values.min(initial=0)) else values
 
 
-def _at(values: Floats, row: int) -> float:
-    return float(values[row] if values.ndim else values)
-
-
-def _refuse(wrong: Any, rows: RowLabels, cause: Callable[[int], str], title: str, remedy: str) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        where = f" at {rows.name(row)}" if wrong.ndim and rows.axes else ""
-        raise ModelError(f"{cause(row)} in {title}{where}. {remedy}.")
-
-
 def _only_adds(expression: ex.Expression) -> bool:
-    if isinstance(expression, ex.Grouped | ex.GroupedBy | ex.Summed | ex.Selected):
-        return _only_adds(expression.inner)
-    return isinstance(expression, ex.MarginSum | ex.Cells | ex.Diagonal | ex.BlockSum)
+    if isinstance(expression, ex.Dot | ex.Scaled | ex.Sum):
+        return False
+    return not isinstance(expression, ex.Derived) or _only_adds(expression.inner)

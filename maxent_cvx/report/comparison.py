@@ -61,6 +61,6 @@ def _against(account: Account, expression: Expression, other: Data) -> tuple[Row
         )
     if layout is not own:
         after = np.append(after, 0)[own.locate(layout.coords(np.arange(layout.size)))]
-    binder = Binder(account.statement.axes, layout, lambda at: (before[at] == 0) & (after[at] == 0))
-    bound = binder.bind(expression, getattr(expression, "text", ""))
+    axes, title = account.statement.axes, getattr(expression, "text", "")
+    bound = Binder(axes, layout, lambda: (before == 0) & (after == 0), title).bind(expression)
     return bound.rows, bound(before), bound(after)
