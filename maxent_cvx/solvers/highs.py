@@ -94,11 +94,11 @@ class LinearSolver:
         self._highs.changeRowsBounds(len(low), np.arange(len(low)), low, high)
         self._highs.changeColsBounds(len(lower), np.arange(len(lower)), lower, upper)
 
-    def add_columns(self, columns: Sparse, lower: Floats, upper: Floats) -> None:
-        """More columns at the end, given as the rows of a CSR matrix. The solver must not rescale."""
-        count = len(lower)
+    def add_columns(self, columns: Sparse, upper: Floats) -> None:
+        """More columns from 0 to `upper`, given as the rows of a CSR matrix. The solver must not rescale."""
+        count = len(upper)
         entries = columns.nnz, columns.indptr[:-1], columns.indices, columns.data
-        self._highs.addCols(count, np.zeros(count), lower, upper, *entries)
+        self._highs.addCols(count, np.zeros(count), np.zeros(count), upper, *entries)
         self._columns, self._cost = np.ones(len(self._cost) + count), np.append(self._cost, np.zeros(count))
 
     def minimise(self, cost: Floats, iterations: int = NO_LIMIT) -> Optimum:

@@ -41,7 +41,7 @@ def assert_range(problem, expression, facts, read):
 
 @pytest.fixture
 def without_programs(monkeypatch):
-    monkeypatch.delattr(extremes, "greatest_values")
+    monkeypatch.delattr("maxent_cvx.analysis.ranges.Maximiser")
 
 
 def test_frechet_bounds(without_programs):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from maxent_cvx.analysis.ranges.extremes import greatest_values
+from maxent_cvx.analysis.ranges.extremes import Maximiser
 from maxent_cvx.analysis.ranges.frechet import closed_form
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.standard_form import standard_form
 from maxent_cvx.errors import ModelError
+from maxent_cvx.progress import Progress
 
 MAX_CELLS = 1_000_000
 MAX_WORK = 2_000_000_000  # entries × cells
@@ -44,5 +45,6 @@ def _by_linear_programs(program: Program, operator: Operator, progress: bool | N
     form = standard_form(program)
     queries = sparse.csr_array(operator.matrix() @ form.unfold)
     queries.eliminate_zeros()
-    greatest = greatest_values(form, sparse.vstack([queries, -queries], format="csr"), progress)
+    with Progress("Ranges", progress) as bar:
+        greatest = Maximiser(form, sparse.vstack([queries, -queries], format="csr")).run(bar)
     return np.minimum(-greatest[count:], greatest[:count]), greatest[:count]

@@ -6,7 +6,6 @@ rows need no program of their own.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,34 +13,28 @@ from scipy import sparse
 
 from maxent_cvx.analysis.ranges.sifting import sifted
 from maxent_cvx.arrays import Floats, Sparse
-from maxent_cvx.core.standard_form import Polytope, power_of_two
+from maxent_cvx.core.standard_form import Polytope, StandardForm
 from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
-from maxent_cvx.solvers.highs import LinearSolver, Optimum
+from maxent_cvx.solvers.highs import LinearSolver
 
 LONG_COST = 5_000  # with more terms than this, the last basis is no help, and most columns will stay at 0
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
 
-def greatest_values(polytope: Polytope, queries: Sparse, progress: bool | None) -> Floats:
-    """The maximum of each row of `queries` over the polytope."""
-    with Progress("Ranges", progress) as bar:
-        scaled = sparse.csr_array(queries @ sparse.diags_array(polytope.scales[1]))
-        return _Maximiser(polytope.scaled(), scaled).run(bar)
+class Maximiser:
+    """Finds the maximum of each row of `queries`."""
 
-
-class _Maximiser:
-    def __init__(self, polytope: Polytope, queries: Sparse) -> None:
-        self._queries, self._polytope = queries, polytope
-        self._values = _extreme_sums(queries, _implied_upper(polytope), polytope.lower)
+    def __init__(self, form: StandardForm, queries: Sparse) -> None:
+        self._form, self._queries, self._sizes = form, queries, abs(queries)
+        self._values = _extreme_sums(queries, _implied_upper(form), form.lower)
         self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
-        self._sizes = abs(queries)
 
     @cached_property
     def _solver(self) -> LinearSolver:
-        return LinearSolver(self._polytope, Clock(), rescale=False)
+        return LinearSolver(self._form, Clock())
 
     def run(self, bar: Progress) -> Floats:
         count = len(self._values)
@@ -51,44 +44,40 @@ class _Maximiser:
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
             query = self._queries[[row]]
-            optimum = self._minimise(-query.toarray()[0], is_long=query.nnz > LONG_COST)
-            self._values[row] = min(-optimum.value, self._values[row])
-            self._settle(optimum)
+            self._values[row] = min(self._push(query, is_long=query.nnz > LONG_COST), self._values[row])
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
         return self._values
 
     def _sweep(self, side: np.ufunc) -> int:
         """Push at once on the open rows whose bounds are on one side of 0, and count those that this settles."""
-        bounds = self._values[self._open]
-        rows = self._open[np.isfinite(bounds) & side(bounds, 0)]
-        if len(rows) < WORTH_A_SWEEP:
-            return 0
-        before = len(self._open)
-        self._settle(self._minimise(-np.asarray(self._queries[rows].sum(axis=0))))
+        bounds, before = self._values[self._open], len(self._open)
+        if len(rows := self._open[np.isfinite(bounds) & side(bounds, 0)]) >= WORTH_A_SWEEP:
+            self._push(self._queries[rows])
         return before - len(self._open)
 
-    def _settle(self, optimum: Optimum) -> None:
-        if optimum.status == "optimal":
-            values, sizes = self._queries @ optimum.point, self._sizes @ np.abs(optimum.point)
-            self._open = self._open[(values < self._values - LP_NOISE * sizes)[self._open]]
+    def _push(self, queries: Sparse, *, is_long: bool = False) -> float:
+        """The maximum of the sum of these rows. The table that reaches it settles what it can."""
+        cost = -np.asarray(queries.sum(axis=0))
+        point = sifted(self._form, cost) if is_long else None
+        if point is None and (point := self._least(cost, "ipm" if is_long else "simplex")) is None:
+            return np.inf
+        values, sizes = self._queries @ point, self._sizes @ np.abs(point)
+        self._open = self._open[(values < self._values - LP_NOISE * sizes)[self._open]]
+        return -float(cost @ point)
 
-    def _minimise(self, cost: Floats, *, is_long: bool = False) -> Optimum:
-        unit = float(power_of_two(np.abs(cost).max() or 1.0))
-        if is_long and (found := sifted(self._polytope, cost / unit)) is not None:
-            return replace(found, value=found.value * unit)
-        self._solver.configure(solver="ipm" if is_long else "simplex")
-        optimum = self._solver.minimise(cost / unit)
-        if optimum.status in ("infeasible", "unknown"):  # targets that agree only to within a solve's tol
-            self._solver.configure(primal_feasibility_tolerance=LP_LOOSE, solver="simplex")
-            optimum = self._solver.minimise(cost / unit)
-        if optimum.status in ("infeasible", "unknown"):
-            raise ConvergenceError(
-                "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
-                "usual cause: widen them a little with between()."
-            )
-        # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
-        self._solver.configure(simplex_strategy=4)
-        return replace(optimum, value=optimum.value * unit)
+    def _least(self, cost: Floats, method: str) -> Floats | None:
+        """The point of least cost, or None if the cost can fall for ever."""
+        # The second try is for targets that agree only to within a solve's tol.
+        for options in ({"solver": method}, {"solver": "simplex", "primal_feasibility_tolerance": LP_LOOSE}):
+            self._solver.configure(**options)
+            if (optimum := self._solver.minimise(cost)).status in ("optimal", "unbounded"):
+                # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
+                self._solver.configure(simplex_strategy=4)
+                return optimum.point if optimum.status == "optimal" else None
+        raise ConvergenceError(
+            "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
+            "usual cause: widen them a little with between()."
+        )
 
 
 def _extreme_sums(matrix: Sparse, if_positive: Floats, if_negative: Floats) -> Floats:
