@@ -42,13 +42,10 @@ class OptionSet:
     """Options that are checked and converted as they are given. None stands for the default."""
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            given = getattr(self, declared.name)
-            if given is not declared.default:
-                value = (
-                    declared.default if given is None else _checked(declared.name, given, declared.metadata)
-                )
-                object.__setattr__(self, declared.name, value)
+        for each in fields(self):
+            if (given := getattr(self, each.name)) is not each.default:
+                value = each.default if given is None else _checked(each.name, given, each.metadata)
+                object.__setattr__(self, each.name, value)
 
     @classmethod
     def declared(cls) -> dict[str, Mapping[str, Any]]:
@@ -71,25 +68,22 @@ def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
     if kind == "data" or (isinstance(value, str) and value in choices):
         return value
     if choices and kind == "text":
-        raise ModelError(
-            f"The option {setting(name)} cannot be {value!r:.60}. {suggestion(value, choices)}", option=name
-        )
+        advice = suggestion(value, choices)
+        raise ModelError(f"The option {setting(name)} cannot be {value!r:.60}. {advice}", option=name)
+    low, high = within or (-math.inf, math.inf)
     with suppress(TypeError, ValueError, OverflowError):
         if kind == "texts":
             return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
         if kind == "text" and isinstance(value, str | int):
             return str(value)
-        if kind == "number" and (
-            not within or within[0] <= value < within[1] or value == within[1] == math.inf
-        ):
+        if kind == "number" and (not within or low <= value < high or value == high == math.inf):
             return float(value)
         if kind == "integer" and int(value) >= 0:
             return int(value)
         if kind == "flag" and value in (True, False):
             return bool(value)
     wanted = ", or ".join([_WANTED.get(kind, "text"), *map(repr, choices)])
-    if within:
-        wanted += f" from {number(within[0])}" + f" to below {number(within[1])}" * (within[1] < math.inf)
+    wanted += f" from {number(low)}" * (low > -math.inf) + f" to below {number(high)}" * (high < math.inf)
     raise ModelError(f"The option {setting(name)} must be {wanted}, not {value!r:.60}.", option=name)
 
 
@@ -209,10 +203,8 @@ def keywords_of(options: Callable[Keywords, OptionSet]) -> _Decorator[Keywords]:
 
 
 def described(about: Mapping[str, Any]) -> str:
-    choices = f" ({', '.join(map(repr, about['choices']))})" * bool(
-        about["choices"] and about["kind"] == "text"
-    )
-    return f"{about['help']}{choices}"
+    choices = ", ".join(map(repr, about["choices"])) if about["kind"] == "text" else ""
+    return f"{about['help']} ({choices})" if choices else str(about["help"])
 
 
 # How a message writes an option: as Python does, as "yaml" does, or as a flag with a prefix such as "--".
@@ -236,12 +228,10 @@ def setting(name: str, value: Any = None) -> str:
         return syntax + flag if syntax.startswith("-") else name
     if syntax == "python":
         return f"{name}={value!r}"
-    if isinstance(value, bool):
-        return (
-            f"'{name}: {str(value).lower()}'"
-            if syntax == "yaml"
-            else f"--{'no-' * (not value)}{syntax[2:]}{flag}"
-        )
-    # YAML and all shells take double quotes.
-    text = f'"{value}"' if isinstance(value, str) and not value.isidentifier() else value
+    if isinstance(value, bool) and syntax != "yaml":
+        return f"--{'no-' * (not value)}{syntax[2:]}{flag}"
+    text = str(value).lower() if isinstance(value, bool) else value
+    text = (
+        f'"{text}"' if isinstance(text, str) and not text.isidentifier() else text
+    )  # as YAML and shells quote
     return f"'{name}: {text}'" if syntax == "yaml" else f"{syntax}{flag} {text}"

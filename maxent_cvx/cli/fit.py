@@ -80,7 +80,9 @@ class _Balancing:
     def _sd(self, name: str, of: Data | None) -> Any:
         if isinstance(given := self.flags[f"{name}_sd"], Path):
             return (self._table if name == "prior" else self._totals)(f"{name}-sd")
-        size, is_percentage = given or (None, False)
+        if given is None:
+            return None
+        size, is_percentage = given
         return replace(of, values=np.abs(of.values) * (size / 100)) if of and is_percentage else size
 
     def _totals(self, name: str) -> Data:

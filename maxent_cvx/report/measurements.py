@@ -11,9 +11,8 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import amount, counted, listing, number, signed
 from maxent_cvx.options import setting
-from maxent_cvx.report.account import Account
+from maxent_cvx.report.account import Account, Reading
 from maxent_cvx.report.document import Listing, Part, Section
-from maxent_cvx.report.readings import Reading
 
 FAULTY = 3.0  # sds; one sound measurement in 370 is off by so much
 MEDIAN_MISS = 0.6745  # the median size of a standard normal error

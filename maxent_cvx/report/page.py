@@ -6,12 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from maxent_cvx.errors import MaxEntError, amount, counted, error_size, listing, number, signed
-from maxent_cvx.report import changes, measurements, summary, weights
-from maxent_cvx.report.account import Account
+from maxent_cvx.report import measurements, summary, views, weights
+from maxent_cvx.report.account import Account, Reading
 from maxent_cvx.report.charts import as_figure
 from maxent_cvx.report.document import Listing, Part, Section, as_html, more
-from maxent_cvx.report.readings import Reading
-from maxent_cvx.report.views import views
 
 ON_PAGE, IN_NOTEBOOK = 200, 12  # rows of any one list
 MEANINGS = {
@@ -31,9 +29,9 @@ def solution_page(account: Account, title: str | None = None) -> str:
     sections = [
         summary.rounding(account, ON_PAGE),
         *weights.sections(account, 5 * ON_PAGE),
-        Section("The answer", *(() if account.statement.is_survey else views(account))),
-        changes.section(account),
-        measurements.section(account, IN_NOTEBOOK, changes.against_measurements(account)),
+        Section("The answer", *(() if account.statement.is_survey else views.grids(account))),
+        views.before_and_after(account),
+        measurements.section(account, IN_NOTEBOOK, list(views.against_measurements(account))),
         summary.known(account, ON_PAGE, *_entries(account)),
     ]
     title = title or ("Survey weights" if account.statement.is_survey else "The most likely table")
@@ -43,7 +41,7 @@ def solution_page(account: Account, title: str | None = None) -> str:
 def notebook_html(account: Account) -> str:
     sections = [
         *weights.sections(account, 2 * IN_NOTEBOOK),
-        Section("The answer", () if account.statement.is_survey else next(views(account))),
+        Section("The answer", () if account.statement.is_survey else next(views.grids(account))),
         summary.known(account, IN_NOTEBOOK),
         measurements.section(account, IN_NOTEBOOK),
     ]
@@ -53,7 +51,7 @@ def notebook_html(account: Account) -> str:
 def solution_figure(account: Account) -> Any:
     parts = (part for section in weights.sections(account, 0) for part in section.parts)
     histograms = [part for part in parts if not isinstance(part, str | Listing)]
-    return as_figure(histograms if account.statement.is_survey else [*views(account), *histograms])
+    return as_figure(histograms if account.statement.is_survey else [*views.grids(account), *histograms])
 
 
 def _html(account: Account, first: list[Section], limit: int, title: str | None, cards: Any) -> str:

@@ -13,9 +13,8 @@ from maxent_cvx.core.layout import shape_text
 from maxent_cvx.errors import amount, counted, error_size, listing, signed
 from maxent_cvx.options import setting
 from maxent_cvx.report import measurements, weights
-from maxent_cvx.report.account import Account
+from maxent_cvx.report.account import Account, Reading
 from maxent_cvx.report.document import Listing, Part, Section, as_text, more
-from maxent_cvx.report.readings import Reading
 
 FIGURES = ("residual", "stationarity", "gap", "moves")
 OBJECTIVES = {

@@ -10,10 +10,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import amount, counted, number
-from maxent_cvx.report.account import Account
+from maxent_cvx.report.account import Account, Reading
 from maxent_cvx.report.charts import MOST_TICKS, histogram
 from maxent_cvx.report.document import Chart, Listing, Section, more
-from maxent_cvx.report.readings import Reading
 
 
 def effective_size(account: Account) -> float:

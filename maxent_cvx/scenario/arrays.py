@@ -17,30 +17,9 @@ from maxent_cvx.file_options import DataFile
 from maxent_cvx.limits import MAX_AXES, require_storable
 from maxent_cvx.model.align import align
 from maxent_cvx.model.axes import Axis, default_name
-from maxent_cvx.model.data import (
-    Data,
-    Grid,
-    Long,
-    as_data,
-    as_numbers,
-    entry_name,
-    flat_values,
-    is_lazy,
-)
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    NULL,
-    NUMBER,
-    TEXT,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    option_keys,
-    word,
-)
+from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, entry_name, flat_values, is_lazy
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
+from maxent_cvx.scenario.scalars import FLAG, NULL, NUMBER, TEXT, option_keys, word
 
 
 @dataclass

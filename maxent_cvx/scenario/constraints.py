@@ -13,19 +13,8 @@ from maxent_cvx.scenario import expressions
 from maxent_cvx.scenario.arrays import ARRAY, SAVED, Scope, inline
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import MODIFIERS, OPERAND
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    NULL,
-    TEXT,
-    TEXTS,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    Recipe,
-    Record,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, Recipe, Record
+from maxent_cvx.scenario.scalars import FLAG, NULL, TEXT, TEXTS, word
 
 Stated = list[tuple[Constraint, Node]]
 

@@ -192,7 +192,7 @@ def _entries(children: list[Node], in_braces: bool) -> tuple[dict[Any, Node], di
             first = keys[name].line
             raise key.error(f"The key {name!r:.60} is repeated; it is first on line {first}. Give it once.")
         for pattern, remedy in _NO_VALUE.items() if in_braces and value.plain and not value.value else ():
-            if key.plain and re.search(pattern, name):
+            if key.plain and re.search(pattern, key.value):
                 raise key.error(f"{name!r:.60} has no value. {remedy}")
         keys[name], values[name] = key, value
     if "<<" in keys and keys["<<"].plain:

@@ -12,20 +12,9 @@ from typing import Any
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.scenario.arrays import ARRAY, Scope
-from maxent_cvx.scenario.forms import (
-    NULL,
-    NUMBER,
-    TEXT,
-    TEXTS,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
 from maxent_cvx.scenario.groupings import GROUPING
+from maxent_cvx.scenario.scalars import NULL, NUMBER, TEXT, TEXTS, word
 
 MAX_EXPRESSIONS = 20_000
 

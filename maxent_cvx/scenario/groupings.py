@@ -16,7 +16,8 @@ from maxent_cvx.model.data import Data, as_numbers
 from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.scenario import arrays
 from maxent_cvx.scenario.arrays import FILE, Scope, require_at_least
-from maxent_cvx.scenario.forms import NUMBER, TEXT, TEXTS, Either, Fields, Keys, ListOf, MapOf, Recipe, Record
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Recipe, Record
+from maxent_cvx.scenario.scalars import NUMBER, TEXT, TEXTS
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 

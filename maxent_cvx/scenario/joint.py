@@ -20,19 +20,9 @@ from maxent_cvx.scenario.arrays import ARRAY, Scope
 from maxent_cvx.scenario.constraints import ADVICE, NAME, RELATIONS
 from maxent_cvx.scenario.expressions import kind_and_keys
 from maxent_cvx.scenario.figures import Question
-from maxent_cvx.scenario.forms import (
-    INTEGER,
-    NUMBER,
-    TEXT,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Record,
-    option_keys,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
 from maxent_cvx.scenario.joint_job import JointJob, product
+from maxent_cvx.scenario.scalars import INTEGER, NUMBER, TEXT, option_keys
 from maxent_cvx.scenario.sections import sections
 
 _FAMILY = stats.rv_continuous | stats.rv_discrete

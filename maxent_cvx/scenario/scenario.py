@@ -13,7 +13,8 @@ from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import Node, parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.forms import INTEGER, Either, Fields, Form, Recipe, Schema
+from maxent_cvx.scenario.forms import Either, Fields, Form, Recipe, Schema
+from maxent_cvx.scenario.scalars import INTEGER
 from maxent_cvx.scenario.sections import VERSION, destination
 from maxent_cvx.scenario.table import TABLE
 from maxent_cvx.scenario.table_job import TableJob

@@ -10,22 +10,8 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.scenario.arrays import ARRAY
 from maxent_cvx.scenario.figures import Question
-from maxent_cvx.scenario.forms import (
-    ANYTHING,
-    INTEGER,
-    NULL,
-    NUMBER,
-    TEXT,
-    TEXTS,
-    Either,
-    Fields,
-    Form,
-    Keys,
-    MapOf,
-    Record,
-    option_keys,
-    word,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Form, Keys, MapOf, Record
+from maxent_cvx.scenario.scalars import ANYTHING, INTEGER, NULL, NUMBER, TEXT, TEXTS, option_keys, word
 
 VERSION = 1
 TEXT_OR_NULL = Either([NULL, TEXT], wanted="text")

@@ -20,20 +20,8 @@ from maxent_cvx.scenario.constraints import CONSTRAINTS, Stated
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import EXPRESSION, LABELS
 from maxent_cvx.scenario.figures import Question
-from maxent_cvx.scenario.forms import (
-    FLAG,
-    INTEGER,
-    NUMBER,
-    TEXT,
-    Either,
-    Fields,
-    Keys,
-    ListOf,
-    MapOf,
-    Recipe,
-    Record,
-    option_keys,
-)
+from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Recipe, Record
+from maxent_cvx.scenario.scalars import FLAG, INTEGER, NUMBER, TEXT, option_keys
 from maxent_cvx.scenario.sections import TEXT_OR_NULL, output_path, sections
 from maxent_cvx.scenario.table_job import TableJob
 

@@ -15,11 +15,9 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
 from maxent_cvx.model.violations import violations
-from maxent_cvx.options import METHODS, ReportOptions, RoundingOptions, setting
+from maxent_cvx.options import METHODS, RoundingOptions, setting
 from maxent_cvx.problem import Problem
-from maxent_cvx.report import Account
 from maxent_cvx.scenario.figures import Figure, Question
-from maxent_cvx.solution import Solution
 
 if TYPE_CHECKING:
     from maxent_cvx.scenario.document import Node
@@ -54,39 +52,34 @@ class TableJob:
         if "samples" in overrides:
             raise ModelError(f"{setting('samples')} is for a joint distribution, and this is a table.")
         options = {**self.options, **overrides}
-        rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
-        if rounding.rounded:
-            self.problem._statement.program.layout.require_in_memory(setting("rounded", True))
-        shown = {key: options.pop(key) for key in ReportOptions.declared() if key in options}
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
         # With overrides, an error may be theirs and not the file's.
         with self.node.blamed() if self.node and not overrides else nullcontext():
-            solution = self.problem.solve(**options)
-            whole = solution.rounded(rounding.random_state) if rounding.rounded else None
-        return TableResult(self, solution, whole, rounding.random_state, options.get("progress"), shown)
+            return TableResult(self, **options)
 
 
-@dataclass(frozen=True, eq=False)
 class TableResult:
-    job: TableJob
-    solution: Solution
-    rounded: Any
-    seed: int
-    progress: bool | None
-    shown: Mapping[str, Any]  # the options of the report
+    """Making one solves the job. The table that it delivers is the rounded one, if that was asked for."""
 
-    @property
-    def size(self) -> int:
-        """The number of stored cells."""
-        return self.solution._statement.program.layout.size
+    def __init__(self, job: TableJob, *, geh: bool = False, **options: Any) -> None:
+        self.job, self._statement, self._progress = job, job.problem._statement, options.get("progress")
+        layout = self._statement.program.layout
+        rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
+        if rounding.rounded:
+            layout.require_in_memory(setting("rounded", True))
+        self.solution, self.size = job.problem.solve(**options), layout.size
+        self._rounded = self.solution.rounded(rounding.random_state) if rounding.rounded else None
+        missed = violations(self._statement, self.table.values) if rounding.rounded else None
+        self._account = report.Account(
+            self._statement, self.solution._outcome, missed, rounding.random_state, geh
+        )
 
     @cached_property
     def table(self) -> Figure:
-        """The table as it is delivered: the rounded one, if that was asked for."""
-        if self.rounded is not None:
-            return self._figure(cells(), self.rounded)
-        return Figure(self.solution._statement.bind(cells()).rows, self.solution._cells, self._unit)
+        if self._rounded is not None:
+            return self._figure(cells(), self._rounded)
+        return Figure(self._statement.bind(cells()).rows, self.solution._cells, self._unit)
 
     @cached_property
     def answers(self) -> dict[str, Figure]:
@@ -96,12 +89,12 @@ class TableResult:
         return {"values": self.table}
 
     def value(self, expression: Expression) -> Figure:
-        bound = self.solution._statement.bind(expression)
-        values = self._account.value(expression) if self.rounded is None else bound(self.table.values + 0.0)
+        bound = self._statement.bind(expression)
+        values = self._account.value(expression) if self._rounded is None else bound(self.table.values + 0.0)
         return Figure(bound.rows, values, self._unit)
 
     def multiplier(self, name: str) -> Figure:
-        origins = find_origins(self.solution._statement, name)
+        origins = find_origins(self._statement, name)
         if len(origins) > 1:
             raise ModelError(f"{len(origins)} constraints are named {name!r}. Give each its own name.")
         return Figure.of(origins[0].rows, self.solution.multiplier(name))
@@ -113,20 +106,14 @@ class TableResult:
         account = self._account.to_dict()
         table = self.table.to_dict() if self.size <= JSON_CELLS else {}
         labels = {axis["name"]: axis["labels"] for axis in table.pop("axes", ())} or None
-        extra = {"rounded": self.rounded is not None, "objective_value": self.solution.objective_value}
+        extra = {"rounded": self._rounded is not None, "objective_value": self.solution.objective_value}
         return account | extra | {"labels": labels, "values": None} | table
 
     def report(self, path: Path, title: str) -> None:
         files.write_text(path, report.solution_page(self._account, title))
 
     def save(self, path: Path, **options: Any) -> None:
-        files.write_table(path, self.solution._statement.labelled(self.table.values), **options)
-
-    @cached_property
-    def _account(self) -> Account:
-        statement = self.solution._statement
-        missed = None if self.rounded is None else violations(statement, self.table.values)
-        return Account(statement, self.solution._outcome, missed, seed=self.seed, **self.shown)
+        files.write_table(path, self._statement.labelled(self.table.values), **options)
 
     @cached_property
     def _unit(self) -> float:
@@ -134,13 +121,13 @@ class TableResult:
         return mean if 0 < mean < math.inf else 1.0
 
     def _figure(self, expression: Expression, shaped: Any) -> Figure:
-        return Figure.of(self.solution._statement.bind(expression).rows, shaped, self._unit)
+        return Figure.of(self._statement.bind(expression).rows, shaped, self._unit)
 
     def _answer(self, question: Question) -> Figure:
         subject = question.subject
         with question.node.blamed():
             if question.kind == "range":
-                low, high = self.job.problem.range(subject, progress=self.progress)
+                low, high = self.job.problem.range(subject, progress=self._progress)
                 return Figure.of_range(self._figure(subject, low), self._figure(subject, high))
             if question.kind == "std":
                 return self._figure(subject, self.solution.std(subject))

@@ -29,5 +29,5 @@ def one_thread():
 def nothing_gathered(monkeypatch):
     """A table of 900 cells is then treated as one that is too large for memory."""
     monkeypatch.setattr(limits, "MAX_GATHERED", 850)
-    monkeypatch.setattr("maxent_cvx.report.readings.READ_UP_TO", 200)
-    monkeypatch.setattr("maxent_cvx.report.readings.SAMPLE", 100)
+    monkeypatch.setattr("maxent_cvx.report.account.READ_UP_TO", 200)
+    monkeypatch.setattr("maxent_cvx.report.account.SAMPLE", 100)

@@ -199,7 +199,7 @@ assert not {"matplotlib.pyplot", "pandas"} & set(sys.modules)
 
 
 def test_a_large_table_is_read_only_through_sums_and_samples(monkeypatch, page_of):
-    monkeypatch.setattr("maxent_cvx.report.readings.READ_UP_TO", 10)
+    monkeypatch.setattr("maxent_cvx.report.account.READ_UP_TO", 10)
     prior = np.arange(1.0, 13).reshape(3, 4)
     solution = mx.solve([mx.row_sum() == 2 * prior.sum(1), mx.cells() <= 100], prior=prior)
     stored = solution._outcome.answer.table
