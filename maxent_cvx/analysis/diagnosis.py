@@ -14,8 +14,7 @@ from maxent_cvx.analysis.conflicts import implied
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay, Evidence, crossed_cell
 from maxent_cvx.analysis.conflicts.explain import explain, require_agreeing_sums
 from maxent_cvx.analysis.conflicts.hints import completed, suspects, usable
-from maxent_cvx.analysis.conflicts.linear import linear_rays
-from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.linear import linear_rays, merge
 from maxent_cvx.analysis.conflicts.minimal import smallest
 from maxent_cvx.analysis.conflicts.network import crossed_node, flow_rays, sweep_rays
 from maxent_cvx.analysis.conflicts.pairs import pairs
@@ -71,6 +70,8 @@ def diagnose(
     reduced = program = program.hard
     require_agreeing_sums(statement, program, tol, clock)
     if effort == Effort.MARGINS or (program.layout.in_memory and program.layout.size > MAX_STORED_CELLS):
+        return ()
+    if effort == Effort.CELLS and _has_product_table(statement, program):
         return ()
     search = _Search(hints, effort, tol, clock)
     if (evidence := crossed_cell(program, tol)) is not None:
@@ -157,6 +158,18 @@ class _Search(NamedTuple):
         for hint in hints:
             clock.check()
             yield from completed(program, hint)
+
+
+def _has_product_table(statement: Statement, program: Program) -> bool:
+    """Whether all cells are free, and the sums are exact margins with no axis in common.
+
+    Once their totals agree, the product of those margins is a table that fills every cell of their positive sums.
+    """
+    if statement.prior.zeros or statement.prior.absent or program.cell_blocks or program.symmetric:
+        return False
+    kept = [b.operator.axes for b in program.blocks if b.is_exact and b.low.min() >= 0]
+    axes = [axis for own in kept for axis in own or ()]
+    return len(kept) == len(program.blocks) and None not in kept and len(axes) == len(set(axes))
 
 
 def _forces_more(program: Program, check: FarkasCheck, effort: Effort) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from maxent_cvx.analysis.conflicts.merged import merge
+from maxent_cvx.analysis.conflicts.linear import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.priors import LinearPrior

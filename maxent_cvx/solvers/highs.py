@@ -164,3 +164,9 @@ class LinearSolver:
         info = highs.getInfo()
         self.iterations += max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0)
         return _STATUSES.get(highs.getModelStatus().name, "unknown")
+
+
+def extremes(polytope: Polytope, weights: Floats, clock: Clock, iterations: int = NO_LIMIT) -> list[float]:
+    """The least and the greatest weighted sum. Each is NaN if that many iterations do not find it."""
+    solver = LinearSolver(polytope, clock)
+    return [sign * solver.minimise(sign * weights, iterations).value for sign in (1, -1)]

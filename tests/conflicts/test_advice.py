@@ -13,7 +13,7 @@ from tests.conflicts.test_wording import refusal
 def test_unequal_totals():
     rows = mx.row_sum() == [31, 20]
     message, _ = refusal([rows, mx.col_sum() == [30, 20]])
-    assert all(word in message for word in ("proportional_to(...)", "between(low, high)", "near(...)"))
+    assert all(word in message for word in ("'proportional_to'", "'between'", "'near'"))
     for columns, sums in [
         (mx.col_sum().proportional_to([30, 20]), [30.6, 20.4]),
         (mx.col_sum().between([29.5, 19.5], [30.5, 20.5]), [30.5, 20.5]),
@@ -45,9 +45,9 @@ def test_a_target_within_the_attainable_range():
 def test_a_measurement_of_zero_needs_an_sd():
     known = [mx.row_sum() == [4, 6], mx.cell(0, 0) >= 1]
     message, _ = refusal([known, mx.col_sum() == [0, 10]])
-    assert "near(...)" in message and "A target of 0 then needs an sd" in message
+    assert "'near'" in message and "A target of 0 then needs an sd" in message
     message, _ = refusal([known, mx.col_sum().near([0, 10]).named("counts")])
-    assert "targets of counts cannot move, as their sd is 0" in message and "use near" not in message
+    assert "targets of counts cannot move, as their sd is 0" in message and "State measurements" not in message
     assert_allclose(mx.solve([known, mx.col_sum().near([0, 10], sd=1)]).values, [[1, 3], [0, 6]], atol=1e-7)
 
 

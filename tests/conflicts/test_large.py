@@ -153,6 +153,12 @@ def test_a_total_alone_is_settled_without_a_linear_program(monkeypatch):
     assert not diagnosis.diagnose(statement, statement.program, (), (), diagnosis.Effort.FULL, 1e-9, Clock())
 
 
+def test_exact_margins_on_free_cells_are_settled_without_reading_the_cells(monkeypatch):
+    monkeypatch.setattr(diagnosis, "single_rows", None)
+    statement = mx.Problem(margins(np.eye(3)), prior=1 + np.eye(3))._statement
+    assert not diagnosis.diagnose(statement, statement.program, (), (), diagnosis.Effort.CELLS, 1e-9, Clock())
+
+
 def test_three_margins_of_a_large_table_that_agree_only_in_pairs():
     same = np.kron(np.eye(2), np.ones((12, 12)))  # a is in b's half and b in c's, but a is not in c's
     known = [mx.margin(0, 1) == same, mx.margin(1, 2) == same, mx.margin(0, 2) == 1 - same]

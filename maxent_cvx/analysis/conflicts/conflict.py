@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.errors import number
+from maxent_cvx.errors import listing, number
 from maxent_cvx.model.binding import RowLabels
+
+SHOWN = 5  # labels in one phrase
+_SIGNS = {"equals": "=", "at_least": "≥", "at_most": "≤"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,11 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class MemberArray:
-    """The members that share a constraint, a relation and a side, kept in arrays as there may be millions."""
+class MemberGroup:
+    """The members that share a constraint, a relation and a side, kept in arrays as there may be millions.
+
+    It holds what their wording depends on, but not the constraint's own data, which an error should not carry about.
+    """
 
     constraint: str
     relation: str
@@ -45,6 +51,12 @@ class MemberArray:
     entries: Ints  # of those rows
     values: Floats
     weights: Floats
+    block: int | None  # None for bounds on cells
+    order: int  # the constraint's place among those stated
+    is_count: bool  # each member is a plain sum of cells, held against the figure that was stated
+    is_weighted: bool  # by `dot` or `linear`
+    is_measured: bool  # by `near`
+    has_two_sides: bool  # the constraint sets two expressions against each other
 
     def __len__(self) -> int:
         return len(self.values)
@@ -52,8 +64,43 @@ class MemberArray:
     def __iter__(self) -> Iterator[Member]:
         coords = self.rows.coords(self.entries)
         for k, (value, weight) in enumerate(zip(self.values.tolist(), self.weights.tolist(), strict=True)):
-            labels = tuple(axis.labels[along[k]] for axis, along in zip(self.rows.axes, coords, strict=True))
-            yield Member(self.constraint, labels, self.relation, value, self.side, weight)
+            entry = tuple(axis.labels[along[k]] for axis, along in zip(self.rows.axes, coords, strict=True))
+            yield Member(self.constraint, entry, self.relation, value, self.side, weight)
+
+    @property
+    def needs(self) -> bool:
+        return self.side == "needs"
+
+    @property
+    def is_share(self) -> bool:
+        return self.relation == "proportional_to"
+
+    @property
+    def total(self) -> float:
+        return float(self.values.sum())
+
+    @property
+    def verb(self) -> str:
+        return {"at_least": "at least ", "at_most": "at most "}.get(self.relation, "")
+
+    def labels(self) -> str:
+        return labels(self.rows, self.entries)
+
+    def subject(self, which: slice = slice(None)) -> str:
+        return subject(self.constraint, self.rows, self.entries[which])
+
+    def amount(self, *, each: bool = False) -> str:
+        """'at most 8' or '11 in all'. With `each`, equal figures read 'at most 20 each'."""
+        if each and len(self) > 1 and np.ptp(self.values) == 0:
+            return f"{self.verb}{number(self.values[0])} each"
+        return f"{self.verb}{number(self.total)}{' in all' * (len(self) > 1)}"
+
+    def line(self, k: int) -> str:
+        """Member k, as a list shows it."""
+        name, value = self.subject(slice(k, k + 1)), self.values[k]
+        if self.is_share:
+            return f"{name} is {100 * value:.6g}% of its whole"
+        return name if self.has_two_sides else f"{name} {_SIGNS[self.relation]} {number(value)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +121,7 @@ class Conflict:
     available: float
     minimal: bool = False
     attainable: tuple[float | None, float | None] | None = None
-    parts: tuple[MemberArray, ...] = field(default=(), repr=False)
+    parts: tuple[MemberGroup, ...] = field(default=(), repr=False)
     shape: tuple[Member, ...] = field(default=(), repr=False)
 
     @property
@@ -103,6 +150,21 @@ class Conflict:
             "constraints": list(self.constraints),
             "members": [{**vars(member), "labels": list(map(_plain, member.labels))} for member in members],
         }
+
+
+def names(groups: list[MemberGroup]) -> str:
+    return listing(dict.fromkeys(group.constraint for group in groups), shown=3)
+
+
+def labels(rows: RowLabels, entries: Ints, shown: int = SHOWN) -> str:
+    """'Ash and Birch'. Bare numbers follow the name of their axis."""
+    axes, listed = rows.axes, listing(map(rows.name, entries[:shown]), len(entries), shown)
+    return f"{axes[0].name} {listed}" if len(axes) == 1 and not isinstance(axes[0].labels[0], str) else listed
+
+
+def subject(name: str, rows: RowLabels, entries: Ints, shown: int = SHOWN) -> str:
+    """'row_sum() for Ash and Birch'."""
+    return f"{name} for {labels(rows, entries, shown)}" if rows.axes else name
 
 
 def gap(needed: float, available: float) -> str:

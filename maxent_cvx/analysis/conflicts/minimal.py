@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay, Evidence, gather
-from maxent_cvx.analysis.conflicts.linear import ElasticProgram
-from maxent_cvx.analysis.conflicts.merged import check_merged, merge
+from maxent_cvx.analysis.conflicts.linear import ElasticProgram, check_merged, merge
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.priors import UniformPrior
@@ -28,9 +26,8 @@ def smallest(program: Program, found: CandidateRay, check: FarkasCheck, tol: flo
     """The evidence of a ray that `check` has proved, with as few members as can be found."""
     evidence, used = gather(program, program, found.ray, check), [rows for rows in found.ray if rows.any()]
     # Two rows alone are both needed, as each was tried by itself first.
-    is_pair = (
-        not (evidence.bounds or evidence.zeros or evidence.symmetric) and np.count_nonzero(join(used)) == 2
-    )
+    is_plain = not (evidence.bounds or evidence.zeros or evidence.symmetric)
+    is_pair = is_plain and np.count_nonzero(join(used)) == 2
     # A finder vouches only for its rows. Floors may be spared, and so may symmetry, unless it alone links the rows.
     linked = not evidence.symmetric or (len(used) == 1 and used[0].min() < 0 < used[0].max())
     is_minimal = is_pair or (found.minimal and linked and all(each.is_cap for each in evidence.bounds))
@@ -42,9 +39,10 @@ def smallest(program: Program, found: CandidateRay, check: FarkasCheck, tol: flo
 
 def minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:
     """A part of the conflict that is proved in its own right. It is `minimal` unless it is too large to check."""
-    with suppress(OutOfTime):  # the conflict is proved all the same
+    try:
         return _minimised(stated, evidence, tol, clock) if stated.layout.in_memory else evidence
-    return evidence
+    except OutOfTime:  # the conflict is proved all the same
+        return evidence
 
 
 def _minimised(stated: Program, evidence: Evidence, tol: float, clock: Clock) -> Evidence:

@@ -7,20 +7,23 @@ that lead elsewhere. If they need exactly that, no other cell may use any of it.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.analysis.conflicts.flow import Arcs, Flow, components
-from maxent_cvx.analysis.conflicts.hall import smallest_violator
 from maxent_cvx.analysis.conflicts.pairs import BipartiteNetwork, NodeSet
 from maxent_cvx.analysis.conflicts.sums import excess
-from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.program import Multipliers, join
 from maxent_cvx.core.proof import widened
 from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE, ROUNDING
 from maxent_cvx.solvers.control import Clock
+
+MOST_WORK = 1_000_000  # arcs × flows
+MOST_STEPS = 5_000  # of the spread of necessity after one flow
 
 
 def crossed_node(pair: BipartiteNetwork, tol: float) -> Iterator[CandidateRay]:
@@ -56,11 +59,8 @@ def sweep_rays(pair: BipartiteNetwork, hint: Multipliers, tol: float, clock: Clo
     )
     order = np.argsort(np.append(left, -right), kind="stable")
     rank, is_left = np.argsort(order), order < count
-    low, high, ranks = (
-        pair.low[order],
-        pair.high[order],
-        rank.astype(np.float32 if len(rank) < 2**24 else float),
-    )
+    low, high = pair.low[order], pair.high[order]
+    ranks = rank.astype(np.float32 if len(rank) < 2**24 else float)
     forward = pair.left.spread(ranks[:count]) < pair.right.spread(ranks[count:])
 
     def crossing(cells: Floats) -> Floats:
@@ -115,7 +115,7 @@ def _conflict(
     whole = ray(slice(None), slice(None))
     if (needs > 0).any() and (room >= 0).all() and (mask := pair.mask(*members)) is not None:
         mask = mask if left_needs else mask.T.tocsr() if sparse.issparse(mask) else mask.T.copy()
-        rows, columns, is_minimal = smallest_violator(mask, needs, room, clock)
+        rows, columns, is_minimal = _smallest_violator(mask, needs, room, clock)
         yield CandidateRay(ray(rows, columns), is_minimal, wider=(whole, shortfall))
     yield CandidateRay(whole)
 
@@ -133,3 +133,70 @@ def _bounded_cells(
     if lower is not None:
         floored = room.sums(np.where(needs.spread(needing), 0.0, lower))
     return capped[needing], floored[taking]
+
+
+def _smallest_violator(mask: Any, needs: Floats, room: Floats, clock: Clock) -> tuple[Ints, Ints, bool]:
+    """Rows of the mask that need more than all their columns have room for; those columns; whether it is minimal.
+
+    All the rows together must be such a set. A row is necessary if the others fit once it is left out.
+    """
+    rows: Ints = np.arange(len(needs))
+    necessary, work = np.zeros(len(needs), dtype=bool), MOST_WORK
+    while True:
+        rows = _without_smallest(mask, rows, needs, room)
+        columns = np.flatnonzero(_neighbours(mask, rows))
+        doubted = np.flatnonzero(~necessary[rows])
+        if len(rows) == 1 or not doubted.size:
+            return rows, columns, True
+        own = mask[rows][:, columns]
+        work -= 2_000 + (own.nnz if sparse.issparse(own) else 12 * sum(own.shape))
+        if work < 0:
+            return rows, columns, False
+        left_out = doubted[needs[rows[doubted]].argmin()]
+        asked = np.where(np.arange(len(rows)) == left_out, 0.0, needs[rows])
+        ends = np.append(asked, np.zeros(len(columns))), np.append(asked, room[columns])
+        flow = Flow(Arcs.unbounded(own), *ends, clock)
+        if flow.balance(ROUNDING):
+            necessary[rows[left_out]] = True
+            necessary[rows] = _spread(own, flow, necessary[rows], needs[rows[left_out]], room[columns])
+        else:
+            stuck = flow.cuts()[0][: len(rows)] & (asked > 0)
+            if needs[rows[stuck]].sum() <= room[_neighbours(mask, rows[stuck])].sum():
+                return rows, columns, False
+            rows = rows[stuck]
+
+
+def _neighbours(mask: Any, rows: Ints) -> Bools:
+    return np.asarray(mask[rows].sum(axis=0) > 0 if sparse.issparse(mask) else mask[rows].any(axis=0))
+
+
+def _without_smallest(mask: Any, rows: Ints, needs: Floats, room: Floats) -> Ints:
+    """Only as many of the largest as it takes to overfill the neighbours of all."""
+    while True:
+        largest = rows[np.argsort(-needs[rows], kind="stable")]
+        enough = np.flatnonzero(needs[largest].cumsum() > room[_neighbours(mask, rows)].sum())
+        if not enough.size or enough[0] + 1 == len(rows):
+            return rows
+        rows = np.sort(largest[: enough[0] + 1])
+
+
+def _spread(mask: Any, flow: Flow, necessary: Bools, left_out: float, room: Floats) -> Bools:
+    """More rows that every violator must hold, from a flow that serves all rows but a necessary one.
+
+    A violator's columns include those of the necessary rows. It is over by at most the need that was left out, less
+    the room unused in those columns, less what rows outside it send there. So a row that sends that much is inside.
+    """
+    arcs = slice(flow.hub, None)
+    ends = flow.head[arcs] - flow.lefts, flow.tail[arcs]
+    received = sparse.csr_array((flow.flow[arcs], ends), shape=mask.shape[::-1])
+    unused, sent = np.maximum(room - received.sum(axis=1), 0), np.zeros(len(necessary))
+    covered, joined, margin = np.zeros(len(room), dtype=bool), necessary, left_out
+    for _ in range(MOST_STEPS):
+        new = np.flatnonzero(_neighbours(mask, np.flatnonzero(joined)) & ~covered)
+        if not new.size:
+            break
+        covered[new] = True
+        margin, sent = margin - unused[new].sum(), sent + received[new].sum(axis=0)
+        joined = (sent >= margin) & ~necessary
+        necessary = necessary | joined
+    return necessary
