@@ -77,7 +77,9 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
 
 
 def _are_columns(items: Any) -> bool:
-    return bool(items) and all(isinstance(x, list | Mapping) or getattr(x, "shape", ()) for x in items)
+    return bool(items) and all(
+        isinstance(x, list | Mapping | Grouping) or getattr(x, "shape", ()) for x in items
+    )
 
 
 def encode(values: Any) -> tuple[Ints, Labels]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,26 +16,21 @@ from maxent_cvx.arrays import Ints, Sparse
 from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.operators import indicator
 from maxent_cvx.errors import amount, counted, error_size, signed
-from maxent_cvx.records.sample import Sample
-from maxent_cvx.records.sheets import Classes, Targets
+from maxent_cvx.records.sample import Sample, Variable
+from maxent_cvx.records.sheets import Classes
 from maxent_cvx.report.document import Listing, Section, as_html, as_text
 
 FIT = ["geography", "area", "variable", "level", "target", "sd", "value"]
 IN_SUMMARY, ON_PAGE = 5, 200  # of the largest misses
 
 
-@dataclass(frozen=True, eq=False)
-class Control:
+class Control(NamedTuple):
     """One variable's targets at one level of geography. `tally` counts each record in each level."""
 
     geography: str
     areas: Classes  # of the zones
-    targets: Targets
+    variable: Variable
     tally: Sparse
-
-    @property
-    def name(self) -> str:
-        return f"{self.geography}: {self.targets.variable}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,20 +69,11 @@ class Population:
     def fit(self) -> Any:
         """Each control, with the columns geography, area, variable, level, target, sd and value."""
         parts = []
-        for control in self._controls:
-            targets, areas = control.targets, control.areas
-            values = (indicator(areas.codes, len(areas.labels)) @ self.counts @ control.tally.T).toarray()
-            at = np.nonzero(~np.isnan(targets.values))
-            area, level = np.array(areas.labels, object)[at[0]], np.array(targets.levels, object)[at[1]]
-            columns = (
-                control.geography,
-                area,
-                targets.variable,
-                level,
-                targets.values[at],
-                targets.sd[at],
-                values[at],
-            )
+        for geography, areas, variable, tally in self._controls:
+            values = (indicator(areas.codes, len(areas.labels)) @ self.counts @ tally.T).toarray()
+            at = np.nonzero(~np.isnan(variable.values))
+            area, level = np.array(areas.labels, object)[at[0]], np.array(variable.levels, object)[at[1]]
+            columns = geography, area, variable.name, level, variable.values[at], variable.sd[at], values[at]
             parts.append(pd.DataFrame(dict(zip(FIT, columns, strict=True))))
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=FIT)
 
@@ -98,20 +84,10 @@ class Population:
     def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one self-contained HTML page about the fit."""
         misses = self._by_variable.groupby("geography", sort=False).absolute_miss.sum()
-        cards = [
-            ("Households", amount(self.counts.sum())),
-            *((f"Missed by {name}", amount(x)) for name, x in misses.items()),
-        ]
-        verdict, title = "Certified before rounding", title or "A synthetic population"
-        page = as_html(
-            self._sections(ON_PAGE),
-            title=title,
-            verdict=verdict,
-            lead=self._headline,
-            cards=cards,
-            cautions=(),
-        )
-        files.write_text(path, page)
+        cards = [("Households", amount(self.counts.sum()))]
+        cards += [(f"Missed by {name}", amount(x)) for name, x in misses.items()]
+        about = {"title": title or "A synthetic population", "verdict": "Certified before rounding"}
+        files.write_text(path, as_html(self._sections(ON_PAGE), lead=self._headline, cards=cards, **about))
 
     def to_dict(self) -> dict[str, Any]:
         size = {"households": int(self.counts.sum()), "zones": len(self._zones)}
@@ -149,44 +125,30 @@ class Population:
     @cached_property
     def _by_variable(self) -> Any:
         fit = self.fit.assign(miss=(self.fit.value - self.fit.target).abs())
-        figures = {
-            "controls": ("miss", "size"),
-            "missed": ("miss", np.count_nonzero),
+        counts = {"controls": ("miss", "size"), "missed": ("miss", np.count_nonzero)}
+        sizes = {
             "target": ("target", "sum"),
+            "absolute_miss": ("miss", "sum"),
+            "largest_miss": ("miss", "max"),
         }
-        figures |= {"absolute_miss": ("miss", "sum"), "largest_miss": ("miss", "max")}
-        return fit.groupby(["geography", "variable"], sort=False).agg(**figures).reset_index()
+        return fit.groupby(["geography", "variable"], sort=False).agg(**counts, **sizes).reset_index()
 
     def _sections(self, limit: int) -> list[Section]:
+        rows = [(f"{row[0]}: {row[1]}", *map(amount, row[2:])) for row in self._by_variable.to_numpy()]
+        fit = Listing(("Control", "Entries", "Missed", "Target", "Sum of misses", "Largest"), rows, 5)
+        misses = (self.fit.value - self.fit.target).astype(float).abs()
+        worst = self.fit.loc[misses[misses > 0].nlargest(limit).index].to_numpy()
         rows = [
-            (f"{row[0]}: {row[1]}", *map(amount, row[2:]))
-            for row in self._by_variable.itertuples(index=False)
+            (f"{geography} {area}", f"{name} {level}", amount(target), amount(made), signed(made - target))
+            for geography, area, name, level, target, _, made in worst
         ]
-        misses = (self.fit.value - self.fit.target).astype(float)
-        worst = [
-            (
-                f"{row.geography} {row.area}",
-                f"{row.variable} {row.level}",
-                amount(row.target),
-                amount(row.value),
-                signed(row.value - row.target),
-            )
-            for row in self.fit.loc[misses[misses != 0].abs().nlargest(limit).index].itertuples()
-        ]
-        residual = max(certificate.residual for certificate in self.certificates)
+        largest = Listing(("Area", "Level", "Target", "Made", "Miss"), rows, 3)
+        residual = error_size(max(certificate.residual for certificate in self.certificates))
         return [
-            Section(
-                "Fit",
-                Listing(("Control", "Entries", "Missed", "Target", "Sum of misses", "Largest"), rows, 5),
-            ),
-            Section(
-                "Misses",
-                Listing(("Area", "Level", "Target", "Made", "Miss"), worst, 3),
-                title="The largest misses",
-            ),
+            Section("Fit", fit),
+            Section("Misses", largest, title="The largest misses"),
             Section("Notes", *dict.fromkeys(self.notes)),
             Section(
-                "Certified",
-                f"before rounding, to a residual of {error_size(residual)}. Each zone has its exact total.",
+                "Certified", f"before rounding, to a residual of {residual}. Each zone has its exact total."
             ),
         ]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -23,7 +22,7 @@ from maxent_cvx.options import Options, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.records.population import Control, Population
 from maxent_cvx.records.sample import Sample, counted_in
-from maxent_cvx.records.sheets import UNHEADED, Classes, Sheet, first, read_targets
+from maxent_cvx.records.sheets import UNHEADED, Classes, Sheet, first
 from maxent_cvx.solution import Solution
 from maxent_cvx.solvers.control import OutOfTime
 
@@ -58,38 +57,34 @@ def synthesize(
     """
     solving = Options.of(options)
     if cap is not None and not (isinstance(cap, int | float | np.number) and cap > 0):
-        raise ModelError(
-            f"{setting('cap')} must be a positive multiple of the weight, not {cap!r:.60}.", option="cap"
-        )
+        wanted = "a positive multiple of the weight"
+        raise ModelError(f"{setting('cap')} must be {wanted}, not {cap!r:.60}.", option="cap")
     sample, region = Sample(records, members, id), Region(zones, total)
-    weights, notes = sample.weights(weight), [*sample.notes, *region.sheet.notes]
-    frames = controls if isinstance(controls, list | tuple) else [controls]
-    stated = [
-        each for frame in frames for each in region.controls(Sheet(frame, "the controls"), sample, notes)
-    ]
+    weights, frames = sample.weights(weight), controls if isinstance(controls, list | tuple) else [controls]
+    sample.notes += region.sheet.notes
+    stated = [each for frame in frames for each in region.controls(Sheet(frame, "the controls"), sample)]
     of_zone, of_record = region.sampling_areas(sampling_area, sample, weights)
     zone_names, record_names = (np.array(ids.labels, object) for ids in (region.zones, sample.ids) if ids)
-    largest_sd = max((control.targets.sd.max() for control in stated), default=0.0)
+    largest_sd = max((control.variable.sd.max() for control in stated), default=0.0)
     generator, parts, certificates = np.random.default_rng(random_state), [], []
     for some_zones, some_records in _independent(of_zone, of_record, stated):
-        constraints = [(ex.margin("zone") == region.totals[some_zones]).named(str(total))]
+        totals, own_weights = region.totals[some_zones], weights[some_records]
+        constraints = [(ex.margin("zone") == totals).named(str(total))]
         constraints += [each for control in stated for each in _near(control, some_zones, some_records)]
         if cap is not None and cap < np.inf:
-            most = np.floor(cap * weights[some_records] * (1 + ROUNDING))
-            constraints.append((ex.margin("record") <= most).named("cap"))
+            constraints.append(
+                (ex.margin("record") <= np.floor(cap * own_weights * (1 + ROUNDING))).named("cap")
+            )
         axes = {"zone": zone_names[some_zones], "record": record_names[some_records]}
-        prior = _prior(
-            weights[some_records], region.totals[some_zones], of_zone[some_zones], of_record[some_records]
-        )
+        prior = _prior(own_weights, totals, of_zone[some_zones], of_record[some_records])
         solution = _fitted(constraints, axes, prior, largest_sd, solving)
         copies = sparse.coo_array(solution.rounded(generator))
         parts.append((copies.data, some_zones[copies.row], some_records[copies.col]))
         certificates.append(solution.certificate)
     counts, rows, columns = map(np.concatenate, zip(*parts, strict=True))
     table = sparse.csr_array((counts, (rows, columns)), shape=(len(of_zone), sample.size))
-    return Population(
-        table, region.sheet.column(region.name), sample, stated, tuple(certificates), tuple(notes)
-    )
+    names = region.sheet.column(region.name)
+    return Population(table, names, sample, stated, tuple(certificates), tuple(sample.notes))
 
 
 class Region:
@@ -98,11 +93,10 @@ class Region:
     def __init__(self, zones: Any, total: Hashable) -> None:
         self.sheet = Sheet(zones, "the zones")
         self.name = self.sheet.first_heading()
-        if self.name != self.sheet.frame.columns[0]:
-            # The numbers are the zones themselves, unless the next column is a label for each zone.
-            following = self.sheet.column(self.name)
-            if self.name == self.sheet.heading(total) or not following.is_unique:
-                raise self.sheet.error(UNHEADED)
+        # Numbers with no heading are the zones themselves, unless the next column is a label for each zone.
+        is_label = self.name != self.sheet.heading(total) and self.sheet.column(self.name).is_unique
+        if self.name != self.sheet.frame.columns[0] and not is_label:
+            raise self.sheet.error(UNHEADED)
         self.zones, self.totals = self.sheet.ids(self.name), self.sheet.amounts(total)
         for k in first(self.totals % 1):
             raise self._error(k, f"has {number(self.totals[k])} {total}. Give a whole number.")
@@ -115,33 +109,27 @@ class Region:
             raise self._error(k, f"is in no {geography}. Give it one.")
         return areas
 
-    def controls(self, sheet: Sheet, sample: Sample, notes: list[str]) -> Iterator[Control]:
+    def controls(self, sheet: Sheet, sample: Sample) -> Iterator[Control]:
         geography = sheet.first_heading()
         if self.sheet.heading(geography) is None:
-            raise sheet.error(
-                f"the first heading, {geography!r}, must be a column of {self.sheet.what}. "
-                + suggestion(geography, self.sheet.frame.columns),
-                geography,
-            )
+            cause = f"the first heading, {geography!r}, must be a column of {self.sheet.what}."
+            raise sheet.error(f"{cause} {suggestion(geography, self.sheet.frame.columns)}", geography)
         areas = self.areas(geography)
-        variables = list(read_targets(sheet, "count", geography, areas, self.sheet.what))
-        listed = np.any([targets.listed.any(axis=1) for targets in variables], axis=0)
+        variables = list(sample.variables(sheet, "count", geography, areas, self.sheet.what))
+        listed = np.any([variable.listed.any(axis=1) for variable in variables], axis=0)
         for k in first(~listed[areas.codes] & (self.totals > 0)):
             area = f"is in the {geography} {areas.labels[areas.codes[k]]!r}, which "
             cause = f"has no row in {sheet.what}. If nothing is known of it, give it a blank count."
             raise self._error(k, cause if self.sheet.heading(geography) == self.name else area + cause)
-        notes += sheet.notes
-        for targets in variables:
-            answers, width = sample.answers(targets), len(targets.levels)
-            tally = answers.tally()
-            for k in first((np.diff(tally.indptr)[:width] == 0) & (targets.values > 0).any(axis=0)):
-                raise answers.empty_level(targets, k)
-            if gaps := np.count_nonzero(answers.codes == len(answers.levels)):
-                notes.append(
-                    f"{targets.variable}: {gaps:,} gave no answer, and count towards none of its controls."
-                )
-            measured = replace(targets, sd=np.nan_to_num(targets.sd, nan=1.0))
-            yield Control(str(geography), areas, measured, tally[:width])
+        sample.notes += sheet.notes
+        for one in variables:
+            tally, width = one.tally(sample.size), one.listed.any(axis=0).sum()  # other levels are free
+            for k in first((np.diff(tally.indptr) == 0) & (one.values > 0).any(axis=0)):
+                raise one.empty_level(k)
+            gaps = f"{one.name}: {one.gaps:,} gave no answer, and count towards none of its controls."
+            sample.notes += [gaps] * bool(one.gaps)
+            one = replace(one, values=one.values[:, :width], sd=np.nan_to_num(one.sd[:, :width], nan=1.0))
+            yield Control(str(geography), areas, one, tally[:width])
 
     def sampling_areas(self, name: Hashable | None, sample: Sample, weights: Floats) -> tuple[Ints, Ints]:
         """The code of each zone's sampling area, and of each record's, which is −1 if no zone is in it."""
@@ -150,9 +138,8 @@ class Region:
         areas, own = self.areas(name), sample.records.classes(name)
         of_record = areas.find(own.labels)[own.codes]
         for k in first(~np.isin(areas.codes, of_record[weights > 0]) & (self.totals > 0)):
-            raise self._error(
-                k, f"is in the {name} {areas.labels[areas.codes[k]]!r}, which has no record to draw on."
-            )
+            area = areas.labels[areas.codes[k]]
+            raise self._error(k, f"is in the {name} {area!r}, which has no record to draw on.")
         return areas.codes, of_record
 
     def _error(self, k: int, message: str) -> ModelError:
@@ -182,9 +169,7 @@ def _prior(weights: Floats, totals: Floats, of_zone: Ints, of_record: Ints) -> D
     return as_data(indicator(of_zone, count).T @ (indicator(of_record, count) * weights))
 
 
-def _fitted(
-    constraints: list[Constraint], axes: Any, prior: Data, largest_sd: float, options: Options
-) -> Solution:
+def _fitted(constraints: Any, axes: Any, prior: Data, largest_sd: float, options: Options) -> Solution:
     """Plain `near` is the limit of a large prior_sd. Short of that limit, the answer rounds to the same fit.
 
     It takes a tenth of the time, unless the controls disagree widely. Then the solve stalls, and the limit is taken.
@@ -202,13 +187,12 @@ def _fitted(
 
 
 def _near(control: Control, zones: Ints, records: Ints) -> Iterator[Constraint]:
-    targets, areas = control.targets, control.areas
+    geography, areas, variable, tally = control
     used, codes = np.unique(areas.codes[zones], return_inverse=True)
-    sums = counted_in(control.tally[:, records], targets.levels, "record")
+    sums = counted_in(tally[:, records], variable.levels[: tally.shape[0]], "record")
     if len(areas.labels) == len(areas.codes):
         used = used[codes]
     else:
-        names = [areas.labels[k] for k in used.tolist()]
-        sums = sums.grouped(zone={"area": pd.Categorical.from_codes(codes, names)})
-    if not np.isnan(targets.values[used]).all():
-        yield sums.near(targets.values[used], targets.sd[used]).named(control.name)
+        sums = sums.grouped(zone=Classes(codes, [areas.labels[k] for k in used]).grouping("area"))
+    if not np.isnan(variable.values[used]).all():
+        yield sums.near(variable.values[used], variable.sd[used]).named(f"{geography}: {variable.name}")

@@ -1,12 +1,9 @@
 import json
 from pathlib import Path
-from shlex import split
 
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-
-from maxent_cvx.cli import main
 
 FILES = {
     "homes.csv": "id,tenure,rent,w,r1\n007,own,,1.50,1\n008,own,0.10,1.50,3\n7,rent,1e3,1,2\n",
@@ -20,19 +17,10 @@ RAKE = "rake --records homes.csv --targets targets.csv --weight w"
 SYNTHESIZE = "synthesize --records homes.csv --id id --zones zones.csv --total homes --controls by_zone.csv"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def inputs(run):
     for name, text in FILES.items():
         Path(name).write_text(text)
-
-    def run(line, code=0):
-        returned = main(split(line))
-        out, err = capsys.readouterr()
-        assert returned == code, out + err
-        return out + err
-
-    return run
 
 
 def lines(name):
@@ -57,19 +45,19 @@ def test_rake_with_members(run):
 def test_rake_replaces_no_column_and_no_input(run):
     run(f"{RAKE} -o once.csv")
     again = "rake --records once.csv --targets targets.csv -o twice.csv"
-    assert "--name" in run(again, code=2)
+    assert "--name" in run(again, code=2).err
     run(f"{again} --name second")
     assert lines("twice.csv")[0].endswith("raked_weight,second")
-    assert "is an input" in run(f"{RAKE} -o homes.csv", code=2)
+    assert "is an input" in run(f"{RAKE} -o homes.csv", code=2).err
 
 
 def test_bounds_that_cannot_be_kept_are_a_conflict(run):
-    assert "bounds" in run(f"{RAKE} --bounds 0.9 1.1 -o out.csv", code=3)
+    assert "bounds" in run(f"{RAKE} --bounds 0.9 1.1 -o out.csv", code=3).err
     assert not Path("out.csv").exists()
 
 
 def test_synthesize_writes_households_members_and_the_fit(run):
-    out = run(
+    printed = run(
         f"{SYNTHESIZE} --controls by_tract.csv --members persons.csv -o out.csv --fit-output fit.csv --json"
     )
     records = lines("homes.csv")
@@ -83,10 +71,10 @@ def test_synthesize_writes_households_members_and_the_fit(run):
         "02,008,old,3",
     ]
     assert list(pd.read_csv("fit.csv").value) == [2, 0, 5]
-    assert [row["absolute_miss"] for row in json.loads(out)["fit"]] == [0, 0]
+    assert [row["absolute_miss"] for row in json.loads(printed.out)["fit"]] == [0, 0]
 
 
 def test_synthesize_writes_nothing_on_bad_input(run):
     Path("persons.csv").write_text("id,age\n07,old\n")
-    assert "'07'" in run(f"{SYNTHESIZE} --members persons.csv -o out.csv", code=2)
+    assert "'07'" in run(f"{SYNTHESIZE} --members persons.csv -o out.csv", code=2).err
     assert not list(Path().glob("out*"))
