@@ -5,6 +5,8 @@ Arrow loads pandas when it converts to or from Python and NumPy objects, so a CS
 
 from __future__ import annotations
 
+import csv
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -75,25 +77,43 @@ class ArrowColumn(Column):
         return ArrowColumn(self.items.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers)))
 
 
-def with_middle(ends: FileTable, cells: Any, seen: int) -> FileTable | None:
-    """The table of which `seen` rows at each end were read, or None if those between need tidying too."""
-    first, last = ends.row_numbers[[0, -1]].tolist()
-    middle, corner = cells[seen : len(cells) - seen], ends.heading(0)
-    others = (middle.column(j) for j in set(range(cells.num_columns)) - set(ends.places))
-    if first > seen or last <= len(cells) - seen or any(x.null_count < len(middle) for x in others):
-        return None
-    keep = np.isin(np.arange(1, len(cells) + 1), ends.row_numbers)
-    labels, keep[seen:-seen] = ArrowColumn(middle.column(ends.places[0])), True
-    if labels.items.null_count and len(ends.places) > 1:
-        filled = reduce(pc.or_, (middle.column(place).is_valid() for place in ends.places))
-        keep[seen:-seen] = _to_numpy(filled, np.int8) == 1
-    blank = labels.items.null_count > np.count_nonzero(~keep[seen:-seen])
-    if (blank and not corner) or labels.holding(rf"^\s*(\Q{corner}\E)?\s*$").size:
-        return None  # the headings may come again, or a line have only spaces
-    columns: list[Column] = [ArrowColumn(cells.column(place)[first - 1 : last]) for place in ends.places]
-    return replace(ends, columns=columns, row_numbers=np.arange(first, last + 1)).with_rows(
-        keep[first - 1 : last]
+def _parsed(text: str, delimiter: str | None, width: int) -> Any:
+    """A table of strings, with a null for a blank. It is a ValueError if a row has another width."""
+    reader, types = require("pyarrow.csv", None), dict.fromkeys(map(str, range(width)), pa.string())
+    # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
+    (copy := pa.BufferOutputStream()).write(text.encode())
+    return reader.read_csv(
+        copy.getvalue(),
+        reader.ReadOptions(column_names=list(types), block_size=min(max(8_000 * width, 1 << 22), 1 << 28)),
+        reader.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, ignore_empty_lines=False),
+        reader.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
     )
+
+
+def with_middle(ends: FileTable, line: int, text: str, width: int) -> FileTable | None:
+    """A table with the rows of this text put in after a line, or None if they need more than that."""
+    cells, cut = _parsed(text, ends.delimiter, width), np.count_nonzero(ends.row_numbers <= line)
+    others = (cells.column(j) for j in set(range(width)) - set(ends.places))
+    if cut in (0, len(ends)) or ends.places[-1] >= width or any(x.null_count < len(cells) for x in others):
+        return None
+    csv.writer(outer := io.StringIO()).writerows(zip(*(column.items for column in ends.columns), strict=True))
+    edges = _parsed(outer.getvalue(), ",", len(ends.places))
+    middle = cells.select(ends.places).rename_columns(edges.column_names)
+    lines = ends.row_numbers[:cut], line + 1 + np.arange(len(cells)), ends.row_numbers[cut:] + len(cells)
+    table = replace(
+        ends,
+        columns=list(map(ArrowColumn, pa.concat_tables([edges[:cut], middle, edges[cut:]]).columns)),
+        row_numbers=np.concatenate(lines),
+        left_out={kind: [k + len(cells) * (k > line) for k in rows] for kind, rows in ends.left_out.items()},
+    )
+    if middle.column(0).null_count and len(ends.places) > 1:
+        is_filled = reduce(pc.or_, (column.items.is_valid() for column in table.columns))
+        table = table.with_rows(_to_numpy(is_filled, np.int8) == 1)
+    # The headings may come again, or a line have only spaces.
+    corner, inner = ends.heading(0), table.columns[0].items[cut : len(table) - len(ends) + cut]
+    labels = ArrowColumn(pa.chunked_array([inner.unique()]))
+    is_blank = labels.items.null_count and not (corner and len(ends.places) > 1)
+    return None if is_blank or labels.holding(rf"^\s*(\Q{corner}\E)?\s*$").size else table
 
 
 def load_parquet(path: Path, request: Request) -> tuple[Any, None]:

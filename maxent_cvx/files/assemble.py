@@ -15,7 +15,7 @@ from maxent_cvx.files.layout import Columns, Roles, combined, distinct_count
 from maxent_cvx.files.numbers import read_numbers
 from maxent_cvx.files.table import Column, FileTable, column_letters
 from maxent_cvx.files.totals import find_totals, matrix_totals
-from maxent_cvx.files.words import SPREADSHEET_ERROR, SURELY_TOTAL, TOTAL, restore
+from maxent_cvx.files.words import MAYBE_TOTAL, SPREADSHEET_ERROR, SURELY_TOTAL, TOTAL, UNNAMED, restore
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.options import setting
 
@@ -40,7 +40,7 @@ class Key:
 def prepared(table: FileTable) -> FileTable:
     """The table without its excluded rows and columns, or the row numbers of pandas and R."""
     options = table.request.options
-    if Columns(table).has_row_numbers():
+    while Columns(table).has_row_numbers():
         table.notes.append("The first column only numbers the rows, and was left out.")
         table = table.with_columns(range(1, len(table.columns)))
     if not options.exclude:
@@ -110,7 +110,7 @@ def _row_key(table: FileTable, column: int, *, fill_down: bool = False) -> Key:
     if fill_down and "" in labels:
         above = np.maximum.accumulate(np.where(codes == labels.index(""), 0, np.arange(len(codes))))
         codes, labels = Column([labels[code] for code in codes[above]]).factorized
-    return Key(codes, labels, restore(table.heading(column)) or None)
+    return Key(codes, labels, None if UNNAMED.fullmatch(name := table.heading(column)) else restore(name))
 
 
 def _totals(
@@ -141,6 +141,8 @@ def _along(table: FileTable, keys: list[Key], lines: Floats, kind: str) -> Bools
     named = [np.array([bool(TOTAL.fullmatch(text)) for text in key.labels])[key.codes] for key in keys]
     amounts = np.where(np.isnan(lines), 0.0, lines).sum(axis=1)
     for key, own in zip(keys, named, strict=True):
+        if not (own.any() or any(map(MAYBE_TOTAL.fullmatch, key.labels))):
+            continue
         plain = ~found & (np.sum(named, axis=0) == own)
         counted = plain | (~found & (np.bincount(key.codes, plain)[key.codes] == 0))
         sums = np.bincount(key.codes, np.where(counted, amounts, 0.0)).astype(float)

@@ -1,9 +1,11 @@
-"""CSV and TSV files."""
+"""CSV and TSV files. Arrow, which is slow to import, reads only the middle of a large one."""
 
 from __future__ import annotations
 
+import csv
+import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError
-from maxent_cvx.extras import require
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.output import laid_out
 from maxent_cvx.files.packed import packing, unpacked
@@ -21,10 +22,9 @@ from maxent_cvx.files.sheet import table_in
 from maxent_cvx.files.table import SAMPLE, FileTable, Row
 from maxent_cvx.files.text import decode
 from maxent_cvx.files.words import protect
-from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
-LARGE_CELLS = 50_000  # past this, the rows at both ends show the table's form
+LARGE_TEXT = 300_000  # characters; past this, the rows at both ends show the table's form
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
 _QUOTED = r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"'  # a quotation mark opens only at the start of a cell
@@ -39,67 +39,42 @@ def read_delimited(path: Path, request: Request) -> FileTable:
     text = text[declared.end() :] if declared else text
     delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, ending))
     delimiter = _TABS.get(delimiter, delimiter)
-    if not delimiter.isascii():  # Arrow cuts only at an ASCII character
-        text, delimiter = re.sub(f'("[^"]*")|{delimiter}', lambda x: x[1] or "\x1f", text), "\x1f"
-    text = _regular(text, delimiter, request)
-    width = (_widths(text, delimiter).most_common(1) or [(1, 0)])[0][0]
-    cells, lengths = _cells(text, delimiter, width, request.source)
-
-    def lines(*spans: range) -> Iterator[tuple[int, Row]]:
-        for span in spans:
-            columns = (column.to_pylist() for column in cells[span.start : span.stop].columns)
-            for k, row in zip(span, zip(*columns, strict=True), strict=False):
-                yield k + 1, [cell.strip() if cell else "" for cell in row[: lengths[k]]]
-
-    table, rows, end = None, range(len(cells)), min(max(LARGE_CELLS // 10 // width, 16), SAMPLE)
-    if len(cells) > max(LARGE_CELLS // width, 2 * end) and not request.options.range:
-        from maxent_cvx.files.arrow import with_middle
-
-        with suppress(ModelError):  # the whole file gives the right message, or shows that there is no fault
-            table = with_middle(table_in(lines(rows[:end], rows[-end:]), request, delimiter), cells, end)
-    table = table or table_in(lines(*(rows[k : k + 5_000] for k in rows[::5_000])), request, delimiter)
+    _require_closed(text, delimiter, request)
+    if delimiter == " " or ('"' in text and ' "' in text):  # spaces before a cell would hide its quotes
+        text = re.sub(rf"({_QUOTED})|(?<![^\r\n{re.escape(delimiter)}]) +", r"\1", text)
+    table = _from_ends(text, delimiter, request) or table_in(_rows(text, delimiter), request, delimiter)
     return replace(table, notes=table.notes + notes, unmarked=unmarked)
 
 
-def _cells(text: str, delimiter: str, width: int, source: str) -> tuple[Any, dict[int, int]]:
-    """A table of strings with a row for each of the text's, and the length of each. Most have `width` cells."""
-    pa, csv = require("pyarrow", None), require("pyarrow.csv", None)
-    uneven: list[Any] = []
-
-    def set_aside(row: Any) -> str:
-        uneven.append(row)
-        return "skip"
-
-    def parse(part: str, width: int, handler: Any = None) -> Any:
-        types = dict.fromkeys(map(str, range(width)), pa.string())
-        block = min(max(8_000 * width, 1 << 22), 1 << 28)
-        # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
-        (copy := pa.BufferOutputStream()).write((part or "\n").encode())
-        return csv.read_csv(
-            copy.getvalue(),
-            csv.ReadOptions(column_names=list(types), block_size=block, use_threads=not handler),
-            csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values='"' in part,
-                ignore_empty_lines=False,
-                invalid_row_handler=handler,
-            ),
-            csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
-        )
-
-    try:
-        return parse(text, width), defaultdict(lambda: width)
-    except pa.ArrowInvalid:  # Arrow sets aside the rows of other lengths, and numbers them only in one thread
-        even = parse(text, width, set_aside)
-    lengths = defaultdict(lambda: width, {row.number - 1: row.actual_columns for row in uneven})
-    count, widest = len(even) + len(uneven), max(width, *lengths.values())
-    require_storable(count * widest, source)
-    padded = parse(
-        "".join(row.text + delimiter * (widest - row.actual_columns) + "\n" for row in uneven), widest
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    return (
+        list(map(str.strip, row)) for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     )
-    order = np.argsort(np.concatenate([np.delete(np.arange(count), list(lengths)), list(lengths)]))
-    rows = pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(order.astype(np.int64))])
-    return pa.concat_tables([even, padded], promote_options="default").take(rows), lengths
+
+
+def _from_ends(text: str, delimiter: str, request: Request) -> FileTable | None:
+    """A large table in the form that its first and last rows show, unless those between need tidying too."""
+    if len(text) <= LARGE_TEXT or request.options.range:
+        return None
+    from maxent_cvx.files.arrow import with_middle
+
+    width = (_widths(text, delimiter).most_common(1) or [(1, 0)])[0][0]
+    with suppress(ModelError, ValueError):  # the whole file gives the right message, or shows no fault
+        start, stop = _ends(text, min(max(LARGE_TEXT // 60 // width, 16), SAMPLE))
+        head = list(_rows(text[:start], delimiter))
+        ends = table_in([*head, *_rows(text[stop:], delimiter)], request, delimiter)
+        return with_middle(ends, len(head), text[start:stop], width)
+    return None
+
+
+def _ends(text: str, lines: int) -> tuple[int, int]:
+    """Where so many lines at the start of a text end, and so many at its end begin, outside any quotation."""
+    newline, start, stop = "\n" if "\n" in text else "\r", 0, len(text)
+    for k in range(1, 10 * lines):
+        start, stop = text.find(newline, start) + 1 or stop, text.rfind(newline, 0, max(stop - 1, 0)) + 1
+        if k >= lines and text.count('"', 0, start) % 2 == text.count('"', stop) % 2 == 0:
+            return start, stop
+    raise ValueError("every line may end inside a quotation")
 
 
 def _widths(text: str, delimiter: str) -> Counter[int]:
@@ -120,16 +95,12 @@ def _delimiter(text: str, ending: str) -> str:
     return " " if spaced and even_rows(" ") > 1 else ","
 
 
-def _regular(text: str, delimiter: str, request: Request) -> str:
-    """The text with no spaces before a cell, once each quotation is known to be closed."""
+def _require_closed(text: str, delimiter: str, request: Request) -> None:
     if '"' in text and text.count('"') % 2:
         for found in re.finditer(rf'{_QUOTED}|("(?<![^\r\n{re.escape(delimiter)}]"))', text):
             if found[1]:
                 line = len(text[: found.end()].splitlines())
                 raise request.error(f"a quotation mark on line {line} is never closed. Close or remove it.")
-    if delimiter == " " or ('"' in text and ' "' in text):
-        return re.sub(rf"({_QUOTED})|(?<![^\r\n{re.escape(delimiter)}]) +", r"\1", text)
-    return text
 
 
 def _separator(target: Target) -> str:

@@ -100,7 +100,7 @@ def read_xlsx(path: Path, request: Request) -> FileTable:
         name = request.member(names, "sheet", wanted)
         source = f"{request.source} (sheet {name!r})" if len(sheets) > 1 else request.source
         request = replace(request.asking(range=cells or None), source=source)
-        return table_in(enumerate(sheets[name][1](), start=1), request)
+        return table_in(sheets[name][1](), request)
 
 
 def _xlsx_rows(sheet: Any) -> Iterator[Row]:

@@ -10,9 +10,17 @@ import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import listing
-from maxent_cvx.files.numbers import holds_numbers, is_number, parse
+from maxent_cvx.files.numbers import holds_numbers, is_number, is_word, parse
 from maxent_cvx.files.table import SAMPLE, FileTable, text_of
-from maxent_cvx.files.words import CODE_HEADING, PAIR_HEADING, REMARK, VALUE_HEADING, WEIGHT_HEADING, look
+from maxent_cvx.files.words import (
+    CODE_HEADING,
+    PAIR_HEADING,
+    REMARK,
+    UNNAMED,
+    VALUE_HEADING,
+    WEIGHT_HEADING,
+    look,
+)
 from maxent_cvx.limits import MAX_AXES
 from maxent_cvx.options import setting
 
@@ -98,14 +106,22 @@ class Columns:
 
     def has_row_numbers(self) -> bool:
         """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
-        unnamed = self.table.headings and self.table.heading(0) in ("", "Unnamed: 0")
-        if not unnamed or len(self.all) < 3 or self.options.layout == "wide" or self.options.keys:
+        table, unnamed = self.table, self.table.headings and self.is_headed(0, UNNAMED)
+        if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)):
             return False
-        if not all(map(str.isdecimal, self.side)) or self.side & set(self.table.headings or ()):
+        if table.heading(1) and self.is_headed(1, UNNAMED):  # pandas read the table, and saved it again
+            return True
+        top = set((table.headings or ())[2:])
+        if self.options.layout == "wide" or self.options.keys or table.heading(1) in self.side:
             return False
-        counts = self.is_headed(-1, VALUE_HEADING) or self.table.heading(1).islower()
+        if (
+            is_word(table.heading(1)) and set(self.texts(1)) <= top and self.unique([1])
+        ):  # the same zones on both axes
+            return True
+        counts = self.is_headed(-1, VALUE_HEADING) or table.heading(1).islower()
         coded = self.is_headed(1, CODE_HEADING) or self._is_paired(1) or (self.heads_labels(1) and counts)
-        return self.may_label(1) and self.words != self.all[1:] and (coded or 1 in self.words + self.named)
+        labelled = self.may_label(1) and (coded or 1 in self.words + self.named)
+        return labelled and self.words != self.all[1:] and not self.side & top
 
     def _is_paired(self, column: int) -> bool:
         """Whether a column is one of two such as origin and destination, and not of the zones I and J."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.parallel import in_slabs
 from maxent_cvx.errors import counted, listing, number
 from maxent_cvx.files.options import ReadOptions
 from maxent_cvx.files.table import Cell, FileTable
@@ -16,7 +17,6 @@ from maxent_cvx.model.data import is_lazy
 from maxent_cvx.options import setting
 
 UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
-_CACHED_CELLS = 1 << 16
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
 _DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
 _MARKS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
@@ -179,8 +179,9 @@ def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Flo
             notes.append(f"{counted(coded.sum(), 'cell')} of {listing(map(number, codes))} taken as {word}.")
     if is_lazy(values):  # counting would take a pass
         return values if options.blank is None else np.where(np.isnan(values), options.blank, values)
-    blocks = np.array_split(values.ravel("K"), values.size // _CACHED_CELLS + 1)
-    zeros, blanks = np.sum([(np.count_nonzero(x == 0), np.count_nonzero(x != x)) for x in blocks], axis=0)
+    flat = values.ravel("K")
+    counts = in_slabs(lambda s: [np.count_nonzero(x) for x in (flat[s] == 0, np.isnan(flat[s]))], flat.shape)
+    zeros, blanks = np.sum(counts, axis=0)
     if zeros:
         notes.append(f"{counted(zeros, 'cell')} of 0 taken as zero, not as unknown.")
     if blanks:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import zlib
 from collections import Counter
 from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent_cvx.core.parallel import in_threads
 from maxent_cvx.errors import listing
 from maxent_cvx.extras import require
 from maxent_cvx.files.options import Request, Target
@@ -53,13 +55,39 @@ def read_omx(path: Path, request: Request) -> Grid:
         else:
             if values is None or (values.shape, values.dtype) != (matrix.shape, matrix.dtype):
                 values = np.empty(matrix.shape, matrix.dtype)
-            matrix.read_direct(values)
+            _read_into(values, matrix)
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
             notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
         names = [*np.ravel(file.attrs.get("AXES", [])).tolist(), None, None][:2]
     kept = tuple(dict.fromkeys(map(str, chosen))) if all(chosen) else ()
     return Grid(values, labels, tuple(names), notes=tuple(notes), lookups=kept)
+
+
+def _read_into(values: Any, matrix: Any) -> None:
+    """HDF5 decompresses on one thread, so the usual kind of chunk is taken as it is stored."""
+    places = [range(0, size, step) for size, step in zip(matrix.shape, matrix.chunks or (1, 1), strict=True)]
+    is_usual = (
+        matrix.id.get_create_plist().get_nfilters() == 2 and matrix.shuffle and matrix.compression == "gzip"
+    )
+    if not is_usual or matrix.id.get_num_chunks() < len(places[0]) * len(places[1]):
+        matrix.read_direct(values)
+        return
+    (height, width), size = matrix.chunks, values.itemsize
+
+    def read_band(row: int) -> None:
+        band = values[row : row + height]
+        skipped, stored = zip(*(matrix.id.read_direct_chunk((row, j)) for j in places[1]), strict=True)
+        if any(skipped):  # a filter was not applied to some chunk
+            band[:] = matrix[row : row + height]
+            return
+        # A shuffled chunk holds the first byte of each number, then the second, and so on.
+        unpacked = b"".join(zlib.decompress(chunk, bufsize=size * height * width) for chunk in stored)
+        planes = np.frombuffer(unpacked, np.uint8).reshape(len(stored), size, height, width)
+        for k, plane in enumerate(planes.transpose(1, 2, 0, 3)):
+            band.view(np.uint8)[:, k::size] = plane.reshape(height, -1)[: len(band), : band.shape[1]]
+
+    in_threads(read_band, places[0])
 
 
 def _read_part(path: Path, name: str, region: tuple[slice, ...]) -> Any:
@@ -184,7 +212,7 @@ def write_omx(target: Target, table: Data) -> None:
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
 
     def write() -> None:
-        with _Sink(target.path, "r+") as sink, _h5py().File(sink, "w") as file:
+        with _Sink(target.path, "w+") as sink, _h5py().File(sink, "w") as file:
             fill(file)
 
     with ThreadPoolExecutor(

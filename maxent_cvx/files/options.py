@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,9 @@ class Request:
 
     def asking(self, **options: Any) -> Request:
         return replace(self, options=replace(self.options, **options))
+
+    def headed(self, notes: Iterable[str]) -> tuple[str, ...]:
+        return tuple(f"{Path(self.source).name}: {note}" for note in dict.fromkeys(notes))
 
     def error(self, message: str, option: str | None = None) -> ModelError:
         return ModelError(f"In {self.source}, {message}", option=option)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations, compress
 from math import prod
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,12 +14,13 @@ import numpy as np
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing, suggestion
 from maxent_cvx.files.assemble import assemble, prepared
-from maxent_cvx.files.formats import FORMATS, LAZY_ENDINGS, Format, format_of
+from maxent_cvx.files.formats import LAZY_ENDINGS, format_of
+from maxent_cvx.files.layout import combined, distinct_count
 from maxent_cvx.files.numbers import settle_blanks
 from maxent_cvx.files.options import ReadOptions, Request
 from maxent_cvx.files.segments import stacked
 from maxent_cvx.files.table import FileTable, column_letters, text_of
-from maxent_cvx.model.data import Data, Grid, Long, as_data
+from maxent_cvx.model.data import Data, Grid, Long, as_data, relabelled
 from maxent_cvx.options import setting
 
 MAX_FILE_BYTES = 4_000_000_000
@@ -80,7 +82,7 @@ def read_all(request: Request, *, text: bool) -> Data:
     if option is None:
         return finish(*open_file(request), text=text)
     names = getattr(request.options, option)
-    names = load(FORMATS[Path(request.source).suffix.lower()], "list", request) if "*" in names else names
+    names = load("list", request) if "*" in names else names
     if not names or len(set(names)) < len(names):
         raise request.error(f"the option {setting(option)} must find some tables, each of them once.", option)
     each = replace(request, ndim=request.ndim and request.ndim - 1)
@@ -93,13 +95,14 @@ def read_all(request: Request, *, text: bool) -> Data:
 
 def open_file(request: Request) -> tuple[FileTable | Data, Request]:
     """A file's content as its format gives it, and the request as that leaves it."""
-    content = load(FORMATS[Path(request.source).suffix.lower()], "read", request)
+    content = load("read", request)
     return (prepared(content), content.request) if isinstance(content, FileTable) else (content, request)
 
 
-def load(form: Format, verb: str, request: Request) -> Any:
+def load(verb: str, request: Request) -> Any:
     if verb != "list" and (option := segment_option(request)):
         raise request.error(f"only one {option} can be read here.", option)
+    form = format_of(Path(request.source), {})
     try:
         return form.function(verb)(Path(os.path.expanduser(request.source)), request)
     except (MaxEntError, MemoryError):
@@ -115,9 +118,8 @@ def load(form: Format, verb: str, request: Request) -> Any:
 def require_file(file: Path, source: str) -> None:
     if not os.path.exists(file):
         beside = sorted(other.name for other in file.parent.glob("*"))
-        raise ModelError(
-            f"The file {source} does not exist.{f' {suggestion(file.name, beside)}' * bool(beside)}"
-        )
+        hint = f" {suggestion(file.name, beside)}" if beside else ""
+        raise ModelError(f"The file {source} does not exist.{hint}")
     if file.suffix.lower() in LAZY_ENDINGS and (file.is_file() or file.suffix.lower() == ".zarr"):
         return
     if not file.is_file():
@@ -143,9 +145,7 @@ def _arranged(content: FileTable | Data, request: Request, text: bool) -> Data:
                 raise request.error(f"there is no label {label!r} to exclude. {suggestion(label, known)}")
             data = _with_labels(data, range(len(data.shape)), lambda text: text not in options.exclude, notes)
     if (options.square or options.transpose) and len(data.shape) < 2:
-        raise request.error(
-            f"there is one axis, and {setting('square')} and {setting('transpose')} need two."
-        )
+        raise request.error(f"{setting('square')} and {setting('transpose')} need two axes, not one.")
     if options.square:
         shared = set(map(str, data.labels[0] or ())) & set(map(str, data.labels[1] or ()))
         data = _with_labels(data, (0, 1), shared.__contains__, notes)
@@ -154,21 +154,29 @@ def _arranged(content: FileTable | Data, request: Request, text: bool) -> Data:
     if options.transpose:
         data = _transposed(data)
         notes.append("Rows and columns were swapped on request.")
-    return replace(data, notes=tuple(f"{os.path.basename(request.source)}: {note}" for note in notes))
+    return replace(data, notes=request.headed(notes))
 
 
 def _settled(data: Data, request: Request, text: bool) -> Data:
     notes: list[str] = []
     values = data.values if text else settle_blanks(data.values, request.options, notes)
-    if isinstance(data, Long) and not data.sparse_shape and (absent := prod(data.shape) - values.size):
+    if isinstance(data, Long) and not data.sparse_shape and (cells := _cells(data, request)) > values.size:
         notes.append(
-            f"{absent:,} of the {prod(data.shape):,} combinations of labels {'is' if absent == 1 else 'are'} "
-            "absent: impossible in a prior, not known in a target, and 0 among weights."
+            f"{cells - values.size:,} of the {cells:,} combinations of labels "
+            f"{'is' if cells == values.size + 1 else 'are'} absent: impossible in a prior, not known in a "
+            "target, and 0 among weights."
         )
-    notes = [f"{os.path.basename(request.source)}: {note}" for note in notes]
-    return replace(
-        data, values=values, source=request.source, notes=tuple(dict.fromkeys([*data.notes, *notes]))
-    )
+    return replace(data, values=values, source=request.source, notes=data.notes + request.headed(notes))
+
+
+def _cells(data: Long, request: Request) -> int:
+    """The number of combinations of labels. A code and a name, which go one to one, make only one axis."""
+    sizes = list(data.shape)
+    for d, e in combinations(range(len(sizes) * (len(sizes) != request.ndim)), 2):
+        apart = sizes[d] == sizes[e] and set(data.labels[d] or ()).isdisjoint(data.labels[e] or ())
+        if apart and distinct_count(combined([data.codes[d], data.codes[e]])) == sizes[d]:
+            sizes[e] = 1
+    return prod(sizes)
 
 
 def _typed(data: Data, request: Request, text: bool) -> Data:
@@ -185,19 +193,10 @@ def _typed(data: Data, request: Request, text: bool) -> Data:
 def _with_labels(data: Data, axes: Iterable[int], is_wanted: Callable[[str], bool], notes: list[str]) -> Data:
     """Only the wanted labels of some axes."""
     dropped = []
-    for d in (d for d in axes if data.labels[d] is not None):
-        labels = np.fromiter(data.labels[d] or (), object)
-        keep = np.array([is_wanted(str(label)) for label in labels])
-        dropped += list(map(repr, labels[~keep]))
-        data = replace(data, labels=(*data.labels[:d], tuple(labels[keep]), *data.labels[d + 1 :]))
-        if isinstance(data, Grid):
-            data = replace(data, values=np.compress(keep, data.values, axis=d))
-            continue
-        entries = keep[data.codes[d]]
-        codes = [column[entries] for column in data.codes]
-        codes[d] = (np.cumsum(keep) - 1)[codes[d]]
-        shape = data.sparse_shape and (*data.shape[:d], int(keep.sum()), *data.shape[d + 1 :])
-        data = replace(data, values=data.values[entries], codes=tuple(codes), sparse_shape=shape)
+    for d in axes:
+        keep = np.array([is_wanted(str(label)) for label in data.labels[d] or ()])
+        dropped += map(repr, compress(data.labels[d] or (), keep == 0))
+        data = data if keep.all() else relabelled(data, d, np.where(keep, np.cumsum(keep) - 1, -1))
     notes.extend([f"Left out on request: {listing(dict.fromkeys(dropped))}."] * bool(dropped))
     return data
 

@@ -44,16 +44,14 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
     request = replace(request_for(path, options), records=True)
     form = format_of(Path(path), options, records=True)
     if form.typed:
-        (frame, original), notes = load(form, "load", request), []
+        (frame, original), notes = load("load", request), []
         if request.options.missing:
             frame = frame.mask(frame.map(text_of).isin(request.options.missing))
     else:
-        table = load(form, "read", request)
+        table = load("read", request)
         frame, original = _from_cells(table, form.kind, text)
         notes = table.all_notes()
-    frame.attrs.update(
-        source=request.source, notes=tuple(f"{Path(path).name}: {x}" for x in dict.fromkeys(notes))
-    )
+    frame.attrs.update(source=request.source, notes=request.headed(notes))
     object.__setattr__(frame, "_original", original)  # not in attrs, which pandas copies and saves
     return frame
 

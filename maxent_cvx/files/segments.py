@@ -36,7 +36,7 @@ def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, r
             values = values.astype(np.result_type(values, part.values), copy=False)
             values[k] = part.values
             parts[k] = replace(part, values=values[k])
-    notes, axes = tuple(note for part in parts for note in part.notes), (axis, *first.names)
+    notes, axes = tuple({note: 0 for part in parts for note in part.notes}), (axis, *first.names)
     if alike:
         return replace(first, values=values, labels=(tuple(names), *first.labels), names=axes, notes=notes)
     codes: list[Ints] = [np.repeat(np.arange(len(names)), [part.values.size for part in parts])]

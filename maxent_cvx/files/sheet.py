@@ -22,8 +22,8 @@ MAX_SHEET_CELLS = 30_000_000
 _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 
 
-def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str | None = None) -> FileTable:
-    """The table in some numbered rows, without its titles, footnotes and empty rows and columns."""
+def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = None) -> FileTable:
+    """The table in some rows, without its titles, footnotes and empty rows and columns."""
     numbers, rows, left = _in_range(lines, request)
     notes, width = [], max(map(len, rows))
     lengths = [len(row) if delimiter else width for row in rows]  # only text shows where a row was ended
@@ -61,7 +61,7 @@ def table_in(lines: Iterable[tuple[int, Row]], request: Request, delimiter: str 
     return _without_spare_columns(_with_upper_headings(table, above))
 
 
-def _in_range(lines: Iterable[tuple[int, Row]], request: Request) -> tuple[list[int], list[Row], int]:
+def _in_range(lines: Iterable[Row], request: Request) -> tuple[list[int], list[Row], int]:
     """The rows in range that are not empty, their numbers, and the place of the table's first column."""
     text = request.options.range or ":"
     match = _RANGE.fullmatch(text.upper().replace("$", "").replace(" ", ""))
@@ -69,7 +69,7 @@ def _in_range(lines: Iterable[tuple[int, Row]], request: Request) -> tuple[list[
         raise request.error(f"the range {text!r} is not of the form B3:K12, B:K or 3:12.", "range")
     left, right = max(_column_number(match[1]) - 1, 0), _column_number(match[3]) or None
     numbers, rows, width = [], [], 0
-    for line, row in lines:
+    for line, row in enumerate(lines, start=1):
         if match[4] and line > int(match[4]):
             break
         if line >= int(match[2] or 1) and filled(row := row[left:right]):

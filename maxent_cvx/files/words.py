@@ -36,6 +36,7 @@ VALUE_HEADING = _pattern(
 WEIGHT_HEADING = _pattern(r".*weights?|weight.*|.*wg?t|pw|w\d?")
 ERROR_MARGIN = _pattern(r"moe|margin of error.*|s\.?e\.?|standard error|\+/-|±")
 CODE_HEADING = _pattern(r"zone|taz|link|node|tract|(?:.*[ _])?(?:id|code)")
+UNNAMED = _pattern(r"|Unnamed: 0(?:\.\d+)*")  # as pandas calls a column with no heading
 REMARK = _pattern(r"(?:comment|remark|note|description|unit|flag|status|title)s?")
 FOOTNOTE = _pattern(
     r"[*#†‡©¹²³].*[^\W\d].*|[(\[]\w[)\]] .*|(?:sources?|notes?|footnotes?|quelle)(?: ?\d*:.*)?|(?:\S+ +){3,}\S{4,}\."

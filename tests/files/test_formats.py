@@ -93,12 +93,23 @@ def test_omx_lookups_and_missing_marks(tmp_path, cells):
     assert cells(read_data(tmp_path / "t.omx", lookup="taz", exclude=11)) == {(12, 12): 4}
 
 
-@pytest.mark.parametrize(("shuffle", "dtype"), [(True, "<f8"), (False, ">f4")])
+@pytest.mark.parametrize(("shuffle", "dtype"), [(True, "<f8"), (True, ">i2"), (False, ">f4")])
 def test_a_large_compressed_omx_matrix(shuffle, dtype, tmp_path):
     values = np.random.default_rng(0).integers(0, 9, (1001, 1003)).astype(dtype)
     with h5py.File(tmp_path / "t.omx", "w") as file:
         file.create_dataset("data/m", data=values, chunks=(64, 300), compression=1, shuffle=shuffle)
     assert np.array_equal(read_data(tmp_path / "t.omx").values, values)
+
+
+def test_omx_chunks_that_are_absent_or_not_compressed(tmp_path):
+    with h5py.File(tmp_path / "t.omx", "w") as file:
+        for name, chunks in (("absent", [(0, 0)]), ("raw", [(0, 0), (1, 0)])):
+            matrix = file.create_dataset(
+                f"data/{name}", (2, 2), float, chunks=(1, 2), compression=1, shuffle=True
+            )
+            for place in chunks:
+                matrix.id.write_direct_chunk(place, np.array([1.0, 2.0]).tobytes(), filter_mask=3)
+    assert read_data(tmp_path / "t.omx", matrix="*").values.tolist() == [[[1, 2], [0, 0]], [[1, 2], [1, 2]]]
 
 
 def test_our_omx_follows_the_specification(tmp_path):

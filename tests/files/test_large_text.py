@@ -46,7 +46,7 @@ SLOW = {
 
 @pytest.fixture(autouse=True)
 def all_files_are_large(monkeypatch):
-    monkeypatch.setattr(delimited, "LARGE_CELLS", 0)
+    monkeypatch.setattr(delimited, "LARGE_TEXT", 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])

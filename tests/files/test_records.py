@@ -23,7 +23,7 @@ SURVEY = (
 def test_text_comes_back_byte_for_byte(copies, saved, tmp_path, monkeypatch):
     heading, *rows = SURVEY.splitlines(keepends=True)
     if copies > 1:  # so that it cannot be read row by row
-        monkeypatch.setattr(delimited, "LARGE_CELLS", 0)
+        monkeypatch.setattr(delimited, "LARGE_TEXT", 0)
         monkeypatch.setattr(sheet, "MAX_SHEET_CELLS", 500)
     records = read_records(saved(heading + "".join(rows) * copies))
     assert list(records["id"][:2]) == ["007", "010"] and list(records["size"][:3]) == ["1", "4+", "2"]

@@ -43,6 +43,10 @@ FORMS = {
     "repeated header": "origin,007,NA\nTromsø,1200.5,3\norigin,007,NA\nAlta,0,41.25\n",
     "guarded zeros": 'origin,="007",NA\nTromsø,1200.5,3\nAlta,0,41.25\n',
     "long": "from,to,trips\nTromsø,007,1200.5\nTromsø,NA,3\nAlta,007,0\nAlta,NA,41.25\nTotal,,1244.75\n",
+    "saved twice by pandas": ",Unnamed: 0,007,NA\n0,Tromsø,1200.5,3\n1,Alta,0,41.25\n",
+    "saved three times": ",Unnamed: 0.1,Unnamed: 0,origin,007,NA\n0,0,0,Tromsø,1200.5,3\n1,1,1,Alta,0,41.25\n",
+    "long, saved twice": ",Unnamed: 0,from,to,n\n0,0,Tromsø,007,1200.5\n1,1,Tromsø,NA,3\n2,2,Alta,007,0\n"
+    "3,3,Alta,NA,41.25\n",
     "long from pandas": ",from,to,n\n0,Tromsø,007,1200.5\n1,Tromsø,NA,3\n2,Alta,007,0\n3,Alta,NA,41.25\n",
 }
 
@@ -107,6 +111,18 @@ def test_blank_zero_and_absent_stay_distinct(saved, cells):
     notes = " ".join(data.notes)
     assert "1 cell of 0" in notes and "1 blank cell taken as not known" in notes and "1 of the 4" in notes
     assert cells(read_data(path, blank=0))["adult", "walk"] == 0
+
+
+@pytest.mark.parametrize(("more", "notes"), [("2,South,bus,4\n", []), ("", ["1 of the 4 combinations"])])
+def test_a_code_and_its_name_count_as_one_axis(more, notes, saved):
+    data = read_data(saved(f"code,name,mode,trips\n1,North,car,1\n1,North,bus,2\n2,South,car,3\n{more}"))
+    assert [note[11:34] for note in data.notes if "absent" in note] == notes
+
+
+@pytest.mark.parametrize("corner", ["zone", "Unnamed: 0"])
+def test_numbered_zones_after_the_row_numbers_of_pandas(corner, saved, cells):
+    data = read_data(saved(f",{corner},1,2\n0,1,5,6\n1,2,7,8\n"))
+    assert cells(data) == {("1", "1"): 5, ("1", "2"): 6, ("2", "1"): 7, ("2", "2"): 8}
 
 
 def test_a_last_label_with_a_blank_is_no_footnote(saved, cells):
