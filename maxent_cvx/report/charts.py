@@ -123,7 +123,7 @@ def histogram(figure: Any, values: Floats, name: str) -> None:
 
 
 def scatter(figure: Any, x: Floats, y: Floats, names: tuple[str, str], line: Sequence[float] | None) -> None:
-    """`line` is a slope and an intercept. Of points that would cover each other, only one is drawn."""
+    """`line` starts with a slope and an intercept. Of points that would cover each other, only one is drawn."""
     panel, few = _plain_panel(figure, *names), len(x) <= DOTS
     row, column = (((each - each.min()) / (np.ptp(each) or 1) * DOTS).astype(int) for each in (x, y))
     grid = np.full((DOTS + 1, DOTS + 1), -1)

@@ -129,9 +129,8 @@ def error_page(error: MaxEntError, title: str = "No answer") -> str:
         sections.append(Section("The conflict", *_members(facts)))
         cards = [(name.capitalize(), number(facts[name])) for name in ("needed", "available", "shortfall")]
         cards.append(("Statements in conflict", number(facts["member_count"])))
-    return as_html(
-        sections, title=title, verdict=error.status.capitalize(), lead=VERDICTS[error.status], cards=cards
-    )
+    verdict, lead = error.status.capitalize(), VERDICTS[error.status]
+    return as_html(sections, title=title, verdict=verdict, lead=lead, cards=cards)
 
 
 def _members(conflict: Mapping[str, Any]) -> Iterator[Part]:
@@ -139,14 +138,13 @@ def _members(conflict: Mapping[str, Any]) -> Iterator[Part]:
     hidden, minimal = conflict["member_count"] - len(shape), " Without any one of them, the others can."
     yield "These statements cannot all hold." + minimal * conflict["minimal"]
     for side, heading in {"needs": "What is required", "limits": "What limits it"}.items():
-        rows = [_member(**member) for member in conflict["members"] if member["side"] == side][: ON_PAGE // 2]
+        rows = [_member(member) for member in conflict["members"] if member["side"] == side][: ON_PAGE // 2]
         hidden -= len(rows)
         yield Listing(("Constraint", "Entry", "Relation", "Value", "Weight in the proof"), rows, 2, heading)
     yield more(hidden, "statement")
     yield f"The conflict also rests on {listing(shape)}." * bool(shape)
 
 
-def _member(
-    constraint: str, labels: Any, relation: str, value: float, weight: float, **_: Any
-) -> tuple[str, ...]:
-    return constraint, ", ".join(map(str, labels)), relation.replace("_", " "), number(value), amount(weight)
+def _member(member: Mapping[str, Any]) -> tuple[str, ...]:
+    labels, relation = ", ".join(map(str, member["labels"])), member["relation"].replace("_", " ")
+    return member["constraint"], labels, relation, number(member["value"]), amount(member["weight"])

@@ -67,14 +67,9 @@ def headline(account: Account) -> str:
 
 def inputs(account: Account, limit: int) -> Iterator[Section]:
     facts, notes = account.statement.prior, account.statement.notes
-    total = f"Total {amount(facts.total)}" + ", ignoring signs" * (
-        account.statement.program.signs is not None
-    )
-    forms = {
-        "mask": "A mask of the possible cells.",
-        "log_prior": "Given as logarithms.",
-        "prior": f"{total}.",
-    }
+    is_signed = account.statement.program.signs is not None
+    total = f"Total {amount(facts.total)}{', ignoring signs' * is_signed}."
+    forms = {"mask": "A mask of the possible cells.", "log_prior": "Given as logarithms.", "prior": total}
     words, zero = forms.get(facts.kind, ""), {"mask": "outside the mask", "log_prior": "at -inf"}
     causes = {zero.get(facts.kind, "zero"): facts.zeros, "absent": facts.absent}
     if count := sum(causes.values()):
@@ -112,9 +107,8 @@ def _known(reading: Reading) -> tuple[str, str]:
         said, achieved = reading.target(0), amount(reading.stated[0][0])
         if kind == "near":
             return f"near {said}", f"moved to {achieved}" if moves and achieved != said else "met"
-        result = (
-            f"does not bind: {achieved}" if reading.slack(0) else f"binds at {achieved}" if binding else "met"
-        )
+        result = f"binds at {achieved}" if binding else "met"
+        result = f"does not bind: {achieved}" if reading.slack(0) else result
         if not reading.on_cells and reading.multipliers is not None and reading.multipliers[0]:
             result += f", multiplier {amount(reading.multipliers[0])}"
         return "exactly " * (kind == "equals") + said, result

@@ -103,7 +103,7 @@ def _scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
         caption = (
             f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. {caption}"
         )
-    draw = partial(charts.scatter, x=x, y=y, names=names, line=line and line[:2])
+    draw = partial(charts.scatter, x=x, y=y, names=names, line=line)
     return Chart(title, draw, caption)
 
 

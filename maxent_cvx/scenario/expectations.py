@@ -118,9 +118,7 @@ class Expectations:
             found = rows.align(figure.data, title, 0)
         wanted = np.broadcast_to(rows.align(expected, what, np.nan), rows.count)
         if not (stated := ~np.isnan(wanted)).any():
-            raise ModelError(
-                f"In {what}, no number is given, so nothing would be checked. Give at least one."
-            )
+            raise ModelError(f"In {what}, no number is given, so nothing would be checked. Give one.")
         # A 0 has no size of its own, so it borrows the smallest that is at hand.
         sizes = np.abs(np.where(np.isfinite(wanted), wanted, 0.0))
         sizes[sizes == 0] = sizes.min(where=sizes > 0, initial=figure.unit)

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maxent_cvx.errors import MaxEntError, ModelError
 from maxent_cvx.problem import Problem
@@ -17,7 +17,10 @@ from maxent_cvx.scenario.forms import Either, Fields, Form, Recipe, Schema
 from maxent_cvx.scenario.scalars import INTEGER
 from maxent_cvx.scenario.sections import VERSION, destination
 from maxent_cvx.scenario.table import TABLE
-from maxent_cvx.scenario.table_job import TableJob
+from maxent_cvx.scenario.table_job import TableJob, TableResult
+
+if TYPE_CHECKING:
+    from maxent_cvx.scenario.joint_job import JointJob, JointResult
 
 
 class ExpectationError(MaxEntError, AssertionError):
@@ -34,12 +37,11 @@ class Scenario:
     def __init__(self, path: Path, recipe: Recipe) -> None:
         given, nothing, scope = recipe.given, Fields(recipe.node, {}), Scope(path.parent)
         self.path, self.name = path, str(given.get("name") or path.stem)
-        self.expectations = Expectations(
-            given.get("expect", nothing), scope, path.with_suffix(".baseline.json")
-        )
+        baseline = path.with_suffix(".baseline.json")
+        self.expectations = Expectations(given.get("expect", nothing), scope, baseline)
         questions = {name: question(path.parent) for name, question in given.get("questions", {}).items()}
         try:
-            self._job = recipe(questions, scope)
+            self._job: TableJob | JointJob | ModelError = recipe(questions, scope)
         except ModelError as error:
             if self.expectations.given.get("error") != "invalid":
                 raise
@@ -50,8 +52,8 @@ class Scenario:
         self.multipliers = output["multipliers"](path.parent) if "multipliers" in output else None
 
     @property
-    def job(self) -> Any:
-        """A `TableJob` or a `JointJob`. A scenario that expects to be invalid keeps its error until now."""
+    def job(self) -> TableJob | JointJob:
+        """A scenario that expects to be invalid keeps its error until now."""
         if isinstance(self._job, ModelError):
             raise self._job
         return self._job
@@ -75,7 +77,7 @@ class Scenario:
             raise ExpectationError("\n".join([f"{self.path} is not as expected.", *failures]), failures)
         return outcome if isinstance(outcome, MaxEntError) else outcome.solution
 
-    def attempt(self, **options: Any) -> Any:
+    def attempt(self, **options: Any) -> TableResult | JointResult | MaxEntError:
         """The result with its questions answered, or the error that came instead."""
         try:
             result = self.job.run(**options)
