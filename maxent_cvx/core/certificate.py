@@ -204,13 +204,13 @@ def _check_chunk(
     np.maximum(cells, expected, out=expected)
     relative = np.divide(difference, np.add(expected, TINY / ROUNDING, out=expected), out=expected)
     # Σ x ln(x/x̂) − x + x̂ is at most Σ (x − x̂)² / max(x, x̂) while each cell is within a factor of 2.
-    gap = float((difference if dispersion is None else difference / dispersion) @ relative)
+    gap = float(np.dot(difference if dispersion is None else difference / dispersion, relative))
     figures = _CellFigures(
         _impossible(layout, prior, cells),
         max(relative.max(initial=0) - round_off, 0.0),
         gap,
         (cells if dispersion is None else cells / dispersion).sum(),
-        float(cells @ finite),
+        float(np.dot(cells, finite)),
     )
     return figures, measure(sources, cells)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,18 @@ class Chunk:
 
     def entries(self, axes: Axes) -> Place:
         """The entries of the margin on these axes that its cells add to."""
-        cut = [axis for axis in self.cut_axes if axis in axes]
-        if not cut:
-            return EVERYTHING
-        if cut == [axes[0]] and isinstance(run := self.index[axes[0]], slice):
-            inner = math.prod([self.shape[axis] for axis in axes[1:]])
-            start, stop, _ = run.indices(self.shape[axes[0]])
-            return slice(start * inner, stop * inner)
-        grid = np.ix_(*(self.positions(axis) for axis in axes))
-        return np.ravel_multi_index(grid, [self.shape[axis] for axis in axes]).ravel()
+        if axes not in self._entries:
+            lengths, own = [self.shape[axis] for axis in axes], [self.positions(axis) for axis in axes]
+            first, last = (int(np.ravel_multi_index([each[end] for each in own], lengths)) for end in (0, -1))
+            is_box = all(isinstance(self.index[axis], slice) for axis in axes)
+            if not (is_box and last + 1 - first == math.prod(map(len, own))):
+                return np.ravel_multi_index(np.ix_(*own), lengths).ravel()
+            self._entries[axes] = slice(first, last + 1)
+        return self._entries[axes]
+
+    @cached_property
+    def _entries(self) -> dict[Axes, slice]:
+        return {(): slice(0, 1)}
 
     @property
     def cells(self) -> Place:
@@ -78,16 +82,18 @@ class Chunk:
         return piece.reshape(self.shape)[self.index].ravel()
 
 
-def cut(layout: Layout, cells: int, axis: int = 0) -> tuple[Chunk, ...]:
-    """Slabs of about this many cells along an axis. There are none if the table is best taken whole."""
+def cut(layout: Layout, cells: int, *, is_fortran: bool = False) -> tuple[Chunk, ...]:
+    """Runs of about this many cells, in the order of memory. There are none if the table is best taken whole."""
     if layout.size <= cells or not isinstance(layout, FullLayout):
         return ()
-    return _slabs(layout.shape, max(1, cells * layout.shape[axis] // layout.size), axis)
+    return _runs(layout.shape, cells, -1 if is_fortran else 1)
 
 
 @lru_cache(maxsize=8)
-def _slabs(shape: tuple[int, ...], step: int, axis: int) -> tuple[Chunk, ...]:
-    runs = [slice(start, start + step) for start in range(0, shape[axis], step)]
-    return tuple(
-        Chunk(shape, tuple(run if k == axis else EVERYTHING for k in range(len(shape)))) for run in runs
-    )
+def _runs(shape: tuple[int, ...], cells: int, order: int) -> tuple[Chunk, ...]:
+    sides = []
+    for length in shape[::-order]:  # from the axis that changes fastest
+        step = math.ceil(length / math.ceil(length / max(cells, 1)))
+        sides.append([slice(start, start + step) for start in range(0, length, step)])
+        cells //= length
+    return tuple(Chunk(shape, index) for index in product(*sides[::-order]))

@@ -59,7 +59,7 @@ class Divergence:
         if self.is_bounded:
             np.multiply(cells, cells == free, out=curvature)
             beyond = np.maximum(logs, LOWEST_LOG) - np.log(np.maximum(cells, TINY))
-            conjugate += float(weighted @ (beyond * (cells != free)))  # at a bound it goes on linearly
+            conjugate += float(np.dot(weighted, beyond * (cells != free)))  # at a bound it goes on linearly
         if self.dispersion is not None:
             np.multiply(curvature if self.is_bounded else cells, self.dispersion, out=curvature)
         return cells, conjugate, total

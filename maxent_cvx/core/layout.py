@@ -142,7 +142,13 @@ class FullLayout(Layout):
             if kept:
                 before *= length
             elif before * length == cells.size:
-                cells = cells.reshape(before, length) @ np.ones(length) if before > 1 else cells.sum()[None]
+                cells = (
+                    np.dot(cells.reshape(before, length), np.ones(length))
+                    if before > 1
+                    else cells.sum()[None]
+                )
+            elif before == 1:
+                cells = np.dot(np.ones(length), cells.reshape(length, -1))
             else:
                 cells = np.ones(length) @ cells.reshape(before, length, -1)
         return cells.ravel()

@@ -1,24 +1,34 @@
-"""Work on parts of a large array, on several threads. NumPy releases the interpreter meanwhile."""
+"""Work on parts of a large array, on several threads. NumPy releases the interpreter meanwhile.
+
+It does not for `@` with a short result, so work on a chunk uses `np.dot` for those.
+"""
 
 from __future__ import annotations
 
 import math
 import os
+import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CHUNK = 1 << 18  # numbers at a time: they stay in cache, and BLAS starts no threads of its own for so few
+CHUNK = 1 << 18  # numbers at a time: they stay in cache
 THREADED_FROM = 4  # chunks; for fewer, waking a thread costs more than it saves
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
+
+_LOCK = threading.Lock()
+_LIMITS: list[Any] = []  # shared by all threads, as BLAS's own setting is
 
 
 def thread_count() -> int:
@@ -40,13 +50,14 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         with np.errstate(**settings):  # another thread has NumPy's default settings
             return {k: work(items[k]) for k in waiting}
 
-    helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(threads - 1)]
-    try:
-        results = take_turns()
-    finally:
-        deque(waiting, maxlen=0)  # after an error or Ctrl-C, no more items are begun
-    for helper in helpers:
-        results |= {} if helper.cancel() else helper.result()
+    with serial_blas():
+        helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(threads - 1)]
+        try:
+            results = take_turns()
+        finally:
+            deque(waiting, maxlen=0)  # after an error or Ctrl-C, no more items are begun
+        for helper in helpers:
+            results |= {} if helper.cancel() else helper.result()
     return [results[k] for k in range(len(items))]
 
 
@@ -57,6 +68,25 @@ def in_slabs(work: Callable[[slice], Result], shape: tuple[int, ...], chunk: int
         return [work(slice(None))]
     step = max(1, chunk * shape[0] // size)
     return in_threads(work, [slice(start, start + step) for start in range(0, shape[0], step)])
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """NumPy's and SciPy's BLAS threads would spin against each other and ours. The last caller to leave frees them."""
+    libraries = _blas_libraries("scipy.linalg" in sys.modules)
+    with _LOCK:
+        _LIMITS.append(libraries.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _LIMITS.pop().restore_original_limits()
+
+
+@cache
+def _blas_libraries(has_scipy: bool) -> ThreadpoolController:
+    """Only those that are loaded are found."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

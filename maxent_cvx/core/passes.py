@@ -106,7 +106,9 @@ def multiply(layout: Layout, prior: Prior, factors: Potential, out: Floats | Non
     parts = [] if prior.is_uniform else [prior.shaped(layout)]
     parts += [source.spread(factor, layout.view_shape) for source, factor in factors.terms]
     first, second, *others = parts + [np.ones(1)] * (2 - len(parts))
-    view = np.multiply(first, second, out=layout.view(np.empty(layout.size) if out is None else out))
+    view = np.multiply(
+        first, second, dtype=float, out=layout.view(np.empty(layout.size) if out is None else out)
+    )
     for other in others:
         view *= other
     return np.ravel(view)

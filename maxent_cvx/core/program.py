@@ -64,6 +64,13 @@ class CellBlock:
     low: Floats
     high: Floats
 
+    @staticmethod
+    def of(lower: Floats | None, upper: Floats | None) -> CellBlock:
+        """The bounds of a box, in which None is no bound."""
+        return CellBlock(
+            None, np.zeros(()) if lower is None else lower, np.array(np.inf) if upper is None else upper
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Program:

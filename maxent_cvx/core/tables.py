@@ -119,16 +119,26 @@ class CellTable(Table):
         return self._cells
 
 
-class ScaledTable(CellTable):
-    """It is written at once, as the prior may be borrowed, and those margins are summed from the written cells."""
+class ScaledTable(Table):
+    """One pass writes its cells and sums them. The certificate asks for that before a borrowed prior can change."""
+
+    factors: Mapping[Axes, Floats]
 
     def __init__(self, layout: Layout, prior: Prior, factors: Mapping[Axes, Floats]) -> None:
-        terms = tuple((Margin(layout, axes), factor) for axes, factor in factors.items())
+        self.layout, self.prior, self.factors = layout, prior, factors
+
+    @cached_property
+    def cells(self) -> Floats:
+        terms = tuple((Margin(self.layout, axes), factor) for axes, factor in self.factors.items())
         margins = Sources(tuple(margin for margin, _ in terms if not margin.is_cells))
-        cells, chunks = prior.fill(layout, _write_and_measure, Potential(terms), margins)
-        super().__init__(layout, cells)
-        self.factors, self.prior = factors, prior
+        cells: Floats
+        cells, chunks = self.prior.fill(self.layout, _write_and_measure, Potential(terms), margins)
         self.remember(margins, chunks)
+        return cells
+
+    def _read(self, source: Operator) -> Floats:
+        cells = self.cells
+        return self._readings[source] if source in self._readings else self.layout.apply(source, cells)
 
 
 def _write_and_measure(

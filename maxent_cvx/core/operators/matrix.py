@@ -88,7 +88,7 @@ class SparseMatrix(Matrix):
         return np.asarray((self.values < 0).sum(axis=1) == 0)
 
     def on(self, chunk: Chunk) -> tuple[Place, Operator]:
-        if chunk not in self._chunks and len(chunk.cut_axes) > 1:  # SciPy would list every column
+        if len(chunk.cut_axes) > 1 and not isinstance(chunk.cells, slice):  # SciPy would list every column
             entries, shape = self.values.tocoo(), (self.rows, chunk.layout.size)
             which, inside = chunk.find(entries.col)
             return EVERYTHING, SparseMatrix(

@@ -53,9 +53,6 @@ def merge_equal_columns(program: Program) -> Rewrite | None:
         replace(b, operator=Combination.of_terms([Term(parts[t.source], t.mix) for t in b.operator.terms]))
         for b in program.blocks
     )
-    low, high = (
-        np.array(none) if m is None else m * merged for m, none in zip(multiples, (0.0, np.inf), strict=True)
-    )
 
     def restore(table: Table) -> Table:
         factors = np.divide(table.cells, merged, out=np.zeros(small.size), where=merged > 0)
@@ -67,7 +64,9 @@ def merge_equal_columns(program: Program) -> Rewrite | None:
         layout=small,
         prior=LinearPrior(merged, log_factor=prior.log_factor),
         blocks=blocks,
-        cell_blocks=(CellBlock(None, low, high),),
+        cell_blocks=(
+            CellBlock.of(*(None if multiple is None else multiple * merged for multiple in multiples)),
+        ),
     )
     return Rewrite(simpler, lambda multipliers: multipliers, restore)
 

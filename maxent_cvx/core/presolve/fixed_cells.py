@@ -29,8 +29,7 @@ def fix_cells(program: Program) -> Rewrite | None:
     if values.any():
         known = CellTable(layout, np.where(is_fixed, upper, 0.0))
         blocks = tuple(_less(block, known) for block in blocks)
-    low = np.zeros(()) if lower is None else _freed(lower, is_fixed, 0.0)
-    high = _freed(upper, is_fixed, np.inf)
+    box = CellBlock.of(_freed(lower, is_fixed, 0.0), _freed(upper, is_fixed, np.inf))
 
     def restore(table: Table) -> Table:
         cells = table.cells  # the engine's own array, which nothing else holds yet
@@ -38,13 +37,13 @@ def fix_cells(program: Program) -> Rewrite | None:
         return CellTable(layout, cells)
 
     prior = program.prior.without(fixed, layout.size)
-    simpler = replace(program, prior=prior, blocks=blocks, cell_blocks=(CellBlock(None, low, high),))
+    simpler = replace(program, prior=prior, blocks=blocks, cell_blocks=(box,))
     return Rewrite(simpler, lambda multipliers: multipliers, restore)
 
 
-def _freed(side: Floats, is_fixed: np.ndarray, none: float) -> Floats:
+def _freed(side: Floats | None, is_fixed: np.ndarray, none: float) -> Floats | None:
     """One side of the box without the fixed cells."""
-    return np.array(none) if ((side == none) | is_fixed).all() else np.where(is_fixed, none, side)
+    return None if side is None or ((side == none) | is_fixed).all() else np.where(is_fixed, none, side)
 
 
 def _less(block: Block, known: Table) -> Block:

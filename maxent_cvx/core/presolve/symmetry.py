@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from maxent_cvx.core.presolve.rewrite import Rewrite
 from maxent_cvx.core.program import CellBlock, Multipliers, Program
 from maxent_cvx.core.tables import CellTable, Table
@@ -16,10 +14,7 @@ def fold_symmetry(program: Program) -> Rewrite | None:
     """Each block that differs from its mirror image is followed, after all the others, by that image."""
     if not program.symmetric:
         return None
-    layout, (lower, upper) = program.layout, program.box
-    box = CellBlock(
-        None, np.zeros(()) if lower is None else lower, np.array(np.inf) if upper is None else upper
-    )
+    layout = program.layout
     blocks, images = list(program.blocks), {}
     for k, block in enumerate(program.blocks):
         image = block.operator.mirrored(layout)
@@ -46,7 +41,7 @@ def fold_symmetry(program: Program) -> Rewrite | None:
         program,
         prior=program.effective_prior,
         blocks=tuple(blocks),
-        cell_blocks=(box,),
+        cell_blocks=(CellBlock.of(*program.box),),
         symmetric=False,
         dispersion=program.divergence.dispersion,
     )

@@ -54,7 +54,7 @@ class Prior(ABC):
         """The same prior with these cells made impossible."""
 
     def shaped(self, layout: Layout) -> Floats:
-        """`linear` as the layout's view, in the prior's own order."""
+        """`linear` as the layout's view, in the prior's own order and type of number."""
         return np.asarray(layout.view(self.linear(layout.size)))
 
     def scaled(self, log_factor: float) -> Self:
@@ -77,11 +77,13 @@ class Prior(ABC):
 
         return LogPrior(cells) if is_log else LinearPrior(cells)
 
-    def chunks(self, layout: Layout, weight: int = 1) -> tuple[Chunk, ...]:
+    def chunks(self, layout: Layout, weight: float = 1) -> tuple[Chunk, ...]:
         """How `map` cuts the table; not at all if it is small. The work reads `weight` numbers for each cell."""
-        return cut(layout, CHUNK // weight)
+        return cut(layout, int(CHUNK / weight))
 
-    def map(self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: int = 1) -> list[Result]:
+    def map(
+        self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: float = 1
+    ) -> list[Result]:
         """work(layout, prior, *pieces) for each chunk, with that chunk's part of each argument (see `Chunk.of`)."""
         chunks = self.chunks(layout, weight)
         if not chunks:
@@ -89,7 +91,7 @@ class Prior(ABC):
         return in_threads(lambda chunk: work(chunk.layout, self.on(chunk), *map(chunk.of, pieces)), chunks)
 
     def fill(
-        self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: int = 1, into: Any = None
+        self, layout: Layout, work: Callable[..., Result], *pieces: Any, weight: float = 1, into: Any = None
     ) -> tuple[Any, Iterable[Result]]:
         """`map` for work(layout, prior, out, *pieces) that writes its cells to `out`. Also gives all those cells.
 

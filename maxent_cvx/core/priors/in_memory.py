@@ -56,8 +56,8 @@ class _ArrayPrior(Prior):
         values[cells] = self._impossible
         return replace(self, values=values)
 
-    def chunks(self, layout: Layout, weight: int = 1) -> tuple[Chunk, ...]:
-        return cut(layout, CHUNK // weight, len(layout.shape) - 1 if np.isfortran(self.values) else 0)
+    def chunks(self, layout: Layout, weight: float = 1) -> tuple[Chunk, ...]:
+        return cut(layout, int(CHUNK / weight), is_fortran=np.isfortran(self.values))
 
 
 class LinearPrior(_ArrayPrior):
@@ -67,7 +67,7 @@ class LinearPrior(_ArrayPrior):
         return np.ravel(np.asarray(self.values, float, order="C"))
 
     def shaped(self, layout: Layout) -> Floats:
-        return np.asarray(layout.view(self.values), float)
+        return np.asarray(layout.view(self.values))
 
     def log(self, size: int) -> Floats:
         with np.errstate(divide="ignore"):

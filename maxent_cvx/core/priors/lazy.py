@@ -44,15 +44,15 @@ class LazyPrior(Prior):
     def derived(self, cells: Any, *, is_log: bool = False) -> Prior:
         return LazyPrior(cells, is_log=is_log)
 
-    def chunks(self, layout: Any, weight: int = 1) -> tuple[Chunk, ...]:
+    def chunks(self, layout: Any, weight: float = 1) -> tuple[Chunk, ...]:
         """The first row of the first block, which shows along which axes all chunks are cut."""
         return (Chunk(layout.shape, (slice(1), *(slice(max(own)) for own in layout.blocks[1:]))),)
 
-    def map(self, layout: Any, work: Callable[..., Any], *pieces: Any, weight: int = 1) -> list[Any]:
+    def map(self, layout: Any, work: Callable[..., Any], *pieces: Any, weight: float = 1) -> list[Any]:
         return tasks.run(layout.blocks, layout.on_chunks(work, layout, self, *pieces).on)
 
     def fill(
-        self, layout: Any, work: Callable[..., Any], *pieces: Any, weight: int = 1, into: Any = None
+        self, layout: Any, work: Callable[..., Any], *pieces: Any, weight: float = 1, into: Any = None
     ) -> tuple[Any, Iterator[Any]]:
         """Nothing is kept: the work is done again for each use of the cells, and for the results if they are read."""
 

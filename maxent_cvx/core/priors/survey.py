@@ -32,13 +32,14 @@ def survey(layout: Layout, prior: Prior) -> PriorSurvey:
 
 
 def _survey(layout: Layout, prior: Prior) -> PriorSurvey:
-    values = layout.view(prior.log(layout.size)) if prior.is_log else prior.shaped(layout)
+    values = layout.view(prior.log(layout.size)) if prior.is_log else np.asarray(prior.shaped(layout), float)
+    values = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
     least, impossible = values.min(initial=np.inf), -np.inf if prior.is_log else 0.0
     zeros = int(np.count_nonzero(values == impossible)) if least <= impossible else 0
     sizes = np.exp(values) if prior.is_log else np.abs(values) if least < 0 else values
     marked = np.maximum(values, -1e9) if prior.is_log else values
-    total, fingerprint = sizes @ _weights(values.shape[-1])[0], marked @ _weights(values.shape[-1])[1]
-    fingerprint = np.ravel(fingerprint) @ _weights(np.size(fingerprint))[1]
+    (ones, across), down = _weights(values.shape[1]), _weights(len(values))[1]
+    total, fingerprint = np.dot(sizes, ones), down @ np.dot(marked, across)
     is_finite = bool(values.max(initial=0) < np.inf) if prior.is_log else True
     return PriorSurvey(
         float(total.sum()), zeros, bool(least < 0 and not prior.is_log), is_finite, float(fingerprint)

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
-
-import numpy as np
 
 from maxent_cvx.core import presolve
 from maxent_cvx.core.program import Multipliers, Program, join
@@ -13,9 +10,10 @@ from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import FINEST
 from maxent_cvx.solvers.control import OutOfTime
 from maxent_cvx.solvers.dual.bounds import RowBounds
-from maxent_cvx.solvers.dual.fitting import fit, polish
+from maxent_cvx.solvers.dual.fitting import polish
 from maxent_cvx.solvers.dual.free_total import Fitter, fit_free_total
-from maxent_cvx.solvers.dual.monitor import Monitor, Result, Run, Stall
+from maxent_cvx.solvers.dual.monitor import Monitor, Stall, with_rows
+from maxent_cvx.solvers.dual.slices import fit_slices
 
 STEPS = (
     presolve.merge_margins,
@@ -38,7 +36,7 @@ def attempts(
     simpler, bounds = rewrite.program, RowBounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
     first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
-    fitter: Fitter = polish if polishing else fit
+    fitter: Fitter = polish if polishing else fit_slices
     zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)
@@ -46,7 +44,13 @@ def attempts(
             run = fit_free_total(fitter, simpler, bounds, first, total, tol, monitor)
         else:
             run = fitter(simpler, bounds, first, tol, monitor)
-        found = yield from restored(run, rewrite, monitor)
+        try:
+            monitor.latest = None
+            found = yield from with_rows(run, rewrite.multipliers)
+        except (OutOfTime, KeyboardInterrupt) as stopped:
+            if monitor.latest is not None:
+                vars(stopped)["start"] = rewrite.multipliers(simpler.split(monitor.latest))
+            raise
         if found is None:
             return
         first, total = found.multipliers, found.table.total if simpler.homogeneous else None
@@ -54,21 +58,3 @@ def attempts(
             Answer(found.table, simpler.split(first), steps=monitor.steps, zero_rows=zero_rows)
         )
         del found  # its memory is needed for the next
-
-
-def restored(run: Run[Result], rewrite: presolve.Rewrite, monitor: Monitor) -> Run[Result]:
-    """The run with its hints on the original rows. Overflow is the engine's to handle, so it raises no warning."""
-    monitor.latest = None
-    while True:
-        try:
-            with np.errstate(all="ignore"):
-                stall = next(run)
-                ray = None if stall.ray is None else rewrite.multipliers(stall.ray)
-                stall = replace(stall, hints=tuple(map(rewrite.multipliers, stall.hints)), ray=ray)
-        except StopIteration as stop:
-            return stop.value  # type: ignore[no-any-return]
-        except (OutOfTime, KeyboardInterrupt) as stopped:
-            if monitor.latest is not None:
-                vars(stopped)["start"] = rewrite.multipliers(rewrite.program.split(monitor.latest))
-            raise
-        yield stall

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.core.tolerances import LAST_TOLERANCE, ROUNDING
 
 MOST_FILL = 30_000_000  # entries of the factors
@@ -18,18 +16,6 @@ MULTIGRID_FROM = 20_000  # rows
 DENSE_FROM = 0.1  # the share of non-zeros in independent blocks from which they are factorised as dense ones
 
 Solve = Callable[[Floats], Floats]
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-
-    return ThreadpoolController()
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """For factorisations. NumPy's and SciPy's BLAS threads would spin against each other and ours."""
-    return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -52,8 +38,9 @@ def inverse_factors(blocks: Floats, ridge: Floats) -> Floats:
     scale = 1 / np.sqrt(np.maximum(np.diagonal(blocks, axis1=1, axis2=2), 0) + ridge)
     blocks *= scale[:, :, None]
     blocks *= scale[:, None, :]
-    for block in blocks if blocks.size else ():
-        block[...] = lapack.dtrtri(cholesky(block), lower=True, overwrite_c=True)[0]
+    with serial_blas():
+        for block in blocks if blocks.size else ():
+            block[...] = lapack.dtrtri(cholesky(block), lower=True, overwrite_c=True)[0]
     blocks *= scale[:, None, :]
     return blocks
 

@@ -10,9 +10,11 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.parallel import CHUNK, in_slabs
+from maxent_cvx.core.parallel import CHUNK, MOST_THREADS, in_slabs
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior
+
+IN_CACHE = 75_000  # cells that are read twice while a core's own cache holds them
 
 
 class Kernel:
@@ -38,10 +40,15 @@ class Kernel:
 
 
 def kernel_for(layout: Layout, prior: Prior, sources: Sequence[Operator]) -> Kernel:
-    margins = [source.axes for source in sources if source.axes is not None]
+    is_full = isinstance(layout, FullLayout)
+    wide = tuple(axis for axis in layout.all_axes if layout.shape[axis] > 1 or not is_full)
+    margins = [
+        tuple(axis for axis in source.axes if axis in wide) for source in sources if source.axes is not None
+    ]
     if len(margins) == len(sources) == 2:
-        if len(layout.shape) == 2 and set(margins) == {(0,), (1,)}:
-            return MatrixKernel(layout, prior, sources)
+        first, second = margins
+        if wide in (first + second, second + first) and (is_full or len(first) == len(second) == 1):
+            return MatrixKernel(layout, prior, sources, wide != first + second)
         if isinstance(layout, FullLayout) and prior.in_memory:
             return TensorKernel(layout, prior, sources)
     return Kernel(layout, prior, sources)
@@ -53,33 +60,40 @@ class MatrixKernel(Kernel):
     Where the chunks hold whole rows, each is fitted and added to the columns while it is in cache.
     """
 
-    def __init__(self, layout: Layout, prior: Prior, sources: Sequence[Operator]) -> None:
+    def __init__(
+        self, layout: Layout, prior: Prior, sources: Sequence[Operator], is_transposed: bool
+    ) -> None:
         super().__init__(layout, prior, sources)
-        chunks = prior.chunks(layout)
-        self.fits_first = bool(chunks) and chunks[0].cut_axes == sources[0].axes
-        if not chunks:
-            matrix = (
-                layout.matrix(prior.linear(layout.size))
-                if isinstance(layout, ListLayout)
-                else prior.shaped(layout)
-            )
-            self._matrices = (matrix, matrix.T) if sources[0].axes == (0,) else (matrix.T, matrix)
-        self._is_whole = not chunks
+        self._is_transposed = is_transposed
+        self._matrices: tuple[Floats, ...] = ()
+        if chunks := prior.chunks(layout):
+            self.fits_first = sources[1].on(chunks[0])[1].rows == sources[1].rows
+        elif isinstance(layout, ListLayout):
+            matrix = layout.matrix(prior.linear(layout.size))
+            self._matrices = (matrix.T, matrix) if is_transposed else (matrix, matrix.T)
+        else:
+            matrix = np.asarray(_matrix(layout, prior, sources[0].rows, is_transposed), float)
+            self._matrices = matrix, matrix.T
 
     def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
-        if self._is_whole:
-            return factors[k] * (self._matrices[k] @ factors[1 - k])
+        if self._matrices:
+            return factors[k] * self._matrices[k].dot(factors[1 - k])
         wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
-        return factors[k] * wanted.gathered(self._prior.map(self._layout, _product, other, wanted))[0]
+        chunks = self._prior.map(self._layout, _product, other, wanted, self._is_transposed != k)
+        return factors[k] * wanted.gathered(chunks)[0]
 
     def both_sums(
         self, factors: Sequence[Floats], unfitted: Floats, low: Floats, high: Floats
     ) -> list[Floats]:
         first, second = self._sources
-        vectors = Potential(((second, factors[1]), (first, unfitted), (first, low), (first, high)))
+        vectors = Potential(((second, factors[1]), (first, np.column_stack([unfitted, low, high]))))
         wanted = Sources((first, second))
-        sums = wanted.gathered(self._prior.map(self._layout, _fitted_products, vectors, wanted))
-        return [factor * own for factor, own in zip(factors, sums, strict=True)]
+        # The work makes no array of a chunk's size, so a few large chunks spare the cost of cutting.
+        weight = min(max(MOST_THREADS * CHUNK / self._layout.size, 0.1), 1.0)
+        chunks = self._prior.map(
+            self._layout, _fitted_products, vectors, wanted, self._is_transposed, weight=weight
+        )
+        return [factor * own for factor, own in zip(factors, wanted.gathered(chunks), strict=True)]
 
 
 class TensorKernel(Kernel):
@@ -115,18 +129,28 @@ def _scaled_sums(layout: Layout, prior: Prior, factors: Potential, wanted: Sourc
     return wanted.placed([wanted.operators[0].apply(multiply(layout, prior, factors))])
 
 
-def _matrix(layout: Layout, prior: Prior, wanted: Sources) -> Floats:
-    return prior.shaped(layout) if wanted.operators[0].axes == (0,) else prior.shaped(layout).T
+def _matrix(layout: Layout, prior: Prior, rows: int, is_transposed: bool) -> Floats:
+    values = prior.shaped(layout)
+    return values.reshape(-1, rows).T if is_transposed else values.reshape(rows, -1)
 
 
-def _product(layout: Layout, prior: Prior, other: Potential, wanted: Sources) -> Readings:
-    return wanted.placed([_matrix(layout, prior, wanted) @ other.terms[0][1]])
-
-
-def _fitted_products(layout: Layout, prior: Prior, vectors: Potential, wanted: Sources) -> Readings:
-    matrix, (across, unfitted, low, high) = (
-        _matrix(layout, prior, wanted),
-        (vector for _, vector in vectors.terms),
+def _product(
+    layout: Layout, prior: Prior, other: Potential, wanted: Sources, is_transposed: bool
+) -> Readings:
+    return wanted.placed(
+        [np.dot(_matrix(layout, prior, wanted.operators[0].rows, is_transposed), other.terms[0][1])]
     )
-    sums = matrix @ across
-    return wanted.placed([sums, np.fmin(np.fmax(unfitted, low / sums), high / sums) @ matrix])
+
+
+def _fitted_products(
+    layout: Layout, prior: Prior, vectors: Potential, wanted: Sources, is_transposed: bool
+) -> Readings:
+    across, (unfitted, low, high) = vectors.terms[0][1], vectors.terms[1][1].T
+    matrix, step = _matrix(layout, prior, len(low), is_transposed), max(IN_CACHE // len(across), 1)
+    rows, columns = np.empty(len(low)), np.zeros(len(across))
+    for start in range(0, len(low), step):
+        own = slice(start, start + step)
+        slab = np.asarray(matrix[own], float)
+        sums = np.dot(slab, across, out=rows[own])
+        columns += np.dot(np.fmin(np.fmax(unfitted[own], low[own] / sums), high[own] / sums), slab)
+    return wanted.placed([rows, columns])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TypeAlias, TypeVar
+
+import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Multipliers, Program
@@ -41,6 +43,19 @@ class End(Enum):
 
 Result = TypeVar("Result")
 Run: TypeAlias = Generator[Stall, None, Result]  # reports its stalls, and goes on if it is asked to
+
+
+def with_rows(run: Run[Result], mapped: Callable[[Multipliers], Multipliers]) -> Run[Result]:
+    """The run with its hints mapped to other rows. Overflow is the engine's to handle, so it raises no warning."""
+    while True:
+        try:
+            with np.errstate(all="ignore"):
+                stall = next(run)
+                ray = None if stall.ray is None else mapped(stall.ray)
+                stall = replace(stall, hints=tuple(map(mapped, stall.hints)), ray=ray)
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        yield stall
 
 
 @dataclass

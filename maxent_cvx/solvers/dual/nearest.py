@@ -19,9 +19,8 @@ from maxent_cvx.core.proof import row_bounds
 from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.core.tolerances import CANCELLED, LEAST_MOVES, ROUNDING, TINY
 from maxent_cvx.solvers.dual.drift import null_part
-from maxent_cvx.solvers.dual.engine import restored
 from maxent_cvx.solvers.dual.hessian import Hessian
-from maxent_cvx.solvers.dual.monitor import Monitor, Patience, Run, Stall
+from maxent_cvx.solvers.dual.monitor import Monitor, Patience, Run, Stall, with_rows
 from maxent_cvx.solvers.dual.newton_system import NewtonSystem
 from maxent_cvx.solvers.dual.stack import Stack
 
@@ -49,7 +48,7 @@ def nearest(
     rewrite = presolve.presolve(program, [presolve.fold_symmetry, presolve.merge_equal_columns])
     with np.errstate(all="ignore"):
         path = _InteriorPoint(rewrite.program, program.sds.max(), window, outliers, monitor)
-    found = yield from restored(path.run(join(rewrite.carry(hard)) > 0), rewrite, monitor)
+    found = yield from with_rows(path.run(join(rewrite.carry(hard)) > 0), rewrite.multipliers)
     back = rewrite.multipliers
     return found and Nearest(
         rewrite.table(found.table), back(found.settled), back(found.prices), tuple(map(back, found.rays))

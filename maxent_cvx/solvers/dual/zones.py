@@ -19,7 +19,7 @@ from maxent_cvx.core.layout import Axes, Layout
 from maxent_cvx.core.operators import indicator, selection
 from maxent_cvx.core.operators.contraction import DENSE_FROM, zone_table
 from maxent_cvx.core.parallel import CHUNK, in_slabs
-from maxent_cvx.solvers.dual.factorising import Solve, inverse_factors, serial_blas
+from maxent_cvx.solvers.dual.factorising import Solve, inverse_factors
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.stack import Stack
 
@@ -103,10 +103,9 @@ class Zones:
     def solver(self, hessian: Hessian, ridge: Floats, free: Bools) -> Solve:
         grams, factors = self._grams(zone_table(self._layout, self._kept, hessian.curvature)), []
         inverse_diagonal = 0.0 if self.is_whole else free / (hessian.diagonal + ridge + ~free)
-        with serial_blas():
-            for level in self._levels:
-                root, coupling, grams = level.eliminated(grams, ridge, free)
-                factors.append((root, coupling))
+        for level in self._levels:
+            root, coupling, grams = level.eliminated(grams, ridge, free)
+            factors.append((root, coupling))
 
         def solve(given: Floats) -> Floats:
             found, left, halves = (
