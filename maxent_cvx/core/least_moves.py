@@ -60,7 +60,8 @@ def _unbalanced(
     shares: Potential,
 ) -> float:
     """For each cell, the lesser of its force over that force's terms, and of its room to yield over its sums."""
-    force = forces.cells(layout)
+    if not (force := forces.cells(layout)).any():
+        return 0.0
     lower, upper = 0.0 if box.lower is None else box.lower, np.inf if box.upper is None else box.upper
     room = np.abs(np.where(force > 0, cells - lower, upper - cells))
     errors = np.fmin(np.abs(force) / terms.cells(layout), room * shares.cells(layout))

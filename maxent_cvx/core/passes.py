@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.priors import Prior
+
+SMALLER = 4  # times than the table
 
 Readings = list[tuple[Place, Floats]]  # for each source: the rows that a chunk adds to, and what it adds
 
@@ -70,9 +73,22 @@ class Potential:
         if not layout.in_memory:
             return layout.on_chunks(Potential.cells, self, layout)  # type: ignore[attr-defined,no-any-return]
         shape = layout.view_shape
-        spreads = sorted((source.spread(vector, shape) for source, vector in self.terms), key=np.size)
-        total = sum(spreads[1:], spreads[0]) if spreads else np.zeros(shape)
+        total = reduce(np.add, self.spreads(layout, np.add)) if self.terms else np.zeros(shape)
         return np.ravel(total if total.shape == shape else np.broadcast_to(total, shape))
+
+    def spreads(self, layout: Layout, combine: np.ufunc) -> list[Floats]:
+        """Each term in a form that broadcasts to the table, with small ones combined while they stay small."""
+        spreads: list[Floats] = []
+        for own in sorted(
+            (source.spread(rows, layout.view_shape) for source, rows in self.terms), key=np.size
+        ):
+            for k, other in enumerate(spreads):
+                if SMALLER * np.broadcast(own, other).size <= layout.size:
+                    spreads[k] = combine(other, own)
+                    break
+            else:
+                spreads.append(own)
+        return spreads
 
     def logs(
         self, layout: Layout, prior: Prior, divergence: Divergence, finite: Floats | None = None
@@ -104,7 +120,7 @@ def write_logs(
 def multiply(layout: Layout, prior: Prior, factors: Potential, out: Floats | None = None) -> Floats:
     """The prior, without its own factor, times a factor for each row of some partitions."""
     parts = [] if prior.is_uniform else [prior.shaped(layout)]
-    parts += [source.spread(factor, layout.view_shape) for source, factor in factors.terms]
+    parts += factors.spreads(layout, np.multiply)
     first, second, *others = parts + [np.ones(1)] * (2 - len(parts))
     view = np.multiply(
         first, second, dtype=float, out=layout.view(np.empty(layout.size) if out is None else out)

@@ -18,7 +18,6 @@ from maxent_cvx.core.operators.base import Operator
 from maxent_cvx.core.parallel import CHUNK, in_slabs, in_threads
 
 BANDS = 6
-FEW_ROWS, RUN = 32, 512  # BLAS multiplies blocks this small where they lie, two or three times as fast
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +148,9 @@ class DenseMatrix(Matrix):
         return np.asarray(self.values)
 
     def magnitude(self, cells: Floats) -> Floats:
-        parts = in_slabs(lambda slab: np.abs(self.values[:, slab]) @ cells[slab], self.values.shape[::-1])
+        parts = in_slabs(
+            lambda slab: np.dot(np.abs(self.values[:, slab]), cells[slab]), self.values.shape[::-1]
+        )
         return np.asarray(sum(parts))
 
     def squares(self, cells: Floats) -> Floats:
@@ -164,7 +165,8 @@ class DenseMatrix(Matrix):
 
     @cached_property
     def nonnegative(self) -> bool:
-        return bool(self.values[:, :RUN].min(initial=0) >= 0 and self.nonnegative_rows.all())
+        """A matrix with both signs usually shows them early, which spares a pass."""
+        return bool(self.values[:, :512].min(initial=0) >= 0 and self.nonnegative_rows.all())
 
     def on(self, chunk: Chunk) -> tuple[Place, Operator]:
         values = self.values.reshape(self.rows, *chunk.shape)[(EVERYTHING, *chunk.index)]
@@ -174,32 +176,11 @@ class DenseMatrix(Matrix):
         return DenseMatrix(self.values * signs)
 
     def _gram(self, other: Operator, weights: Floats) -> Any:
+        if other is self:  # a symmetric product takes half the arithmetic
+            root = self.values * np.sqrt(weights)
+            return np.dot(root, root.T)
         if isinstance(other, DenseMatrix):
-            return _dense_gram(self.values, other.values, weights)
+            return np.dot(self.values * weights, other.values.T)
         if other.rows == 1:
             return self.apply(weights * other.adjoint(np.ones(1)))[:, None]
         return np.array([other.apply(row * weights) for row in self.values]).reshape(self.rows, other.rows)
-
-
-def _dense_gram(one: Floats, other: Floats, weights: Floats) -> Floats:
-    def product(slab: slice) -> Floats:
-        if max(len(one), len(other)) <= FEW_ROWS:
-            return _in_runs(one[:, slab] * weights[slab], other[:, slab])
-        if one is other:  # a symmetric product takes half the arithmetic
-            root = one[:, slab] * np.sqrt(weights[slab])
-            return np.asarray(root @ root.T)
-        return np.asarray((one[:, slab] * weights[slab]) @ other[:, slab].T)
-
-    first, *others = in_slabs(product, (len(weights), len(one)), max(CHUNK, 256 * len(one)))
-    return sum(others, first)
-
-
-def _in_runs(one: Floats, other: Floats) -> Floats:
-    """one @ other.T, as a sum over runs of columns."""
-    runs = one.shape[1] // RUN
-    end = runs * RUN
-    rest = one[:, end:] @ other[:, end:].T
-    if not runs:
-        return rest
-    left, right = (m[:, :end].reshape(len(m), runs, RUN) for m in (one, other))
-    return np.asarray((left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)).sum(axis=0) + rest)

@@ -11,6 +11,7 @@ from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.core.tolerances import LAST_TOLERANCE, ROUNDING
 
+
 MOST_FILL = 30_000_000  # entries of the factors
 MULTIGRID_FROM = 20_000  # rows
 DENSE_FROM = 0.1  # the share of non-zeros in independent blocks from which they are factorised as dense ones
@@ -57,35 +58,68 @@ def dense_solver(matrix: Floats, ridge: Floats, free: Bools) -> Solve:
     return _placed(lambda given: lapack.dpotrs(factor, given, lower=True)[0], rows, scale)
 
 
-def sparse_solver(matrix: Sparse, ridge: Floats, free: Bools, null_vector: Floats | None) -> Solve | None:
-    """Exact for independent blocks and where the factors stay thin, else multigrid. None if neither suits."""
-    from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
-    from scipy.sparse.linalg import splu
+class SparseSolver:
+    """Exact for independent blocks and where the factors stay thin, else multigrid.
 
-    rows = np.flatnonzero(free)
-    scale = 1 / np.sqrt(np.maximum(matrix.diagonal()[rows], 0) + ridge[rows])
-    scaled = matrix[rows][:, rows]
-    scaled.data *= scale[scaled.indices] * scale.repeat(np.diff(scaled.indptr))
-    scaled = sparse.csr_array(scaled + sparse.diags_array(1 + LAST_TOLERANCE - scaled.diagonal()))
-    labels = connected_components(scaled, directed=False)[1]
-    if np.square(np.bincount(labels)).sum() <= min(scaled.nnz / DENSE_FROM, MOST_FILL):
-        return _placed(_block_solver(scaled, labels), rows, scale)
-    is_long = np.diff(scaled.indptr) > np.sqrt(10 * len(rows))
+    An order for the rows costs as much to find as the factors do, so it is kept for these free rows.
+    """
+
+    def __init__(self, free: Bools, null_vector: Floats | None) -> None:
+        self.free, self._rows, self._null_vector = free.copy(), np.flatnonzero(free), null_vector
+        self._method: str | None = None
+
+    def factorised(self, matrix: Sparse, ridge: Floats) -> Solve | None:
+        """None if no method suits. The matrix must store its whole diagonal."""
+        from scipy.sparse.csgraph import connected_components
+        from scipy.sparse.linalg import splu
+
+        scaled, rows = _principal(matrix, self._rows), self._rows
+        own = np.arange(len(rows), dtype=scaled.indices.dtype).repeat(np.diff(scaled.indptr))
+        is_diagonal = own == scaled.indices
+        scale = 1 / np.sqrt(np.maximum(scaled.data[is_diagonal], 0) + ridge[rows])
+        scaled.data *= scale[scaled.indices] * scale[own]
+        scaled.data[is_diagonal] = 1 + LAST_TOLERANCE
+        if self._method is None:
+            labels = connected_components(scaled, connection="strong")[1]
+            if np.square(np.bincount(labels)).sum() <= min(scaled.nnz / DENSE_FROM, MOST_FILL):
+                return _placed(_block_solver(scaled, labels), rows, scale)
+            order, self._method = _banded(scaled, self._null_vector is not None)
+            scaled, rows, scale = _principal(scaled, order), rows[order], scale[order]
+            self._rows = rows
+        if self._method == "multigrid" and self._null_vector is not None:
+            return _placed(_multigrid(scaled, self._null_vector[rows] / scale), rows, scale)
+        if self._method == "none":
+            return None
+        factors = splu(scaled.T, self._method, 0, options={"SymmetricMode": True})
+        self._rows, self._method = rows[np.argsort(factors.perm_c)], "NATURAL"
+        return _placed(factors.solve, rows, scale)
+
+
+def _banded(matrix: Sparse, is_laplacian: bool) -> tuple[Ints, str]:
+    """An order that keeps linked rows close, and what then suits: an ordering of SuperLU's, "multigrid" or "none"."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    count = matrix.shape[0]
+    is_long = np.diff(matrix.indptr) > np.sqrt(10 * count)
     short, long = np.flatnonzero(~is_long), np.flatnonzero(is_long)
-    order = np.append(short[reverse_cuthill_mckee(scaled[short][:, short], symmetric_mode=True)], long)
-    banded, rows, scale = scaled[order][:, order], rows[order], scale[order]
-    envelope = (np.arange(len(rows)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])).sum()
+    order = np.append(
+        short[reverse_cuthill_mckee(_principal(matrix, short) if long.size else matrix, True)], long
+    )
+    places = np.argsort(order).astype(matrix.indices.dtype)
+    envelope = (places - np.minimum.reduceat(places[matrix.indices], matrix.indptr[:-1])).sum(dtype=float)
     # A mesh has a band about as wide as the root of its size. Rows that are linked at random have no band.
-    if (
-        null_vector is not None
-        and len(rows) > MULTIGRID_FROM
-        and 100 * len(rows) < envelope < 30 * len(rows) ** 1.5
-    ):
-        return _placed(_multigrid(banded, null_vector[rows] / scale), rows, scale)
-    if envelope > MOST_FILL:
-        return None
-    ordering = "NATURAL" if long.size else "MMD_AT_PLUS_A"
-    return _placed(splu(banded.T, ordering, 0, options={"SymmetricMode": True}).solve, rows, scale)
+    if is_laplacian and count > MULTIGRID_FROM and 100 * count < envelope < 30 * count**1.5:
+        return order, "multigrid"
+    return order, "none" if envelope > MOST_FILL else "NATURAL" if long.size else "MMD_AT_PLUS_A"
+
+
+def _principal(matrix: Sparse, rows: Ints) -> Sparse:
+    """matrix[rows][:, rows], which for a permutation is only a renaming of the columns."""
+    picked = matrix[rows]
+    if len(rows) < matrix.shape[0]:
+        return picked[:, rows]
+    columns = np.argsort(rows).astype(picked.indices.dtype)[picked.indices]
+    return sparse.csr_array((picked.data, columns, picked.indptr), matrix.shape)
 
 
 def _block_solver(matrix: Sparse, labels: Ints) -> Solve:
@@ -94,7 +128,7 @@ def _block_solver(matrix: Sparse, labels: Ints) -> Solve:
     order, groups = np.lexsort((labels, sizes)), []
     for size in np.unique(sizes):
         rows = order[sizes[order] == size]
-        entries, blocks = matrix[rows][:, rows].tocoo(), np.zeros((len(rows), size))
+        entries, blocks = _principal(matrix, rows).tocoo(), np.zeros((len(rows), size))
         blocks[entries.row, entries.col % size] = entries.data
         groups.append((rows, inverse_factors(blocks.reshape(-1, size, size), np.zeros(1))))
 
@@ -122,7 +156,11 @@ def _multigrid(matrix: Sparse, null_vector: Floats) -> Solve:
         improve_candidates=None,
         strength=("symmetric", {"theta": 0.03}),
         max_coarse=300,
+        presmoother=("gauss_seidel", {"sweep": "forward"}),
+        postsmoother=("gauss_seidel", {"sweep": "backward"}),
     )
+    for level in levels.levels[:-1]:  # as blocks of one entry, they would be several times slower
+        level.A, level.P, level.R = (sparse.csr_array(each) for each in (level.A, level.P, level.R))
     return levels.aspreconditioner().matvec  # type: ignore[no-any-return]
 
 

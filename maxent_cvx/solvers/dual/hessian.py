@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
@@ -10,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.core.chunks import EVERYTHING, Place
 from maxent_cvx.core.layout import Layout
-from maxent_cvx.core.operators import selection
 from maxent_cvx.core.passes import Potential, Readings, Sources
 from maxent_cvx.core.priors import Prior
 from maxent_cvx.solvers.dual.stack import Stack, StackedTerm
@@ -87,20 +88,38 @@ class Hessian:
             return None
         if sum(pair.size for pair in self._pairs.values()) > MOST_ENTRIES:
             return None
-        places = [selection(term.rows, count) for term in terms]
-        matrix = sparse.csr_array((count, count))
+        index = np.arange(count, dtype=np.int32)
+        parts = [(np.zeros(count), index, index)]  # the whole diagonal is stored
         for (a, b), pair in self._pairs.items():
-            placed = places[a].T @ sparse.csr_array(_mixed(terms[a], pair, terms[b])) @ places[b]
-            matrix += placed if a == b else placed + placed.T
-        return sparse.csr_array(matrix)
+            own = sparse.coo_array(_mixed(terms[a], pair, terms[b]), copy=True)
+            own.eliminate_zeros()
+            rows, columns = index[terms[a].rows][own.row], index[terms[b].rows][own.col]
+            parts += [(own.data, rows, columns), (own.data, columns, rows)][: 1 + (a != b)]
+        values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+        return sparse.csr_array((values, (rows, columns)), (count, count))
 
     @cached_property
     def _pairs(self) -> dict[tuple[int, int], Any]:
-        sources = self.stack.sources.operators
-        return {
-            (a, b): sources[a].gram(sources[b], self.curvature)
-            for a, b in combinations_with_replacement(range(len(sources)), 2)
-        }
+        """Those with a dense matrix are summed over chunks, so that its weighted rows are never held whole."""
+        stack, sources = self.stack, self.stack.sources.operators
+        every = list(combinations_with_replacement(range(len(sources)), 2))
+        dense = [(a, b) for a, b in every if sources[a].is_dense or sources[b].is_dense]
+        pairs = {(a, b): sources[a].gram(sources[b], self.curvature) for a, b in every if (a, b) not in dense}
+        if dense:
+            pairs |= {(a, b): np.zeros((sources[a].rows, sources[b].rows)) for a, b in dense}
+            for places, grams in self._prior.map(
+                stack.layout, _grams, self.curvature, stack.sources, dense, weight=stack.program.weight
+            ):
+                for (a, b), gram in zip(dense, grams, strict=True):
+                    pairs[a, b][places[a], places[b]] += gram
+        return pairs
+
+
+def _grams(
+    layout: Layout, prior: Prior, curvature: Floats, sources: Sources, pairs: list[tuple[int, int]]
+) -> tuple[Sequence[Place], list[Floats]]:
+    own = sources.operators
+    return sources.places or [EVERYTHING] * len(own), [own[a].gram(own[b], curvature) for a, b in pairs]
 
 
 def _times(

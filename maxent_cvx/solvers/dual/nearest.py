@@ -26,6 +26,7 @@ from maxent_cvx.solvers.dual.stack import Stack
 
 PAUSE, PAUSES = 15, 3  # steps without a tenfold gain, and how many such runs end the search
 TO_BOUNDARY = 0.995  # the most of the way that a step goes
+ENDGAME = 1e-2  # the error from which it is plain which bounds hold
 RECENTRED_FROM = 500  # gaps
 
 
@@ -83,14 +84,15 @@ class _InteriorPoint:
         self.y, self.z = np.zeros(len(low)), np.nanmax(self._weights(self._sizes())) / self.g
         self.outliers = int(len(self.g) * outliers) if len(self.g) >= RECENTRED_FROM else 0
         self.imbalance = np.zeros(len(lower))  # Aᵀy − z
+        self.proximal = tolerances.PROXIMAL
 
     def run(self, is_hard: Bools) -> Run[Nearest | None]:
-        patience, paused, change, last = Patience(PAUSE), 0, 1.0, np.inf
+        patience, paused, change, last, room = Patience(PAUSE), 0, 1.0, np.inf, CANCELLED
         while True:
             sizes, values = self._sizes(), self.stack.apply(self.v[: self.size])
             residual = (values - self.v[self.size :] - self.variances * self.y) * self.is_used
-            # Exact rows may have no room between them, and so are left a little.
-            residual -= np.clip(residual, -CANCELLED * sizes, CANCELLED * sizes) * (self.variances == 0)
+            # Exact rows may have no room between them, and so are left a little: more if the steps jam.
+            residual -= np.clip(residual, -room * sizes, room * sizes) * (self.variances == 0)
             # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             weights = self._weights(sizes)
             barrier = (self.g * self.z).max(initial=0) / np.nanmin(weights)
@@ -99,6 +101,11 @@ class _InteriorPoint:
             if error <= CANCELLED or (barrier <= ROUNDING and 0.9 * last < error <= LEAST_MOVES / 2):
                 return self._result(sizes, is_hard)
             self.monitor.step(error, None)
+            if (
+                error > 0.9 * last
+                and 0 < np.abs(residual / sizes * (self.variances == 0)).max() < LEAST_MOVES
+            ):
+                room = min(10 * room, LEAST_MOVES / 100)
             if patience.has_run_out(error) or not np.isfinite(error):
                 if error <= LEAST_MOVES:
                     return self._result(sizes, is_hard)
@@ -109,12 +116,16 @@ class _InteriorPoint:
                     return None
             moves = self.variances * self._step(residual, sizes, min(error, 1.0))
             change, last = float(np.abs(moves / sizes).max(initial=0, where=weights > 0)), error
+            if (
+                barrier < change**2 / 1e3 and change > last / 2
+            ):  # it is the proximal term that holds the steps back
+                self.proximal = max(self.proximal / 10, tolerances.EPSILON)
 
     def _step(self, residual: Floats, sizes: Floats, error: float) -> Floats:
         """A predictor and a corrector. It returns the predictor's change of y."""
         stack, size, g, z, outliers = self.stack, self.size, self.g, self.z, self.outliers
         # A proximal term keeps D from growing past what the loosest measurement needs, which would cost digits.
-        proximal = tolerances.PROXIMAL * np.nanmin(self._weights(sizes)) * self._terms(1 / sizes) ** 2
+        proximal = self.proximal * np.nanmin(self._weights(sizes)) * self._terms(1 / sizes) ** 2
         stiffness = self._to_unknowns(z / g)
         curvature = (stiffness > 0) / (stiffness + proximal + TINY)
         hessian = Hessian(stack, curvature[:size])
@@ -139,6 +150,8 @@ class _InteriorPoint:
         after = np.maximum(g + length * dg, 0) @ np.maximum(z + length * dz, 0) / max(len(g), 1)
         centring = min(max((after / mean) ** 3, 1e-4), 0.3 if outliers else 1.0)
         second_order = np.clip(length * dg * dz, -g * z, g * z) if outliers else length * dg * dz
+        if error < ENDGAME:  # where a gap and its price both fall to 0, the predictor only halves them
+            second_order *= 1 + 2.6 * np.clip(4 * dg * dz / (g * z), 0, 1) ** 8
         dv, dy, dg, dz, reach = direction(centring * mean - g * z - second_order, 1 - centring)
         length = min(1.0, max(TO_BOUNDARY, 1 - 10 * centring) * reach)
         self.v, self.y, self.g, self.z = (

@@ -49,14 +49,14 @@ class Newton:
     def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, End]]:
         """The last point, and how the search ended. It gives up after this many pauses."""
         function, patience, paused = self.function, Patience(PAUSE), 0
-        reach, damping, last_error, least = 0.0, 1e-3, math.inf, math.inf
+        reach, drift, damping, last_error, least = 0.0, 0.0, 1e-3, math.inf, math.inf
         earlier = marked = point.multipliers
         secants = np.zeros(len(earlier))
         while True:
             gradient, sizes, error = self._state(point)
             # Where the data disagrees slightly, the error stops falling, and then rises with the gap.
             if error <= tol or least / 4 < error <= 2 * tol:
-                if reach > NEWTON_DRIFT:
+                if drift > NEWTON_DRIFT:
                     yield Stall.between(self.program, earlier, point.multipliers, lasting=False)
                     return point, End.DRIFTING
                 return point, End.CONVERGED
@@ -89,8 +89,9 @@ class Newton:
             free = (~is_bound | (sides != 0)) & ((point.magnitudes > 0) | (gradient != 0))
             model = QuadraticModel(hessian, ridge, gradient, free, point.multipliers, sides, allowed)
             diagonal = hessian.diagonal
-            earlier = point.multipliers
+            before, drift = point.multipliers, reach / 10  # an inexact last step may leave dying cells alone
             point, length, reach = self._advanced(point, model, sizes, typical)
+            earlier, drift = before if reach > drift else earlier, max(reach, drift)
             last_error = error if is_fresh and hessian.is_formed else math.inf
             damping = damping / (10 * length) if length >= 1 else min(damping * 4 / max(length, 1e-3), 1e3)
             if point.squares is not None:  # no row can have more curvature than it would with no bounds

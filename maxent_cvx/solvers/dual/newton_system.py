@@ -9,7 +9,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.solvers.control import Clock
-from maxent_cvx.solvers.dual.factorising import Solve, dense_solver, sparse_solver
+from maxent_cvx.solvers.dual.factorising import Solve, SparseSolver, dense_solver
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.stack import Stack
 from maxent_cvx.solvers.dual.zones import Zones
@@ -33,6 +33,7 @@ class NewtonSystem:
         self._stack, self._clock, self._can_factorise = stack, clock, stack.program.prior.in_memory
         self._zones = Zones.of(stack) if self._can_factorise else None
         self._last: _Factorisation | None = None
+        self._sparse: SparseSolver | None = None
         self._is_small = stack.count <= ALWAYS_DIRECT_UP_TO and self._zones is None
         if not self._is_small:
             self._is_dense, self._budget = _costs(stack)
@@ -42,12 +43,17 @@ class NewtonSystem:
         if not free.any():
             return np.zeros(len(free))
 
-        def iterate(precondition: Solve | None, budget: int) -> tuple[Floats, bool]:
+        def iterate(precondition: Solve | None, budget: int, is_trial: bool = False) -> tuple[Floats, bool]:
             precondition = precondition or partial(
                 np.multiply, np.where(free, 1 / (hessian.diagonal + ridge), 0.0)
             )
             return self._conjugate_gradients(
-                lambda p: (hessian.times(p) + ridge * p) * free, precondition, given * free, allowed, budget
+                lambda p: (hessian.times(p) + ridge * p) * free,
+                precondition,
+                given * free,
+                allowed,
+                budget,
+                is_trial,
             )
 
         last = self._last if self._last and (self._last.free == free).all() else None
@@ -60,7 +66,7 @@ class NewtonSystem:
                     if last
                     else self._budget
                 )
-                found, met = iterate(last.solve if last else None, budget)
+                found, met = iterate(last.solve if last else None, budget, is_trial=True)
                 if met:
                     return found
             self._last = last = None  # its memory is needed
@@ -78,15 +84,25 @@ class NewtonSystem:
         if self._is_small or self._is_dense:
             return _Factorisation(dense_solver(hessian.dense, ridge, free), free.copy(), ridge, True)
         matrix = hessian.written_out()
-        solve = None if matrix is None else sparse_solver(matrix, ridge, free, self._stack.null_vector)
+        if self._sparse is None or (self._sparse.free != free).any():
+            self._sparse = SparseSolver(free, self._stack.null_vector)
+        solve = None if matrix is None else self._sparse.factorised(matrix, ridge)
         return solve and _Factorisation(solve, free.copy(), ridge, False)
 
     def _conjugate_gradients(
-        self, times: Solve, precondition: Solve, residual: Floats, allowed: Floats, budget: int
+        self,
+        times: Solve,
+        precondition: Solve,
+        residual: Floats,
+        allowed: Floats,
+        budget: int,
+        is_trial: bool,
     ) -> tuple[Floats, bool]:
+        """A trial ends early if, a third of the way through, it has not gained a fifth of the digits."""
         x, p = np.zeros(len(residual)), precondition(residual)
         rz = float(residual @ p)
-        for _ in range(budget):
+        wanted = np.fmax.reduce(np.abs(residual) / allowed) ** 0.8 * allowed
+        for count in range(budget):
             self._clock.check()
             ap = times(p)
             curvature = float(p @ ap)
@@ -96,6 +112,8 @@ class NewtonSystem:
             residual = residual - rz / curvature * ap
             if (np.abs(residual) <= allowed).all():
                 return x, True
+            if is_trial and count == max(budget // 3, 6) and (np.abs(residual) > wanted).any():
+                break
             z = precondition(residual)
             rz, last = float(residual @ z), rz
             p = z + rz / last * p
@@ -107,7 +125,7 @@ def _costs(stack: Stack) -> tuple[bool, int]:
     rows, cells, sources = stack.count, max(stack.layout.size, 1), stack.sources.operators
     # A cell in k rows links up to k² pairs of them.
     if rows > DIRECT_UP_TO or (rows > 500 and sum(s.entries for s in sources) ** 2 / cells < rows**2 / 50):
-        return False, 45
+        return False, 90
     entries = sum(source.entries for source in sources if not source.has_small_gram)
     direct = rows**3 / 50 + 15 * rows**2 + entries * (20 + 3 * entries / cells)  # roughly, in nanoseconds
     iteration = 30_000 * len(sources) + (3 * entries + 3 * cells if entries else min(cells, rows**2))
