@@ -5,7 +5,7 @@ from maxent_cvx.core.operators.contraction import Contraction
 from maxent_cvx.core.operators.groups import Groups
 from maxent_cvx.core.operators.margin import Margin
 from maxent_cvx.core.operators.matrix import DenseMatrix, SparseMatrix
-from maxent_cvx.core.operators.signed import Signed
+from maxent_cvx.core.operators.weighted import Signed
 
 __all__ = [
     "Combination",

@@ -189,7 +189,7 @@ class Operator(ABC):
 
     def signed(self, signs: Floats) -> Operator:
         """A diag(signs): the same sums of a signed table, on the sizes of its cells."""
-        from maxent_cvx.core.operators.signed import Signed
+        from maxent_cvx.core.operators.weighted import Signed
 
         return Signed(self, signs)
 

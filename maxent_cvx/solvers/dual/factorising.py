@@ -11,7 +11,6 @@ from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.core.tolerances import LAST_TOLERANCE, ROUNDING
 
-
 MOST_FILL = 30_000_000  # entries of the factors
 MULTIGRID_FROM = 20_000  # rows
 DENSE_FROM = 0.1  # the share of non-zeros in independent blocks from which they are factorised as dense ones

@@ -15,7 +15,7 @@ from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import ROUGH
 from maxent_cvx.solvers.dual.bounds import RowBounds
 from maxent_cvx.solvers.dual.drift import forcing_ray
-from maxent_cvx.solvers.dual.monitor import End, Monitor, Run, Stall
+from maxent_cvx.solvers.dual.monitor import Monitor, Run, Stall
 from maxent_cvx.solvers.dual.newton import Newton
 from maxent_cvx.solvers.dual.scaling import scale
 from maxent_cvx.solvers.dual.scaling_blocks import scaling_blocks
@@ -48,14 +48,11 @@ def polish(
     """Newton steps alone."""
     newton = Newton(program, bounds, monitor)
     first = newton.start(np.zeros(len(bounds.low)) if start is None else start, cold=start is None)
-    point, end = yield from newton.solve(first, tol, pauses)
-    if end is End.STUCK:
+    if (ended := (yield from newton.solve(first, tol, pauses))) is None:
         return None
-    return (
-        yield from _ended(
-            program, bounds, Fitted(newton.function.table(point), point.multipliers), end, monitor
-        )
-    )
+    point, earlier = ended
+    found = Fitted(newton.function.table(point), point.multipliers)
+    return (yield from _ended(program, bounds, found, earlier, monitor))
 
 
 def data_size(program: Program) -> float:
@@ -82,10 +79,15 @@ def _flattened(program: Program, power: float) -> Program:
     return replace(program, prior=prior.derived(logs, is_log=True).scaled(centre))
 
 
-def _ended(program: Program, bounds: RowBounds, found: Fitted, end: End, monitor: Monitor) -> Run[Fitted]:
-    if end is End.DRIFTING and program.prior.in_memory:
+def _ended(
+    program: Program, bounds: RowBounds, found: Fitted, earlier: Floats | None, monitor: Monitor
+) -> Run[Fitted]:
+    """Multipliers that converged while still moving from `earlier` ones are running off towards forced zeros."""
+    if earlier is not None and program.prior.in_memory:
         ray = forcing_ray(program, bounds, found.multipliers, found.table.cells, monitor.clock)
-        yield Stall((program.split(found.multipliers),), True, program.split(ray))
+        yield replace(
+            Stall.between(program, earlier, found.multipliers, lasting=True), ray=program.split(ray)
+        )
     return found
 
 
@@ -100,10 +102,10 @@ def _direct(
     if blocks := scaling_blocks(program):
         first = _first_multipliers(program, bounds) if start is None else start
         sweeper = Sweeper(program, bounds, blocks, first)
-        found, end = yield from scale(sweeper, first, start is None, tol, monitor)
+        found, has_converged, earlier = yield from scale(sweeper, first, start is None, tol, monitor)
         # A logarithmic prior may have cells that underflowed and yet matter, which Newton will see.
-        if end is not End.STUCK and not program.prior.is_log:
-            return (yield from _ended(program, bounds, Fitted(sweeper.table(found), found), end, monitor))
+        if has_converged and not program.prior.is_log:
+            return (yield from _ended(program, bounds, Fitted(sweeper.table(found), found), earlier, monitor))
         start = start if found is first else found
         del sweeper  # its memory is needed
     pauses = pauses or (2 if program.prior.is_log and _steepness(program) > STEEP else PAUSES)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -33,12 +32,6 @@ class Stall:
         program: Program, earlier: Floats, now: Floats, *, lasting: bool, close: bool = False
     ) -> Stall:
         return Stall((program.split(now - earlier), program.split(now.copy())), lasting, came_close=close)
-
-
-class End(Enum):
-    STUCK = auto()
-    CONVERGED = auto()
-    DRIFTING = auto()  # converged, but the multipliers were still moving, as they do towards forced zeros
 
 
 Result = TypeVar("Result")

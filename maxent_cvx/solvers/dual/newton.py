@@ -16,7 +16,7 @@ from maxent_cvx.solvers.dual.dual_function import DualFunction, Point
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.iterative_scaling import generalised_sweep
 from maxent_cvx.solvers.dual.line_search import Line, search
-from maxent_cvx.solvers.dual.monitor import End, Monitor, Patience, Run, Stall
+from maxent_cvx.solvers.dual.monitor import Monitor, Patience, Run, Stall
 from maxent_cvx.solvers.dual.newton_system import NewtonSystem
 
 LONGEST_STEP = 30.0  # in logarithms of cells, at first
@@ -46,8 +46,8 @@ class Newton:
             function.divergence = bounded
         return function.at(multipliers, multipliers)
 
-    def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, End]]:
-        """The last point, and how the search ended. It gives up after this many pauses."""
+    def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, Floats | None] | None]:
+        """The last point, and where it came from if it was still drifting. It gives up after this many pauses."""
         function, patience, paused = self.function, Patience(PAUSE), 0
         reach, drift, damping, last_error, least = 0.0, 0.0, 1e-3, math.inf, math.inf
         earlier = marked = point.multipliers
@@ -56,10 +56,7 @@ class Newton:
             gradient, sizes, error = self._state(point)
             # Where the data disagrees slightly, the error stops falling, and then rises with the gap.
             if error <= tol or least / 4 < error <= 2 * tol:
-                if drift > NEWTON_DRIFT:
-                    yield Stall.between(self.program, earlier, point.multipliers, lasting=False)
-                    return point, End.DRIFTING
-                return point, End.CONVERGED
+                return point, earlier if drift > NEWTON_DRIFT else None
             self.monitor.step(error, point.multipliers)
             least = min(least, error)
             if patience.has_run_out(error) or not math.isfinite(error):
@@ -68,7 +65,7 @@ class Newton:
                 yield Stall.between(self.program, marked, point.multipliers, lasting=lasting, close=close)
                 marked = point.multipliers
                 if paused >= pauses or (lasting and error < CLOSE * tol) or not math.isfinite(error):
-                    return point, End.STUCK
+                    return None
             if error > 0.3 and (scaled := self._scaled(point)) is not point:
                 point = scaled
                 gradient, sizes, error = self._state(point)

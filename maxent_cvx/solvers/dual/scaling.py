@@ -9,7 +9,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import CLOSE, ROUNDING, SCALING_DRIFT, TINY
 from maxent_cvx.solvers.dual.anderson import Anderson
-from maxent_cvx.solvers.dual.monitor import End, Monitor, Patience, Run, Stall
+from maxent_cvx.solvers.dual.monitor import Monitor, Patience, Run, Stall
 from maxent_cvx.solvers.dual.sweeps import Sweep, Sweeper
 
 SMALL = 5_000  # cells; below this a sweep that gains much costs less than extrapolating it
@@ -18,8 +18,8 @@ FIRST_PAUSE = 12  # sweeps without a tenfold gain
 
 def scale(
     sweeper: Sweeper, start: Floats, cold: bool, tol: float, monitor: Monitor
-) -> Run[tuple[Floats, End]]:
-    """The best multipliers found, and how the search ended."""
+) -> Run[tuple[Floats, bool, Floats | None]]:
+    """The best multipliers found, whether they converged, and where they came from if they were still drifting."""
     program, mixer = sweeper.program, _Mixer(sweeper)
     if cold and sweeper.is_bounded:  # cells at their bounds would hide how far off the prior's size is
         rough = sweeper.sweep(start, boxed=False)
@@ -39,11 +39,11 @@ def scale(
             monitor.step(error, swept.multipliers)
             if point is not best and np.abs(point - best)[mixer.state].max() > SCALING_DRIFT:
                 yield Stall.between(program, best, swept.multipliers, lasting=False)
-                return swept.multipliers, End.DRIFTING
-            return swept.multipliers, End.CONVERGED
+                return swept.multipliers, True, best
+            return swept.multipliers, True, None
         if point is best and not math.isfinite(swept.total):
             yield Stall.between(program, marked, best, lasting=False)
-            return best, End.STUCK
+            return best, False, None
         is_mixing = is_mixing or error > last_error / 3
         if not is_mixing:
             point = best = swept.multipliers
@@ -58,7 +58,7 @@ def scale(
             patience.steps = min(patience.steps, 10)
         # Sweeps leave a slight disagreement in one block. Newton steps share it out, and so may still pass.
         if patience.has_run_out(error) or (flat >= FIRST_PAUSE and error < CLOSE * tol):
-            return best, End.STUCK
+            return best, False, None
         if pause.has_run_out(error):
             yield Stall.between(program, marked, best, lasting=False)
             marked, pause.steps = best, 2 * pause.steps
