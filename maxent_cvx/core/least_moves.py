@@ -16,7 +16,7 @@ from maxent_cvx.core.passes import Potential
 from maxent_cvx.core.priors import Prior
 from maxent_cvx.core.program import Multipliers, Program, join
 from maxent_cvx.core.tables import Table
-from maxent_cvx.core.tolerances import LEAST_ROW
+from maxent_cvx.core.tolerances import LEAST_MOVES, LEAST_ROW
 
 
 def certify_moves(program: Program, table: Table, prices: Multipliers, settled: Multipliers = ()) -> float:
@@ -30,6 +30,9 @@ def certify_moves(program: Program, table: Table, prices: Multipliers, settled: 
         variances = (program.sds / program.sds.max()) ** 2
         largest = join([block.operator.largest() for block in program.blocks])
         sizes = row_sizes(rows.magnitude, np.where(rows.low == rows.high, rows.low, 0.0), largest)
+        # A hard row with room to spare can have no price, so the others must balance without it.
+        slack = np.abs(np.where(y > 0, rows.high, rows.low) - rows.value) / sizes
+        y = np.where(is_soft | (slack <= LEAST_MOVES), y, 0.0)
         unexplained = np.where(is_soft, (rows.value - rows.low) / variances - y, 0.0)
         # A change of a target by its size changes its price by size / sd².
         reach, shares = np.where(is_soft, sizes / variances, 0.0), sizes / sizes.max()
@@ -37,10 +40,10 @@ def certify_moves(program: Program, table: Table, prices: Multipliers, settled: 
         reach = np.abs(y) + np.maximum(reach, loosest / shares)
         operators = [block.operator.absolute() for block in program.blocks]
         terms, weights = (program.potential(program.split(each), operators) for each in (reach, 1 / sizes))
-        pieces = table.cells, program.divergence, program.potential(prices), terms, weights
+        pieces = table.cells, program.divergence, program.potential(program.split(y)), terms, weights
         cells = program.effective_prior.map(program.layout, _unbalanced, *pieces, weight=program.weight)
         return worst(
-            [np.abs(unexplained / reach).max(), rows.slackness(y * ~is_soft, np.zeros(0))[0], *cells]
+            [np.abs(unexplained / reach).max(), slack.max(initial=0, where=(y != 0) & ~is_soft), *cells]
         )
 
 

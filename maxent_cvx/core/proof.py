@@ -15,7 +15,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import in_slabs
-from maxent_cvx.core.program import CellBlock, Multipliers, Program, join
+from maxent_cvx.core.program import Block, CellBlock, Multipliers, Program, join
 from maxent_cvx.core.tolerances import CANCELLED, DECISIVE, EPSILON
 
 CAUTION = 1e3  # how many times larger than its estimate a cell may be
@@ -86,13 +86,19 @@ def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
         if (pinned := np.flatnonzero((pull != 0) & ~forced & (floors < caps))).size:
             values = np.where(pull[pinned] > 0, floors[pinned], caps[pinned])
             cell_blocks += (CellBlock(pinned, values, values),)
-    blocks = tuple(
-        replace(b, low=np.where(y > 0, b.high, b.low), high=np.where(y < 0, b.low, b.high))
-        for b, y in zip(program.blocks, ray, strict=True)
-    )
+    blocks = tuple(_held(block, y, check) for block, y in zip(program.blocks, ray, strict=True))
     prior = program.prior.without(forced, program.layout.size)
     known[key] = reduced = replace(program, prior=prior, blocks=blocks, cell_blocks=cell_blocks)
     return reduced
+
+
+def _held(block: Block, weights: Floats, check: FarkasCheck) -> Block:
+    """The block with each row exact that the ray holds at a bound. As for cells, a weight must be decisive."""
+    if block.is_exact or not weights.any():
+        return block
+    weights = weights * (np.abs(weights) * block.operator.largest() > DECISIVE * check.largest_terms)
+    low, high = block.low, block.high
+    return replace(block, low=np.where(weights > 0, high, low), high=np.where(weights < 0, low, high))
 
 
 def widened(low: Floats, high: Floats, tol: float) -> tuple[Floats, Floats]:

@@ -38,7 +38,7 @@ LEAST_MOVES = 1e-6
 LEAST_ROW = 1e-2
 # The weight of a step's own length, beside that of the loosest measurement. It keeps A D Aᵀ within a float's digits.
 PROXIMAL = 1e-9
-# A tight ray holds a cell at its bound only if its force there is this share of the terms that cancel in
+# A tight ray holds a cell or a row at its bound only if its force there is this share of the terms that cancel in
 # other cells. A weaker one could be balanced by forces that were taken as 0.
 DECISIVE = 1e-8
 

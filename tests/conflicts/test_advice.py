@@ -47,7 +47,9 @@ def test_a_measurement_of_zero_needs_an_sd():
     message, _ = refusal([known, mx.col_sum() == [0, 10]])
     assert "'near'" in message and "A target of 0 then needs an sd" in message
     message, _ = refusal([known, mx.col_sum().near([0, 10]).named("counts")])
-    assert "targets of counts cannot move, as their sd is 0" in message and "State measurements" not in message
+    assert (
+        "targets of counts cannot move, as their sd is 0" in message and "State measurements" not in message
+    )
     assert_allclose(mx.solve([known, mx.col_sum().near([0, 10], sd=1)]).values, [[1, 3], [0, 6]], atol=1e-7)
 
 

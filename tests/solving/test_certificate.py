@@ -142,3 +142,11 @@ def test_only_a_sum_that_is_held_at_zero_may_empty_its_cells():
     table = CellTable(program.layout, np.array([0.0, 0, 1, 1]))
     answer = Answer(table, (np.zeros(2),), zero_rows=(np.array([1.0, 0]),))
     assert certify(program, answer, 1e-9).stationarity == np.inf
+
+
+def test_round_off_in_a_ray_holds_no_row_at_its_bound():
+    """The ray empties the last cell. The first cell's bound has a weight too, but too small to prove anything."""
+    known = [mx.total() == 10, mx.dot([1, 1, 0]) == 10, mx.dot([1, 0, 0]) <= 8]
+    ray = tuple(np.array([weight]) for weight in (0.1, -0.1, 1e-17))
+    assert check(known, [5, 5, 0], ([-np.log(5)], [0.0], [0.0]), (ray,), prior=np.ones(3)).passed
+    assert not check(known, [8, 2, 0], ([-np.log(2)], [0.0], [-np.log(4)]), (ray,), prior=np.ones(3)).passed

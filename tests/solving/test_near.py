@@ -171,6 +171,10 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
     [
         pytest.param(3200105, id="round-off in precise measurements could drown the loose ones"),
         pytest.param(3202665, id="a ray is too faint to empty any cell"),
+        pytest.param(3201783, id="the proximal term holds back a nearly free direction"),
+        pytest.param(3204539, id="settled measurements leave no room inside"),
+        pytest.param(5206243, id="a ray has round-off on a bound that does not bind"),
+        pytest.param(5209797, id="a bound that does not bind is left with a trace of a price"),
     ],
 )
 def test_sds_that_span_eight_orders(seed):
