@@ -31,7 +31,7 @@ class ScenarioTest(pytest.Item):
         from maxent_cvx.scenario import suite
 
         chosen = self.config.option
-        verdict = suite.run(self.path, all_engines=chosen.maxent_all_engines, record=chosen.maxent_record)
+        verdict = suite.Verdict(self.path, all_engines=chosen.maxent_all_engines, record=chosen.maxent_record)
         if verdict.status != "passed":
             pytest.fail("\n".join(verdict.messages), pytrace=False)
 

@@ -25,29 +25,25 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 def solve(arguments: Namespace) -> None:
     with Command(arguments, arguments.scenario.stem) as command, option_syntax("yaml"):
-        scenario, flags = load_scenario(arguments.scenario, dict(arguments.set or ())), command.flags
-        command.title, command.inputs = (
-            scenario.name,
-            [DataFile(scenario.path), *scenario.expectations.scope.inputs],
-        )
+        scenario = load_scenario(arguments.scenario, dict(arguments.set or ()))
+        command.title, own = scenario.name, scenario.output
         if scenario.problem is None:
-            given = {
-                name
-                for name, value in flags.items()
-                if value and name.partition("_")[0] in (*QUESTIONS, "save")
-            }
-            given |= command.chosen(Options, RoundingOptions, ReportOptions).keys()
-            for name in sorted(given - {*JointOptions.declared(), "random_state"}):
-                raise ModelError(
-                    f"--{name.replace('_', '-')} works only with a table, not with a joint distribution."
-                )
-        own = scenario.output
+            _refuse_flags_of_a_table(command)
+        command.inputs += [DataFile(scenario.path), *scenario.expectations.scope.inputs]
         paths = {"output": own.path, "report": scenario.report, "save_multipliers": scenario.multipliers}
-        flags |= {name: flags[name] or path for name, path in paths.items()}
+        command.flags |= {name: command.flags[name] or path for name, path in paths.items()}
         # A scenario's options of writing go with its own file, and with any other of the same format.
-        path = flags["output"]
+        path = command.flags["output"]
         kept = {} if own.path and own.path.suffix != path.suffix else own.options
         command.run(scenario.job, **suited(kept, Path("table.csv") if path == STDOUT else path))
+
+
+def _refuse_flags_of_a_table(command: Command) -> None:
+    names = [*QUESTIONS, *(f"{kind}_output" for kind in QUESTIONS), "save_multipliers"]
+    given = {*filter(command.flags.get, names), *command.chosen(Options, RoundingOptions, ReportOptions)}
+    if wrong := given - {*JointOptions.declared(), "random_state"}:
+        flag = min(wrong).replace("_", "-")
+        raise ModelError(f"--{flag} works only with a table, not with a joint distribution.")
 
 
 def schema(_: Namespace) -> None:
@@ -58,14 +54,14 @@ def test(arguments: Namespace) -> int:
     paths, verdicts = suite.collect(arguments.paths), []
     safe_paths([DataFile(arguments.junit)], map(DataFile, paths))
     for path in paths:
-        verdict = suite.run(path, all_engines=arguments.all_engines, record=arguments.record)
+        verdict = suite.Verdict(path, all_engines=arguments.all_engines, record=arguments.record)
         verdicts.append(verdict)
         if verdict.status != "passed" or not arguments.quiet:
-            notes = "; ".join(filter(None, [", ".join(verdict.engines), *verdict.notes]))
+            notes = "; ".join(filter(None, [", ".join(verdict.engines), verdict.note]))
             print(f"{_MARKS[verdict.status]:8}{path}" + f" ({notes})" * bool(notes), flush=True)
             for message in verdict.messages:
                 print(textwrap.indent(message, " " * 8))
-    counts = Counter[str](verdict.status for verdict in verdicts)
+    counts = Counter(verdict.status for verdict in verdicts)
     print(", ".join(f"{counts[status]} {status}" for status in _MARKS if status in counts))
     if arguments.junit:
         files.write_text(arguments.junit, _junit(verdicts, counts))

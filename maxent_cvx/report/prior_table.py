@@ -40,8 +40,5 @@ class PriorTable(Table):
         sources = Sources((source,))
         return sources.gathered(self._given.map(self.layout, read, sources))[0]
 
-    def _sizes(self, source: Operator) -> Floats:
-        return self._read(source.absolute())
-
     def _values(self, prior: Prior, size: int) -> Floats:
         return np.exp(prior.log(size) - prior.log_factor - self.shift) if self.shift else prior.linear(size)

@@ -4,25 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing
 from maxent_cvx.scenario.scenario import Scenario, load_scenario
 
 SUFFIXES = (".yaml", ".yml")
-
-
-@dataclass
-class Verdict:
-    """How one scenario fared. It is `invalid` if it could not be read, and `failed` if it differs."""
-
-    path: Path
-    status: Literal["passed", "failed", "invalid"] = "passed"
-    messages: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    engines: list[str] = field(default_factory=list)  # those that applied, where all were tried
 
 
 def collect(paths: Iterable[Path]) -> list[Path]:
@@ -40,42 +28,40 @@ def collect(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def run(path: Path, *, all_engines: bool = False, record: bool = False) -> Verdict:
-    verdict = Verdict(path)
-    try:
-        _judge(load_scenario(path), verdict, all_engines, record)
-        verdict.status = "failed" if verdict.messages else "passed"
-    except MaxEntError as error:
-        verdict.status, verdict.messages = "invalid", [str(error)]
-    return verdict
+class Verdict:
+    """How one scenario fares. It is `invalid` if it cannot be read, `failed` if it differs, or else `passed`."""
 
+    def __init__(self, path: Path, *, all_engines: bool = False, record: bool = False) -> None:
+        self.path, self.note = path, ""
+        self.engines: list[str] = []  # those that applied, where all were tried
+        try:
+            self._judge(load_scenario(path), all_engines, record)
+            self.status = "failed" if self.messages else "passed"
+        except MaxEntError as error:
+            self.status, self.messages = "invalid", [str(error)]
 
-def _judge(scenario: Scenario, verdict: Verdict, all_engines: bool, record: bool) -> None:
-    outcome, expected = scenario.attempt(), scenario.expectations
-    if isinstance(outcome, ModelError) and expected.given.get("error") != "invalid":
-        raise outcome
-    verdict.messages = [*expected.failures(outcome), *(() if record else expected.changes(outcome))]
-    if all_engines and not isinstance(outcome, ModelError):
-        for method in scenario.job.engines:
-            _judge_engine(scenario, method, outcome, verdict)
-    if isinstance(outcome, MaxEntError) or verdict.messages:
-        return
-    if record:
-        expected.record(outcome)
-        verdict.notes.append(f"recorded {expected.baseline.name}")
-    elif not (expected.given.keys() - {"rtol", "atol"} or expected.baseline.exists()):
-        verdict.notes.append("solved, with nothing to compare: add expect, or use --record")
+    def _judge(self, scenario: Scenario, all_engines: bool, record: bool) -> None:
+        outcome, expected = scenario.attempt(), scenario.expectations
+        if isinstance(outcome, ModelError) and expected.given.get("error") != "invalid":
+            raise outcome
+        self.messages = [*expected.failures(outcome), *(() if record else expected.changes(outcome))]
+        for method in scenario.job.engines if all_engines and not isinstance(outcome, ModelError) else ():
+            self._judge_engine(scenario, method, outcome)
+        if isinstance(outcome, MaxEntError) or self.messages:
+            return
+        if record:
+            expected.record(outcome)
+            self.note = f"recorded {expected.baseline.name}"
+        elif not (expected.given.keys() - {"rtol", "atol"} or expected.baseline.exists()):
+            self.note = "solved, with nothing to compare: add expect, or use --record"
 
-
-def _judge_engine(scenario: Scenario, method: str, usual: Any, verdict: Verdict) -> None:
-    outcome = scenario.attempt(method=method)
-    if isinstance(outcome, ModelError):  # the problem is valid, so the method does not apply
-        return
-    verdict.engines.append(method)
-    found = scenario.expectations.failures(outcome, route=False)
-    if not isinstance(outcome, MaxEntError) and not isinstance(usual, MaxEntError):
-        earlier = {name: figure.data for name, figure in usual.figures().items()}
-        found += scenario.expectations.drift(
-            outcome.figures(), earlier, f"the {usual.solution.method} method"
-        )
-    verdict.messages += [f"by the {method} method, {text}" for text in found if text not in verdict.messages]
+    def _judge_engine(self, scenario: Scenario, method: str, usual: Any) -> None:
+        outcome, expected = scenario.attempt(method=method), scenario.expectations
+        if isinstance(outcome, ModelError):  # the problem is valid, so the method does not apply
+            return
+        self.engines.append(method)
+        found = expected.failures(outcome, route=False)
+        if not isinstance(outcome, MaxEntError) and not isinstance(usual, MaxEntError):
+            earlier = {name: figure.data for name, figure in usual.figures().items()}
+            found += expected.drift(outcome.figures(), earlier, f"the {usual.solution.method} method")
+        self.messages += [f"by the {method} method, {text}" for text in found if text not in self.messages]

@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_meets_its_expectations_and_its_baseline(folder, name):
-    verdict = suite.run(folder / name)
+    verdict = suite.Verdict(folder / name)
     assert (verdict.status, verdict.messages) == ("passed", [])
     assert (folder / name).with_suffix(".baseline.json").exists() or "error:" in (folder / name).read_text(
         "utf-8"

@@ -15,8 +15,8 @@ each_example = pytest.mark.parametrize("path", suite.collect([FOLDER]), ids=lamb
 
 @each_example
 def test_gives_its_expected_values(path):
-    verdict = suite.run(path, all_engines=True)
-    assert (verdict.status, verdict.messages, verdict.notes) == ("passed", [], [])
+    verdict = suite.Verdict(path, all_engines=True)
+    assert (verdict.status, verdict.messages, verdict.note) == ("passed", [], "")
     if path.parent.name == "paper":
         assert verdict.engines == ["analytic", "dual", "conic"]
     if path.parent.name == "trades":
