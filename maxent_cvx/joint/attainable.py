@@ -15,13 +15,13 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import HEAVY_MEAN, LP_TOLERANCE, SAMPLED_TOL, TINY
 from maxent_cvx.errors import InfeasibleError, ModelError, number
-from maxent_cvx.joint.distribution import Law
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import product_term, total
 from maxent_cvx.joint.fits import Feature, features_of
 from maxent_cvx.joint.gaussian import no_density, precision
 from maxent_cvx.joint.grids import cut_for_moments, even_axis, least_cells
 from maxent_cvx.joint.knowledge import Knowledge
+from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
@@ -40,7 +40,7 @@ def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> No
         scope, others = function.scope, tuple(item for item in knowledge.moments if item[0] is not moment)
         lone, joint = _endless_sides([knowledge.variables[k] for k in scope], function)
         if len(scope) == 1:
-            law: Law = FactorGraph(knowledge.variables, (), tuple(range(len(knowledge.names))))
+            law: Law = FactorGraph(knowledge.variables, (), shown=tuple(range(len(knowledge.names))))
         elif joint and not any(len({*scope} & {*other.scope}) > 1 for _, other in others):
             law = solve(replace(knowledge, moments=others))
         else:

@@ -10,19 +10,17 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM, TINY
-from maxent_cvx.joint.distribution import Law
-from maxent_cvx.joint.factor_graph import correlation_of
 from maxent_cvx.joint.gaussian import Gaussian
+from maxent_cvx.joint.law import Law, LawView
 from maxent_cvx.joint.marginals import normal_between, normal_mass, quietly
-from maxent_cvx.joint.monte_carlo import MonteCarlo
 from maxent_cvx.joint.variables import Variable
 
 _EDGES = np.linspace(-12, 12, 4001)  # of the steps that stand in for a continuous variable
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianCopula:
-    """A `Law` in which each variable is its marginal's quantile at a normal score.
+class GaussianCopula(Law):
+    """Each variable is its marginal's quantile at a normal score.
 
     A discrete value takes an interval of scores. The scores are standard unless some variables are given.
     """
@@ -57,22 +55,30 @@ class GaussianCopula:
             means[k] = np.dot(*self._steps(k)[1:])
         return means
 
-    def cov(self) -> Floats:
-        matrix = self._covariance(ranked=False)
-        for k in filter(self._is_own, range(len(matrix))):
-            matrix[k, k] = self.variables[k].marginal.variance
-        return matrix
-
-    def rank_corr(self) -> Floats:
-        return correlation_of(self._covariance(ranked=True))
+    def cov(self, ranked: bool) -> Floats:
+        """Mehler's series Σ aᵢₙ aⱼₙ ρⁿ, where aᵢₙ are a variable's coefficients on the Hermite polynomials."""
+        rho = self.scores.correlation - np.eye(len(self.variables))
+        terms = int(min(np.log(GRID_AIM**1.5) / np.log(np.abs(rho).max() + TINY), 3000)) + 1
+        coefficients, variances = np.empty((terms, len(rho))), np.empty(len(rho))
+        for k in range(len(rho)):
+            z, masses, values = self._steps(k)
+            if ranked:
+                totals = np.bincount(ties := np.unique(values, return_inverse=True)[1], masses)
+                values = (totals.cumsum() - totals / 2)[ties]
+            variances[k] = masses @ (values - masses @ values) ** 2
+            if self._is_own(k) and not ranked:
+                variances[k] = self.variables[k].marginal.variance
+            earlier, hermite = 0.0, np.diff(values) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+            for n in range(terms):
+                coefficients[n, k] = hermite.sum() / np.sqrt(n + 1)
+                earlier, hermite = hermite, (z * hermite - np.sqrt(n) * earlier) / np.sqrt(n + 1)
+        matrix = np.zeros(rho.shape)
+        for row in coefficients[::-1]:
+            matrix = (matrix + np.outer(row, row)) * rho
+        return matrix + np.diag(variances)
 
     def expect(self, function: Callable[..., Floats]) -> float:
         return self.scores.expect(lambda *z: function(*map(Variable.quantile, self.variables, z)))
-
-    def ratio(self, x: Floats, y: Floats) -> Floats:
-        points = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
-        own = [quietly(v.marginal.logpdf, z) for v, z in zip(self.variables, points.T, strict=True)]
-        return np.nan_to_num(quietly(lambda: np.exp(self.logpdf(points) - sum(own)))).reshape(len(x), len(y))
 
     def marginal(self, kept: Sequence[int]) -> GaussianCopula:
         return GaussianCopula(tuple(self.variables[k] for k in kept), self.scores.marginal(kept))
@@ -91,9 +97,8 @@ class GaussianCopula:
 
     def levels(self, which: Sequence[int], points: Floats) -> Floats:
         """The least and the greatest score of each value."""
-        return np.stack(
-            [self.variables[k].marginal.levels(x) for k, x in zip(which, points.T, strict=True)], -1
-        )
+        own = [self.variables[k].marginal.levels(x) for k, x in zip(which, points.T, strict=True)]
+        return np.stack(own, axis=-1)
 
     def _is_own(self, k: int) -> bool:
         return bool(self.scores.centre[k] == 0 and self.scores.spread[k] == 1)
@@ -106,51 +111,22 @@ class GaussianCopula:
         values = variable.quantile(centre + spread * (edges[:-1] + edges[1:]) / 2)
         return edges[1:-1], normal_mass(edges[:-1], edges[1:]), values
 
-    def _covariance(self, ranked: bool) -> Floats:
-        """Mehler's series Σ aᵢₙ aⱼₙ ρⁿ, where aᵢₙ are a variable's coefficients on the Hermite polynomials."""
-        rho = self.scores.correlation - np.eye(len(self.variables))
-        terms = int(min(np.log(GRID_AIM**1.5) / np.log(np.abs(rho).max() + TINY), 3000)) + 1
-        coefficients, variances = np.empty((terms, len(rho))), np.empty(len(rho))
-        for k in range(len(rho)):
-            z, masses, values = self._steps(k)
-            if ranked:
-                totals = np.bincount(ties := np.unique(values, return_inverse=True)[1], masses)
-                values = (totals.cumsum() - totals / 2)[ties]
-            variances[k] = masses @ (values - masses @ values) ** 2
-            earlier, hermite = 0.0, np.diff(values) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-            for n in range(terms):
-                coefficients[n, k] = hermite.sum() / np.sqrt(n + 1)
-                earlier, hermite = hermite, (z * hermite - np.sqrt(n) * earlier) / np.sqrt(n + 1)
-        matrix = np.zeros(rho.shape)
-        for row in coefficients[::-1]:
-            matrix = (matrix + np.outer(row, row)) * rho
-        return matrix + np.diag(variances)
-
 
 @dataclass(frozen=True, eq=False)
-class CensoredCopula(MonteCarlo):
+class CensoredCopula(LawView):
     """A copula given a discrete value, whose score is known only to lie in an interval."""
 
     whole: GaussianCopula
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Gibbs sweeps draw the given variables' scores, and the rest are normal given those."""
-        seen = list(self.given)
-        part = self.whole.marginal([*seen, *self.shown])
-        own, first = part.scores.marginal(range(len(seen))), range(len(seen))
-        low, high = (
-            self.whole.levels(seen, np.array([list(self.given.values())]))[:, 0] - own.centre
-        ) / own.spread
+        part, first = self.whole.marginal([*self.given, *self.shown]), range(len(self.given))
+        own, levels = part.scores.marginal(first), part.levels(first, np.array([[*self.given.values()]]))
+        low, high = (levels[:, 0] - own.centre) / own.spread
         inverse, z = np.linalg.inv(own.correlation), np.tile(np.clip(0, low, high), (count, 1))
         for k in np.tile(np.flatnonzero(low < high), 1 if (low < high).sum() == 1 else 30):
             mean, sd = z[:, k] - z @ inverse[k] / inverse[k, k], inverse[k, k] ** -0.5
-            white = normal_between(
-                (low[k] - mean) / sd, (high[k] - mean) / sd, np.arange(count), rng.random(count)
-            )
+            white = normal_between((low[k] - mean) / sd, (high[k] - mean) / sd, rng.random(count))
             z[:, k] = np.clip(mean + sd * white, low[k], high[k])
         shift, rest = part.scores.regression(first, own.centre + own.spread * z)
         return self.whole.marginal(self.shown).at(shift + rest.sample(count, rng))
-
-    def conditional(self, given: Mapping[int, float]) -> Law:
-        seen = {**self.given, **{self.shown[k]: x for k, x in given.items()}}
-        return replace(self, given=seen, shown=tuple(k for k in self.shown if k not in seen))

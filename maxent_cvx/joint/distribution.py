@@ -5,46 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import prod
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError, listing, number
-from maxent_cvx.joint.factor_graph import correlation_of
 from maxent_cvx.joint.knowledge import variable_name
+from maxent_cvx.joint.law import Law, correlation_of
 from maxent_cvx.joint.marginals import Marginal, quietly
 from maxent_cvx.joint.moments import UserFunction, expectation, indices_of
 from maxent_cvx.limits import require_storable
-
-
-class Law(Protocol):
-    """What a distribution must compute. Points are the rows of an array, and have been checked."""
-
-    def logpdf(self, points: Floats) -> Floats: ...
-
-    def cdf(self, points: Floats) -> Floats: ...
-
-    def quantile(self, levels: Floats) -> Floats:
-        """Of a law of one variable."""
-
-    def sample(self, count: int, rng: np.random.Generator) -> Floats: ...
-
-    def mean(self) -> Floats: ...
-
-    def cov(self) -> Floats: ...
-
-    def rank_corr(self) -> Floats: ...
-
-    def expect(self, function: Callable[..., Floats]) -> float:
-        """The function takes an array for each variable."""
-
-    def ratio(self, x: Floats, y: Floats) -> Floats:
-        """The density of a law of two variables over the product of their marginals, on a grid."""
-
-    def marginal(self, kept: Sequence[int]) -> Law: ...
-
-    def conditional(self, given: Mapping[int, float]) -> Law: ...
 
 
 class Distribution:
@@ -54,15 +25,8 @@ class Distribution:
     """
 
     def __init__(self, law: Law, names: tuple[Hashable, ...], marginals: Sequence[Marginal]) -> None:
-        self._law, self._names, self._marginals = law, names, marginals
-
-    @property
-    def names(self) -> tuple[Hashable, ...]:
-        return self._names
-
-    @property
-    def dim(self) -> int:
-        return len(self._names)
+        self._law, self._marginals = law, marginals
+        self.names, self.dim = names, len(names)
 
     def logpdf(self, x: Any) -> Any:
         return self._at_points(self._law.logpdf, x)
@@ -82,9 +46,8 @@ class Distribution:
         if self.dim > 1:
             raise ModelError("Only one variable has quantiles. Choose it with marginal() first.")
         levels = _numbers(q, "The levels")
-        return _evaluate(
-            self._law.quantile, np.where((levels >= 0) & (levels <= 1), levels, np.nan), levels.shape
-        )
+        possible = np.where((levels >= 0) & (levels <= 1), levels, np.nan)
+        return _evaluate(lambda rows: self._law.quantile(rows[:, 0]), possible[..., None])
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         """Samples of shape (*size, d). `random_state` is a seed or a NumPy generator."""
@@ -93,17 +56,15 @@ class Distribution:
             raise ModelError(f"The size must be a whole number or a tuple of them, not {size!r:.60}.")
         shape = tuple(map(int, shape))
         require_storable(prod(shape) * self.dim, "The samples", "Draw them in batches.")
-        return self._per_variable(
-            self._law.sample(prod(shape), generator(random_state)).reshape(*shape, self.dim)
-        )
+        samples = self._law.sample(prod(shape), generator(random_state))
+        return self._per_variable(samples.reshape(*shape, self.dim))
 
     def sample(self, size: int, random_state: Any = None) -> Any:
         """The same samples as a DataFrame, with a column for each variable."""
         import pandas as pd
 
-        return pd.DataFrame(
-            self.rvs(size, random_state).reshape(-1, self.dim), columns=self._names, copy=False
-        )
+        samples = self.rvs(size, random_state).reshape(-1, self.dim)
+        return pd.DataFrame(samples, columns=self.names, copy=False)
 
     def mean(self) -> Any:
         return self._per_variable(self._law.mean())
@@ -116,7 +77,10 @@ class Distribution:
 
     def cov(self) -> Floats:
         """NaN with a variable that has no finite variance."""
-        matrix, endless = self._law.cov(), np.isinf([marginal.variance for marginal in self._marginals])
+        matrix, endless = (
+            self._law.cov(ranked=False),
+            np.isinf([marginal.variance for marginal in self._marginals]),
+        )
         matrix[np.logical_or.outer(endless, endless)] = np.nan
         matrix[endless, endless] = np.inf
         return matrix
@@ -126,16 +90,16 @@ class Distribution:
 
     def rank_corr(self) -> Floats:
         """Spearman's correlations, with ties at their mid-rank."""
-        return self._law.rank_corr()
+        return correlation_of(self._law.cov(ranked=True))
 
     def expect(self, function: Callable[..., Any], *variables: Hashable) -> float:
         """The mean of a function, which takes its variables as for `expectation`."""
-        own = UserFunction.of(expectation(function, *variables), self._names)
+        own = UserFunction.of(expectation(function, *variables), self.names)
         return self._law.marginal(own.scope).expect(own)
 
     def marginal(self, *which: Hashable) -> Distribution:
         """The distribution of these variables, in this order."""
-        kept = indices_of(which, self._names)
+        kept = indices_of(which, self.names)
         if not kept:
             raise ModelError("marginal() needs the variables to keep, by name or position.")
         return self._part(self._law.marginal(kept), kept)
@@ -144,7 +108,7 @@ class Distribution:
         """The distribution of the other variables, given the values of these."""
         if not isinstance(given, Mapping) or not 0 < len(given) < self.dim:
             raise ModelError("conditional() takes a dict of values for some of the variables, but not all.")
-        seen, values = indices_of(list(given), self._names), _numbers(list(given.values()), "The values")
+        seen, values = indices_of(list(given), self.names), _numbers(list(given.values()), "The values")
         if values.ndim != 1:
             raise ModelError("conditional() takes one number for each given variable.")
         for name, k, value in zip(given, seen, values, strict=True):
@@ -157,20 +121,20 @@ class Distribution:
         return self._part(law, [k for k in range(self.dim) if k not in seen])
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {listing(map(variable_name, self._names))}>"
+        return f"<{type(self).__name__} of {listing(map(variable_name, self.names))}>"
 
     def _part(self, law: Law, kept: Sequence[int]) -> Distribution:
         """Variables that have no names are numbered afresh, so that a number is always a position."""
-        unnamed = self._names == tuple(range(self.dim))
-        names = range(len(kept)) if unnamed else (self._names[k] for k in kept)
+        unnamed = self.names == tuple(range(self.dim))
+        names = range(len(kept)) if unnamed else (self.names[k] for k in kept)
         return Distribution(law, tuple(names), [self._marginals[k] for k in kept])
 
     def _per_variable(self, array: Floats) -> Any:
         return array[..., 0][()] if self.dim == 1 else array
 
     def _at_points(self, function: Callable[[Floats], Floats], x: Any) -> Any:
-        if hasattr(x, "columns") and set(self._names) <= set(x.columns):
-            x = x[list(self._names)]
+        if hasattr(x, "columns") and set(self.names) <= set(x.columns):
+            x = x[list(self.names)]
         points = _numbers(x, "The points")
         if self.dim == 1 and (points.ndim < 2 or points.shape[-1] != 1):
             points = points[..., None]
@@ -179,7 +143,7 @@ class Distribution:
                 f"The points have shape {points.shape}, but the last axis must hold the {self.dim} "
                 "variables. Stack their values with np.stack([x, y], axis=-1)."
             )
-        return _evaluate(function, points.reshape(-1, self.dim), points.shape[:-1])
+        return _evaluate(function, points)
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -196,12 +160,9 @@ def _numbers(given: Any, what: str) -> Floats:
         raise ModelError(f"{what} must be numbers, not {given!r:.60}.") from error
 
 
-def _evaluate(function: Callable[[Floats], Floats], points: Floats, shape: tuple[int, ...]) -> Any:
+def _evaluate(function: Callable[[Floats], Floats], points: Floats) -> Any:
     """The function at each point, or NaN where the point has one, as in SciPy."""
-    result = np.full(prod(shape), np.nan)
-    if result.size:
-        points = points.ravel() if points.shape == shape else points
-        known = ~np.isnan(points).reshape(len(result), -1).any(axis=1)
-        if known.any():
-            result[known] = function(points[known])
-    return result.reshape(shape)[()]
+    known, result = ~np.isnan(points).any(axis=-1), np.full(points.shape[:-1], np.nan)
+    if known.any():
+        result[known] = function(points[known])
+    return result[()]

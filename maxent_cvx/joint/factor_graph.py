@@ -6,15 +6,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import permutations
+from math import prod
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.contraction import Rule, contract, fixed, log_integral
-from maxent_cvx.joint.factors import GroupFactor
-from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis, sampled_mean
+from maxent_cvx.joint.factors import SLAB, GroupFactor, Rule, contract
+from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis
+from maxent_cvx.joint.law import LawView
 from maxent_cvx.joint.marginals import quietly
 from maxent_cvx.joint.quadrature import Quadrature, common_axis, margin_of
 from maxent_cvx.joint.sampling import Sampler
@@ -25,23 +27,18 @@ _BATCH = 1 << 16  # samples drawn at a time, so that they stay in the processor'
 
 
 @dataclass(frozen=True, eq=False)
-class FactorGraph:
-    """A `Law` of the `shown` variables. `given` holds coordinates."""
-
+class FactorGraph(LawView):
     variables: tuple[Variable, ...]
     factors: tuple[GroupFactor, ...]
-    shown: tuple[int, ...]
-    given: Mapping[int, float] = field(default_factory=dict)
     _axes: dict[object, Quadrature] = field(default_factory=dict)
 
     def logpdf(self, points: Floats) -> Floats:
         columns = dict(zip(self.shown, points.T, strict=True))
-        rules = {v: fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
+        rules = {v: _fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
         own = [quietly(self.variables[v].marginal.logpdf, x) for v, x in columns.items()]
         logs = np.array([*own, self._log_integral(rules) - self._log_evidence + np.zeros(len(points))])
-        return np.asarray(
-            np.where((logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1), -np.inf, logs).sum(axis=0)
-        )
+        impossible = (logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1)
+        return np.asarray(np.where(impossible, -np.inf, logs).sum(axis=0))
 
     def cdf(self, points: Floats) -> Floats:
         factors = self._linking(self.shown)
@@ -90,24 +87,40 @@ class FactorGraph:
                 means[column] = self._table({v: axis}) @ axis.averages(axis.variable.marginal.value_at)
         return means
 
-    def cov(self) -> Floats:
-        marginals = [self.variables[v].marginal for v in self.shown]
-        matrix = self._covariance([marginal.value_at for marginal in marginals])
-        if not self.given:
-            np.fill_diagonal(matrix, [marginal.variance for marginal in marginals])
+    def cov(self, ranked: bool) -> Floats:
+        """Each variable's deviation is carried outwards as a conditional mean."""
+        factors = self._linking(self.shown)
+        scopes = [[v for v in factor.scope if v not in self.given] for factor in factors]
+        axes = {v: self._axis(v, factors) for v in {*self.shown}.union(*scopes)}
+        steps, masses = {}, {v: axis.weights for v, axis in axes.items()}
+        for scope in filter(None, scopes):
+            table = self._table({v: axes[v] for v in scope})
+            masses |= {v: margin_of(table, k) for k, v in enumerate(scope)}
+            for (k, v), (m, u) in permutations(enumerate(scope), 2):
+                steps[v, u] = margin_of(table, k, m) / np.maximum(masses[u], 1e-300)
+        deviations, matrix = {}, np.zeros((len(self.shown),) * 2)
+        for row, v in enumerate(self.shown):
+            function = partial(self._measure, v, ranked)
+            values = axes[v].averages(function)
+            mean = masses[v] @ values
+            deviations[v] = values - mean
+            matrix[row, row] = masses[v] @ axes[v].averages(lambda p: (function(p) - mean) ** 2)  # noqa: B023
+            if not (ranked or self.given):
+                matrix[row, row] = self.variables[v].marginal.variance
+        for row, root in enumerate(self.shown):
+            carried = {root: deviations[root]}
+            for k, v in outwards(scopes, [root]):
+                carried |= {u: carried[v] @ steps[v, u] for u in scopes[k] if u != v}
+            for column, u in enumerate(self.shown[:row]):
+                if u in carried:
+                    matrix[row, column] = matrix[column, row] = masses[u] @ (carried[u] * deviations[u])
         return matrix
-
-    def rank_corr(self) -> Floats:
-        ranks = [
-            partial(self._rank, v) if self.given else self.variables[v].marginal.rank_at for v in self.shown
-        ]
-        return correlation_of(self._covariance(ranks))
 
     def expect(self, function: Callable[..., Floats]) -> float:
         factors = self._linking(self.shown)
         axes = [self._axis(v, factors, len(self.shown)) for v in self.shown]
         if sum(np.log2(min(len(axis), 32)) for axis in axes) > 5 * MOST_INTEGRATED:
-            return sampled_mean(function, self.sample)
+            return super().expect(function)
         return adaptive_mean(axes, function, lambda own: self._table(dict(zip(self.shown, own, strict=True))))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
@@ -116,17 +129,15 @@ class FactorGraph:
         table, log_scale = contract(factors, rules, self.shown)
         return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))
 
-    def marginal(self, kept: Sequence[int]) -> FactorGraph:
-        return replace(self, shown=tuple(self.shown[k] for k in kept))
-
     def conditional(self, given: Mapping[int, float]) -> FactorGraph:
-        seen = {self.shown[k]: x for k, x in given.items()}
-        coordinates = {v: float(self.variables[v].coordinate(np.array([x]))[0]) for v, x in seen.items()}
-        shown = tuple(v for v in self.shown if v not in seen)
-        law = replace(self, shown=shown, given={**self.given, **coordinates})
+        law = super().conditional(given)
         if law._log_evidence == -np.inf:
             raise ModelError("The density is 0 at these values. Condition on values that can occur together.")
         return law
+
+    @cached_property
+    def _given_at(self) -> dict[int, Floats]:
+        return {v: self.variables[v].coordinate(np.array([x])) for v, x in self.given.items()}
 
     @cached_property
     def _log_evidence(self) -> float:
@@ -149,14 +160,20 @@ class FactorGraph:
     ) -> tuple[Sequence[GroupFactor], dict[int, Rule]]:
         """The factors that matter, and a rule for each of their variables."""
         factors = self._linking(rules) if factors is None else factors
-        known = {**{v: fixed(t) for v, t in self.given.items()}, **rules}
+        known = {**{v: _fixed(t) for v, t in self._given_at.items()}, **rules}
         hidden = {v for factor in factors for v in factor.scope} - known.keys()
         return factors, known | {v: _rule(self._axis(v, factors)) for v in hidden}
 
-    def _log_integral(
-        self, rules: Mapping[int, Rule], factors: Sequence[GroupFactor] | None = None
-    ) -> Floats:
-        return log_integral(*self._completed(rules, factors))
+    def _log_integral(self, own: Mapping[int, Rule], over: Sequence[GroupFactor] | None = None) -> Floats:
+        """For each point, taking as many at a time as fit in a few slabs."""
+        factors, rules = self._completed(own, over)
+        count = max((len(array) for rule in rules.values() for array in rule), default=1)
+        cells = max((prod(rules[v][0].shape[1] for v in factor.scope) for factor in factors), default=1)
+        step, logs = max(4 * SLAB // cells, 1), []
+        for rows in (slice(start, start + step) for start in range(0, count, step)):
+            some: Any = {v: [a[rows] if len(a) > 1 else a for a in rule] for v, rule in rules.items()}
+            logs.append(contract(factors, some, ())[1])
+        return np.concatenate(logs)
 
     def _table(self, axes: Mapping[int, Quadrature]) -> Floats:
         """The probabilities at the nodes of some axes."""
@@ -167,36 +184,13 @@ class FactorGraph:
         table = contract(*self._completed(rules), list(axes))[0][0]
         return np.asarray(table / table.sum())
 
-    def _rank(self, v: int, position: Floats) -> Floats:
-        """The mid-rank within this law's own marginal."""
-        x, own = self.variables[v].marginal.value_at(position)[:, None], replace(self, shown=(v,))
+    def _measure(self, v: int, ranked: bool, position: Floats) -> Floats:
+        """The value, or the mid-rank within this law's own marginal."""
+        marginal = self.variables[v].marginal
+        if not (ranked and self.given):
+            return marginal.rank_at(position) if ranked else marginal.value_at(position)
+        x, own = marginal.value_at(position)[:, None], replace(self, shown=(v,))
         return own.cdf(x) - (np.exp(own.logpdf(x)) / 2 if self.variables[v].discrete else 0)
-
-    def _covariance(self, functions: Sequence[Callable[[Floats], Floats]]) -> Floats:
-        """Of functions of position. Each one's deviation is carried outwards as a conditional mean."""
-        factors = self._linking(self.shown)
-        scopes = [[v for v in factor.scope if v not in self.given] for factor in factors]
-        axes = {v: self._axis(v, factors) for v in {*self.shown}.union(*scopes)}
-        steps, masses = {}, {v: axis.weights for v, axis in axes.items()}
-        for scope in filter(None, scopes):
-            table = self._table({v: axes[v] for v in scope})
-            masses |= {v: margin_of(table, k) for k, v in enumerate(scope)}
-            for (k, v), (m, u) in permutations(enumerate(scope), 2):
-                steps[v, u] = margin_of(table, k, m) / np.maximum(masses[u], 1e-300)
-        deviations, matrix = {}, np.zeros((len(self.shown),) * 2)
-        for row, (v, function) in enumerate(zip(self.shown, functions, strict=True)):
-            values = axes[v].averages(function)
-            mean = masses[v] @ values
-            deviations[v] = values - mean
-            matrix[row, row] = masses[v] @ axes[v].averages(lambda p: (function(p) - mean) ** 2)  # noqa: B023
-        for row, root in enumerate(self.shown):
-            carried = {root: deviations[root]}
-            for k, v in outwards(scopes, [root]):
-                carried |= {u: carried[v] @ steps[v, u] for u in scopes[k] if u != v}
-            for column, u in enumerate(self.shown[:row]):
-                if u in carried:
-                    matrix[row, column] = matrix[column, row] = masses[u] @ (carried[u] * deviations[u])
-        return matrix
 
     def _sampler(
         self, factors: Sequence[GroupFactor], index: int, parent: int
@@ -213,23 +207,19 @@ class FactorGraph:
                 messages[v] = axes[v].tabulate(partial(self._message, v, beyond))
 
         def log_ratio(coordinates: Sequence[Floats]) -> Floats:
-            t = dict(
-                zip([*self.given, *free], [*map(np.array, self.given.values()), *coordinates], strict=True)
-            )
+            t = self._given_at | dict(zip(free, coordinates, strict=True))
             logs = factor.log([t[v] for v in factor.scope])
             return sum((message(axes[v].snap(t[v])) for v, message in messages.items()), logs)
 
         return drawn, Sampler(list(axes.values()), log_ratio, parent in free) if drawn else None
 
     def _message(self, v: int, beyond: Sequence[GroupFactor], t: Floats) -> Floats:
-        return np.maximum(self._log_integral({v: fixed(t)}, beyond), -1e100)
+        return np.maximum(self._log_integral({v: _fixed(t)}, beyond), -1e100)
 
 
-def correlation_of(covariance: Floats) -> Floats:
-    """NaN for a variable that is constant, or has no finite variance."""
-    spread = np.sqrt(covariance.diagonal())
-    with np.errstate(all="ignore"):
-        return np.asarray(np.clip(covariance / np.outer(spread, spread), -1, 1))
+def _fixed(t: Floats) -> Rule:
+    """The rule that evaluates a variable instead of integrating over it."""
+    return t.reshape(-1, 1), np.ones((1, 1))
 
 
 def _rule(axis: Quadrature) -> Rule:

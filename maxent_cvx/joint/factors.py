@@ -1,20 +1,25 @@
-"""A group's density over the product of its marginals: Π Aᵢ(tᵢ) · exp(Σ terms)."""
+"""A group's density over the product of its marginals, Π Aᵢ(tᵢ) · exp(Σ terms), and integrals of such factors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
+from maxent_cvx.joint.structure import outwards
 from maxent_cvx.joint.variables import Variable
+from maxent_cvx.limits import require_storable
 
 SLAB = 1 << 18  # cells worked on at a time
+Rule: TypeAlias = tuple[Floats, Floats]  # nodes and weights: a row for each point, or one row for all
+_Part: TypeAlias = tuple[Sequence[int], Floats]  # variables, and an array with the points before them
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,44 @@ class Potentials:
     @cached_property
     def _log_masses(self) -> list[Floats]:
         return open_grid([np.log(a.weights) + own for a, own in zip(self.axes, self.at_nodes, strict=True)])
+
+
+def contract(
+    factors: Sequence[GroupFactor], rules: Mapping[int, Rule], kept: Sequence[int]
+) -> tuple[Floats, Floats]:
+    """The weighted table over the kept variables, as an array that peaks at 1 and the log of its scale.
+
+    From the leaves inwards, each group is summed into the variable through which it hangs.
+    """
+    parts: dict[int, _Part] = {v: ([v], weights) for v, (_, weights) in rules.items()}
+    log_scale = np.zeros(1)
+    for k, parent in reversed(list(outwards([factor.scope for factor in factors], [*kept, *rules]))):
+        scope = factors[k].scope
+        sizes = [rules[v][0].shape[1] for v in scope]
+        require_storable(4 * prod(sizes), "This integral", "Ask about fewer variables.")
+        shapes = np.where(np.eye(len(scope)), sizes, 1)
+        logs = factors[k].log([rules[v][0].reshape(-1, *s) for v, s in zip(scope, shapes, strict=True)])
+        peak = logs.max(axis=tuple(range(1, logs.ndim)), keepdims=True)
+        logs -= np.where(np.isfinite(peak), peak, 0)
+        own = [(scope, np.exp(logs, out=logs)), *map(parts.pop, scope)]
+        parts[parent], log_peak = _summed(own, [parent, *kept])
+        log_scale = log_scale + peak.ravel() + log_peak
+    whole: _Part = [], np.ones(1)
+    for part in parts.values():
+        whole, log_peak = _summed([whole, part], kept)
+        log_scale = log_scale + log_peak
+    return whole[1], log_scale
+
+
+def _summed(parts: Sequence[_Part], kept: Collection[int]) -> tuple[_Part, Floats]:
+    """The product, summed over the variables that are not kept and scaled to a peak of 1, and the log of that peak."""
+    labels = {v: k for k, v in enumerate({v for scope, _ in parts for v in scope})}
+    left = [v for v in dict.fromkeys(kept) if v in labels]
+    operands = [item for scope, array in parts for item in (array, [..., *map(labels.get, scope)])]
+    table = np.einsum(*operands, [..., *map(labels.get, left)], optimize=True)
+    peak = table.max(axis=tuple(range(1, table.ndim)), keepdims=True)
+    with np.errstate(divide="ignore"):
+        return (left, table / np.where(peak > 0, peak, 1)), np.log(peak).ravel()
 
 
 def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:

@@ -9,12 +9,14 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import SINGULAR_CORRELATION
 from maxent_cvx.errors import InfeasibleError, ModelError, number
-from maxent_cvx.joint.integration import MOST_INTEGRATED, SAMPLED_MEAN, adaptive_mean, jumps_of, plain_axis
+from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, jumps_of, plain_axis
+from maxent_cvx.joint.law import SAMPLED_MEAN, Law
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.structure import Group
@@ -48,31 +50,27 @@ def no_density(group: Group) -> ModelError:
 
 
 def _complete(correlation: Floats) -> tuple[Floats, float]:
-    """The inverse, and the least eigenvalue. Where that is negative, no completion's is higher."""
-    known = ~np.isnan(correlation) | np.eye(len(correlation), dtype=bool)
-    matrix = np.nan_to_num(correlation) + np.eye(len(known))
+    """The inverse, and the least eigenvalue. Where that is negative, no completion's is higher.
+
+    K minimises tr(KR) − ln det K over its known entries, and tr(KR) < 0 proves that R has no completion.
+    """
+    inverse = np.eye(len(correlation))
+    known, matrix = ~np.isnan(correlation) | (inverse > 0), np.nan_to_num(correlation) + inverse
     if known.all():
         least = float(np.linalg.eigvalsh(matrix)[0])
         return np.asarray(np.linalg.inv(matrix) if least > SINGULAR_CORRELATION else matrix, float), least
-    inverse, converged = _select(matrix, known)
-    bound = float(np.vdot(inverse, matrix) / inverse.trace())
-    return inverse, bound if converged else min(bound, 0.0)
-
-
-def _select(matrix: Floats, known: Bools) -> tuple[Floats, bool]:
-    """Minimise tr(KR) − ln det K over the known entries of K. tr(KR) < 0 proves that R has no completion."""
-    inverse = np.eye(len(matrix))
     for _ in range(500):
         covariance = np.asarray(np.linalg.inv(inverse), float)
         residual = (covariance - matrix) * known
         step = newton_step(covariance, inverse, residual, known, 1e-8)
         decrement = np.sqrt(max(np.vdot(step, residual), 0))
         inverse = inverse + step / (1 + decrement)  # self-concordance keeps this step positive definite
+        bound = float(np.vdot(inverse, matrix) / inverse.trace())
         if decrement < 1e-7:
-            return inverse, True
-        if np.vdot(inverse, matrix) < 0 or inverse.max() > 0.01 / SINGULAR_CORRELATION:
+            return inverse, bound
+        if bound < 0 or inverse.max() > 0.01 / SINGULAR_CORRELATION:
             break
-    return inverse, False
+    return inverse, min(bound, 0.0)
 
 
 def newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: Bools, rtol: float) -> Floats:
@@ -90,8 +88,8 @@ def newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: Bo
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
-    """The multivariate normal, as a `Law`."""
+class Gaussian(Law):
+    """The multivariate normal."""
 
     centre: Floats
     spread: Floats
@@ -99,16 +97,16 @@ class Gaussian:
 
     def logpdf(self, points: Floats) -> Floats:
         z = np.clip((points - self.centre) / self.spread, -1e100, 1e100)
-        return np.asarray(np.reshape(self._standard.logpdf(z), -1) - float(np.log(self.spread).sum()))
+        white = solve_triangular(self._root, z.T, lower=True, check_finite=False)
+        scale = np.log(np.sqrt(2 * np.pi) * self.spread * self._root.diagonal()).sum()
+        return np.asarray(-(white**2).sum(axis=0) / 2 - scale)
 
     def cdf(self, points: Floats, lowest: Floats | float = -np.inf) -> Floats:
-        from scipy.stats import multivariate_normal
+        from scipy import stats
 
         low, high = (np.clip((x - self.centre) / self.spread, -40, 40) for x in (lowest, points))
-        most = 25_000_000 // len(self.centre)
-        normal = multivariate_normal(
-            cov=self.correlation, allow_singular=True, seed=0, abseps=1e-6, maxpts=most
-        )
+        effort = {"seed": 0, "abseps": 1e-6, "maxpts": 25_000_000 // len(self.centre)}
+        normal = stats.multivariate_normal(cov=self.correlation, allow_singular=True, **effort)
         return np.reshape(normal.cdf(high, lower_limit=low), -1)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
@@ -117,11 +115,10 @@ class Gaussian:
     def mean(self) -> Floats:
         return self.centre.copy()
 
-    def cov(self) -> Floats:
+    def cov(self, ranked: bool) -> Floats:
+        if ranked:
+            return np.arcsin(self.correlation / 2) / (2 * np.pi)
         return self.correlation * np.outer(self.spread, self.spread)
-
-    def rank_corr(self) -> Floats:
-        return 6 / np.pi * np.arcsin(self.correlation / 2)
 
     def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
@@ -173,20 +170,9 @@ class Gaussian:
     def quantile(self, levels: Floats) -> Floats:
         return np.asarray(self.centre + self.spread * ndtri(levels))
 
-    def ratio(self, x: Floats, y: Floats) -> Floats:
-        s, t = open_grid([(z - self.centre[k]) / self.spread[k] for k, z in enumerate((x, y))])
-        r = self.correlation[0, 1]
-        return np.asarray(np.exp((2 * r * s * t - r**2 * (s**2 + t**2)) / (2 - 2 * r**2)) / np.sqrt(1 - r**2))
-
     @cached_property
     def _root(self) -> Floats:
         return np.asarray(np.linalg.cholesky(self.correlation), float)
-
-    @cached_property
-    def _standard(self) -> Any:
-        from scipy import stats
-
-        return stats.multivariate_normal(cov=stats.Covariance.from_cholesky(self._root))
 
     def _from_white(self, white: Floats) -> Floats:
         return self.centre + self.spread * (white @ self._root.T)

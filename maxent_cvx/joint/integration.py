@@ -13,14 +13,9 @@ from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid, refine
 from maxent_cvx.joint.variables import Variable
 
 MOST_INTEGRATED = 4  # continuous variables; the mean over more is sampled
-SAMPLED_MEAN = 1 << 19
 _MOST_CELLS = 3_000_000
 _MOST_NODES = 1200
 _PROBES = 96
-
-
-def sampled_mean(function: Callable[..., Floats], sample: Callable[..., Floats]) -> float:
-    return float(function(*sample(SAMPLED_MEAN, np.random.default_rng(0)).T).mean())
 
 
 def plain_axis(variable: Variable, among: int) -> Quadrature:

@@ -41,11 +41,11 @@ def normal_score(below: Floats, above: Floats) -> Floats:
     return np.asarray(np.where(below < above, 1.0, -1.0) * np.asarray(ndtri(np.minimum(below, above))))
 
 
-def normal_between(low: Floats, high: Floats, which: Ints, share: Floats) -> Floats:
+def normal_between(low: Floats, high: Floats, share: Floats, which: Any = ...) -> Floats:
     """The point that has `share` of the normal mass of each chosen interval on its outer side."""
     sign = np.where(low > 0, -1.0, 1.0)
     start, mass = ndtr(np.minimum(sign * low, sign * high)), normal_mass(low, high)
-    return np.asarray(sign.take(which) * np.asarray(ndtri(start.take(which) + share * mass.take(which))))
+    return np.asarray(sign[which] * np.asarray(ndtri(start[which] + share * mass[which])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,7 @@ class Continuous:
 
     def draw(self, edges: Floats, which: Ints, share: Floats) -> Floats:
         """Positions within the chosen intervals, from uniform numbers."""
-        return normal_between(edges[:-1], edges[1:], which, share)
+        return normal_between(edges[:-1], edges[1:], share, which)
 
     @cached_property
     def _extremes(self) -> Floats:
@@ -233,7 +233,7 @@ class Discrete:
         if (np.diff(edges) == 1).all():
             return first
         levels = self.breaks[edges.astype(np.intp)]
-        return np.clip(self.position_at(normal_between(levels[:-1], levels[1:], which, share)), first, last)
+        return np.clip(self.position_at(normal_between(levels[:-1], levels[1:], share, which)), first, last)
 
     @cached_property
     def _mid_ranks(self) -> Floats:

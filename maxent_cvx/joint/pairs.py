@@ -14,8 +14,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM, PAIRS_AGREE
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
-from maxent_cvx.joint.contraction import contract
-from maxent_cvx.joint.factors import GroupFactor, LogTerm
+from maxent_cvx.joint.factors import GroupFactor, LogTerm, contract
 from maxent_cvx.joint.fits import (
     GridSolution,
     GroupFit,

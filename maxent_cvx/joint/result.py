@@ -14,8 +14,9 @@ import numpy as np
 from maxent_cvx import report
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError, counted, error_size, number
-from maxent_cvx.joint.distribution import Distribution, Law
+from maxent_cvx.joint.distribution import Distribution
 from maxent_cvx.joint.knowledge import PEARSON, Knowledge, variable_name
+from maxent_cvx.joint.law import Law, correlation_of
 from maxent_cvx.joint.marginals import Discrete, quietly
 from maxent_cvx.joint.moments import Moment, indices_of
 from maxent_cvx.joint.sources import describe
@@ -154,11 +155,9 @@ class JointDistribution(Distribution):
         pairs = np.argwhere(np.triu(~np.isnan(self._knowledge.correlation)))
         if self._knowledge.kind not in PEARSON or not pairs.size:
             return pairs, np.zeros(0)
-        if self.dim <= 250:
-            return pairs, self.rank_corr()[tuple(pairs.T)]
-        return pairs, np.array(
-            [self._law.marginal(pair).rank_corr()[0, 1] for pair in pairs[:_LISTED].tolist()]
-        )
+        ranked = pairs if self.dim <= 250 else pairs[:_LISTED]
+        members, places = np.unique(ranked, return_inverse=True)
+        return pairs, correlation_of(self._law.marginal(members.tolist()).cov(ranked=True))[tuple(places.T)]
 
     def _figure(self, multiplier: float) -> str:
         return number(multiplier, 3 if self.method == "sampled" else 7)

@@ -12,14 +12,14 @@ from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, SAMPLED_TOL
 from maxent_cvx.errors import ConvergenceError, ModelError, listing, number
 from maxent_cvx.joint.attainable import check_correlations, check_moments
 from maxent_cvx.joint.copula import GaussianCopula
-from maxent_cvx.joint.distribution import Law, generator
+from maxent_cvx.joint.distribution import generator
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import Gaussian, no_density, precision
 from maxent_cvx.joint.grids import MAX_CELLS, fits_on_grid, least_cells, require_within_limits
-from maxent_cvx.joint.independent import product_of
 from maxent_cvx.joint.knowledge import KINDS, Knowledge, read, require_spread, restate_products
+from maxent_cvx.joint.law import Law, product_of
 from maxent_cvx.joint.moments import Moment
 from maxent_cvx.joint.numeric import fit_numerically, require_accuracy, tolerance
 from maxent_cvx.joint.pairs import match_pairs
@@ -210,7 +210,7 @@ def _assemble(
             zip((moment for moment, _ in fit.group.moments), fit.moment_multipliers, strict=True)
         )
     rest = tuple(sorted({*range(len(multipliers))}.difference(*(fit.group.members for fit in laws))))
-    graph = FactorGraph(knowledge.variables, tuple(fit.form for fit in tables), rest)
+    graph = FactorGraph(knowledge.variables, tuple(fit.form for fit in tables), shown=rest)
     law = product_of([(rest, graph), *((fit.group.members, fit.form) for fit in laws)])
     information, error = sum(fit.information for fit in fits), max((fit.error for fit in fits), default=0.0)
     taken = "sampled" if np.isnan(information) else "numeric" if tables else "analytic"

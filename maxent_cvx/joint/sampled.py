@@ -15,7 +15,7 @@ from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import newton_step, starting_inverse
 from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.moments import typical_deviation
-from maxent_cvx.joint.monte_carlo import SampledLaw
+from maxent_cvx.joint.sampled_law import SampledLaw
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
 from maxent_cvx.options import JointOptions, setting
