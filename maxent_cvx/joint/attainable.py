@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import comb, prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +17,13 @@ from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import HEAVY_MEAN, LP_TOLERANCE, SAMPLED_TOL, TINY
 from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.joint.factor_graph import FactorGraph
-from maxent_cvx.joint.factors import product_term, total
-from maxent_cvx.joint.fits import Feature, features_of
+from maxent_cvx.joint.fits import features_of
 from maxent_cvx.joint.gaussian import no_density, precision
 from maxent_cvx.joint.grids import cut_for_moments, even_axis, least_cells
 from maxent_cvx.joint.knowledge import Knowledge
 from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.moments import UserFunction
-from maxent_cvx.joint.quadrature import Quadrature, open_grid
+from maxent_cvx.joint.quadrature import Quadrature
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 from maxent_cvx.solvers.highs import LinearSolver
@@ -36,16 +36,16 @@ def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> No
     """A marginal fixes each moment of its variable alone. And where ever rarer outcomes can raise a mean
     without limit, raising it costs no entropy, so no distribution that does so has the greatest.
     """
-    for moment, function in knowledge.moments:
-        scope, others = function.scope, tuple(item for item in knowledge.moments if item[0] is not moment)
-        lone, joint = _endless_sides([knowledge.variables[k] for k in scope], function)
+    for moment in knowledge.moments:
+        scope, others = moment.scope, tuple(other for other in knowledge.moments if other is not moment)
+        lone, joint = _endless_sides([knowledge.variables[k] for k in scope], moment)
         if len(scope) == 1:
             law: Law = FactorGraph(knowledge.variables, (), shown=tuple(range(len(knowledge.names))))
-        elif joint and not any(len({*scope} & {*other.scope}) > 1 for _, other in others):
+        elif joint and not any(len({*scope} & {*other.scope}) > 1 for other in others):
             law = solve(replace(knowledge, moments=others))
         else:
             continue
-        mean = sum(side * np.inf for side in lone) or law.marginal(scope).expect(function)
+        mean = sum(side * np.inf for side in lone) or law.marginal(scope).expect(moment)
         slack = HEAVY_MEAN * (abs(mean) + HEAVY_MEAN) if np.isfinite(mean) else 0
         needs = {1: not mean >= moment.low - slack, -1: not mean <= moment.high + slack}
         found = number(mean, 7) if np.isfinite(mean) else "undefined" if np.isnan(mean) else "infinite"
@@ -69,9 +69,8 @@ def _endless_sides(variables: Sequence[Variable], function: UserFunction) -> tup
     size, z = len(variables), np.array([5, 6.5, 8])[:, None]
     several = np.random.default_rng(0).integers(-1, 2, (size, 200))
     tails = np.hstack([np.eye(size), -np.eye(size), np.ones((size, 1)), several])
-    values = function(
-        *(v.quantile(np.where(own, own * z, 0.5)) for v, own in zip(variables, tails, strict=True))
-    )
+    levels = [np.where(own, own * z, 0.5) for own in tails]
+    values = function(*map(Variable.quantile, variables, levels))
     near, far = np.diff(np.log(np.abs(values) + TINY), axis=0) / -np.diff(log_ndtr(-z), axis=0)
     signs = np.sign(values[-1]).astype(int) * ((far > 0.995) & (far > 0.98 * near) & values.all(axis=0))
     return {*signs[: 2 * size].tolist()} - {0}, {*signs.tolist()} - {0}
@@ -92,21 +91,19 @@ def check_correlations(group: Group) -> None:
 
 def require_attainable(group: Group) -> str:
     """Raise if what is known is clearly out of reach. If it is shown to be at the edge, return words that say so."""
-    grids, edge = [cut_for_moments(group, _coarse_axes(group.variables, cells)) for cells in _GRID_CELLS], ""
+    grids, edges = [cut_for_moments(group, _coarse_axes(group.variables, n)) for n in _GRID_CELLS], [""]
     if len(group.members) > 2 and np.nan_to_num(group.correlation).any():
         share, slack = _on_both(grids, partial(_attainable_share, group))
         stated = f"all the {group.knowledge.noun}s given among {group}, though each pair alone is attainable"
-        reach = f"0 to {number(share, 4)} times these values{_give_or_take(slack)}"
-        edge = _judge(
-            share - 1, slack, 1, stated, f"{reach}. Move them towards 0, or leave some unknown (NaN)"
-        )
-    for index, (moment, _) in enumerate(group.moments, len(group.pairs)):
+        reach = f"0 to {number(share, 4)} times these values{{}}. Move them towards 0, or leave some unknown (NaN)"
+        edges.append(_judge(share - 1, slack, 1, stated, reach))
+    for index, moment in enumerate(group.moments, len(group.pairs)):
         low, high, slack = _on_both(grids, partial(_moment_range, group, index))
         stated = f"{moment} for {group}" + ", and what is stated before it" * (index > 0)
-        reach = f"{number(low, 4)} to {number(high, 4)}{_give_or_take(slack)}. Choose a value within it"
-        room = min(moment.high - low, high - moment.low)
-        edge = _judge(room, slack, min(high - low, abs(moment.low), abs(moment.high)), stated, reach) or edge
-    return edge
+        reach = f"{number(low, 4)} to {number(high, 4)}{{}}. Choose a value within it"
+        room, size = min(moment.high - low, high - moment.low), min(abs(moment.low), abs(moment.high))
+        edges.append(_judge(room, slack, min(high - low, size), stated, reach))
+    return max(edges)
 
 
 def require_attainable_part(group: Group, multipliers: Floats) -> str:
@@ -116,7 +113,7 @@ def require_attainable_part(group: Group, multipliers: Floats) -> str:
     while len(chosen) < len(sizes) and _is_small(group.part(chosen)):
         rest = np.setdiff1d(range(len(sizes)), chosen)
         chosen.append(int(rest[sizes[chosen].sum(axis=0)[rest].argmax()]))
-    moments = (group.places(function.scope) for _, function in group.moments)
+    moments = (group.places(moment.scope) for moment in group.moments)
     scopes = dict.fromkeys(tuple(sorted(places)) for places in (chosen[:3], chosen[:-1], chosen, *moments))
     return max(map(require_attainable, filter(_is_small, map(group.part, scopes))), default="")
 
@@ -128,6 +125,7 @@ def _is_small(group: Group) -> bool:
 
 def _judge(room: float, slack: float, size: float, stated: str, reach: str) -> str:
     """`room` is how far a statement lies inside its range, which is known to within `slack`."""
+    reach = reach.format(f", give or take {number(slack, 1)}" if slack > 1e-4 else "")
     if room < -slack:
         raise InfeasibleError(
             f"No distribution with these marginals has {stated}. The attainable range is {reach}."
@@ -136,10 +134,6 @@ def _judge(room: float, slack: float, size: float, stated: str, reach: str) -> s
         f"No distribution was found that has {stated}. That is at the edge of what the marginals allow, "
         f"where there is no density: the attainable range is {reach}."
     ) * bool(room <= slack <= SAMPLED_TOL * size)
-
-
-def _give_or_take(slack: float) -> str:
-    return f", give or take {number(slack, 1)}" * bool(slack > 1e-4)
 
 
 def _on_both(grids: Sequence[Sequence[Quadrature]], find: Callable[..., Sequence[float]]) -> list[float]:
@@ -151,35 +145,28 @@ def _on_both(grids: Sequence[Sequence[Quadrature]], find: Callable[..., Sequence
 
 def _attainable_share(group: Group, axes: Sequence[Quadrature]) -> list[float]:
     """The greatest multiple of all the correlations that a table can have."""
-    grid, stated = open_grid([axis.nodes for axis in axes]), group.correlation
-    pairs = sorted([*group.pairs, *group.locked], key=lambda pair: -abs(stated[pair]))
-    first, *rest = (total([product_term(group.variables, *pair)], grid) for pair in pairs)
-    share = first / stated[pairs[0]]
-    alike = [(own - share * stated[pair], 0.0, 0.0) for own, pair in zip(rest, pairs[1:], strict=True)]
-    return [-_least_mean(group, axes, alike, -share)]
+    features = features_of(group, group.locked)[: len(group.locked) + len(group.pairs)]
+    first, *rest = sorted(features, key=lambda feature: -abs(feature.low))
+    share = first.on_nodes(axes) / first.low
+    return [-_least_mean(group, axes, [(f.on_nodes(axes) - share * f.low, 0.0, 0.0) for f in rest], -share)]
 
 
 def _moment_range(group: Group, index: int, axes: Sequence[Quadrature]) -> list[float]:
-    features, grid = features_of(group), open_grid([axis.nodes for axis in axes])
-    locked = [Feature(product_term(group.variables, *p), *[group.correlation[p]] * 2) for p in group.locked]
-    *known, own = ((total([f.term], grid), f.low, f.high) for f in [*locked, *features[: index + 1]])
-    return [side * _least_mean(group, axes, known, side * own[0]) for side in (1, -1)]
+    *earlier, own = features_of(group, group.locked)[: len(group.locked) + index + 1]
+    known = [(f.on_nodes(axes), f.low, f.high) for f in earlier]
+    return [side * _least_mean(group, axes, known, side * own.on_nodes(axes)) for side in (1, -1)]
 
 
-def _least_mean(
-    group: Group, axes: Sequence[Quadrature], known: Sequence[tuple[Floats, float, float]], values: Floats
-) -> float:
-    """Over the tables with the axes' margins in which each known array has its mean between two bounds."""
-    nodes, weights = np.indices(values.shape), np.concatenate([axis.weights for axis in axes])
-    margins = [
-        sparse.eye_array(len(axis), format="csc")[:, k.ravel()] for axis, k in zip(axes, nodes, strict=True)
-    ]
-    rows = sparse.vstack(
-        [*margins, *(sparse.csr_array(own[0].reshape(1, -1)) for own in known)], format="csr"
-    )
+def _least_mean(group: Group, axes: Sequence[Quadrature], known: Sequence[Any], values: Floats) -> float:
+    """Over the tables with the axes' margins that meet `known`: arrays, each with two bounds on its mean."""
+    shape = tuple(map(len, axes))
+    nodes, weights = np.indices(shape).reshape(len(axes), -1), np.concatenate([a.weights for a in axes])
+    rows = [sparse.eye_array(size, format="csc")[:, k] for size, k in zip(shape, nodes, strict=True)]
+    rows += [sparse.csr_array(np.broadcast_to(own[0], shape).reshape(1, -1)) for own in known]
     low, high = (np.append(weights, [own[side] for own in known]) for side in (1, 2))
-    polytope = Polytope(rows, low, high, np.zeros(values.size), np.full(values.size, np.inf))
-    found = LinearSolver(polytope, group.knowledge.clock, solver="ipm").minimise(values.ravel())
+    polytope = Polytope(sparse.vstack(rows, "csr"), low, high, *np.tile([[0], [np.inf]], prod(shape)))
+    solver = LinearSolver(polytope, group.knowledge.clock, solver="ipm")
+    found = solver.minimise(np.broadcast_to(values, shape).ravel())
     return found.value if found.status == "optimal" else np.nan
 
 

@@ -94,7 +94,7 @@ class Distribution:
 
     def expect(self, function: Callable[..., Any], *variables: Hashable) -> float:
         """The mean of a function, which takes its variables as for `expectation`."""
-        own = UserFunction.of(expectation(function, *variables), self.names)
+        own = UserFunction(expectation(function, *variables), self.names)
         return self._law.marginal(own.scope).expect(own)
 
     def marginal(self, *which: Hashable) -> Distribution:

@@ -14,7 +14,6 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import outwards
-from maxent_cvx.joint.variables import Variable
 from maxent_cvx.limits import require_storable
 
 SLAB = 1 << 18  # cells worked on at a time
@@ -32,10 +31,6 @@ class LogTerm:
 
     def __call__(self, coordinates: Sequence[Floats]) -> Floats:
         return self.weight * self.function(*(coordinates[k] for k in self.places))
-
-
-def product_term(variables: Sequence[Variable], i: int, j: int, weight: float = 1.0) -> LogTerm:
-    return LogTerm((i, j), partial(_product, variables[i], variables[j]), weight)
 
 
 def lookup_term(axes: Sequence[Quadrature], places: tuple[int, ...], table: Floats) -> LogTerm:
@@ -147,10 +142,6 @@ def _summed(parts: Sequence[_Part], kept: Collection[int]) -> tuple[_Part, Float
     peak = table.max(axis=tuple(range(1, table.ndim)), keepdims=True)
     with np.errstate(divide="ignore"):
         return (left, table / np.where(peak > 0, peak, 1)), np.log(peak).ravel()
-
-
-def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:
-    return first.score(s) * second.score(t)
 
 
 def _lookup(nodes: Sequence[Floats], table: Floats, *coordinates: Floats) -> Floats:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import prod
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -14,14 +13,14 @@ from scipy.special import xlogy
 from maxent_cvx import driver
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, product_term, total
+from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, total
 from maxent_cvx.joint.grids import guess_multipliers
+from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.marginals import normal_score
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable, monotone_coupling
-from maxent_cvx.limits import require_storable
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.expressions import linear, margin
 from maxent_cvx.model.multipliers import starting_multipliers
@@ -29,18 +28,17 @@ from maxent_cvx.options import Options
 from maxent_cvx.problem import Problem
 from maxent_cvx.solution import Solution
 
-Form = TypeVar("Form", covariant=True)
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Feature(LogTerm):
+    """A term whose mean is known to lie between two bounds."""
 
-@dataclass(frozen=True, eq=False)
-class Feature:
-    term: LogTerm
     low: float
     high: float
 
     def on_nodes(self, axes: Sequence[Quadrature]) -> Floats:
         """With a dimension for each axis."""
-        return self.term(open_grid([axis.nodes for axis in axes]))
+        return self(open_grid([axis.nodes for axis in axes]))
 
     def extreme_side(self, axes: Sequence[Quadrature]) -> int:
         """1 if the mean is held at the term's least value, −1 if at its greatest, and otherwise 0."""
@@ -49,11 +47,11 @@ class Feature:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupFit(Generic[Form]):
+class GroupFit:
     """A group's final answer: a factor if it is from a grid, and otherwise a whole `Law`."""
 
     group: Group
-    form: Form
+    form: GroupFactor | Law
     multipliers: Floats  # of the standardised scores
     moment_multipliers: Floats
     information: float  # NaN if it is not known
@@ -71,41 +69,44 @@ class GridSolution:
     residual: float
     potentials: Potentials | None  # None where the information empties cells, so that they are infinite
 
-    def fit(self, error: float) -> GroupFit[GroupFactor]:
+    @property
+    def factor(self) -> GroupFactor:
+        group, potentials = self.group, self.potentials
+        return potentials.factor(group.members) if potentials else table_factor(group, self.axes, self.table)
+
+    def fit(self, error: float) -> GroupFit:
         group = self.group
         matrix = np.zeros(group.correlation.shape)
         for pair, multiplier in zip(group.pairs, self.multipliers, strict=False):
             matrix[pair] = multiplier
         for pair in group.locked:
             matrix[pair] = -group.sign(*pair) * np.inf
-        if self.potentials:
-            factor = self.potentials.factor(group.members)
-        else:
-            factor = table_factor(group, self.axes, self.table)
         sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
         moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
-        return GroupFit(group, factor, matrix + matrix.T, moments, information(self.axes, self.table), error)
+        nats = information(self.axes, self.table)
+        return GroupFit(group, self.factor, matrix + matrix.T, moments, nats, error)
 
 
-def features_of(group: Group) -> list[Feature]:
-    """The correlations in the order of `group.pairs`, then the moments."""
-    variables, correlation = group.variables, group.correlation
-    features = [Feature(product_term(variables, *p), correlation[p], correlation[p]) for p in group.pairs]
-    for moment, function in group.moments:
-        places = group.places(function.scope)
-        term = LogTerm(places, partial(_of_values, function, [variables[k] for k in places]))
-        features.append(Feature(term, moment.low, moment.high))
+def features_of(group: Group, more_pairs: Sequence[tuple[int, int]] = ()) -> list[Feature]:
+    """The correlations in the order of `group.pairs`, after any others, and then the moments."""
+    variables, features = group.variables, []
+    for i, j in (*more_pairs, *group.pairs):
+        product, wanted = partial(_product, variables[i], variables[j]), group.correlation[i, j]
+        features.append(Feature((i, j), product, low=wanted, high=wanted))
+    for moment in group.moments:
+        function = partial(_of_values, moment, group.part(places := group.places(moment.scope)).variables)
+        features.append(Feature(places, function, low=moment.low, high=moment.high))
     return features
 
 
-def locks_of(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
+def _locks(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
     """Terms that are −∞ on what is ruled out outright.
 
     A discrete pair at an end of its range can only be its monotone coupling, and a function whose mean is its
     least or greatest value can take no other.
     """
     terms = [
-        LogTerm(f.term.places, partial(_only_at, f.term.function, f.high if side > 0 else f.low))
+        LogTerm(f.places, partial(_only_at, f.function, f.high if side > 0 else f.low))
         for f in features_of(group)[len(group.pairs) :]
         if (side := f.extreme_side(axes))
     ]
@@ -122,12 +123,10 @@ def locks_of(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
 
 def _means(features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Sequence[Floats]) -> Constraint:
     """A row for each feature, less each axis's offsets."""
-    count = len(features) * prod(map(len, axes))
-    require_storable(count, "The table of what is known", "Leave some pairs unknown (NaN).")
     matrix = np.empty((len(features), *map(len, axes)))
     for row, feature in enumerate(features):
         taken = open_grid([own[row] for own in offsets])
-        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.term.places)
+        matrix[row] = feature.on_nodes(axes) - sum(taken[k] for k in feature.places)
     shift = sum(own @ axis.weights for own, axis in zip(offsets, axes, strict=True))
     low, high = np.array([[f.low, f.high] for f in features]).T - shift
     return linear(matrix.reshape(len(matrix), -1)).between(low, high)
@@ -152,7 +151,7 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
 
     That leaves it 0 along the ridge and of one sign off it, so the engines meet no large numbers in the tails.
     """
-    axes, features, locks = tuple(axes), features_of(group), locks_of(group, axes)
+    axes, features, locks = tuple(axes), features_of(group), _locks(group, axes)
     offsets = _offsets(group, axes, features)
     margins = [margin(k) == axis.weights for k, axis in enumerate(axes)]
     means = [_means(features, axes, offsets)] if features else []
@@ -171,9 +170,7 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     farthest = max(np.abs(axis.nodes).max() for axis in axes)
     tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
     exact = all(axis.exact for axis in axes)
-    solution = solve_table(
-        group, Problem([*margins, *means], log_prior=log_prior), tol, None if exact else 4, start
-    )
+    solution = solve_table(group, [*margins, *means], log_prior, tol, None if exact else 4, start)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):
@@ -192,12 +189,17 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
 
 
 def solve_table(
-    group: Group, problem: Problem, tol: float, patience: int | None, start: Any = None
+    group: Group,
+    known: list[Constraint],
+    log_prior: Floats,
+    tol: float,
+    patience: int | None,
+    start: Any = None,
 ) -> Solution:
     """Conflicts and forced zeros are real, and are sought, only where each value has a node. Any other table is
     given up after `patience` stalls.
     """
-    clock, statement = group.knowledge.clock, problem._statement
+    clock, statement = group.knowledge.clock, Problem(known, log_prior=log_prior)._statement
     clock.check()
     method, left = "dual" if patience else "auto", max(clock.remaining, 0)
     options = Options(method=method, tol=tol, cross_check=False, time_limit=left, progress=False)
@@ -206,7 +208,7 @@ def solve_table(
 
 
 def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[LogTerm]:
-    return [replace(f.term, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
+    return [replace(f, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
 
 
 def _offsets(group: Group, axes: Sequence[Quadrature], features: Sequence[Feature]) -> list[Floats]:
@@ -238,9 +240,13 @@ def _integral(own: Floats, own_steps: Floats, other: Floats, other_steps: Floats
     return np.append(0, (np.diff(own) * (before + after) / 2).cumsum())
 
 
+def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:
+    return first.score(s) * second.score(t)
+
+
 def _only_at(function: Callable[..., Floats], value: float, *coordinates: Floats) -> Floats:
     return np.where(function(*coordinates) == value, 0.0, -np.inf)
 
 
 def _of_values(function: UserFunction, variables: Sequence[Variable], *coordinates: Floats) -> Floats:
-    return function(*(variable.value(t) for variable, t in zip(variables, coordinates, strict=True)))
+    return function(*map(Variable.value, variables, coordinates))

@@ -6,14 +6,13 @@ With weight exp(c·s·t), the ridge follows the monotone coupling, and holds abo
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, log, prod
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ConvergenceError, ModelError
 from maxent_cvx.joint.gaussian import starting_inverse
 from maxent_cvx.joint.integration import cut_at_jumps
@@ -21,7 +20,7 @@ from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.quadrature import Panel, Quadrature
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
-from maxent_cvx.limits import MAX_STORED_CELLS
+from maxent_cvx.limits import MAX_STORED_CELLS, require_storable
 from maxent_cvx.options import setting
 
 MAX_CELLS = 8_000_000
@@ -37,7 +36,7 @@ class Resolution:
     """How finely to cut each variable, which must fall as they grow in number."""
 
     reach: float  # the normal score beyond which a tail is cut into cells
-    most_cells: int  # in one tail
+    tail_cells: int  # in one tail
     per_width: float  # nodes for each width of the ridge
     per_log: float  # nodes for each factor of e in the coordinate
     per_panel: int
@@ -45,9 +44,6 @@ class Resolution:
     bulk: float  # marginals are held to relative accuracy out to this tail probability
     # Standard deviations at which the last cell starts. Beyond, products lose their digits.
     farthest: float = 1e6
-
-    def for_heavy_tails(self) -> Resolution:
-        return replace(self, reach=self.reach - 0.5, most_cells=2 * self.most_cells, cheap=2 * self.cheap)
 
 
 _RESOLUTIONS = (
@@ -77,15 +73,18 @@ def require_within_limits(group: Group) -> None:
             f"the limit of {MAX_CELLS:,} cells, which allows {most} such variables. Leave {setting('method')} and "
             f"{setting('match')} out, so that the answer is sampled, or leave some pairs unknown (NaN)."
         )
+    count = least_cells(group) * (len(group.pairs) + len(group.moments))
+    require_storable(count, "The table of what is known", "Leave some pairs unknown (NaN).")
+
+
+def most_cells(group: Group) -> int:
+    """The limit on a table, which is stored once for each statement."""
+    statements = np.count_nonzero(~np.isnan(group.correlation)) // 2 + len(group.moments)
+    return min(MAX_CELLS, MAX_STORED_CELLS // int(statements))
 
 
 def fits_on_grid(group: Group) -> bool:
-    """Whether the first grid, with a table for each statement, is within the limits."""
-    try:
-        cells = prod(map(len, first_axes(group, resolution(group), GRID_AIM)))
-    except ConvergenceError:
-        return False
-    return cells * (len(group.pairs) + len(group.moments)) <= MAX_STORED_CELLS
+    return least_cells(group) <= most_cells(group)
 
 
 def guess_multipliers(group: Group) -> Floats:
@@ -104,10 +103,9 @@ def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
         partner = steps[j][:: -1 if group.correlation[i, j] < 0 else 1]
         pulls[i] += strengths[i, j] * partner
         slopes[i] = np.maximum(slopes[i], partner * (1 + 2 * strengths[i, j]))
-    for _, function in group.moments:
-        for k in group.places(function.scope):
-            pulls[k] += _STEP / 2
-            slopes[k] = np.maximum(slopes[k], _STEP)
+    for k in (k for moment in group.moments for k in group.places(moment.scope)):
+        pulls[k] += _STEP / 2
+        slopes[k] = np.maximum(slopes[k], _STEP)
     for reach in np.arange(plan.reach + bool(group.moments), 2.4, -0.25):
         axes = [
             Quadrature.of_values(v) if listed[k] else _axis(v, pulls[k], slopes[k], plan, reach, aim)
@@ -115,11 +113,11 @@ def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
         ]
         sizes = [len(axis) for axis in axes if not axis.exact]
         cells = prod(map(len, axes))
-        fits = max(sizes, default=0) <= MAX_NODES and cells <= MAX_CELLS
+        fits = max(sizes, default=0) <= MAX_NODES and cells <= most_cells(group)
         if fits and (cells <= 1.5 * plan.cheap or not sizes or reach <= plan.reach - 1.5):
             return cut_for_moments(group, axes)
     raise ConvergenceError(
-        f"The density of {group} lies along too narrow a ridge for a table of {MAX_CELLS:,} cells. Move the "
+        f"The density of {group} lies along too narrow a ridge for a table of {most_cells(group):,} cells. Move the "
         "correlations further inside their attainable ranges, or leave some unknown (NaN)."
     )
 
@@ -127,10 +125,7 @@ def first_axes(group: Group, plan: Resolution, aim: float) -> list[Quadrature]:
 def even_axis(variable: Variable, count: int) -> Quadrature:
     """`count` panels of two nodes, each with about the same variance within it."""
     demand = np.cbrt(_MASSES * np.diff(variable.at_level(_LEVELS)) ** 2)
-    inner = variable.marginal.position_at(_divide(demand, slice(0, None), count)[1:-1])
-    return Quadrature.of(
-        variable, [(a, b, 2) for a, b in pairwise(np.union1d(variable.marginal.span, inner))]
-    )
+    return Quadrature.even(variable, _divide(demand, slice(0, None), count)[1:-1], 2)
 
 
 def _listed(group: Group) -> list[bool]:
@@ -151,7 +146,7 @@ def _axis(
     first, last = np.searchsorted(_LEVELS, [-reach, reach])
     tails = []
     for side, end in ((slice(0, first), _LEVELS[0]), (slice(last, None), _LEVELS[-1])):
-        count = np.clip(ceil(np.sqrt(loss[side].sum() ** 3 / aim)), 1, plan.most_cells)
+        count = np.clip(ceil(np.sqrt(loss[side].sum() ** 3 / aim)), 1, plan.tail_cells)
         bounded = demand[side].sum() < 0.3 and np.ptp(t[:-1][side]) < 0.05
         tails.append([] if bounded else [*_divide(loss, side, count)[1:-1], np.copysign(reach, end)])
     middle = slice(first, last)
@@ -176,8 +171,8 @@ def _divide(demand: Floats, part: slice, count: int) -> Floats:
 
 def cut_for_moments(group: Group, axes: Sequence[Quadrature]) -> list[Quadrature]:
     axes = list(axes)
-    for _, function in group.moments:
-        places = group.places(function.scope)
-        for k, axis in zip(places, cut_at_jumps([axes[k] for k in places], function), strict=True):
+    for moment in group.moments:
+        places = group.places(moment.scope)
+        for k, axis in zip(places, cut_at_jumps([axes[k] for k in places], moment), strict=True):
             axes[k] = axis
     return axes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,12 +19,11 @@ _PROBES = 96
 
 def plain_axis(variable: Variable, among: int) -> Quadrature:
     """An axis for a variable that no factor involves, in an integral over `among` variables."""
-    marginal = variable.marginal
-    if variable.discrete and marginal.span[1] ** among <= _MOST_CELLS:
+    if variable.discrete and variable.marginal.span[1] ** among <= _MOST_CELLS:
         return Quadrature.of_values(variable)
-    order, inner = (12, [-6, -4, -2, 0, 2, 4, 6]) if among < 3 else (8, [-2, 2])
-    edges = np.union1d(marginal.span, marginal.position_at(np.array(inner, dtype=float)))
-    return Quadrature.of(variable, [(low, high, order) for low, high in pairwise(edges)])
+    return (
+        Quadrature.even(variable, range(-6, 7, 2), 12) if among < 3 else Quadrature.even(variable, [-2, 2], 8)
+    )
 
 
 def adaptive_mean(

@@ -13,7 +13,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import CANCELLED, ROUNDING
 from maxent_cvx.errors import InfeasibleError, ModelError, listing, number
 from maxent_cvx.joint.marginals import Marginal
-from maxent_cvx.joint.moments import Moment, UserFunction, indices_of
+from maxent_cvx.joint.moments import StatedMoment, indices_of
 from maxent_cvx.joint.quadrature import open_grid
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.variables import Variable, extreme_correlation
@@ -31,7 +31,7 @@ class Knowledge:
     variables: tuple[Variable, ...]
     kind: str  # the argument that stated the dependence
     correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
-    moments: tuple[tuple[Moment, UserFunction], ...]
+    moments: tuple[StatedMoment, ...]
     clock: Clock  # of the time limit on fitting them
 
     @property
@@ -84,14 +84,15 @@ def read(marginals: Any, dependence: Mapping[str, Any], moments: Any, clock: Clo
     matrix = _read_matrix(dependence[kind], kind, names) if given else np.full((len(names),) * 2, np.nan)
     diagonal = matrix.diagonal().copy()
     np.fill_diagonal(matrix, np.nan)
-    statements = _read_moments(moments, names)
+    listed = moments if isinstance(moments, Iterable) else [moments]
+    statements = tuple(StatedMoment(moment, k, names) for k, moment in enumerate(listed, 1))
     variables = []
     for i, (name, law) in enumerate(zip(names, laws, strict=True)):
         if not np.isnan(matrix[i]).all():
             require_spread(law, kind, variable_name(name))
         _check_diagonal(diagonal[i], law, kind, variable_name(name))
         variable = Variable(law, "value" if kind in PEARSON and law.variance < np.inf else "rank")
-        in_moment = any(i in function.scope for _, function in statements)
+        in_moment = any(i in moment.scope for moment in statements)
         variables.append(variable.for_functions() if in_moment else variable)
     if kind == "covariance":
         units = [variable.unit for variable in variables]
@@ -99,19 +100,19 @@ def read(marginals: Any, dependence: Mapping[str, Any], moments: Any, clock: Clo
     return Knowledge(names, tuple(variables), kind, matrix, statements, clock)
 
 
-def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[Moment, tuple[tuple[int, ...], float]]]:
+def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[StatedMoment, float]]:
     """The mean of a + bx + cy + dxy is a correlation by another name, and is far easier to fit as one.
 
-    Also gives the pair of each moment that was restated, and its coefficient on their standardised product.
+    Also gives each moment that was restated, with its coefficient on the standardised product.
     """
     matrix, restated = knowledge.correlation.copy(), {}
-    scopes = [function.scope for _, function in knowledge.moments]
-    for moment, function in knowledge.moments:
-        pair, both = function.scope, [knowledge.variables[k] for k in function.scope]
+    scopes = [moment.scope for moment in knowledge.moments]
+    for moment in knowledge.moments:
+        pair, both = moment.scope, [knowledge.variables[k] for k in moment.scope]
         if [v.scale for v in both] != ["value"] * 2 or not np.isnan(matrix[pair]):
             continue
         positions = open_grid([np.linspace(*v.marginal.span, 65) for v in both])
-        values = function(*(v.marginal.value_at(own) for v, own in zip(both, positions, strict=True)))
+        values = moment(*(v.marginal.value_at(own) for v, own in zip(both, positions, strict=True)))
         s, t = np.broadcast_arrays(*(v.at(own) for v, own in zip(both, positions, strict=True)))
         terms = np.stack([s**0, s, t, s * t, values]).reshape(5, -1) / np.ravel((1 + abs(s)) * (1 + abs(t)))
         fitted, rounding = np.linalg.lstsq(terms[:4].T, terms[4])[0], ROUNDING * np.abs(terms[4]).max()
@@ -123,8 +124,8 @@ def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[Moment, tupl
         inside = abs(wanted) < abs(extreme_correlation(both[0], both[1], np.copysign(1, wanted))) - CANCELLED
         if inside and (moment.low == moment.high or (alone and wanted)):
             matrix[pair] = matrix[pair[::-1]] = wanted
-            restated[moment] = pair, fitted[3]
-    others = tuple(item for item in knowledge.moments if item[0] not in restated)
+            restated[moment] = fitted[3]
+    others = tuple(moment for moment in knowledge.moments if moment not in restated)
     return replace(knowledge, correlation=matrix, moments=others), restated
 
 
@@ -211,16 +212,3 @@ def _check_diagonal(entry: float, marginal: Marginal, kind: str, name: str) -> N
             f"The diagonal of the {kind} is {number(entry)} for {name}, but its marginal makes it "
             f"{number(expected)}. Put that or NaN there."
         )
-
-
-def _read_moments(moments: Any, names: Sequence[Hashable]) -> tuple[tuple[Moment, UserFunction], ...]:
-    statements = []
-    for k, moment in enumerate(moments if isinstance(moments, Iterable) else [moments], 1):
-        if not isinstance(moment, Moment):
-            raise ModelError(
-                f"Moment {k} is {moment!r:.60}. State it as expectation(f) == value, or a bound."
-            )
-        statements.append(
-            (moment.named(moment.name or f"moment {k}"), UserFunction.of(moment.expectation, names))
-        )
-    return tuple(statements)

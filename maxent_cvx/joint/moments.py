@@ -57,12 +57,6 @@ class Moment:
     def __bool__(self) -> bool:
         raise ModelError("A moment is not true or false. For two bounds, use expectation(f).between(a, b).")
 
-    def __str__(self) -> str:
-        if self.low == self.high:
-            return f"{self.name} = {number(self.low)}"
-        bounds = {"≥": self.low, "≤": self.high}
-        return f"{self.name} " + " and ".join(f"{s} {number(b)}" for s, b in bounds.items() if np.isfinite(b))
-
 
 def expectation(function: Callable[..., Any], *variables: Hashable) -> Expectation:
     """The mean of `function`, for `moments=[expectation(f) == 0.3]`.
@@ -93,32 +87,26 @@ def indices_of(which: Sequence[Hashable], names: Sequence[Hashable]) -> tuple[in
     return indices
 
 
-@dataclass(frozen=True, eq=False)
 class UserFunction:
     """A user's function of the variables in `scope`, callable on arrays that broadcast together."""
 
-    call: Callable[..., Any]
-    scope: tuple[int, ...]
-    takes_points: bool = False
-
-    @classmethod
-    def of(cls, mean: Expectation, names: Sequence[Hashable]) -> UserFunction:
+    def __init__(self, mean: Expectation, names: Sequence[Hashable]) -> None:
         wanted = _required_parameters(mean.function)
         by_name = wanted if wanted and all(name in names for name in wanted) else names
-        scope = indices_of(mean.variables or by_name, names)
-        if wanted and len(wanted) not in (1, len(scope)):
+        self.scope = indices_of(mean.variables or by_name, names)
+        self._call, self._takes_points = mean.function, len(wanted) == 1 < len(self.scope)
+        if wanted and len(wanted) not in (1, len(self.scope)):
             raise ModelError(
-                f"The function takes {len(wanted)} arguments ({listing(wanted)}), but there are {len(scope)} "
+                f"The function takes {len(wanted)} arguments ({listing(wanted)}), but there are {len(self.scope)} "
                 "variables. Name its parameters after variables, or list the variables after the function."
             )
-        return cls(mean.function, scope, len(wanted) == 1 < len(scope))
 
     def __call__(self, *values: Floats) -> Floats:
         spread = np.broadcast_arrays(*values)
         columns = [value.flatten() for value in spread]
         try:
             with np.errstate(all="ignore"):
-                result = self.call(np.column_stack(columns)) if self.takes_points else self.call(*columns)
+                result = self._call(*[np.column_stack(columns)] if self._takes_points else columns)
             result = np.asarray(result, dtype=float)
             if result.shape not in ((), columns[0].shape):
                 raise ValueError(f"{columns[0].size:,} points gave a result of shape {result.shape}")
@@ -133,6 +121,24 @@ class UserFunction:
             point = ", ".join(number(column[bad]) for column in columns)
             raise ModelError(f"The function is {result[bad]} at ({point}). It must be finite everywhere.")
         return np.asarray(result.reshape(spread[0].shape))
+
+
+class StatedMoment(UserFunction):
+    """A moment of one distribution's variables."""
+
+    def __init__(self, moment: Any, place: int, names: Sequence[Hashable]) -> None:
+        if not isinstance(moment, Moment):
+            raise ModelError(
+                f"Moment {place} is {moment!r:.60}. State it as expectation(f) == value, or a bound."
+            )
+        super().__init__(moment.expectation, names)
+        self.name, self.low, self.high = moment.name or f"moment {place}", moment.low, moment.high
+
+    def __str__(self) -> str:
+        if self.low == self.high:
+            return f"{self.name} = {number(self.low)}"
+        bounds = {"≥": self.low, "≤": self.high}
+        return f"{self.name} " + " and ".join(f"{s} {number(b)}" for s, b in bounds.items() if np.isfinite(b))
 
 
 def typical_deviation(values: Floats, masses: Floats | float) -> float:

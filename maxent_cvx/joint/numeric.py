@@ -2,57 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, GRID_AIM, INTERPOLATED, MOMENT_TOL, PAIR_TOL
-from maxent_cvx.errors import ConvergenceError, InfeasibleError, error_size
+from maxent_cvx.errors import ConvergenceError, InfeasibleError
 from maxent_cvx.joint.attainable import require_attainable
-from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.fits import GridSolution, GroupFit, solve_on
-from maxent_cvx.joint.grids import MAX_CELLS, MAX_NODES, Resolution, first_axes, resolution
+from maxent_cvx.joint.grids import MAX_NODES, Resolution, first_axes, most_cells, resolution
 from maxent_cvx.joint.moments import typical_deviation
 from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid, refine_worst
 from maxent_cvx.joint.structure import Group
-from maxent_cvx.options import setting
 
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
 _THINNED_FROM = 30_000  # cells
-_EDGE_CELLS = 40_000  # of the finest grid that is tried for what is shown to be at the edge
 _SHORT_TAIL = 40  # standard deviations
 
 
-@dataclass(frozen=True, eq=False)
-class GridErrors:
+class GridErrors(NamedTuple):
     total: float
     in_cells: float  # the part of it that comes from the cells in the tails
     by_panel: list[Floats]  # for each axis
-
-
-def fit_numerically(group: Group, tol: float | None) -> GroupFit[GroupFactor]:
-    solved, error = refine(group, tol)
-    return solved.fit(error)
 
 
 def tolerance(group: Group, tol: float | None) -> float:
     return tol or (MOMENT_TOL if group.moments else PAIR_TOL if len(group.members) == 2 else CYCLE_TOL)
 
 
-def refine(group: Group, tol: float | None) -> tuple[GridSolution, float]:
+def fit_numerically(group: Group, tol: float | None) -> GroupFit:
     aim, tol, plan = tol or GRID_AIM, tolerance(group, tol), resolution(group)
     solved, errors = _refined(group, plan, aim, tol)
     if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
+        plan = replace(plan, reach=plan.reach - 0.5, tail_cells=2 * plan.tail_cells, cheap=2 * plan.cheap)
         with suppress(ConvergenceError):
-            again = _refined(group, plan.for_heavy_tails(), aim, tol)
-            solved, errors = min((solved, errors), again, key=lambda found: found[1].total)
+            solved, errors = min((solved, errors), _refined(group, plan, aim, tol), key=lambda x: x[1].total)
     group.knowledge.clock.check()
-    return solved, errors.total
+    return solved.fit(errors.total)
 
 
 def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[GridSolution, GridErrors]:
@@ -60,7 +51,7 @@ def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[Gr
     solved = _first_solution(group, plan, min(aim, GRID_AIM))
     errors = measure(solved, plan.bulk)
     for _ in range(_MOST_ROUNDS):
-        room = plan.cheap if errors.total <= tol else MAX_CELLS
+        room = min(plan.cheap if errors.total <= tol else np.inf, most_cells(group))
         allowed = max(aim, errors.in_cells) / (4 * len(solved.axes))  # no panel can mend what the cells lose
         axes = refine_worst(solved.axes, errors.by_panel, allowed, room, MAX_NODES)
         if errors.total <= aim or axes is None:
@@ -73,50 +64,26 @@ def _refined(group: Group, plan: Resolution, aim: float, tol: float) -> tuple[Gr
     return solved, errors
 
 
-def require_accuracy(group: Group, error: float, tol: float) -> None:
-    if not error <= tol:
-        raise ConvergenceError(
-            f"The distribution of {group} was found only to an estimated error of {error_size(error)}, and the "
-            f"tolerance is {error_size(tol)}. A larger {setting('tol')} accepts that. Otherwise, weaker correlations, "
-            "smoother moments, fewer known pairs or, for heavy tails, rank_correlation all make it easier.",
-            option="tol",
-        )
-
-
 def _first_solution(group: Group, plan: Resolution, aim: float) -> GridSolution:
-    """A large table starts from a thinner one, on which the many early steps are cheap."""
-    edge = None
-    for axes in _grids(group, plan, aim):
-        if edge and prod(map(len, axes)) > _EDGE_CELLS:
-            break
-        thin = [axis.thinned() for axis in axes]
-        is_large = len(axes) > 2 and prod(map(len, axes)) > max(_THINNED_FROM, 2 * prod(map(len, thin)))
-        with suppress(InfeasibleError, ConvergenceError):
-            return solve_on(group, axes, solve_on(group, thin) if is_large else None)
-        edge = require_attainable(group) if edge is None else edge
+    """A large table starts from a thinner one, on which the many early steps are cheap.
+
+    Where pairs pull heavy tails against each other, the exponents there defeat the solver, so those tails are
+    then cut shorter.
+    """
+    axes = first_axes(group, plan, aim)
+    thin = [replace(axis, orders=np.minimum(axis.orders, axis.orders // 3 + 1)) for axis in axes]
+    is_large = len(axes) > 2 and prod(map(len, axes)) > max(_THINNED_FROM, 2 * prod(map(len, thin)))
+    with suppress(InfeasibleError, ConvergenceError):
+        return solve_on(group, axes, solve_on(group, thin) if is_large else None)
     group.knowledge.clock.check()
+    edge, farthest = require_attainable(group), max(np.abs(axis.nodes).max() for axis in axes)
+    if not edge and min(farthest, plan.farthest) > 2 * _SHORT_TAIL:
+        return _first_solution(group, replace(plan, farthest=_SHORT_TAIL), aim)
     raise ConvergenceError(
-        (require_attainable(group) if edge is None else edge)
+        edge
         or f"No distribution of {group} was found on a grid. That is a numerical failure, and one may still exist. "
         "Weaker correlations, fewer known pairs or, for heavy tails, rank_correlation make it easier."
     )
-
-
-def _grids(group: Group, plan: Resolution, aim: float) -> Iterator[list[Quadrature]]:
-    """The grids to try in turn.
-
-    Where pairs pull heavy tails against each other, the exponents there defeat the solver, so those tails are
-    cut shorter. Near the edge of what is attainable, a grid may have no answer though a finer one has.
-    """
-    with suppress(ConvergenceError):  # no grid is small enough
-        yield (axes := first_axes(group, plan, aim))
-        if max(np.abs(axis.nodes).max() for axis in axes) > 2 * _SHORT_TAIL:
-            yield (axes := first_axes(group, replace(plan, farthest=_SHORT_TAIL), aim))
-        while not all(axis.orders.max() == 1 for axis in axes):
-            axes = [axis.refined(axis.orders > 1) for axis in axes]
-            if prod(map(len, axes)) > plan.cheap:
-                break
-            yield axes
 
 
 def measure(solved: GridSolution, bulk: float) -> GridErrors:
@@ -127,7 +94,9 @@ def measure(solved: GridSolution, bulk: float) -> GridErrors:
         return GridErrors(total, 0.0, by_panel)
     assert solved.potentials
     gain, total = _sensitivity(solved), total + SAFETY * INTERPOLATED
-    feature_scales = gain / np.array([_spread(solved, k) for k in range(len(solved.features))])
+    pairs = len(solved.group.pairs)  # the unit of their errors is 1
+    units = [typical_deviation(f.on_nodes(solved.axes), solved.table) for f in solved.features[pairs:]]
+    feature_scales = gain / np.array([1.0] * pairs + units)
     for place, axis in enumerate(solved.axes):
         if axis.exact:
             continue
@@ -136,9 +105,7 @@ def measure(solved: GridSolution, bulk: float) -> GridErrors:
         fine = np.concatenate([_readings(solved, place, t[rows], table) for rows, _, table in slabs])
         coarse = _readings(solved, place, axis.nodes, solved.table)
         scales = [_importance(other, bulk) / other.weights for other in solved.axes if other is not axis]
-        change = (
-            SAFETY * axis.panel_change(coarse, weights * fine) * np.concatenate([*scales, feature_scales])
-        )
+        change = SAFETY * axis.panel_change(coarse, weights * fine) * np.hstack([*scales, feature_scales])
         by_panel[place] = np.abs(change).max(axis=1)
         total += np.abs(change.sum(axis=0)).max()
     lost = gain * sum(_lost_in_cells(solved, k) for k, axis in enumerate(solved.axes) if not axis.exact)
@@ -150,9 +117,9 @@ def _readings(solved: GridSolution, place: int, t: Floats, table: Floats) -> Flo
     grid = open_grid([t if k == place else axis.nodes for k, axis in enumerate(solved.axes)])
     columns = [margin_of(table, place, k) for k in range(table.ndim) if k != place]
     for feature in solved.features:
-        others = tuple(k for k in range(table.ndim) if k != place and k not in feature.term.places)
+        others = tuple(k for k in range(table.ndim) if k != place and k not in feature.places)
         part = table.sum(axis=others, keepdims=True) if others else table
-        columns.append(margin_of(part * feature.term(grid), place)[:, None])
+        columns.append(margin_of(part * feature(grid), place)[:, None])
     return np.hstack(columns)
 
 
@@ -160,13 +127,6 @@ def _importance(axis: Quadrature, bulk: float) -> Floats:
     """1 in the bulk. In a tail, its probability over `bulk`, or its share of the variance if that is more."""
     shares = axis.weights * (1 / bulk + axis.variable.score(axis.nodes) ** 2)
     return np.asarray(np.minimum(np.minimum(shares.cumsum(), shares[::-1].cumsum()[::-1]), 1))
-
-
-def _spread(solved: GridSolution, index: int) -> float:
-    """The unit of a feature's error, which is 1 for a correlation."""
-    if index < len(solved.group.pairs):
-        return 1.0
-    return typical_deviation(solved.features[index].on_nodes(solved.axes), solved.table)
 
 
 def _sensitivity(solved: GridSolution) -> float:
@@ -182,10 +142,8 @@ def _lost_in_cells(solved: GridSolution, place: int) -> float:
     if axis.orders.min() > 1:
         return 0.0
     scores, fine = axis.variable.score(axis.nodes), axis.finer
-    own = axis.variable.score(axis.snap(fine.nodes))
-    variances = axis.panel_change(
-        np.zeros(len(axis)), fine.weights * (axis.variable.score(fine.nodes) - own) ** 2
-    )
+    misses = axis.variable.score(fine.nodes) - axis.variable.score(axis.snap(fine.nodes))
+    variances = axis.panel_change(np.zeros(len(axis)), fine.weights * misses**2)
     lost = 0.0
     for other in (i + j - place for i, j in solved.group.pairs if place in (i, j)):
         partner = solved.axes[other]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -25,19 +25,18 @@ from maxent_cvx.joint.fits import (
     table_factor,
 )
 from maxent_cvx.joint.grids import first_axes, resolution
-from maxent_cvx.joint.numeric import SAFETY, fit_numerically, refine, tolerance
+from maxent_cvx.joint.numeric import SAFETY, fit_numerically, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.model.expressions import margin
 from maxent_cvx.options import setting
-from maxent_cvx.problem import Problem
 
 Pair: TypeAlias = tuple[int, int]
 _NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
 
 
-def match_pairs(group: Group, tol: float | None) -> GroupFit[GroupFactor]:
+def match_pairs(group: Group, tol: float | None) -> GroupFit:
     """Π is the answer for the moments times a function of each pair, so that answer is the prior."""
     if len(group.members) == 2:
         return fit_numerically(group, tol)
@@ -49,28 +48,29 @@ def match_pairs(group: Group, tol: float | None) -> GroupFit[GroupFactor]:
     multipliers = np.zeros(group.correlation.shape)
     for pair, fit in alone.items():
         multipliers[np.ix_(pair, pair)] += fit.multipliers
-    solved = refine(group, tol)[0]
-    factor, table, error = _best_match(solved, alone, tolerance(group, tol))
+    factor, table, error = _best_match(group, alone, tolerance(group, tol))
     return GroupFit(group, factor, multipliers, np.zeros(0), information(factor.axes, table), error)
 
 
 def _best_match(
-    solved: GridSolution, wanted: Mapping[Pair, GroupFit[GroupFactor]], tol: float
+    group: Group, wanted: Mapping[Pair, GroupFit], tol: float
 ) -> tuple[GroupFactor, Floats, float]:
     """Pairs often disagree in far tails alone. One cell for each such tail hides that, at a measured error."""
-    group, plan = solved.group, resolution(solved.group)
-    exact = all(axis.exact for axis in solved.axes)
-    for shorter in (0,) if exact else (0, 0.5, 1, 1.5):
-        axes = first_axes(group, replace(plan, reach=plan.reach - shorter, most_cells=1), GRID_AIM)
-        best = None
-        with suppress(InfeasibleError if exact else ConvergenceError):
+    plan = resolution(group)
+    for shorter in (0, 0.5, 1, 1.5):
+        axes = first_axes(group, replace(plan, reach=plan.reach - shorter, tail_cells=1), GRID_AIM)
+        best, exact = None, all(axis.exact for axis in axes)
+        with suppress(InfeasibleError) if exact else suppress(InfeasibleError, ConvergenceError):
             while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
-                factor, table = _matched(solved if exact else solve_on(group, axes), wanted, exact)
-                error = max(_difference(factor, pair, fit.form) + fit.error for pair, fit in wanted.items())
+                factor, table = _matched(solve_on(group, axes), wanted, exact)
+                error = max(_difference(factor, pair, fit) for pair, fit in wanted.items())
                 best, axes = (factor, table, SAFETY * error), [a.refined(a.orders > 1) for a in axes]
         group.knowledge.clock.check()
         if best:
             return best
+        if exact:
+            break
+    fit_numerically(group, tol)  # it raises if no distribution at all has the correlations
     raise (InfeasibleError if exact else ConvergenceError)(
         f"No distribution of {group} was found in which every known pair has its own maximum-entropy "
         f"distribution: they {'' if exact else 'seem to '}contradict each other. One with the same correlations "
@@ -80,13 +80,12 @@ def _best_match(
 
 def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[GroupFactor, Floats]:
     """Each pair is solved on the group's own axes, so that their tables agree on the one-way margins."""
-    group, axes, base = solved.group, solved.axes, solved.fit(0).form
+    group, axes, base = solved.group, solved.axes, solved.factor
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
     log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    problem = Problem(list(constraints.values()), log_prior=log_prior)
-    solution = solve_table(group, problem, PAIRS_AGREE, None if exact else 2)
+    solution = solve_table(group, [*constraints.values()], log_prior, PAIRS_AGREE, None if exact else 2)
     if exact:
         return table_factor(group, axes, solution.values), solution.values
     corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}
@@ -97,17 +96,17 @@ def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[
     return replace(base, terms=(*base.terms, *terms)), solution.values
 
 
-def _difference(factor: GroupFactor, pair: Pair, wanted: GroupFactor) -> float:
+def _difference(factor: GroupFactor, pair: Pair, fit: GroupFit) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
-    fine = [axis.finer for axis in factor.axes]
-    step = [axis.finer if k in pair or len(fine) < 4 else axis for k, axis in enumerate(factor.axes)]
+    wanted = cast(GroupFactor, fit.form)
+    step = [axis.finer if k in pair or len(factor.axes) < 4 else axis for k, axis in enumerate(factor.axes)]
     rules = {v: (axis.nodes[None], axis.weights[None]) for v, axis in zip(factor.scope, step, strict=True)}
     table, log_scale = contract([factor], rules, wanted.scope)
-    own = [fine[k] for k in pair]
+    own = [step[k] for k in pair]
     grid = open_grid([axis.nodes for axis in own])
     target = np.exp(wanted.log(grid) + log_product(own))
     size = 1 + np.abs(own[0].variable.score(grid[0]) * own[1].variable.score(grid[1]))
-    return float((size * np.abs(table[0] * np.exp(log_scale) - target)).sum())
+    return float((size * np.abs(table[0] * np.exp(log_scale) - target)).sum()) + fit.error
 
 
 def _interpolate(first: Quadrature, second: Quadrature, table: Floats, s: Floats, t: Floats) -> Floats:
@@ -116,14 +115,11 @@ def _interpolate(first: Quadrature, second: Quadrature, table: Floats, s: Floats
 
 def _lagrange(axis: Quadrature, t: Floats) -> Floats:
     """The weight of each node in the polynomial through the nodes of the panel that holds t."""
-    from scipy.interpolate import BarycentricInterpolator
+    from scipy.interpolate import barycentric_interpolate
 
-    panels, basis = interval_of(axis.ends[0], t.ravel()), np.zeros((t.size, len(axis)))
-    for panel in np.unique(panels):
-        own, rows = axis.first_nodes[panel] + np.arange(axis.orders[panel]), panels == panel
-        if len(own) == 1:
-            basis[rows, own[0]] = 1
-        else:
-            polynomials = BarycentricInterpolator(axis.nodes[own], np.eye(len(own)), rng=0)
-            basis[np.ix_(rows, own)] = polynomials(t.ravel()[rows])
-    return basis.reshape(*t.shape, -1)
+    panels, basis = interval_of(axis.ends[0], t), np.zeros((*t.shape, len(axis)))
+    for k in np.unique(panels):
+        own = slice(axis.first_nodes[k], axis.first_nodes[k] + axis.orders[k])
+        polynomials = partial(barycentric_interpolate, axis.nodes[own], np.eye(axis.orders[k]), rng=0)
+        basis[panels == k, own] = polynomials(t[panels == k]) if axis.orders[k] > 1 else 1
+    return basis

@@ -24,7 +24,7 @@ from maxent_cvx.joint.variables import Variable
 _LEVELS = np.arange(1, 8.01, 0.125)
 
 
-def expand(group: Group) -> GroupFit[GroupFactor]:
+def expand(group: Group) -> GroupFit:
     if group.moments or group.locked:
         raise ModelError(
             "The perturbation expansion takes only weak correlations: no general moments, and none at an end "
@@ -34,12 +34,10 @@ def expand(group: Group) -> GroupFit[GroupFactor]:
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.
     rho, skews = np.nan_to_num(group.correlation), [_third_moment(axis) for axis in axes]
     multipliers = (-rho + rho**2 * np.outer(skews, skews) / 2 + rho @ rho) * ~np.isnan(group.correlation)
-    terms = [
-        LogTerm((i, j), partial(_exponent, variables[i], variables[j], multipliers[i, j]))
-        for i, j in group.pairs
-    ]
-    for term in terms:
-        _hold_tails(axes, term, -np.sign(multipliers[term.places]))
+    terms = []
+    for i, j in group.pairs:
+        terms.append(LogTerm((i, j), partial(_exponent, variables[i], variables[j], multipliers[i, j])))
+        _hold_tails(axes, terms[-1], -np.sign(multipliers[i, j]))
     factor = GroupFactor(group.members, tuple(axes), tuple(terms))
     return GroupFit(group, factor, multipliers, np.zeros(0), float((rho**2).sum() / 4), _error(group, factor))
 
@@ -88,7 +86,5 @@ def _error(group: Group, factor: GroupFactor) -> float:
     logs = factor.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     table, scores = np.exp(np.minimum(logs, 300)), [axis.variable.score(axis.nodes) for axis in axes]
     margins = max(np.abs(margin_of(table, k) - a.weights) @ (1 + scores[k] ** 2) for k, a in enumerate(axes))
-    means = max(
-        abs(scores[i] @ margin_of(table, i, j) @ scores[j] - group.correlation[i, j]) for i, j in group.pairs
-    )
-    return float(SAFETY * (margins / 2 + means))
+    means = [scores[i] @ margin_of(table, i, j) @ scores[j] - group.correlation[i, j] for i, j in group.pairs]
+    return float(SAFETY * (margins / 2 + np.abs(means).max()))

@@ -74,6 +74,12 @@ class Quadrature:
         return cls(variable, np.array([kept[0][0], *(p[1] for p in kept)]), np.array([p[2] for p in kept]))
 
     @classmethod
+    def even(cls, variable: Variable, levels: Any, order: int) -> Quadrature:
+        """Panels of one order, which meet at these normal scores."""
+        edges = np.union1d(variable.marginal.span, variable.marginal.position_at(np.array(levels, float)))
+        return cls.of(variable, [(low, high, order) for low, high in pairwise(edges)])
+
+    @classmethod
     def of_values(cls, variable: Variable) -> Quadrature:
         """A node for each value of a discrete variable."""
         count = int(variable.marginal.span[1])
@@ -90,13 +96,16 @@ class Quadrature:
     def exact(self) -> bool:
         return self.variable.discrete and len(self.orders) == self.edges[-1]
 
-    @property
+    @cached_property
     def nodes(self) -> Floats:
-        return self._rule[0]
+        return self.ends[0] if self.exact else np.concatenate([part[0] for part in self._parts])
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
-        return self._rule[1]
+        if self.exact:
+            return self.variable.marginal.mass(self.edges[:-1], self.edges[1:])
+        weights = np.maximum(np.concatenate([part[1] for part in self._parts]), TINY)
+        return np.asarray(weights / weights.sum())
 
     @cached_property
     def first_nodes(self) -> Ints:
@@ -163,18 +172,13 @@ class Quadrature:
                 panels += [(a, b, ceil(0.75 * order)) for a, b in pairwise([low, middle, high])]
         return replace(Quadrature.of(self.variable, panels), jumps=self.jumps)
 
-    def thinned(self) -> Quadrature:
-        """With about a third of the nodes in each panel."""
-        return replace(self, orders=np.minimum(self.orders, self.orders // 3 + 1))
-
     @cached_property
     def finer(self) -> Quadrature:
         """Refined throughout, and with two nodes in each cell: an independent rule to check this one with."""
         if self.exact:
             return self
-        return Quadrature.of(
-            self.variable, [(a, b, max(n, 2)) for a, b, n in self.refined(self.orders > 1).panels]
-        )
+        panels = self.refined(self.orders > 1).panels
+        return Quadrature.of(self.variable, [(low, high, max(order, 2)) for low, high, order in panels])
 
     def panel_change(self, coarse: Floats, fine: Floats) -> Floats:
         """For each panel, the sum of the rows at the nodes of `finer` less that of the rows at its own."""
@@ -198,9 +202,8 @@ class Quadrature:
 
     def cut_between_nodes(self) -> Floats:
         """The edges of intervals that hold one node each."""
-        return np.unique(
-            np.concatenate([self.edges, *map(self._between, np.flatnonzero(self.orders > 1).tolist())])
-        )
+        inner = map(self._between, np.flatnonzero(self.orders > 1).tolist())
+        return np.unique(np.concatenate([self.edges, *inner]))
 
     def _between(self, panel: int) -> Floats:
         """Positions about halfway from each node of a panel to the next."""
@@ -215,14 +218,6 @@ class Quadrature:
     @cached_property
     def _parts(self) -> Sequence[tuple[Floats, Floats, Floats, Floats]]:
         return [self._panel_rule(low, np.array(high), order) for low, high, order in self.panels]
-
-    @cached_property
-    def _rule(self) -> tuple[Floats, Floats]:
-        if self.exact:
-            return self.ends[0], self.variable.marginal.mass(self.edges[:-1], self.edges[1:])
-        nodes, weights = (np.concatenate([part[k] for part in self._parts]) for k in range(2))
-        weights = np.maximum(weights, TINY)
-        return nodes, weights / weights.sum()
 
 
 def common_axis(axes: Sequence[Quadrature]) -> Quadrature:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from math import prod
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -13,27 +13,28 @@ import numpy as np
 
 from maxent_cvx import report
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.errors import ModelError, counted, error_size, number
+from maxent_cvx.errors import ModelError, counted, error_size, listing, number
 from maxent_cvx.joint.distribution import Distribution
+from maxent_cvx.joint.factor_graph import FactorGraph
+from maxent_cvx.joint.factors import GroupFactor
+from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.knowledge import PEARSON, Knowledge, variable_name
-from maxent_cvx.joint.law import Law, correlation_of
+from maxent_cvx.joint.law import Law, correlation_of, product_of
 from maxent_cvx.joint.marginals import Discrete, quietly
-from maxent_cvx.joint.moments import Moment, indices_of
+from maxent_cvx.joint.moments import StatedMoment, indices_of
 from maxent_cvx.joint.sources import describe
+from maxent_cvx.options import JointOptions
 
 _LISTED = 20  # lines in a part of the summary
 _REMOTE = 1 / 3  # a rank correlation below this share of the correlation is pointed out
 
 
-@dataclass(frozen=True, eq=False)
-class JointFit:
-    law: Law
-    method: str
-    route: str  # the method in words
-    multipliers: Floats  # of the standardised scores
-    moment_multipliers: dict[Moment, float]
-    information: float  # NaN if it is not known
-    error: float
+def joined(knowledge: Knowledge, fits: Sequence[GroupFit]) -> Law:
+    """One factor graph holds the answers from grids, and the variables that nothing ties."""
+    laws = [(fit.group.members, fit.form) for fit in fits if isinstance(fit.form, Law)]
+    factors = tuple(fit.form for fit in fits if isinstance(fit.form, GroupFactor))
+    rest = tuple(sorted({*range(len(knowledge.names))}.difference(*(members for members, _ in laws))))
+    return product_of([(rest, FactorGraph(knowledge.variables, factors, shown=rest)), *laws])
 
 
 class Strip(NamedTuple):
@@ -46,42 +47,47 @@ class Strip(NamedTuple):
 
 
 class JointDistribution(Distribution):
-    """The maximum-entropy distribution, Π Pᵢ(xᵢ) Aᵢ(xᵢ) · exp(−Σ λᵢⱼ xᵢ xⱼ − Σ λₖ fₖ(x))."""
+    """The maximum-entropy distribution, Π Pᵢ(xᵢ) Aᵢ(xᵢ) · exp(−Σ λᵢⱼ xᵢ xⱼ − Σ λₖ fₖ(x)).
 
-    def __init__(self, knowledge: Knowledge, answer: JointFit) -> None:
-        super().__init__(answer.law, knowledge.names, [variable.marginal for variable in knowledge.variables])
-        self._knowledge, self._answer = knowledge, answer
+    method: the route taken, which is "analytic", "numeric", "sampled" or "perturbation".
+    multipliers: λᵢⱼ, negative for positive dependence, and 0 for an unknown pair. Ranks run from 0 to 1.
+    moment_multipliers: λₖ for each of `moments`; 0 for a slack bound.
+    error_estimate: the error in the correlations and the moments, and on a grid also in the marginals and λ.
+    """
 
-    @property
-    def method(self) -> str:
-        """The route taken: "analytic", "numeric", "sampled" or "perturbation"."""
-        return self._answer.method
-
-    @property
-    def multipliers(self) -> Floats:
-        """λᵢⱼ: negative for positive dependence, and 0 for an unknown pair. Ranks run from 0 to 1."""
-        units = self._knowledge.units
-        return self._answer.multipliers / np.outer(units, units) + 0.0
-
-    @property
-    def moment_multipliers(self) -> Floats:
-        """λₖ for each of `moments`; 0 for a slack bound."""
-        found = self._answer.moment_multipliers
-        return np.array([found.get(moment, 0.0) + 0.0 for moment, _ in self._knowledge.moments])
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        fits: Sequence[GroupFit],
+        restated: Mapping[StatedMoment, float],
+        options: JointOptions,
+    ) -> None:
+        super().__init__(joined(knowledge, fits), knowledge.names, [v.marginal for v in knowledge.variables])
+        standard, by_moment = np.zeros((self.dim, self.dim)), dict[StatedMoment, float]()
+        for fit in fits:
+            standard[np.ix_(fit.group.members, fit.group.members)] += fit.multipliers
+            by_moment.update(zip(fit.group.moments, fit.moment_multipliers, strict=True))
+        for moment, coefficient in restated.items():
+            by_moment[moment] = standard[moment.scope] / coefficient
+            standard[np.ix_(moment.scope, moment.scope)] = 0
+        self.multipliers = standard / np.outer(knowledge.units, knowledge.units) + 0.0
+        self.moment_multipliers = np.array([by_moment.get(moment, 0.0) + 0.0 for moment in knowledge.moments])
+        self.error_estimate = max((float(fit.error) for fit in fits), default=0.0)
+        # The groups are independent given what they share, so their informations add up.
+        self._knowledge, self._information = knowledge, float(sum(fit.information for fit in fits))
+        shapes = [[*map(len, fit.form.axes)] for fit in fits if isinstance(fit.form, GroupFactor)]
+        taken = "sampled" if np.isnan(self._information) else "numeric" if shapes else "analytic"
+        routes = dict.fromkeys([_tables_in_words(shapes, options), *(fit.route for fit in fits)])
+        self.method, self._route = options.method.replace("auto", taken), listing(filter(None, routes))
 
     @property
     def mutual_information(self) -> float:
         """By how much the entropy is below that of independent variables, in nats."""
-        if np.isnan(self._answer.information):
+        if np.isnan(self._information):
             raise ModelError(
-                "The mutual information needs a normalised density, which the sampled route lacks."
+                "The mutual information needs a normalised density, and the sampled route has none."
             )
-        return self._answer.information
-
-    @property
-    def error_estimate(self) -> float:
-        """The error in the correlations and the moments, and on a grid also in the marginals and λ."""
-        return self._answer.error
+        return self._information
 
     def pair_density(self, i: Hashable, j: Hashable, size: int = 100) -> tuple[Floats, Floats, Floats]:
         """(x, y, density) over the bulk of two variables, with density[a, b] at (x[a], y[b]).
@@ -106,8 +112,7 @@ class JointDistribution(Distribution):
 
     def summary(self) -> str:
         """What was known, the multipliers, and how the answer was found."""
-        knowledge, answer, multipliers = self._knowledge, self._answer, self.multipliers
-        pairs, ranks = self._pairs_with_ranks
+        knowledge, multipliers, (pairs, ranks) = self._knowledge, self.multipliers, self._pairs_with_ranks
         marginals = (
             f"{variable_name(n)}: {describe(m)}" for n, m in zip(self.names, self._marginals, strict=True)
         )
@@ -121,14 +126,14 @@ class JointDistribution(Distribution):
         parts = [
             ("Marginals", self.dim, marginals),
             (f"Known {knowledge.noun}s", len(pairs), known),
-            ("Moments", len(knowledge.moments), (f"{m}, λ = {self._figure(own)}" for (m, _), own in moments)),
+            ("Moments", len(knowledge.moments), (f"{m}, λ = {self._figure(own)}" for m, own in moments)),
         ]
         lines = [f"Maximum-entropy joint distribution of {self.dim:,} variables"]
         for title, count, items in parts:
             more = [f"and {count - _LISTED:,} more"] * (count > _LISTED)
             lines += ["", title, *(f"  {item}" for item in [*islice(items, _LISTED), *more])] if count else []
-        lines += ["", f"Method: {self.method} ({answer.route})"]
-        lines += [f"Mutual information: {number(answer.information, 7)} nats"] * (answer.information >= 0)
+        lines += ["", f"Method: {self.method} ({self._route or 'independent variables'})"]
+        lines += [f"Mutual information: {number(self._information, 7)} nats"] * (self._information >= 0)
         lines += [f"Error estimate: {error_size(self.error_estimate)}"]
         return "\n".join([*lines, *(f"\n{fill(f'Caution: {text}', 100)}" for text in self._cautions)])
 
@@ -180,3 +185,11 @@ class JointDistribution(Distribution):
             return Strip(centres, values, np.exp(quietly(marginal.logpdf, values)))
         masses = np.histogram(marginal.values, edges, weights=marginal.masses)[0]
         return Strip(centres, marginal.value_at(marginal.position_after(centres)), masses / np.diff(edges))
+
+
+def _tables_in_words(shapes: Sequence[Sequence[int]], options: JointOptions) -> str:
+    if not shapes or options.method == "perturbation":
+        return "an expansion to second order in λ" * bool(shapes)
+    shape = " × ".join(map(number, max(shapes, key=prod)))
+    words = f"a table of {shape}" if len(shapes) == 1 else f"{len(shapes):,} tables, the largest {shape}"
+    return words + ", matched pair by pair" * (options.match == "pairs")

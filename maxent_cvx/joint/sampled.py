@@ -28,7 +28,7 @@ _MOST_WORK = 1200  # variables × (1 + variables / 50) × the cost of a round ov
 _KEPT = 1 << 24  # numbers in the rows that the result keeps
 
 
-def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit[SampledLaw]:
+def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
     """Each round has twice the rows and sweeps of the last, which should halve the error."""
     tol, size, learner = options.tol or SAMPLED_TOL, len(group.members), _Learner(group, rng)
     error, edge = 0.0, None
@@ -73,7 +73,7 @@ class _Learner:
         inverse = starting_inverse(group.correlation, group.correlation)
         self._inverse, self._covariance = inverse, np.asarray(np.linalg.inv(inverse), float)
         self._scales = self._known / np.sqrt(_susceptibility(group))
-        self._low, self._high = np.array([[m.low, m.high] for m, _ in group.moments]).reshape(-1, 2).T
+        self._low, self._high = np.array([[m.low, m.high] for m in group.moments]).reshape(-1, 2).T
         self.multipliers, self.moment_multipliers = inverse * self._scales, np.zeros(len(group.moments))
 
     def normal_rows(self, rows: int) -> Floats:

@@ -19,7 +19,7 @@ from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import CANCELLED
 from maxent_cvx.joint.knowledge import Knowledge
 from maxent_cvx.joint.marginals import normal_mass
-from maxent_cvx.joint.moments import Moment, UserFunction
+from maxent_cvx.joint.moments import StatedMoment
 from maxent_cvx.joint.variables import Variable
 
 _LEVELS = np.linspace(-14, 14, 897)
@@ -64,9 +64,8 @@ class Group:
         return _upper(np.abs(self.ends - self.correlation) > CANCELLED)
 
     @cached_property
-    def moments(self) -> list[tuple[Moment, UserFunction]]:
-        stated = self.knowledge.moments
-        return [(m, f) for m, f in stated if len(f.scope) > 1 and set(f.scope) <= set(self.members)]
+    def moments(self) -> list[StatedMoment]:
+        return [m for m in self.knowledge.moments if len(m.scope) > 1 and {*m.scope} <= {*self.members}]
 
     def sign(self, i: int, j: int) -> float:
         return -1.0 if self.correlation[i, j] < 0 else 1.0
@@ -89,9 +88,8 @@ def dependent_blocks(knowledge: Knowledge) -> dict[Group, list[Group]]:
     from scipy.sparse.csgraph import connected_components
 
     tied = np.nan_to_num(knowledge.correlation) != 0
-    for _, function in knowledge.moments:
-        for i, j in permutations(function.scope, 2):
-            tied[i, j] = True
+    for i, j in (pair for moment in knowledge.moments for pair in permutations(moment.scope, 2)):
+        tied[i, j] = True
     if np.count_nonzero(tied) == tied.size - len(tied):
         whole = Group(knowledge, tuple(range(len(tied))))
         return {whole: [whole]}

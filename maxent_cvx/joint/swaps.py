@@ -86,8 +86,7 @@ class SwapChain:
 
     def __init__(self, strata: Strata, rows: Any, rng: np.random.Generator) -> None:
         self.strata, self._rng = strata, rng
-        group = strata.group
-        self._functions = [(function, group.places(function.scope)) for _, function in group.moments]
+        self._functions = [(moment, strata.group.places(moment.scope)) for moment in strata.group.moments]
         # Scores and strata move together, and both are exchanged as bits.
         bits = np.stack([np.take_along_axis(strata.scores, rows, 1).view(np.int32), rows], dtype=np.int32)
         self._blocks = list(map(np.ascontiguousarray, np.split(bits, max(rows.shape[1] // BLOCK, 2), axis=2)))
