@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import count
+from math import comb
 
 import numpy as np
+from scipy.special import betaln
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
+from maxent_cvx.core.tolerances import INTERPOLATED, SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
-from maxent_cvx.joint.fits import GroupFit
+from maxent_cvx.joint.fits import GroupFit, solve_table
 from maxent_cvx.joint.gaussian import newton_step, starting_inverse
 from maxent_cvx.joint.knowledge import PEARSON
+from maxent_cvx.joint.marginals import Discrete
 from maxent_cvx.joint.moments import typical_deviation
+from maxent_cvx.joint.quadrature import Quadrature
 from maxent_cvx.joint.sampled_law import SampledLaw
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
+from maxent_cvx.model.expressions import linear
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.progress import Progress
+from maxent_cvx.solvers.dual.factorising import serial_blas
 
 MAX_SAMPLED = 250  # variables that are tied together
 _ROWS = 1 << 14  # of a short chain in the first round. A long one has 8 times as many.
@@ -29,6 +35,47 @@ _KEPT = 1 << 24  # numbers in the rows that the result keeps
 
 
 def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
+    """A sweep is thousands of small products, between which BLAS threads would only spin."""
+    with serial_blas():
+        if _is_exchangeable(group):
+            return _fit_by_count(group, options.tol or SAMPLED_TOL, rng)
+        return _fit_in_rounds(group, options, rng)
+
+
+def _is_exchangeable(group: Group) -> bool:
+    """Whether it holds events of one probability, with one positive correlation and nothing else."""
+    masses = {tuple(m.masses[:3]) if isinstance(m := v.marginal, Discrete) else () for v in group.variables}
+    stated = group.correlation[np.triu_indices(len(group.members), 1)]
+    plain = not (group.moments or group.locked or group.knowledge.is_copula)
+    return bool(
+        plain and [*map(len, masses)] == [2] and stated[0] > 0 and np.allclose(stated, stated[0], 1e-9, 0)
+    )
+
+
+def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFit:
+    """The number k of such events is a table with the prior C(d, k), and with E[k] and E[k(k − 1)/2] known.
+
+    If they are rare it has a second mode, in which nearly all happen. No swaps reach that, so rows start there.
+    """
+    size, rho = len(group.members), group.correlation[0, 1]
+    p = Quadrature.of_values(group.variables[0]).weights[1]
+    k, rows = np.arange(size + 1.0), min(1 << 20, _KEPT >> size.bit_length())
+    means = linear([k**0, k, k * (k - 1) / 2]) == [1, size * p, comb(size, 2) * p * (p + rho * (1 - p))]
+    solution = solve_table(group, [means], -betaln(size - k + 1, k + 1), INTERPOLATED, None)
+    found = solution.multiplier(means)[2] * p * (1 - p) * (1 - np.eye(size)), np.zeros(0)
+    counts = rng.permutation(np.searchsorted(solution.values.cumsum(), (np.arange(rows) + 0.5) / rows))
+    events = rng.permuted(k[:-1, None] < counts, axis=0)
+    chain = SwapChain.ordered_as(group, events * counts + rng.random(events.shape), rng)
+    correlation = np.mean([chain.sweep(*found).correlation for _ in range(16)], axis=0)
+    if (error := np.nanmax(np.abs(correlation - group.correlation))) > tol:
+        raise ConvergenceError(_why_missed(group, error, tol))
+    law = SampledLaw(chain.strata, chain.rows, *found, correlation, shown=tuple(range(size)))
+    return GroupFit(
+        group, law, *found, np.nan, error, f"{rows:,} rows from the exact law of the number of events"
+    )
+
+
+def _fit_in_rounds(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
     """Each round has twice the rows and sweeps of the last, which should halve the error."""
     tol, size, learner = options.tol or SAMPLED_TOL, len(group.members), _Learner(group, rng)
     error, edge = 0.0, None

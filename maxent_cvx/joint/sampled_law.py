@@ -17,6 +17,7 @@ from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.law import LawView, correlation_of
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
+from maxent_cvx.solvers.dual.factorising import serial_blas
 
 _BATCH = 1 << 17  # rows drawn at a time
 _FRESHENING = 32  # sweeps between the kept rows and a draw
@@ -40,8 +41,9 @@ class SampledLaw(LawView):
         for batch in np.split(samples, range(_BATCH, count, _BATCH)):
             size = len(batch) + -len(batch) % (2 * BLOCK) if len(batch) > BLOCK else 2 * len(batch) + 2
             chain = SwapChain(self.strata, self.rows[:, rng.integers(self.rows.shape[1], size=size)], rng)
-            for _ in range(_FRESHENING):
-                chain.sweep(self.multipliers, self.moment_multipliers)
+            with serial_blas():
+                for _ in range(_FRESHENING):
+                    chain.sweep(self.multipliers, self.moment_multipliers)
             rows, together = chain.rows[:, : len(batch)], rng.random(len(batch))
             for column, k in enumerate(self.shown):
                 depth = np.minimum(rows[k], strata - 1 - rows[k])  # the outermost values rise together
@@ -97,8 +99,9 @@ class SampledLaw(LawView):
         chain = SwapChain(strata, rows, rng)
         partners = SwapChain(strata, whole.rows[:, rng.permutation(nearest)], rng)
         for sweeps in (50, 50, 100, 200, 400):
-            for _ in range(sweeps):
-                chain.trade_with(partners, self.multipliers, self.moment_multipliers, free)
+            with serial_blas():
+                for _ in range(sweeps):
+                    chain.trade_with(partners, self.multipliers, self.moment_multipliers, free)
             own, other = np.split(ndtri((chain.rows[free] + 0.5) / len(whole.strata)), [near], axis=1)
             if (np.abs(own) > -ndtri(16 / len(whole.strata))).mean(axis=1).max() > 0.1:
                 break  # they crowd into the last few strata
