@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import prod
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -137,7 +137,7 @@ def _summed(parts: Sequence[_Part], kept: Collection[int]) -> tuple[_Part, Float
     """The product, summed over the variables that are not kept and scaled to a peak of 1, and the log of that peak."""
     labels = {v: k for k, v in enumerate({v for scope, _ in parts for v in scope})}
     left = [v for v in dict.fromkeys(kept) if v in labels]
-    operands = [item for scope, array in parts for item in (array, [..., *map(labels.get, scope)])]
+    operands: list[Any] = [x for scope, array in parts for x in (array, [..., *map(labels.get, scope)])]
     table = np.einsum(*operands, [..., *map(labels.get, left)], optimize=True)
     peak = table.max(axis=tuple(range(1, table.ndim)), keepdims=True)
     with np.errstate(divide="ignore"):

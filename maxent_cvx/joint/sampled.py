@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.tolerances import INTERPOLATED, SAMPLED_TOL, SETTLED
+from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
 from maxent_cvx.joint.fits import GroupFit, solve_table
@@ -23,7 +23,7 @@ from maxent_cvx.joint.sampled_law import SampledLaw
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
 from maxent_cvx.model.expressions import linear
-from maxent_cvx.options import JointOptions, setting
+from maxent_cvx.options import JointOptions, Options, setting
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.dual.factorising import serial_blas
 
@@ -61,7 +61,7 @@ def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFi
     p = Quadrature.of_values(group.variables[0]).weights[1]
     k, rows = np.arange(size + 1.0), min(1 << 20, _KEPT >> size.bit_length())
     means = linear([k**0, k, k * (k - 1) / 2]) == [1, size * p, comb(size, 2) * p * (p + rho * (1 - p))]
-    solution = solve_table(group, [means], -betaln(size - k + 1, k + 1), INTERPOLATED, None)
+    solution = solve_table(group, [means], -betaln(size - k + 1, k + 1), Options.tol, None)
     found = solution.multiplier(means)[2] * p * (1 - p) * (1 - np.eye(size)), np.zeros(0)
     counts = rng.permutation(np.searchsorted(solution.values.cumsum(), (np.arange(rows) + 0.5) / rows))
     events = rng.permuted(k[:-1, None] < counts, axis=0)

@@ -19,7 +19,10 @@ PAIRS_DRAWN, PAIRS_LISTED = 6, 200
 DENSITY_POINTS = 100  # along each side
 
 
-def joint_page(joint: Any, title: str | None = None) -> str:
+def joint_page(
+    joint: Any, title: str | None = None, answers: Sequence[Sequence[str]] = (), given: Any = None
+) -> str:
+    """Each of `answers` has a question's name, what it asks and its answer, `given` some variables' values."""
     names, digits = _names(joint), 3 if joint.method == "sampled" else 6
     matrices = {"Correlation": joint.corr(), "Rank correlation": joint.rank_corr()}
     pairs, strength = list(combinations(range(len(names)), 2)), np.nan_to_num(np.abs(matrices["Correlation"]))
@@ -37,8 +40,11 @@ def joint_page(joint: Any, title: str | None = None) -> str:
         for i, j in sorted(strongest)
     ]
     table = Listing(("Variable", "With", *matrices, "Multiplier"), rows, len(columns))
+    values = listing(f"{name} = {number(x)}" for name, x in (given or {}).items())
+    condition = f"These answers, other than ranges, are given {values}." if values and answers else ""
     return as_html(
         [
+            Section("Questions", Listing(("Name", "Question", "Answer"), answers, 1), condition),
             Section("The answer", densities, _left_out(len(pairs), PAIRS_DRAWN)),
             Section("Dependence", maps, table, _left_out(len(pairs), PAIRS_LISTED)),
             Section("What was known, and how it was solved", joint.summary()),
