@@ -1,16 +1,19 @@
 """Joint distributions of two continuous marginals, against the same grid in CVXPY, and of many, against a copula."""
 
+import multiprocessing
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 from scipy import stats
 
 import maxent_cvx as mx
-from benchmarks.harness import Row, best_time, peak_bytes
+from benchmarks.harness import Row, best_time
 from maxent_cvx.joint.fits import solve_on
 from maxent_cvx.joint.structure import Group
 
@@ -21,10 +24,10 @@ PAIRS = {
     "two Student t(5)": (stats.t(5), stats.t(5), 0.7),
 }
 SOLVERS = {
-    "Clarabel": {"solver": "CLARABEL", "time_limit": PEER_SECONDS},
-    "Clarabel's shorter steps": {"solver": "CLARABEL", "time_limit": PEER_SECONDS, "max_step_fraction": 0.8},
-    "ECOS": {"solver": "ECOS", "max_iters": 50},
-    "SCS": {"solver": "SCS", "eps": 1e-7, "time_limit_secs": PEER_SECONDS},
+    "Clarabel": {"solver": "CLARABEL"},
+    "Clarabel's shorter steps": {"solver": "CLARABEL", "max_step_fraction": 0.8},
+    "ECOS": {"solver": "ECOS"},
+    "SCS": {"solver": "SCS", "eps": 1e-6},
 }
 MIXED = [
     *(stats.gamma(2), stats.lognorm(0.5), stats.beta(2, 5), stats.poisson(4), stats.norm()),
@@ -33,8 +36,8 @@ MIXED = [
 
 
 def in_cvxpy(axes, correlation, solver):
-    """λ of the standardised variables. The table is scaled to a mean cell of 1, which conic solvers need."""
-    rows, columns = axes
+    """The seconds, and λ of the standardised variables. Conic solvers need a table with a mean cell of 1."""
+    (rows, columns), start = axes, time.perf_counter()
     scale = len(rows) * len(columns)
     table = cp.Variable((len(rows), len(columns)))
     moment = rows.nodes @ table @ columns.nodes == scale * correlation
@@ -42,13 +45,20 @@ def in_cvxpy(axes, correlation, solver):
         cp.sum(table, axis=1) == scale * rows.weights,
         cp.sum(table, axis=0) == scale * columns.weights,
     ]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), suppress(cp.SolverError):
         warnings.simplefilter("ignore")
+        cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(**SOLVERS[solver])
+    return time.perf_counter() - start, np.nan if moment.dual_value is None else float(moment.dual_value)
+
+
+def apart(call, *arguments, seconds=None):
+    """The result from a process of its own, or None if that had to be stopped. Solvers overrun their own limits."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(portfolio, [2])  # so that imports are not counted
         try:
-            cp.Problem(cp.Maximize(cp.sum(cp.entr(table))), [*margins, moment]).solve(**SOLVERS[solver])
-        except cp.SolverError:
-            return np.nan
-    return np.nan if moment.dual_value is None else float(moment.dual_value)
+            return pool.apply_async(call, arguments).get(seconds)
+        except multiprocessing.TimeoutError:
+            return None
 
 
 def solving(name, a, b, correlation):
@@ -58,20 +68,20 @@ def solving(name, a, b, correlation):
         abs(joint.expect(lambda x, y: (x - a.mean()) * (y - b.mean())) / (a.std() * b.std()) - correlation)
         < 1e-6
     )
-    axes, multiplier = joint._answer.law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
+    axes, multiplier = joint._law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
     group = Group(joint._knowledge, (0, 1))
     table_alone = best_time(lambda: solve_on(group, axes))[0]
-    peers = {}
+    peers, accurate = [], {}
     for solver in SOLVERS:
-        start = time.perf_counter()
-        error = abs(in_cvxpy(axes, correlation, solver) / multiplier - 1)
-        peers[solver] = (time.perf_counter() - start, error)
-    accurate = {solver: seconds for solver, (seconds, error) in peers.items() if error < 1e-3}
-    best = min(accurate, key=accurate.get, default=None)
-    others = "; ".join(
-        f"{solver} {seconds:.2f} s, " + ("failed" if np.isnan(error) else f"λ off by {error:.0e}")
-        for solver, (seconds, error) in peers.items()
-    )
+        seconds, found = apart(in_cvxpy, axes, correlation, solver, seconds=PEER_SECONDS) or (None, np.nan)
+        error = abs(found / multiplier - 1)
+        outcome = "failed" if np.isnan(error) else f"λ off by {error:.0e}"
+        peers.append(
+            f"{solver} " + (f"{seconds:.2f} s, {outcome}" if seconds else f"stopped at {PEER_SECONDS} s")
+        )
+        if error < 1e-3:
+            accurate[solver] = seconds
+    best, others = min(accurate, key=accurate.get, default=None), "; ".join(peers)
     return Row(
         f"{name}, correlation {correlation}, {len(axes[0])} × {len(axes[1])} grid",
         ours,
@@ -119,34 +129,35 @@ def many_variables(size, seconds, count):
     """The copula is another distribution, with less entropy. It is the usual practice, and so the baseline."""
     marginals, matrix = portfolio(size)
     ours, joint = best_time(lambda: mx.joint_distribution(marginals, correlation=matrix), repeats=1)
-    memory = peak_bytes(lambda: mx.joint_distribution(marginals, correlation=matrix))
-    theirs, copula = best_time(lambda: matched_copula(marginals, matrix))
+    memory = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    theirs, copula = best_time(lambda: matched_copula(marginals, matrix), repeats=2)
     (drawing, samples), (plain, others) = (
         best_time(partial(d.rvs, count, 0), repeats=1) for d in (joint, copula)
     )
     miss = np.abs(np.corrcoef(samples.T) - matrix).max()
     assert miss < 0.02
     own, baseline = (np.quantile(points.sum(axis=1), 0.995) for points in (samples, others))
-    yield Row(
+    fitting = Row(
         f"{size} mixed variables, every correlation known",
         ours,
         "the Gaussian copula with matched correlations",
         theirs,
         f"{seconds} s and 2 GB",
         ours < seconds and memory < 2e9,
-        f"error estimate {joint.error_estimate:.4f}; {memory / 1e9:.2f} GB; the 99.5% quantile of the sum is "
+        f"error estimate {joint.error_estimate:.4f}; {memory / 1e9:.2f} GB for the whole process; "
+        "the 99.5% quantile of the sum is "
         f"{own:.1f}, and the copula's is {baseline:.1f} ({baseline / own - 1:+.1%}); "
         f"its correlations are within {np.abs(copula.corr() - matrix).max():.1g}",
         is_cost=True,
     )
-    if count == 1_000_000:
-        job, notes = f"a million samples of those {size}", f"sample correlations within {miss:.4f}"
-        yield Row(job, drawing, "that copula", plain, "30 s", drawing < 30, notes, is_cost=True)
+    job, notes = f"a million samples of those {size}", f"sample correlations within {miss:.4f}"
+    drawn = Row(job, drawing, "that copula", plain, "30 s", drawing < 30, notes, is_cost=True)
+    return [fitting, drawn] if count == 1_000_000 else [fitting]
 
 
 def run() -> Iterator[Row]:
     for name, pair in PAIRS.items():
         yield solving(name, *pair)
     yield sampling(*PAIRS["gamma and beta"])
-    yield from many_variables(30, 5, 1_000_000)
-    yield from many_variables(100, 60, 200_000)
+    yield from apart(many_variables, 30, 5, 1_000_000)
+    yield from apart(many_variables, 100, 60, 200_000)

@@ -10,6 +10,7 @@ from scipy import optimize, special, stats
 
 import maxent_cvx as mx
 from maxent_cvx.joint import routes
+from maxent_cvx.joint import sampled as sampling
 from maxent_cvx.joint.sampled import _Learner
 
 MIXED = {
@@ -112,30 +113,49 @@ def test_a_value_beyond_the_draws_cannot_be_given(ring):
         ring[0].conditional({"gamma": 60})
 
 
-def test_the_number_of_defaults_follows_its_exact_law():
-    size, p, rho = 24, 0.05, 0.04
+def number_of_defaults(size, p, rho):
+    """Its exact law, and the correlation that any sum of the multipliers would give."""
     k = np.arange(size + 1)
     features = np.array([k / size, k * (k - 1) / (size * (size - 1))])
 
-    def law(multipliers):
-        return special.softmax(np.log(special.comb(size, k)) + multipliers @ features)
+    def law(coupling):
+        def given(first):
+            return special.softmax(np.log(special.comb(size, k)) + [first, coupling] @ features)
 
-    exact = law(optimize.fsolve(lambda m: features @ law(m) - [p, p**2 + rho * p * (1 - p)], [-80, 70]))
-    assert_allclose(features @ exact, [p, p**2 + rho * p * (1 - p)])
+        return given(optimize.brentq(lambda first: features[0] @ given(first) - p, -400, 0))
+
+    def correlation(coupling):
+        return (features[1] @ law(coupling) - p**2) / (p * (1 - p))
+
+    return law(optimize.brentq(lambda coupling: correlation(coupling) - rho, 0, 200)), correlation
+
+
+def test_the_number_of_defaults_follows_its_exact_law(monkeypatch):
+    monkeypatch.setattr(sampling, "_is_exchangeable", lambda _: False)  # so that swaps must find it
+    size, p, rho = 24, 0.05, 0.04
+    exact, correlation = number_of_defaults(size, p, rho)
     joint = mx.joint_distribution([stats.bernoulli(p)] * size, correlation=rho)
     counts = np.bincount(joint.rvs(100_000, 0).sum(axis=1).astype(int), minlength=size + 1)
     assert joint.method == "sampled" and np.abs(counts / 100_000 - exact).sum() / 2 < 0.008
+    coupling = -joint.multipliers[np.triu_indices(size, 1)].sum()
+    assert abs(correlation(coupling) - rho) <= joint.error_estimate
 
-    coupling = -joint.multipliers[np.triu_indices(size, 1)].mean() * size * (size - 1) / 2
-    implied = law([optimize.brentq(lambda m: features[0] @ law([m, coupling]) - p, -200, 0), coupling])
-    assert abs((features[1] @ implied - p**2) / (p * (1 - p)) - rho) <= joint.error_estimate
+
+def test_alike_rare_events_have_the_second_mode_of_their_exact_law():
+    exact, correlation = number_of_defaults(30, 0.01, 0.1)
+    joint = mx.joint_distribution([stats.bernoulli(0.01)] * 30, correlation=0.1)
+    assert correlation(-435 * joint.multipliers[0, 1]) == pytest.approx(0.1, abs=1e-6)
+    assert joint.expect(lambda x: x.sum(axis=1) > 20) == pytest.approx(exact[21:].sum(), rel=0.01)
+    counts = joint.rvs(100_000, 0).sum(axis=1)
+    assert np.mean(counts > 20) == pytest.approx(exact[21:].sum(), rel=0.3)
+    assert np.mean(counts == 0) == pytest.approx(exact[0], abs=0.005)
 
 
 def test_many_rare_events_are_given_up_after_one_round(monkeypatch):
     rounds, error = [], _Learner.error
     monkeypatch.setattr(_Learner, "error", lambda *given: rounds.append(1) or error(*given))
     with pytest.raises(mx.ConvergenceError, match=r"too rare to sample.*normal_score_correlation"):
-        mx.joint_distribution([stats.bernoulli(0.01)] * 30, correlation=0.1)
+        mx.joint_distribution([stats.bernoulli(0.01), stats.bernoulli(0.012)] * 15, correlation=0.1)
     assert len(rounds) == 1
 
 
