@@ -20,7 +20,7 @@ from maxent_cvx.scenario.table import TABLE
 from maxent_cvx.scenario.table_job import TableJob, TableResult
 
 if TYPE_CHECKING:
-    from maxent_cvx.scenario.joint_job import JointJob, JointResult
+    from maxent_cvx.scenario.joint import JointJob, JointResult
 
 
 class ExpectationError(MaxEntError, AssertionError):
