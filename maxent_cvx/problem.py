@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from maxent_cvx import driver
+from maxent_cvx import driver, files
 from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.program import Multipliers
 from maxent_cvx.errors import ConvergenceError
@@ -81,8 +81,6 @@ class Problem:
 
     def _unfinished(self, last: Multipliers) -> Any:
         """The last multipliers of a solve that stopped, by name, or None if it had none."""
-        from maxent_cvx import files
-
         statement = self._statement
         if not last or list(map(len, last)) != [block.rows for block in statement.program.blocks]:
             return None
@@ -90,8 +88,6 @@ class Problem:
         return files.NamedMultipliers(labelled_multipliers(statement, by_order.get), certified=False)
 
     def _first_multipliers(self, start: Any) -> Multipliers:
-        from maxent_cvx import files
-
         if isinstance(start, str | os.PathLike):
             start = files.read_multipliers(start)
         if isinstance(start, files.NamedMultipliers):

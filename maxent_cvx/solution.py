@@ -6,10 +6,11 @@ import os
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
+from maxent_cvx import files, report
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.layout import shape_text
@@ -23,10 +24,7 @@ from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
-
-if TYPE_CHECKING:
-    from maxent_cvx.files import NamedMultipliers
-    from maxent_cvx.report import Account
+from maxent_cvx.report import Account
 
 
 @within_memory
@@ -84,10 +82,8 @@ class Solution:
     @cached_property
     def forced(self) -> tuple[tuple[Hashable, ...], ...]:
         """The labels of each cell that the constraints together force to 0."""
-        coords = self._statement.program.layout.coords(self._outcome.forced)
-        columns = (
-            [axis.labels[k] for k in c.tolist()] for axis, c in zip(self._statement.axes, coords, strict=True)
-        )
+        axes, coords = self._statement.axes, self._statement.program.layout.coords(self._outcome.forced)
+        columns = ([axis.labels[k] for k in own.tolist()] for axis, own in zip(axes, coords, strict=True))
         return tuple(zip(*columns, strict=True))
 
     @property
@@ -106,8 +102,6 @@ class Solution:
     @cached_property
     def effective_size(self) -> float:
         """Kish's (Σx)² / Σx²: how many equal weights would be as precise. Replicate weights are left out."""
-        from maxent_cvx import report
-
         return report.effective_size(self._account)
 
     def value(self, expression: Expression) -> Any:
@@ -126,10 +120,8 @@ class Solution:
         return found[0] if len(found) == 1 else tuple(found)
 
     @cached_property
-    def multipliers(self) -> NamedMultipliers:
+    def multipliers(self) -> files.NamedMultipliers:
         """The labelled multipliers by constraint name: to save, to start from, or for `with_multiplier`."""
-        from maxent_cvx import files
-
         return files.NamedMultipliers(multipliers.labelled_multipliers(self._statement, self._multiplier_of))
 
     def std(self, expression: Expression) -> Any:
@@ -151,8 +143,6 @@ class Solution:
 
     def to_pandas(self, expression: Expression | None = None) -> Any:
         """The table, or an expression's value: a wide frame for two axes, otherwise a Series or one number."""
-        from maxent_cvx import files, report
-
         if expression is None:
             return files.to_pandas(self._labelled)
         return report.labelled_value(self._account, expression, files.to_pandas)
@@ -162,46 +152,31 @@ class Solution:
 
         `other` takes the prior's place as what came before. It is a solution or a table, matched by label.
         """
-        from maxent_cvx import report
-
         if other is not None:
             other = other._labelled if isinstance(other, Solution) else as_numbers(other, "the other table")
         return report.compare(self._account, cells() if expression is None else expression, other)
 
     def to_xarray(self) -> Any:
-        from maxent_cvx import files
-
         return files.to_xarray(self._labelled)
 
     def save(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Write the table, whole or not at all, in the format that the file's ending names."""
-        from maxent_cvx import files
-
         files.write_table(path, self._labelled, **options)
 
     def summary(self, *, geh: bool = False) -> str:
         """What was known, what binds, what moved, and how the answer was found and checked."""
-        from maxent_cvx import report
-
         return report.summary_text(replace(self._account, geh=geh))
 
     def plot(self) -> Any:
         """A matplotlib figure of the answer, and of its change from the prior."""
-        from maxent_cvx import report
-
         return report.solution_figure(self._account)
 
     def report(self, path: str | os.PathLike[str], title: str | None = None, *, geh: bool = False) -> None:
         """Write one self-contained HTML page about the answer. `geh` adds the GEH of each measurement."""
-        from maxent_cvx import files, report
-
         page = report.solution_page(replace(self._account, geh=geh), title)
-        with files.atomic_write(path) as temporary:
-            temporary.write_text(page, encoding="utf-8")
+        files.write_text(path, page)
 
     def _repr_html_(self) -> str:
-        from maxent_cvx import report
-
         return report.notebook_html(self._account)
 
     def __repr__(self) -> str:
@@ -244,6 +219,4 @@ class Solution:
 
     @property
     def _account(self) -> Account:
-        from maxent_cvx import report
-
-        return report.Account(self._statement, self._outcome)
+        return Account(self._statement, self._outcome)

@@ -179,9 +179,8 @@ def _with_tuple_labels(data: Data, axes: Sequence[Axis]) -> Data:
     widths = [len(axis.labels[0]) if len(axis) and isinstance(axis.labels[0], tuple) else 1 for axis in axes]
     if sum(widths) != len(data.shape):
         return data
-    columns = (
-        [(labels or ())[k] for k in codes] for labels, codes in zip(data.labels, data.codes, strict=True)
-    )
+    sides: Any = zip(data.labels, data.codes, strict=True)
+    columns = ([labels[k] for k in codes.tolist()] for labels, codes in sides)
     keys = [list(zip(*islice(columns, n), strict=True)) if n > 1 else next(columns) for n in widths]
     long = long_from_columns(keys, [None] * len(axes), data.values)
     return replace(data, codes=long.codes, labels=long.labels, names=long.names)

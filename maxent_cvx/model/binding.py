@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, singledispatchmethod
+from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,11 @@ from maxent_cvx.limits import MAX_STORED_CELLS, MAX_WEIGHT, require_in_range, re
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.align import align, arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis, axis_position, axis_positions
-from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.data import Data, Grid, Long, is_lazy
 from maxent_cvx.model.weights import WeightedSums
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RowLabels:
     """The labels of an expression's entries: all of `axes` in C order, or only the `listed` ones."""
 
@@ -32,7 +32,7 @@ class RowLabels:
     listed: Coords | None = None
     masked: bool = False  # the listed entries are the whole expression; otherwise the rest are 0
 
-    @cached_property
+    @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes))
 
@@ -84,13 +84,15 @@ class RowLabels:
             row = int(wrong.argmax())
             for each in figures:
                 cause = cause.replace("{}", number(float(each[row] if each.ndim else each)), 1)
-            raise ModelError(
-                f"{cause}{f' at {self.name(row)}' if wrong.ndim and self.axes else ''}. {remedy}."
-            )
+            where = f" at {self.name(row)}" if wrong.ndim and self.axes else ""
+            raise ModelError(f"{cause}{where}. {remedy}.")
 
     def align(self, data: Data, what: str, absent: float | None) -> Any:
-        if self.masked and isinstance(data, Grid) and data.labels == (None,) and data.shape == (self.count,):
-            return data.values
+        """A bare vector goes by position: on the cells of a mask, or on a single axis."""
+        if isinstance(data, Grid) and data.labels == (None,) and data.shape == (self.count,):
+            is_plain = len(self.axes) == 1 and not (self.listed or self.axes[0].reordered or data.names[0])
+            if self.masked or (is_plain and not is_lazy(data.values)):
+                return data.values
         return align(data, self.axes, what, absent=absent, at=self.listed)
 
     def labelled(self, values: Floats) -> Data:
@@ -109,12 +111,15 @@ class RowLabels:
         return matrix.tocsr() if len(self.axes) == 2 else matrix
 
 
-@dataclass(frozen=True, eq=False)
+NO_ROWS = RowLabels()  # those of a single number
+
+
+@dataclass(eq=False)
 class AffineMap:
     """operator(cells) + offset."""
 
     operator: Operator
-    rows: RowLabels = RowLabels()
+    rows: RowLabels = NO_ROWS
     offset: Floats | None = None
 
     def __call__(self, cells: Floats) -> Floats:
@@ -225,15 +230,11 @@ class Binder(WeightedSums):
                 codes[k] = np.arange(len(axis)), len(axis)
             members = replace(axis, rivals=()) if len(given) > 1 else axis  # one mapping may serve two axes
             for grouping in given.get(k, ()):
-                own = align(
-                    grouping.codes, [members], f"the grouping of {axis.name!r} in {title}", absent=None
-                )
+                what, size = f"the grouping of {axis.name!r} in {title}", len(grouping.groups)
+                own = align(grouping.codes, [members], what, absent=None)
                 axes.append(replace(grouping.groups, role=axis.role, rivals=axis.rivals))
                 require_storable(math.prod(map(len, axes)), title, "Use fewer groups.")
-                size = len(grouping.groups)
-                codes[k] = (
-                    (codes[k][0] * np.intp(size) + own, codes[k][1] * size) if k in codes else (own, size)
-                )
+                codes[k] = (codes[k][0] * size + own, codes[k][1] * size) if k in codes else (own, size)
         rows, is_cells = RowLabels(tuple(axes)), inner.operator.is_cells
         if is_cells and inner.rows.listed is None and inner.offset is None and len(given) == 1 < len(codes):
             [k] = given  # the same classes in each entry of the other axes need no code for each cell
@@ -304,7 +305,7 @@ class Binder(WeightedSums):
     def _sum(self, expression: ex.Sum) -> AffineMap:
         # A number-valued expression times an array, as in total() * shares, takes the other terms' labels.
         parts: list[AffineMap] = []
-        rows = RowLabels()
+        rows = NO_ROWS
         for term in sorted(expression.terms, key=lambda term: isinstance(term, ex.Scaled)):
             parts.append(self._term(term, rows if rows.axes else None))
             rows = rows if rows.axes else parts[-1].rows

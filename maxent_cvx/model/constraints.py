@@ -122,10 +122,9 @@ def flatten(constraints: object, depth: int = 0) -> Iterator[Constraint]:
 
 def titles(constraints: Sequence[Constraint]) -> list[str]:
     """A name for each constraint. Where unnamed ones would read alike, each gets its place in the list."""
-    uses = Counter([constraint.name or constraint.text for constraint in constraints])
-    return [
-        c.name or c.text + f" [constraint {k}]" * (uses[c.text] > 1) for k, c in enumerate(constraints, 1)
-    ]
+    uses = Counter([one.name or one.text for one in constraints])
+    numbered = enumerate(constraints, 1)
+    return [one.name or one.text + f" [constraint {k}]" * (uses[one.text] > 1) for k, one in numbered]
 
 
 @contextmanager

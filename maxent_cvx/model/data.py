@@ -20,7 +20,7 @@ from maxent_cvx.limits import MAX_AXES, require_gatherable, require_storable
 Labels: TypeAlias = Sequence[Hashable]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Grid:
     """A value for every combination of labels. A dimension whose labels are None is positional."""
 
@@ -37,7 +37,7 @@ class Grid:
         return tuple(self.values.shape)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Long:
     """Values for some combinations: entry k lies at `labels[d][codes[d][k]]` on each dimension d."""
 
@@ -55,6 +55,13 @@ class Long:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.sparse_shape or tuple([len(labels or ()) for labels in self.labels])
+
+    @staticmethod
+    def joined(parts: Sequence[Any]) -> Long:
+        """The entries of several that have labels on the same dimensions."""
+        names = parts[0].names
+        keys = [[x.labels[d][k] for x in parts for k in x.codes[d].tolist()] for d in range(len(names))]
+        return long_from_columns(keys, names, np.concatenate([x.values for x in parts]))
 
 
 Data: TypeAlias = Grid | Long
@@ -168,7 +175,7 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: b
         values = np.fromiter(floats, float, values.size).reshape(values.shape)
     rounding = 2.0**-23 if values.dtype.char == "f" else data.rounding  # of single precision
     borrow = borrow_from is not None and values.size >= borrow_from
-    values = np.array(values, dtype=float, order="C", copy=None if borrow else True).view()
+    values = np.asarray(values, float, order="C").view() if borrow else np.array(values, float, order="C")
     values.setflags(write=False)
     data = type(data)(**vars(data) | {"values": values, "rounding": rounding})
     for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
@@ -202,9 +209,7 @@ def flat_values(data: Data) -> Any:
 def entry_name(data: Data, index: int) -> str:
     """Where the value at a flat index lies, as ' at (Oslo, Bergen) in trips.csv'."""
     place = [c[index] for c in data.codes] if isinstance(data, Long) else np.unravel_index(index, data.shape)
-    words = [
-        str(k if labels is None else labels[int(k)]) for k, labels in zip(place, data.labels, strict=True)
-    ]
+    words = [str(k if own is None else own[int(k)]) for k, own in zip(place, data.labels, strict=True)]
     at = f" at {words[0]}" if len(words) == 1 else f" at ({', '.join(words)})" if words else ""
     return at + (f" in {data.source}" if data.source else "")
 
@@ -291,9 +296,8 @@ def _from_pandas(value: Any) -> Data:
     if isinstance(data, Long) and "row_levels" in attrs:  # a wide file is given as a Series
         data = replace(data, row_levels=data.row_levels or attrs["row_levels"])
     notes = (notes,) if isinstance(notes := attrs.get("notes", ()), str) else tuple(notes)
-    return replace(
-        data, source=str(attrs.get("source", "")), notes=notes, lookups=(*attrs.get("lookups", ()),)
-    )
+    source, lookups = str(attrs.get("source", "")), tuple(attrs.get("lookups", ()))
+    return replace(data, source=source, notes=notes, lookups=lookups)
 
 
 def _from_series(series: Any) -> Data:
@@ -349,11 +353,8 @@ def _from_sparse(matrix: Any) -> Long:
 
 
 def _from_mapping(mapping: Mapping[Any, Any]) -> Long:
-    if (
-        mapping
-        and {*map(type, mapping)} <= {str, int}
-        and {*map(type, mapping.values())} <= {float, np.float64}
-    ):
+    is_flat = {*map(type, mapping)} <= {str, int} and {*map(type, mapping.values())} <= {float, np.float64}
+    if mapping and is_flat:
         return Long(np.array([*mapping.values()]), (np.arange(len(mapping)),), (tuple(mapping),), (None,))
     entries = list(_entries(mapping, ()))
     depths = {len(key) for key, _ in entries}

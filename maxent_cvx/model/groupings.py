@@ -26,9 +26,8 @@ class Grouping:
 def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
     """One grouping, or one for each column of a frame, dict of columns or list of columns."""
     value = from_arrow(value)
-    if is_instance(value, "pandas", "DataFrame") or (
-        isinstance(value, Mapping) and _are_columns(value.values())
-    ):
+    is_frame = is_instance(value, "pandas", "DataFrame")
+    if is_frame or (isinstance(value, Mapping) and _are_columns(value.values())):
         return tuple(as_grouping(column, str(key)) for key, column in value.items())
     if isinstance(value, list | tuple) and _are_columns(value):
         return tuple(as_grouping(one, called(one, f"{name}{k}")) for k, one in enumerate(value, 1))
@@ -77,9 +76,8 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
 
 
 def _are_columns(items: Any) -> bool:
-    return bool(items) and all(
-        isinstance(x, list | Mapping | Grouping) or getattr(x, "shape", ()) for x in items
-    )
+    kinds = list | Mapping | Grouping
+    return bool(items) and all(isinstance(item, kinds) or getattr(item, "shape", ()) for item in items)
 
 
 def encode(values: Any) -> tuple[Ints, Labels]:

@@ -83,9 +83,8 @@ def _free(axes: Sequence[Axis], k: int, listed: Bools) -> str:
                 label=label,
             )
     kind = ("row", "column")[k] if len(axes) == 2 else axes[k].name
-    return (
-        f"The prior's {kind} {listing(map(repr, free), len(free))} got no total, and may add up to anything."
-    )
+    named = listing(map(repr, free), len(free))
+    return f"The prior's {kind} {named} got no total, and may add up to anything."
 
 
 def _totals(data: Data) -> Iterator[tuple[int, Hashable]]:

@@ -30,9 +30,7 @@ def find_origins(statement: Statement, which: object) -> list[Origin]:
     if found := [o for o in statement.as_stated if o.name == name or o.constraint.identity in parts]:
         return found
     if isinstance(which, Relation):
-        raise ModelError(
-            f"{which!r} is not one of the problem's constraints. Pass the same object, or name it."
-        )
+        raise ModelError(f"{which!r} is not a constraint of the problem. Pass the same object, or name it.")
     if name and name != statement.symmetry:
         names = (origin.name for origin in statement.as_stated)
         raise ModelError(f"No constraint is named {name!r}. {suggestion(name, names)}")
@@ -125,20 +123,18 @@ def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
             raise ModelError("start must be a solution for a table of the same shape.")
         unused = dict(zip(start[0].origins, start[1], strict=True))
         for new in statement.origins:
-            alike = (
-                x
-                for x in unused
-                if (x.constraint.text, x.rows.count) == (new.constraint.text, new.rows.count)
-            )
-            if old := next(alike, None):
+            alike = (x for x in unused if x.constraint.text == new.constraint.text)
+            if old := next((x for x in alike if x.rows.count == new.rows.count), None):
                 first[new.order] = _relabelled(unused.pop(old), old.rows, new.rows)
     else:
         raise ModelError(f"start must be a solution or multipliers by constraint, not {start!r:.60}.")
     return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
 
 
-def with_fixed_multipliers(statement: Statement, fixed: Sequence[tuple[str, FixedMultiplier]]) -> Data:
-    """The log prior ln q − Σ λ a. An infinite λ emptied its cells, and makes them impossible here."""
+def with_fixed_multipliers(statement: Statement, titled: Sequence[tuple[str, Constraint]]) -> Data | None:
+    """The log prior ln q − Σ λ a, if any λ is fixed. An infinite one emptied its cells, and makes them impossible."""
+    if not (fixed := [(title, one) for title, one in titled if isinstance(one, FixedMultiplier)]):
+        return None
     prior, layout = statement.program.prior, statement.program.layout
     if statement.program.signs is not None:
         raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=fixed[0][0])
@@ -178,6 +174,5 @@ def _relabelled(multipliers: Floats, old: RowLabels, new: RowLabels) -> Floats:
     pairs = list(zip(new.axes, old.axes, strict=False))
     if old.listed is not None or not pairs or not all(now.has_labels(was.labels) for now, was in pairs):
         return multipliers
-    return np.asarray(
-        new.align(replace(old.labelled(multipliers), names=(None,) * len(old.axes)), "start", 0)
-    )
+    unnamed = replace(old.labelled(multipliers), names=(None,) * len(old.axes))
+    return np.asarray(new.align(unnamed, "start", 0))

@@ -107,9 +107,8 @@ def unconstrained(given: GivenPrior, axes: Sequence[Axis], like: Any) -> tuple[P
     if objective == "entropy":  # −Σ x ln x = −Σ (x ln(x/q) − x) with q = 1/e
         prior = prior.scaled(-1.0)
     if objective == "relative_shape":
-        log_total = np.logaddexp.reduce(
-            prior.map(layout, _log_total) if is_log else [math.log(facts.total or 1)]
-        )
+        log_totals = prior.map(layout, _log_total) if is_log else [math.log(facts.total or 1)]
+        log_total = np.logaddexp.reduce(log_totals)
         prior = prior.scaled(-float(log_total) if np.isfinite(log_total) else 0.0)
     return Program(layout, prior, (), homogeneous=objective in ("G", "relative_shape"), signs=signs), facts
 
@@ -199,9 +198,7 @@ def dispersion(sd: Data, axes: Sequence[Axis], program: Program) -> tuple[Floats
         found[~is_free] = found[is_free.argmax()] if is_free.any() else 1.0
         if (held := np.flatnonzero(is_fixed)).size:
             mask = RowLabels(tuple(axes), layout.coords(held)).labelled(np.ones(held.size))
-            values = prior[held] * (1 if program.signs is None else program.signs[held])
-            fixed.append(
-                Relation(cells(mask), "equals", as_data(values), name=FIXED_CELLS, text="cells(where)")
-            )
+            values = as_data(prior[held] * (1 if program.signs is None else program.signs[held]))
+            fixed.append(Relation(cells(mask), "equals", values, name=FIXED_CELLS, text="cells(where)"))
     is_same = found.size and found.max() <= found.min() * (1 + ROUNDING)
     return np.array(found[0]) if is_same else found, fixed

@@ -14,12 +14,12 @@ from maxent_cvx.core.priors.survey import survey
 from maxent_cvx.core.program import Program
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import AffineMap, Binder, RowLabels
+from maxent_cvx.model.binding import NO_ROWS, AffineMap, Binder, RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, Long
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Origin:
     """The constraint that a block came from. Row k of a block is entry k of `rows`.
 
@@ -29,8 +29,8 @@ class Origin:
     constraint: Relation
     name: str  # the user's, or else the expression's text
     order: int  # its place among the constraints as stated
-    rows: RowLabels = RowLabels()  # noqa: RUF009
     parts: tuple[Origin, ...] = ()  # the constraints that were merged into this one
+    rows: RowLabels = NO_ROWS  # this and the rest are set as the constraint is lowered
     picked: Ints | None = None
     coefficients: Floats | None = None
     shares: Floats | None = None  # for proportional_to, each entry's share of its set; NaN if not known
@@ -46,7 +46,7 @@ class Origin:
         return np.where(np.isnan(given), 0, multipliers)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PriorFacts:
     """What was seen of the prior when the problem was stated. A large prior is borrowed and may since differ."""
 
@@ -94,7 +94,7 @@ class Statement:
         return not facts.borrowed or survey(program.layout, program.prior).fingerprint == facts.fingerprint
 
     def cell_name(self, position: int) -> str:
-        return cell_name(self.axes, [c[0] for c in self.program.layout.coords(np.array([position]))])
+        return cell_name(self.axes, self.program.layout.coords(np.asarray(position)))
 
     def labelled(self, cells: Any) -> Data:
         """Values for the stored cells, with their labels."""

@@ -26,9 +26,11 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
     low, high, kind = NO_LOW, NO_HIGH, relation.kind
     if kind in ("equals", "near"):
         low = high = rows.align(relation.target, f"the target of {title}", np.nan)
-        if not (known := np.isfinite(low)).all():
-            rows.refuse(np.isinf(low), f"The target is infinite in {title}", "For an unknown one, use NaN")
-            low, high = np.where(known, low, NO_LOW), np.where(known, low, NO_HIGH)
+        least, most = ends(low)
+        if least == 0 and most < np.inf:  # all are known, and none is negative
+            return low, high
+        rows.refuse(np.isinf(low), f"The target is infinite in {title}", "For an unknown one, use NaN")
+        low, high = _known(low, NO_LOW), _known(low, NO_HIGH)
     if kind in ("at_least", "between"):
         low = _known(rows.align(relation.target, f"the lower bound of {title}", np.nan), NO_LOW)
         rows.refuse(low == np.inf, f"The lower bound is +inf in {title}", "For no bound, use NaN")
@@ -104,6 +106,13 @@ def precision(relation: Relation) -> float:
     values, rounding = relation.target.values, relation.target.rounding
     exact = not rounding or ((values % 1 == 0) & (np.abs(values) * rounding < 2)).all()
     return 0.0 if exact else rounding
+
+
+def ends(values: Floats) -> tuple[float, float]:
+    """The least and the greatest of the values and 0, or NaN. On a few values, argmax is far quicker than max."""
+    if isinstance(values, np.ndarray) and 0 < values.size < 1000:
+        return min(values.item(values.argmin()), 0), max(values.item(values.argmax()), 0)
+    return values.min(initial=0), values.max(initial=0)
 
 
 def _known(values: Floats, unknown: Floats) -> Floats:

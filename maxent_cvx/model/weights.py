@@ -24,7 +24,7 @@ from maxent_cvx.model.data import Data, Grid, Long, as_numbers, is_lazy
 Sums = tuple[Operator, tuple[Axis, ...]]  # with the axes of its rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class WeightedSums:
     """Binds the weights of an expression to a table. `impossible` tells which stored cells must be zero."""
 
@@ -51,9 +51,8 @@ class WeightedSums:
             is_table = data.shape == layout.shape and not named and data.shape[:-1] != _shape(summed)
             if rank == len(over) + 1 and not is_table:
                 out, data, both = _sums_on(data, last, summed, what)
-                matrix = (
-                    align(data, both, what, absent=0) if isinstance(data, Grid) else _sparse(data, both, what)
-                )
+                is_dense = isinstance(data, Grid)
+                matrix = align(data, both, what, absent=0) if is_dense else _sparse(data, both, what)
                 return self._contracted(matrix.reshape(len(out), -1), over, out)
             if (kept and not is_table) or over != sorted(over):
                 weights = np.broadcast_to(align(data, summed, what, absent=0), math.prod(_shape(summed)))
@@ -63,9 +62,8 @@ class WeightedSums:
             return self._on_dask(data, what, kept), axes
         layout.require_storable()
         at = layout.stored if isinstance(layout, ListLayout) else None
-        weights = self._checked(
-            layout.each(align(data, self.axes, what, absent=0, at=at))[None], layout.all_axes
-        )
+        weights = layout.each(align(data, self.axes, what, absent=0, at=at))
+        weights = self._checked(weights[None], layout.all_axes)
         if not kept:
             return DenseMatrix(weights), ()
         return SparseMatrix(sparse.csr_array(Margin(layout, kept).matrix() * weights)), axes
@@ -98,9 +96,8 @@ class WeightedSums:
         return summed, tuple(k for k in self.layout.all_axes if k not in summed)
 
     def _on_dask(self, data: Data, what: str, kept: tuple[int, ...]) -> Operator:
-        weights, most = self._finite(
-            self.layout.each(align(data, self.axes, what, absent=0)), lambda bad: bad
-        )
+        weights = self.layout.each(align(data, self.axes, what, absent=0))
+        weights, most = self._finite(weights, lambda bad: bad)
         return Weighted(Margin(self.layout, kept), weights, weights.min(), most)
 
     def _contracted(self, matrix: Any, over: list[int], *out: Axis) -> Sums:

@@ -16,7 +16,7 @@ from maxent_cvx.arrays import Ints, Sparse
 from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.operators import indicator
 from maxent_cvx.errors import amount, counted, error_size, signed
-from maxent_cvx.records.sample import Sample, Variable
+from maxent_cvx.records.sample import Sample, Targets
 from maxent_cvx.records.sheets import Classes
 from maxent_cvx.report.document import Listing, Section, as_html, as_text
 
@@ -29,7 +29,7 @@ class Control(NamedTuple):
 
     geography: str
     areas: Classes  # of the zones
-    variable: Variable
+    variable: Targets
     tally: Sparse
 
 
@@ -144,11 +144,10 @@ class Population:
         ]
         largest = Listing(("Area", "Level", "Target", "Made", "Miss"), rows, 3)
         residual = error_size(max(certificate.residual for certificate in self.certificates))
+        certified = f"before rounding, to a residual of {residual}. Each zone has its exact total."
         return [
             Section("Fit", fit),
             Section("Misses", largest, title="The largest misses"),
             Section("Notes", *dict.fromkeys(self.notes)),
-            Section(
-                "Certified", f"before rounding, to a residual of {residual}. Each zone has its exact total."
-            ),
+            Section("Certified", certified),
         ]

@@ -17,7 +17,7 @@ from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Grid, from_arrow
 from maxent_cvx.options import Options, require_known, setting
 from maxent_cvx.problem import Problem
-from maxent_cvx.records.sample import Sample, Variable, counted_in
+from maxent_cvx.records.sample import Sample, Targets, counted_in
 from maxent_cvx.records.sheets import Classes, Sheet, first, text_key
 from maxent_cvx.solution import Solution
 
@@ -120,9 +120,8 @@ class Survey:
         variables = list(self.sample.variables(sheet, heading, area, self.groups, "the records"))
         are_shares = _are_shares(variables) if may_be_shares else heading != "count"
         if self.groups and area is None and not are_shares:
-            raise sheet.error(
-                f"counts cannot serve every {self.by}. Add a column {self.by!r}, or give shares."
-            )
+            advice = f"Add a column {self.by!r}, or give shares."
+            raise sheet.error(f"counts cannot serve every {self.by}. {advice}")
         for g in first(~np.any([each.listed.any(axis=1) for each in variables], axis=0)):
             raise sheet.error(f"there is no target{self._in(g)}. Give it some, or drop its records.")
         variables = list(map(self._as_shares, variables)) if are_shares else variables
@@ -133,14 +132,12 @@ class Survey:
         totals = ex.cells().grouped(**by_group) if by_group else ex.cells().sum(self.axis)
         return [*constraints, (totals == self._data(self.sizes)).named("weighted total")]
 
-    def _stated(self, variable: Variable, are_shares: bool) -> tuple[Constraint, bool]:
+    def _stated(self, variable: Targets, are_shares: bool) -> tuple[Constraint, bool]:
         """A variable's constraint, and whether it keeps each group's size."""
         self._require_fit(variable)
         name, sums, gaps = variable.name, self._sums(variable), variable.gaps
-        if gaps:
-            self.sample.notes.append(
-                f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
-            )
+        note = f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
+        self.sample.notes += [note] * bool(gaps)
         values, sd, is_given = variable.values[..., None], variable.sd[..., None], variable.listed.any(axis=1)
         is_exact, is_complete = not (sd > 0).any(), not np.isnan(values[variable.listed]).any()
         # The levels' own total is not known if it leaves out some records, or is a number of persons.
@@ -155,15 +152,13 @@ class Survey:
         if is_relative:  # a measurement needs a number, so those who answered keep the weight that they had
             before = variable.tally(self.sample.size, self.groups) @ self.weights
             before = before.reshape(len(self.sizes), len(variable.levels), -1)
-            answered, in_all = (
-                x.sum(axis=1, keepdims=True) for x in (before[:, : -1 if gaps else None], before)
-            )
-            scale = answered if are_shares else answered / np.maximum(in_all, TINY)
+            answered = (before[:, :-1] if gaps else before).sum(axis=1, keepdims=True)
+            scale = answered if are_shares else answered / np.maximum(before.sum(axis=1, keepdims=True), TINY)
         target = self._data(values * scale)
         relation = sums == target if is_exact else sums.near(target, self._data(np.nan_to_num(sd) * scale))
         return relation.named(name), is_exact and bool(is_given.all())
 
-    def _sums(self, variable: Variable) -> ex.Expression:
+    def _sums(self, variable: Targets) -> ex.Expression:
         """The weighted count of each level, in each group and replicate."""
         sums, axis, groups, codes = ex.cells(), self.axis, self.groups, variable.codes
         if variable.owners is not None:
@@ -181,7 +176,7 @@ class Survey:
         values = values.squeeze(tuple(k for k in (0, -1) if names[k] not in self.within))
         return Grid(values, (None,) * values.ndim, tuple(n for n in names if n in ("level", *self.within)))
 
-    def _require_fit(self, variable: Variable) -> None:
+    def _require_fit(self, variable: Targets) -> None:
         occupied, listed = np.zeros((len(self.sizes), len(variable.levels)), bool), variable.listed
         occupied.ravel()[variable.rows(self.groups)] = True
         for g, k in np.argwhere((variable.values > 0) & ~occupied):
@@ -195,15 +190,14 @@ class Survey:
                 k,
             )
 
-    def _as_shares(self, variable: Variable) -> Variable:
+    def _as_shares(self, variable: Targets) -> Targets:
         name, levels, whole = variable.name, variable.levels, _whole(variable)
         sums = np.nansum(variable.values, axis=1, keepdims=True)
         for g in np.flatnonzero(variable.listed.any(axis=1)):
             row, where = variable.values[g], self._in(g) * (len(sums) > 1)
             for k in first(variable.listed[g] & np.isnan(row)):
-                raise variable.error(
-                    f"The level {levels[k]!r} of {name!r}{where} has no share. Give it one.", k
-                )
+                cause = f"The level {levels[k]!r} of {name!r}{where} has no share."
+                raise variable.error(f"{cause} Give it one.", k)
             if not _adds_up(row, whole):
                 shares = listing((f"{levels[k]} {number(x)}" for k, x in enumerate(row) if x == x), shown=12)
                 raise ModelError(
@@ -222,18 +216,16 @@ class Survey:
 def _adds_up(shares: Floats, whole: float) -> bool:
     """Whether they add up but for the rounding of their last digit, which is at most that of a whole percent."""
     percent = shares[~np.isnan(shares)] * (100 / whole)
-    units = (
-        10.0**-digits for digits in range(4) if (np.abs(percent.round(digits) - percent) <= PRINTED).all()
-    )
+    units = (10.0**-k for k in range(4) if (np.abs(percent.round(k) - percent) <= PRINTED).all())
     return bool(abs(percent.sum() - 100) <= len(percent) * (next(units, 0) / 2 + PRINTED))
 
 
-def _whole(variable: Variable) -> float:
+def _whole(variable: Targets) -> float:
     """What the shares are of. Under any heading, 48% may have been read as 0.48."""
     return 1.0 if np.nansum(variable.values, axis=1).max() < 10 else 100.0
 
 
-def _are_shares(variables: list[Variable]) -> bool:
+def _are_shares(variables: list[Targets]) -> bool:
     """A dict holds shares if each variable comes to about 1 or 100, and one is of 1 or adds up but for rounding."""
     pairs = [(variable.values[0], _whole(variable)) for variable in variables]
     are_close = all(abs(np.nansum(values) / whole - 1) < 0.25 for values, whole in pairs)

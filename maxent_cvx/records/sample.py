@@ -26,7 +26,7 @@ _NEGATIVE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Variable:
+class Targets:
     """A variable's targets, in a row for each area and a column for each level, and the answers to it.
 
     The levels are those of the targets, then any others, then `NO_ANSWER` if there are gaps.
@@ -77,9 +77,7 @@ class Sample:
         self.members = Sheet(members, "the members")
         self.notes += self.members.notes
         if self.ids is None:
-            raise ModelError(
-                "To match members to records, name the column of ids that both have.", option="id"
-            )
+            raise ModelError("To match members to records, name the id column that both have.", option="id")
         own = self.members.classes(id)
         self.owners = self.ids.find(own.labels)[own.codes]
         for k in first(self.owners < 0):
@@ -96,7 +94,7 @@ class Sample:
             raise self.records.error(f"every {name} is 0. At least one must be positive.", name)
         return weights
 
-    def variables(self, sheet: Sheet, column: str, area: Any, areas: Any, of: str) -> Iterator[Variable]:
+    def variables(self, sheet: Sheet, column: str, area: Any, areas: Any, of: str) -> Iterator[Targets]:
         """Those of a long sheet of targets. Its column `area`, if any, has labels of `areas`, which come from `of`."""
         variables, levels = sheet.classes("variable"), sheet.classes("level")
         figures = np.full((2, len(levels.codes)), np.nan)
@@ -107,9 +105,8 @@ class Sample:
             own = sheet.classes(area)
             places, count = areas.find(own.labels)[own.codes], len(areas.labels)
             for lost in (own.labels[own.codes[k]] for k in first(places < 0)):
-                raise sheet.error(
-                    f"the {area} {lost!r} is not in {of}. {suggestion(lost, areas.labels)}", lost
-                )
+                hint = suggestion(lost, areas.labels)
+                raise sheet.error(f"the {area} {lost!r} is not in {of}. {hint}", lost)
         for code, name in enumerate(variables.labels):
             rows = np.flatnonzero(variables.codes == code)
             columns, used = pd.factorize(levels.codes[rows])
@@ -118,14 +115,12 @@ class Sample:
             np.add.at(times, (places[rows], columns), 1)
             tables[:, places[rows], columns] = figures[:, rows]
             for j, k in np.argwhere(times > 1):
-                where = "" if area is None else f" in the {area} {areas.labels[j]!r}"
-                raise sheet.error(
-                    f"the level {names[k]!r} of {name!r}{where} is repeated. Give it once.", names[k]
-                )
-            yield Variable(name, names, codes, owners, gaps, times > 0, *tables)
+                level, where = names[k], "" if area is None else f" in the {area} {areas.labels[j]!r}"
+                raise sheet.error(f"the level {level!r} of {name!r}{where} is repeated. Give it once.", level)
+            yield Targets(name, names, codes, owners, gaps, times > 0, *tables)
 
     def _answers(self, variable: str, levels: list[str]) -> tuple[list[str], Ints, Ints | None, int]:
-        """The fields of a `Variable` that is a column, or several that are joined by colons."""
+        """The fields of a `Targets` that is a column, or several that are joined by colons."""
         names = [variable] if self._homes(variable) else variable.split(CROSSED)
         homes = list(map(self._home, names))
         owners = self.owners if self.members in homes else None

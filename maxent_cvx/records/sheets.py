@@ -93,12 +93,12 @@ class Sheet:
 
     def first_heading(self) -> Any:
         """The heading of the first column, not counting the row numbers that pandas and R write before it."""
-        is_numbered = self._headings[0][0] in NO_HEADING
-        if is_numbered and (
-            len(self._headings) < 3 or pd.to_numeric(self.frame.iloc[:, 0], "coerce").hasnans
-        ):
+        (key, heading), *others = self._headings
+        if key not in NO_HEADING:
+            return heading
+        if len(others) < 2 or pd.to_numeric(self.frame.iloc[:, 0], errors="coerce").hasnans:
             raise self.error(UNHEADED)
-        return self._headings[is_numbered][1]
+        return others[0][1]
 
     def column(self, name: Hashable) -> Any:
         if (heading := self.heading(name)) is not None:

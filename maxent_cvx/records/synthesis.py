@@ -72,9 +72,8 @@ def synthesize(
         constraints = [(ex.margin("zone") == totals).named(str(total))]
         constraints += [each for control in stated for each in _near(control, some_zones, some_records)]
         if cap is not None and cap < np.inf:
-            constraints.append(
-                (ex.margin("record") <= np.floor(cap * own_weights * (1 + ROUNDING))).named("cap")
-            )
+            most = np.floor(cap * own_weights * (1 + ROUNDING))
+            constraints.append((ex.margin("record") <= most).named("cap"))
         axes = {"zone": zone_names[some_zones], "record": record_names[some_records]}
         prior = _prior(own_weights, totals, of_zone[some_zones], of_record[some_records])
         solution = _fitted(constraints, axes, prior, largest_sd, solving)

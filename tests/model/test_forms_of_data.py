@@ -89,3 +89,9 @@ def test_totals_may_differ_by_the_rounding_of_single_precision():
 def test_single_precision_hides_no_real_difference(rows, columns):
     with pytest.raises(mx.InfeasibleError, match="totals disagree"):
         mx.solve([mx.row_sum() == np.float32(rows), mx.col_sum() == np.float32(columns)])
+
+
+def test_the_objective_counts_a_custom_constraint_on_a_prior_that_is_not_copied(monkeypatch):
+    monkeypatch.setattr("maxent_cvx.model.priors.BORROWED_FROM", 2)
+    solution = mx.solve([mx.total() == 4, mx.custom(lambda x: [x[0] <= 1])], prior=np.array([2.0, 2.0]))
+    assert solution.objective_value == pytest.approx(np.log(1 / 2) + 3 * np.log(3 / 2), abs=1e-5)
