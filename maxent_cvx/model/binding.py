@@ -188,7 +188,7 @@ class Binder(WeightedSums):
             raise ModelError(
                 f"{self.title} has no cells: the axes {first.name!r} and {second.name!r} share no label."
             )
-        labels = first.labels if shared.size == len(first) else tuple(first.labels[k] for k in shared)
+        labels = first.labels if shared.size == len(first) else (*(first.labels[int(k)] for k in shared),)
         rows = RowLabels((replace(first, labels=labels, rivals=()), *self.axes[2:]))
         require_storable(rows.count, self.title)
         step, *others = rows.coords(np.arange(rows.count))

@@ -177,7 +177,8 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: b
     borrow = borrow_from is not None and values.size >= borrow_from
     values = np.asarray(values, float, order="C").view() if borrow else np.array(values, float, order="C")
     values.setflags(write=False)
-    data = type(data)(**vars(data) | {"values": values, "rounding": rounding})
+    data = type(data)(**vars(data))  # as `replace` would, in half the time
+    data.values, data.rounding = values, rounding
     for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
         if any(isinstance(label, str) and not label.isascii() for label in labels or ()):
             # One label may be encoded in two ways.

@@ -76,7 +76,7 @@ def _coded(value: Any) -> tuple[Data, Labels, bool]:
 
 
 def _are_columns(items: Any) -> bool:
-    kinds = list | Mapping | Grouping
+    kinds = list, Mapping, Grouping
     return bool(items) and all(isinstance(item, kinds) or getattr(item, "shape", ()) for item in items)
 
 

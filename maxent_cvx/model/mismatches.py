@@ -25,7 +25,8 @@ def margin_notes(origins: Sequence[Origin], axes: Sequence[Axis], prior: Data, *
     """Refuse a total or a misspelling that passes for a label, and name the other labels that have no target."""
     if not prior.source and all(isinstance(axis.labels, range) for axis in axes):
         return []
-    sources, listed = [(prior, "the prior")], {}
+    sources = [(prior, "the prior")]
+    listed: dict[int, Bools] = {}  # for each axis, which labels have a target
     for origin in origins:
         margin, what = origin.constraint.expression, f"the target of {origin.name}"
         if isinstance(margin, MarginSum) and origin.constraint.target.shape:

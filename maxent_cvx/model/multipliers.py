@@ -149,7 +149,7 @@ def with_fixed_multipliers(statement: Statement, titled: Sequence[tuple[str, Con
         sizes = sums.operator.absolute()
         for row in np.flatnonzero(np.isnan(values) & (layout.apply(sizes, np.isfinite(log_prior) * 1.0) > 0)):
             raise ModelError(
-                f"In {what}, there is no value for {sums.rows.name(row) or 'it'}, which has cells here. If it had "
+                f"In {what}, there is no value for {sums.rows.name(int(row)) or 'it'}, which has cells here. If it had "
                 "none in the calibration, nothing was learnt of it: merge it with another, or give a value.",
                 constraint=title,
             )

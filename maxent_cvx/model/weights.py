@@ -137,10 +137,10 @@ class WeightedSums:
         """The weights, and the largest size. One that is missing or infinite is 0, if its `cells` are impossible."""
         if not (is_sound := np.abs(weights) <= MAX_WEIGHT).all():
             if (wrong := cells(~is_sound) & ~self.impossible()).any():
+                where = cell_name(self.axes, self.layout.coords(np.asarray(wrong.argmax())))
                 raise ModelError(
-                    f"In {self.title}, the weight of cell {cell_name(self.axes, self.layout.coords(wrong.argmax()))} "
-                    f"is missing or infinite, or is above {MAX_WEIGHT:g}. Give it a number, or make the cell "
-                    "impossible with a 0 in the prior."
+                    f"In {self.title}, the weight of cell {where} is missing or infinite, or is above "
+                    f"{MAX_WEIGHT:g}. Give it a number, or make the cell impossible with a 0 in the prior."
                 )
             weights = np.where(is_sound, weights, 0.0)
         require_in_range(most := np.abs(weights).max(initial=0), MAX_WEIGHT, f"the weights of {self.title}")

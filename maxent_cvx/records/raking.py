@@ -138,14 +138,15 @@ class Survey:
         name, sums, gaps = variable.name, self._sums(variable), variable.gaps
         note = f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
         self.sample.notes += [note] * bool(gaps)
-        values, sd, is_given = variable.values[..., None], variable.sd[..., None], variable.listed.any(axis=1)
+        values, sd = variable.values[..., None], variable.sd[..., None]
+        is_given = variable.listed.any(axis=1, keepdims=True)
         is_exact, is_complete = not (sd > 0).any(), not np.isnan(values[variable.listed]).any()
         # The levels' own total is not known if it leaves out some records, or is a number of persons.
         is_relative = is_complete and (gaps > 0 or (are_shares and variable.owners is not None))
         if is_relative and is_exact:
             stated = sums.proportional_to(self._data(values), within=self.within or None).named(name)
             if not are_shares:
-                totals = np.where(is_given[:, None], np.nansum(values, axis=1), np.nan)
+                totals = np.where(is_given, np.nansum(values, axis=1), np.nan)
                 stated &= (sums.sum("level") == self._data(totals)).named(f"{name}, in all")
             return stated, False
         scale: Any = self.sizes[:, None] if are_shares else 1.0
@@ -193,7 +194,7 @@ class Survey:
     def _as_shares(self, variable: Targets) -> Targets:
         name, levels, whole = variable.name, variable.levels, _whole(variable)
         sums = np.nansum(variable.values, axis=1, keepdims=True)
-        for g in np.flatnonzero(variable.listed.any(axis=1)):
+        for g in np.flatnonzero(variable.listed.any(axis=1)).tolist():
             row, where = variable.values[g], self._in(g) * (len(sums) > 1)
             for k in first(variable.listed[g] & np.isnan(row)):
                 cause = f"The level {levels[k]!r} of {name!r}{where} has no share."

@@ -43,8 +43,10 @@ class Targets:
 
     def rows(self, groups: Classes | None) -> Ints:
         """Each answer's class. Each group has one for each level."""
-        own = groups and (groups.codes if self.owners is None else groups.codes[self.owners])
-        return self.codes if own is None else own * len(self.levels) + self.codes
+        if not groups:
+            return self.codes
+        own = groups.codes if self.owners is None else groups.codes[self.owners]
+        return own * len(self.levels) + self.codes
 
     def tally(self, records: int, groups: Classes | None = None) -> Sparse:
         """How often each record (a column) counts in each class (a row)."""
@@ -77,7 +79,8 @@ class Sample:
         self.members = Sheet(members, "the members")
         self.notes += self.members.notes
         if self.ids is None:
-            raise ModelError("To match members to records, name the id column that both have.", option="id")
+            remedy = "name the column of ids that both have"
+            raise ModelError(f"To match the members to their records, {remedy}.", option="id")
         own = self.members.classes(id)
         self.owners = self.ids.find(own.labels)[own.codes]
         for k in first(self.owners < 0):
