@@ -31,7 +31,7 @@ class Certificate:
 
     residual: the worst violation of a constraint, over that constraint's own size.
     stationarity: the worst cell against clip(q·exp(−φ Aᵀλ)), or slack under a multiplier, relative to itself.
-    gap: the duality gap over the total.
+    gap: the duality gap over the total, which with a `prior_sd` is Σ x/φ + χ².
     moves: where plain `near` targets moved, how far the moves are from meeting the conditions for the least.
     proved_optimal: for whole numbers, whether no table is better. Then only the residual must be within `tol`.
     """
@@ -72,6 +72,10 @@ def certify(program: Program, answer: Answer, tol: float) -> Certificate:
         rows = rows if face is program else RowValues(face, table, multipliers)
         slackness, gap = rows.slackness(multipliers, join(answer.zero_rows))
         total = table.total if cells is None else cells.total
+        if cells is not None and face.divergence.dispersion is not None:
+            total += float(np.square(face.sds * multipliers).sum())  # χ²
+            if cells.error > tol:
+                cells = cells._replace(error=max(cells.error - _round_off(face, answer), 0.0))
         if cells is not None:
             terms = max(float(np.abs(multipliers) @ rows.magnitude), TINY)
             mismatch = abs(float(multipliers @ rows.value) - cells.inner_product) / terms - ROUNDING
@@ -126,6 +130,15 @@ def worst(figures: Iterable[Any]) -> float:
 def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats:
     nearest = np.minimum(np.maximum(value, low), high)
     return np.asarray(np.abs(value - nearest) / np.maximum(np.maximum(np.abs(nearest), magnitude), TINY))
+
+
+def _round_off(program: Program, answer: Answer) -> float:
+    """That of φ Aᵀλ, whose terms are huge and cancel where a very loose prior meets measurements that disagree."""
+    terms = (
+        program.magnitudes().adjoint([np.abs(rows) for rows in answer.multipliers])
+        * program.divergence.dispersion
+    )
+    return min(ROUNDING / 4 * float(terms.max(initial=0, where=answer.table.cells > 0)), LEAST_MOVES)
 
 
 def _level(program: Program, table: Table) -> float:

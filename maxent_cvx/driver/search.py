@@ -151,9 +151,12 @@ class SolveLoop:
         self.reasons += ["on Dask, conflicts are sought only among plain sums"] * (
             not self.program.layout.in_memory
         )
+        remedy = "loosen what only just fits"
+        if self.program.dispersion is not None:
+            remedy += f". If {setting('prior_sd')} is thousands of times the prior in any cell, make it a share of the prior"
         raise ConvergenceError(
             f"No answer could be certified to {error_size(self.task.options.tol)}, and no conflict could be proved: "
-            f"{'; '.join(dict.fromkeys(self.reasons))}. Try a larger {setting('tol')}, or loosen what only just fits."
+            f"{'; '.join(dict.fromkeys(self.reasons))}. Try a larger {setting('tol')}, or {remedy}."
         )
 
     def _checked(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.optimize import brentq
+from scipy.optimize import brentq, nnls
 
 import maxent_cvx as mx
 from tests.generators import road_counts
@@ -117,3 +117,25 @@ def test_planted_problems(seeds):
     for seed in seeds:
         planted = plant_noisy(seed)
         assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
+
+
+@pytest.mark.parametrize("looseness", [1e3, 1e4])
+def test_a_very_loose_prior_leaves_the_misses_of_least_squares(looseness):
+    _, prior, routing, counts = road_counts(20, 40, 150)
+    sd = 0.08 * counts
+    least = nnls(routing.toarray() / sd[:, None], counts / sd, maxiter=100_000)[0]
+    solution = mx.solve(
+        mx.linear(routing).near(counts, sd=sd), prior=prior, prior_sd=looseness * prior, method="dual"
+    )
+    assert_allclose(routing @ solution.values.ravel(), routing @ least, rtol=1e-3)
+
+
+def test_a_prior_too_loose_to_certify_is_named():
+    _, prior, routing, counts = road_counts(20, 40, 150)
+    with pytest.raises(mx.ConvergenceError, match="prior_sd is thousands of times"):
+        mx.solve(
+            mx.linear(routing).near(counts, sd=0.08 * counts),
+            prior=prior,
+            prior_sd=1e7 * prior,
+            method="dual",
+        )

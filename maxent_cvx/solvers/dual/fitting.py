@@ -1,4 +1,4 @@
-"""One program with a fixed prior: scaling where it applies, then Newton, and annealing for a very steep prior."""
+"""One program with a fixed prior: scaling where it applies, then Newton, and annealing if that fails."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.layout import Layout
-from maxent_cvx.core.priors import Prior
 from maxent_cvx.core.program import Program, join
 from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import ROUGH
+from maxent_cvx.solvers.dual.annealing import Path, firmer_priors, flatter_priors, log_range
 from maxent_cvx.solvers.dual.bounds import RowBounds
 from maxent_cvx.solvers.dual.drift import forcing_ray
 from maxent_cvx.solvers.dual.monitor import Monitor, Run, Stall
@@ -22,8 +21,6 @@ from maxent_cvx.solvers.dual.scaling_blocks import scaling_blocks
 from maxent_cvx.solvers.dual.sweeps import Sweeper
 
 PAUSES = 15
-STEEP = 100.0  # a prior whose logarithms reach this far from the data's is annealed if it gives trouble
-GENTLE = 10.0
 COOLING = 3.0
 
 
@@ -37,8 +34,10 @@ def fit(
     program: Program, bounds: RowBounds, start: Floats | None, tol: float, monitor: Monitor
 ) -> Run[Fitted | None]:
     found = yield from _direct(program, bounds, start, tol, monitor, None)
-    if found is None and _steepness(program) > STEEP:
-        found = yield from _annealed(program, bounds, tol, monitor)
+    if found is None and (path := flatter_priors(program)):
+        found = yield from _annealed(program, path, bounds, tol, monitor)
+    if found is None and (path := firmer_priors(program, bounds)):
+        found = yield from _annealed(program, path, bounds, tol, monitor)
     return found
 
 
@@ -53,30 +52,6 @@ def polish(
     point, earlier = ended
     found = Fitted(newton.function.table(point), point.multipliers)
     return (yield from _ended(program, bounds, found, earlier, monitor))
-
-
-def data_size(program: Program) -> float:
-    """A rough total for the table: the most that any one constraint speaks of."""
-    if program.fixed_total:
-        return abs(program.fixed_total)
-    sizes = [_finite_sum(np.where(np.isfinite(b.high), b.high, b.low)) for b in program.blocks]
-    sizes += [
-        sum(program.prior.map(program.layout, _box_size, side)) for side in program.box if side is not None
-    ]
-    return max(sizes, default=0) or 1.0
-
-
-def _steepness(program: Program) -> float:
-    """How far the prior's logarithms reach from that of a typical cell."""
-    least, most = _log_range(program)
-    return max(most - _centre(program), _centre(program) - least, 0.0)
-
-
-def _flattened(program: Program, power: float) -> Program:
-    """The program with its prior, over a typical cell, raised to a power."""
-    prior, centre = program.prior, _centre(program)
-    logs = prior.fill(program.layout, _write_power, centre, power)[0]
-    return replace(program, prior=prior.derived(logs, is_log=True).scaled(centre))
 
 
 def _ended(
@@ -108,7 +83,8 @@ def _direct(
             return (yield from _ended(program, bounds, Fitted(sweeper.table(found), found), earlier, monitor))
         start = start if found is first else found
         del sweeper  # its memory is needed
-    pauses = pauses or (2 if program.prior.is_log and _steepness(program) > STEEP else PAUSES)
+    can_anneal = program.dispersion is not None or (program.prior.is_log and flatter_priors(program))
+    pauses = pauses or (2 if can_anneal else PAUSES)
     return (yield from polish(program, bounds, start, tol, monitor, pauses))
 
 
@@ -116,56 +92,33 @@ def _first_multipliers(program: Program, bounds: RowBounds) -> Floats:
     """Zeros, except that a block which fixes the total takes up the level of a logarithmic prior."""
     if not program.prior.is_log or program.total_block is None:
         return np.zeros(len(bounds.low))
-    level = float(np.nan_to_num(_log_range(program)[1], neginf=0.0))
+    level = float(np.nan_to_num(log_range(program)[1], neginf=0.0))
     return bounds.allowed(
         join([np.full(b.rows, level * (k == program.total_block)) for k, b in enumerate(program.blocks)])
     )
 
 
-def _annealed(program: Program, bounds: RowBounds, tol: float, monitor: Monitor) -> Run[Fitted | None]:
-    """Solve for the prior to a rising power. Once it is steep, λ is nearly linear in that power."""
-    power, cooling = GENTLE / _steepness(program), COOLING
-    path: list[tuple[float, Floats]] = []
+def _annealed(
+    program: Program, path: Path, bounds: RowBounds, tol: float, monitor: Monitor
+) -> Run[Fitted | None]:
+    """Each stage starts where the last two point to. An easy one lengthens the stride, and a failure shortens it."""
+    share, cooling = path.first, COOLING
+    stages: list[tuple[float, Floats]] = []
     while True:
-        start = path[-1][1] if path else None
-        if len(path) > 1:
-            (before, older), (last, newer) = path[-2:]
-            ahead = newer + (newer - older) * (power - last) / (last - before)
+        start, steps = stages[-1][1] if stages else None, monitor.steps
+        if len(stages) > 1:
+            (before, older), (last, newer) = ((own**path.exponent, rows) for own, rows in stages)
+            ahead = newer + (newer - older) * (share**path.exponent - last) / (last - before)
             start = np.where((bounds.low == bounds.high) | (ahead * newer > 0), ahead, 0.0)
-        flatter = program if power == 1 else _flattened(program, power)
-        found = yield from _direct(flatter, bounds, start, tol if power == 1 else max(tol, ROUGH), monitor, 6)
-        if found is not None and power == 1:
+        stage, aim = (program, tol) if share == 1 else (path.eased(share), max(tol, ROUGH))
+        found = yield from _direct(stage, bounds, start, aim, monitor, 6)
+        if found is not None and share == 1:
             return found
         if found is not None:
-            path = [*path[-1:], (power, found.multipliers)]
-        elif not path or cooling < 1.2:
+            stages = [*stages[-1:], (share, found.multipliers)]
+            cooling *= 1.5 if monitor.steps - steps <= 2 else 1.0
+        elif not stages or cooling < 1.2:
             return None
         else:
             cooling = math.sqrt(cooling)
-        power = min(path[-1][0] * cooling, 1.0)
-
-
-def _centre(program: Program) -> float:
-    return math.log(data_size(program) / max(program.layout.size, 1))
-
-
-def _log_range(program: Program) -> tuple[float, float]:
-    leasts, mosts = zip(*program.prior.map(program.layout, _chunk_log_range), strict=True)
-    return min(leasts), max(mosts)
-
-
-def _chunk_log_range(layout: Layout, prior: Prior) -> tuple[float, float]:
-    logs = prior.log(layout.size)
-    return float(logs.min(initial=np.inf, where=logs > -np.inf)), float(logs.max(initial=-np.inf))
-
-
-def _finite_sum(side: Floats) -> float:
-    return float(np.abs(side).sum(where=np.isfinite(side)))
-
-
-def _box_size(layout: Layout, prior: Prior, side: Floats) -> float:
-    return _finite_sum(side) * (1 if side.ndim else layout.size)
-
-
-def _write_power(layout: Layout, prior: Prior, out: Floats, centre: float, power: float) -> None:
-    np.multiply(prior.log(layout.size) - centre, power, out=out)
+        share = min(stages[-1][0] * cooling, 1.0)

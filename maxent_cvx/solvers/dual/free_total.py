@@ -14,8 +14,9 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.tables import CellTable
+from maxent_cvx.solvers.dual.annealing import data_size
 from maxent_cvx.solvers.dual.bounds import RowBounds
-from maxent_cvx.solvers.dual.fitting import Fitted, data_size
+from maxent_cvx.solvers.dual.fitting import Fitted
 from maxent_cvx.solvers.dual.monitor import Monitor, Run
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
 

@@ -112,10 +112,10 @@ class Newton:
         error = float(relative.max(initial=0))
         if error < 1e-6:
             gap = abs(float(point.multipliers @ np.where(relative > ROUNDING / 2, gradient, 0.0)))
+            total = point.total + float(point.multipliers @ (self.variances * point.multipliers))
             error = max(
                 error,
-                gap
-                / max(point.total, self.removed.max(initial=TINY) * (self.program.dispersion is None), TINY),
+                gap / max(total, self.removed.max(initial=TINY) * (self.program.dispersion is None), TINY),
             )
         return gradient, sizes, error
 
