@@ -13,8 +13,8 @@ from maxent_cvx.core.program import Multipliers
 from maxent_cvx.driver.near import reconciled
 from maxent_cvx.driver.search import Task, search
 from maxent_cvx.errors import UnboundedError
-from maxent_cvx.model.measurements import moves
 from maxent_cvx.model.statement import Statement
+from maxent_cvx.model.violations import moves
 from maxent_cvx.options import Options, setting
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers import conic

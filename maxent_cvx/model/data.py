@@ -347,9 +347,11 @@ def _value_column(frame: Any, kinds: list[str]) -> int | None:
 
 
 def _from_sparse(matrix: Any) -> Long:
-    matrix = matrix.tocsr().tocoo(copy=False) if matrix.ndim == 2 else matrix.tocoo(copy=True)
-    matrix.sum_duplicates()
-    codes, unlabelled = (*matrix.coords[:-1], matrix.coords[-1].copy()), (None,) * matrix.ndim
+    given = matrix.tocsr() if matrix.ndim == 2 else matrix.tocoo()
+    matrix = given.tocoo(copy=not given.has_canonical_format)
+    if not given.has_canonical_format:
+        matrix.sum_duplicates()
+    codes, unlabelled = tuple(map(np.copy, matrix.coords)), (None,) * matrix.ndim
     return Long(matrix.data, codes, unlabelled, unlabelled, sparse_shape=tuple(matrix.shape))
 
 

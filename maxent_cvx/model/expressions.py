@@ -12,8 +12,8 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.axes import Axis, axis_positions
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Kind, Relation
-from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers
-from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings, called
+from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers, is_lazy
+from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
 
@@ -85,8 +85,8 @@ class Expression:
         if (by is None) == (not mappings):
             raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
         if by is not None:
-            grouping = as_grouping(by, called(by, "group"), gaps=True)
-            return GroupedBy(f"{self.text}.grouped({called(by, 'by')})", self, grouping)
+            text = f"{self.text}.grouped({_called(by, 'by')})"
+            return GroupedBy(text, self, as_grouping(by, "group", gaps=True))
         groupings = tuple((name, as_groupings(mapping, name)) for name, mapping in mappings.items())
         names = ", ".join(grouping.groups.name for _, several in groupings for grouping in several)
         return Grouped(f"{self.text}.grouped({names})", self, groupings)
@@ -122,7 +122,7 @@ class Expression:
 
     def __mul__(self, factor: object) -> Expression:
         data = self._factor(factor)
-        shown = called(factor, "array") if data.shape else f"{float(data.values):g}"
+        shown = _called(factor, "array") if data.shape else f"{float(data.values):g}"
         return Scaled(f"{shown} * {self._factor_text}", self, data)
 
     __rmul__ = __mul__
@@ -264,6 +264,12 @@ class Sum(Expression):
     constants: tuple[Data, ...]
 
 
+def _called(data: object, otherwise: str) -> str:
+    """The name of a Series or a DataArray."""
+    name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
+    return name if isinstance(name, str) and name and not is_lazy(data) else otherwise
+
+
 def _sum(left: Expression, right: object, sign: str) -> Expression:
     terms, constants = (left.terms, left.constants) if isinstance(left, Sum) else ((left,), ())
     levels = left.depth + (not isinstance(left, Sum))
@@ -332,7 +338,7 @@ def dot(weights: object, over: object = None) -> Expression:
     A frame with such an axis as its index gives a sum for each of its columns, along a last axis.
     """
     axes = _some_axes(over, "over")
-    text = f"dot({called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
+    text = f"dot({_called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
     return Dot(text, as_numbers(weights, "the weights of dot()", lazy=True), axes)
 
 

@@ -28,23 +28,19 @@ def as_groupings(value: Any, name: str) -> tuple[Grouping, ...]:
     value = from_arrow(value)
     is_frame = is_instance(value, "pandas", "DataFrame")
     if is_frame or (isinstance(value, Mapping) and _are_columns(value.values())):
-        return tuple(as_grouping(column, str(key)) for key, column in value.items())
+        return tuple(as_grouping(column, str(key), keep_name=True) for key, column in value.items())
     if isinstance(value, list | tuple) and _are_columns(value):
-        return tuple(as_grouping(one, called(one, f"{name}{k}")) for k, one in enumerate(value, 1))
-    return (as_grouping(value, called(value, name)),)
+        return tuple(as_grouping(one, f"{name}{k}") for k, one in enumerate(value, 1))
+    return (as_grouping(value, name),)
 
 
-def called(data: object, otherwise: str) -> str:
-    """The name of a Series or a DataArray."""
-    name = getattr(data, "name", None) if getattr(data, "columns", None) is None else None
-    return name if isinstance(name, str) and name and not hasattr(data, "dask") else otherwise
-
-
-def as_grouping(value: Any, name: str, *, gaps: bool = False) -> Grouping:
+def as_grouping(value: Any, name: str, *, keep_name: bool = False, gaps: bool = False) -> Grouping:
     """With `gaps`, a member with no group gets the code −1 and is not refused."""
     if isinstance(value, Grouping):
         return value
-    codes, labels, ordered = _coded(from_arrow(value))
+    codes, labels, ordered = _coded(value := from_arrow(value))
+    if is_instance(value, "pandas", "Series") and isinstance(value.name, str) and not keep_name:
+        name = value.name or name
     if not codes.shape:
         raise ModelError(f"The grouping {name!r} is {value!r:.60}. Give the group of each label, as a dict.")
     if not gaps and codes.values.min(initial=0) < 0:

@@ -82,9 +82,7 @@ def require_every_chunk(lazy: Any) -> None:
     from maxent_cvx.core.tasks import pickled
 
     kind, held = require("zarr", "dask").Array, []
-    for layer in (
-        layer for name, layer in lazy.dask.layers.items() if "#" not in name
-    ):  # not from `in_blocks`
+    for layer in (x for name, x in lazy.dask.layers.items() if "#" not in name):  # not from `in_blocks`
         with suppress(TypeError, PicklingError):  # an open HDF5 file cannot be pickled, but a store can
             held += pickled(layer, (kind, np.ndarray))[1]
     for array in held:

@@ -1,4 +1,4 @@
-"""The entries of a problem's constraints that a given table misses."""
+"""What a table misses: the entries of a problem's constraints, or the measurements that an answer has moved."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Layout, ListLayout
+from maxent_cvx.core.outcome import Move
+from maxent_cvx.core.program import Program
+from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import MISSED, SUMMED_ROUNDINGS
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import targets
@@ -80,3 +83,18 @@ def table_cells(statement: Statement, table: Data, what: str = "the table") -> t
         layout = ListLayout(layout.shape, np.unravel_index(places, layout.shape))
         return layout, align(table, axes, what, absent=0, at=layout.stored)
     return layout, np.broadcast_to(align(table, axes, what, absent=0), layout.size)
+
+
+def moves(statement: Statement, program: Program, table: Table) -> tuple[Move, ...]:
+    """With `prior_sd` every measurement is listed, and otherwise those whose target `program` has moved."""
+    found = []
+    stated_blocks = statement.program.blocks
+    for origin, stated, solved in zip(statement.origins, stated_blocks, program.blocks, strict=True):
+        if stated.sd is not None:
+            values = solved.low if solved.sd is None else table.read(stated.operator)
+            is_listed = (stated.sd > 0) & ((solved.sd is not None) | (values != stated.low))
+            for k in np.flatnonzero(is_listed).tolist():
+                target, value = float(stated.low[k]), float(values[k])
+                in_sd = (value - target) / float(stated.sd[k])
+                found.append(Move(origin.name, origin.rows.labels(k), target, value, value - target, in_sd))
+    return tuple(found)
