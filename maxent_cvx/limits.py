@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, wraps
 from inspect import isfunction
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from maxent_cvx.errors import ModelError
 
@@ -59,7 +59,18 @@ Class = TypeVar("Class", bound=type)
 
 def within_memory(cls: Class) -> Class:
     """Make each method and property of a class raise ModelError where it would raise MemoryError."""
-    guarded = memory_refusal()
+
+    def guarded(method: Callable[..., Any]) -> Any:
+        @wraps(method)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return method(*arguments, **keywords)
+            except MemoryError:
+                with memory_refusal():  # entered only now, as a small fit would notice its cost
+                    raise
+
+        return call
+
     for name, member in vars(cls).items():
         if isinstance(member, cached_property):
             member.func = guarded(member.func)

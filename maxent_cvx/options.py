@@ -48,6 +48,7 @@ class OptionSet:
                 object.__setattr__(self, each.name, value)
 
     @classmethod
+    @functools.cache
     def declared(cls) -> dict[str, Mapping[str, Any]]:
         """The arguments of `option`, by name."""
         return {declared.name: declared.metadata for declared in fields(cls)}
