@@ -24,6 +24,7 @@ from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
 pa, pc = require("pyarrow", None), require("pyarrow.compute", None)
+_PIECE = 1 << 18  # characters that stay in cache
 
 
 def _to_numpy(array: Any, dtype: type) -> Any:
@@ -48,9 +49,8 @@ class ArrowColumn(Column):
         if pa.types.is_string(array.type):
             if decimal == "," and pc.any(pc.match_substring(array, ".")).as_py():
                 return None
-            array = pc.ascii_trim_whitespace(
-                pc.replace_substring(array, ",", ".") if decimal == "," else array
-            )
+            array = pc.replace_substring(array, ",", ".") if decimal == "," else array
+            array = pc.ascii_trim_whitespace(array)
         try:
             return cast(Floats, _to_numpy(array, np.float64))
         except pa.ArrowException:
@@ -81,7 +81,8 @@ def _parsed(text: str, delimiter: str | None, width: int) -> Any:
     """A table of strings, with a null for a blank. It is a ValueError if a row has another width."""
     reader, types = require("pyarrow.csv", None), dict.fromkeys(map(str, range(width)), pa.string())
     # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
-    (copy := pa.BufferOutputStream()).write(text.encode())
+    copy = pa.BufferOutputStream()
+    copy.writelines(text[k : k + _PIECE].encode() for k in range(0, len(text), _PIECE))
     return reader.read_csv(
         copy.getvalue(),
         reader.ReadOptions(column_names=list(types), block_size=min(max(8_000 * width, 1 << 22), 1 << 28)),
@@ -149,9 +150,8 @@ def table_of(frame: Any, request: Request) -> FileTable:
 
 def _array(column: Any) -> Any:
     """A pandas column as a chunked array of numbers, or else of text."""
-    array = (
-        pa.array(column) if column.dtype.kind in "fiub" else pa.array(column.astype("string"), pa.string())
-    )
+    is_numeric = column.dtype.kind in "fiub"
+    array = pa.array(column) if is_numeric else pa.array(column.astype("string"), pa.string())
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 

@@ -1,79 +1,61 @@
-"""From a table and the roles of its columns to labelled data."""
+"""From a table and the roles of its columns to labelled data. A key is a column of labels."""
 
 from __future__ import annotations
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.files.layout import Columns, Roles, combined, distinct_count
+from maxent_cvx.errors import listing, suggestion
+from maxent_cvx.files.layout import Columns, Roles
 from maxent_cvx.files.numbers import read_numbers
-from maxent_cvx.files.table import Column, FileTable, column_letters
-from maxent_cvx.files.totals import find_totals, matrix_totals
-from maxent_cvx.files.words import MAYBE_TOTAL, SPREADSHEET_ERROR, SURELY_TOTAL, TOTAL, UNNAMED, restore
+from maxent_cvx.files.table import Column, FileTable, column_letters, combined, distinct_count
+from maxent_cvx.files.totals import totals_in
+from maxent_cvx.files.words import SPREADSHEET_ERROR, UNNAMED, restore
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.options import setting
 
 
-@dataclass(frozen=True)
-class Key:
-    """A label for each row, or for each column of values."""
-
-    codes: Ints
-    labels: list[str]  # as they are written in the file
-    name: str | None = None
-
-    def kept(self, keep: Bools) -> Key:
-        """The key of some entries only, without the labels that they no longer use."""
-        used, codes = np.unique(self.codes[keep], return_inverse=True)
-        return Key(codes, [self.labels[k] for k in used], self.name)
-
-    def texts(self) -> list[str]:
-        return [self.labels[code] for code in self.codes]
-
-
 def prepared(table: FileTable) -> FileTable:
-    """The table without its excluded rows and columns, or the row numbers of pandas and R."""
+    """The table without its excluded columns, or the row numbers of pandas and R."""
     options = table.request.options
     while Columns(table).has_row_numbers():
         table.notes.append("The first column only numbers the rows, and was left out.")
         table = table.with_columns(range(1, len(table.columns)))
     if not options.exclude:
         return table
-    headings = [{restore(text) for text in pair} for pair in zip(*table.heading_rows(), strict=True)]
-    labels = {restore(label) for column in table.columns[:8] for label in column.factorized[1]}.union(
-        *headings
-    )
-    for label in sorted(set(options.exclude) - labels):
-        raise table.error(f"there is no row or column {label!r} to exclude. {suggestion(label, labels)}")
+    texts = [*table.heading_rows(), *(column.labels for column in table.columns[:8])]
+    known = {restore(text) for row in texts for text in row}
+    for label in sorted(set(options.exclude) - known):
+        raise table.error(f"there is no row or column {label!r} to exclude. {suggestion(label, known)}")
     table.notes.append(f"Left out on request: {listing(map(repr, options.exclude))}.")
     unwanted = set(options.exclude) - {options.column, *(options.keys or ())}
-    dropped = {j for j, texts in enumerate(headings) if j and texts & unwanted}
-    return table.with_columns([j for j in range(len(table.columns)) if j not in dropped])
+    dropped = {j for row in table.heading_rows() for j, text in enumerate(row) if restore(text) in unwanted}
+    return table.with_columns([j for j in range(len(table.columns)) if j == 0 or j not in dropped])
 
 
 def assemble(table: FileTable, *, text: bool) -> Data:
     """The numbers of a table by label or, with `text`, its cells as labels."""
     options, roles = table.request.options, Columns(table).roles(text=text)
-    for column in (roles.keys or [0]) if options.exclude else ():  # before their cells are read
-        codes, labels = table.columns[column].factorized
-        table = table.with_rows(np.array([restore(label) not in options.exclude for label in labels])[codes])
-    _note_roles(table, roles)
+    for j in (roles.keys or [0]) if options.exclude else ():  # before their cells are read
+        table = table.with_rows(table.columns[j].by_label(lambda x: restore(x) not in options.exclude))
+    unused = sorted(set(range(len(table.columns))) - {*roles.keys, *roles.values})
+    if roles.wide and unused:
+        table.notes.append(f"Columns of text left out: {listing(map(table.title, unused))}.")
+    elif not roles.wide and (unused or len(roles.keys) > 1):
+        by = listing(map(table.title, roles.keys), shown=8) or "position, a record to a row"
+        table.notes.append(f"Column {table.title(roles.values[0])} was read by {by}.")
     values = _texts(table, roles.values) if text else read_numbers(table, roles.values)
-    keys = [_row_key(table, column, fill_down=options.fill_down) for column in roles.keys]
-    heads = [
-        Key(*Column([row[j] for j in roles.values]).factorized) for row in table.heading_rows() * roles.wide
-    ]
+    keys = [_key(table, j, fill_down=options.fill_down) for j in roles.keys]
+    heads = [Column([row[j] for j in roles.values]) for row in table.heading_rows() * roles.wide]
     if options.totals != "keep" and len(table):
-        rows, columns = _totals(table, roles, keys, heads, values)
+        rows, columns = totals_in(table, roles, keys, heads, values)
         if rows.any() or columns.any():
             values, table = values[np.ix_(~rows, ~columns)], table.with_rows(~rows)
-            keys, heads = [key.kept(~rows) for key in keys], [key.kept(~columns) for key in heads]
+            keys = [key.take(np.flatnonzero(~rows)) for key in keys]
+            heads = [key.take(np.flatnonzero(~columns)) for key in heads]
             roles = replace(roles, values=np.array(roles.values)[~columns].tolist())
     if not values.size:
         raise table.error(f"no cell is left. Check the options {setting('exclude')} and {setting('totals')}.")
@@ -81,77 +63,28 @@ def assemble(table: FileTable, *, text: bool) -> Data:
     keys, values = _merge_repeats(table, keys, values, None)
     heads, by_column = _merge_repeats(table, heads, values.T, roles.values)
     if roles.wide and table.request.ndim == 1 and len(values) == 1:
-        return _labelled(heads, [], by_column, wide=False)
-    return _labelled(keys, heads, by_column.T, wide=roles.wide)
-
-
-def _note_roles(table: FileTable, roles: Roles) -> None:
-    unused = sorted(set(range(len(table.columns))) - {*roles.keys, *roles.values})
-    if roles.wide and unused:
-        table.notes.append(f"Columns of text left out: {listing(map(table.title, unused))}.")
-    elif not roles.wide and (unused or len(roles.keys) > 1):
-        by = listing(map(table.title, roles.keys), shown=8) or "position, a record to a row"
-        table.notes.append(f"Column {table.title(roles.values[0])} was read by {by}.")
+        return _labelled(heads, [], by_column, [], wide=False)
+    names = [None if UNNAMED.fullmatch(x) else restore(x) for x in map(table.heading, roles.keys)]
+    return _labelled(keys, heads, by_column.T, names, wide=roles.wide)
 
 
 def _texts(table: FileTable, columns: list[int]) -> Any:
     """Cells as labels, with None for a blank."""
-    keys = [_row_key(table, column) for column in columns]
-    return np.stack(
-        [np.array([restore(x) if x else None for x in k.labels], object)[k.codes] for k in keys], 1
-    )
+    cells = [_key(table, j).by_label(lambda x: restore(x) if x else None, object) for j in columns]
+    return np.stack(cells, axis=1)
 
 
-def _row_key(table: FileTable, column: int, *, fill_down: bool = False) -> Key:
-    codes, labels = table.columns[column].factorized
-    for label in filter(SPREADSHEET_ERROR.fullmatch, labels):
-        cell = table.cell_name(int(np.argmax(codes == labels.index(label))), column)
+def _key(table: FileTable, column: int, *, fill_down: bool = False) -> Column:
+    key = table.columns[column]
+    for label in filter(SPREADSHEET_ERROR.fullmatch, key.labels):
+        cell = table.cell_name(key.texts().index(label), column)
         raise table.error(f"{cell} holds the spreadsheet error {label!r} in place of a label. Correct it.")
-    if fill_down and "" in labels:
-        above = np.maximum.accumulate(np.where(codes == labels.index(""), 0, np.arange(len(codes))))
-        codes, labels = Column([labels[code] for code in codes[above]]).factorized
-    return Key(codes, labels, None if UNNAMED.fullmatch(name := table.heading(column)) else restore(name))
+    if fill_down:
+        return key.take(np.maximum.accumulate(key.by_label(bool) * np.arange(len(table))))
+    return key
 
 
-def _totals(
-    table: FileTable, roles: Roles, keys: list[Key], heads: list[Key], values: Any
-) -> tuple[Bools, Bools]:
-    """Which rows and which columns of values are totals."""
-    if not keys and not roles.wide:  # records have no labels, but their first column may name a total
-        codes, labels = table.columns[0].factorized
-        keys = [Key(codes, [text if SURELY_TOTAL.fullmatch(text) else "-" for text in labels])]
-    if values.dtype == object:  # words add up to nothing
-        values = np.where(np.equal(values, np.array(None)), np.nan, np.inf)
-    if len(keys) == len(heads) == 1:
-        return matrix_totals(keys[0].texts(), heads[0].texts(), values, table)
-    if not roles.wide and any(TOTAL.fullmatch(label) for key in keys for label in key.labels):
-        columns = Columns(table)
-        for column in sorted(set(columns.all[:30]) - {*roles.keys, *roles.values, *columns.words}):
-            with suppress(ModelError):  # a column that is not asked for is only a witness
-                values = np.hstack([values, read_numbers(replace(table, notes=[]), [column])])
-    across = _along(table, heads, values.T, "column") if heads else np.zeros(len(roles.values), bool)
-    return _along(table, keys, values, "row"), across
-
-
-def _along(table: FileTable, keys: list[Key], lines: Floats, kind: str) -> Bools:
-    """The rows that are totals by any key. With several keys, each label stands for the sum of its rows."""
-    if len(keys) == 1:
-        return find_totals(keys[0].texts(), lines, table, kind)
-    found = np.zeros(len(lines), bool)
-    named = [np.array([bool(TOTAL.fullmatch(text)) for text in key.labels])[key.codes] for key in keys]
-    amounts = np.where(np.isnan(lines), 0.0, lines).sum(axis=1)
-    for key, own in zip(keys, named, strict=True):
-        if not (own.any() or any(map(MAYBE_TOTAL.fullmatch, key.labels))):
-            continue
-        plain = ~found & (np.sum(named, axis=0) == own)
-        counted = plain | (~found & (np.bincount(key.codes, plain)[key.codes] == 0))
-        sums = np.bincount(key.codes, np.where(counted, amounts, 0.0)).astype(float)
-        sums[np.bincount(key.codes, counted & ~np.isnan(lines).all(axis=1)) == 0] = np.nan
-        found |= find_totals(key.labels, sums[:, None], table, kind)[key.codes]
-    return found
-
-
-def _require_labels(table: FileTable, roles: Roles, keys: list[Key], heads: list[Key]) -> None:
+def _require_labels(table: FileTable, roles: Roles, keys: list[Column], heads: list[Column]) -> None:
     for head in heads:
         if "" in head.labels:
             raise table.unheaded(roles.values[head.texts().index("")])
@@ -165,8 +98,8 @@ def _require_labels(table: FileTable, roles: Roles, keys: list[Key], heads: list
 
 
 def _merge_repeats(
-    table: FileTable, keys: list[Key], values: Any, columns: list[int] | None
-) -> tuple[list[Key], Any]:
+    table: FileTable, keys: list[Column], values: Any, columns: list[int] | None
+) -> tuple[list[Column], Any]:
     """One row of `values` for each key. They are the table's rows, or its `columns`."""
     if not keys or distinct_count(code := combined([key.codes for key in keys])) == len(code):
         return keys, values
@@ -178,13 +111,11 @@ def _merge_repeats(
         how, repeats = ("error", clashes) if clashes.size else ("first", repeats)
     if how == "error":
         pair = first[group[repeats[0]]], repeats[0]
-        where = listing(
-            column_letters(table.places[columns[k]]) if columns else table.row_numbers[k] for k in pair
-        )
+        where = (column_letters(table.places[columns[k]]) if columns else table.row_numbers[k] for k in pair)
         kind = "columns" if columns else "lines" if table.delimiter else "rows"
         labels = ", ".join(repr(restore(key.labels[key.codes[pair[1]]])) for key in keys)
         raise table.error(
-            f"the key {labels} is repeated, in {kind} {where}. Remove one, or give the option "
+            f"the key {labels} is repeated, in {kind} {listing(where)}. Remove one, or give the option "
             f"{setting('repeated')} as sum, mean, first or last. If it was misread, give the option "
             f"{setting('layout')}, {setting('keys')} or {setting('column')}.",
             "repeated",
@@ -196,23 +127,20 @@ def _merge_repeats(
         np.add.at(merged, group[repeats], values[repeats])
         merged /= np.bincount(group)[:, None] if how == "mean" else 1
     table.notes.append(f"Repeated keys ({repeats.size:,}) were merged by taking the {how}.")
-    order = np.argsort(first)
-    return [Key(key.codes[first[order]], key.labels, key.name) for key in keys], merged[order]
+    return [key.take(np.sort(first)) for key in keys], merged[np.argsort(first)]
 
 
-def _labelled(keys: list[Key], heads: list[Key], values: Any, *, wide: bool) -> Data:
+def _labelled(keys: list[Column], heads: list[Column], values: Any, names: list[Any], *, wide: bool) -> Data:
+    """The keys are the first axes, and the headings of a wide table the rest. A side with none goes by position."""
     count, width = values.shape
-    names: list[str | None] = [key.name for key in keys] or [None]
-    labels: list[Any] = [tuple(map(restore, key.labels)) for key in keys] or [None]
-    if wide:
-        names += [None] * max(len(heads), 1)
-        labels += [tuple(map(restore, key.labels)) for key in heads] or [None]
+    sides = [(keys, count), (heads, width)][: 1 + wide]
+    names = [*names, *[None] * (sum(len(side) or 1 for side, _ in sides) - len(names))]
     if len(keys) == len(heads) == 1 and (both := re.fullmatch(r"(.+?) ?\\ ?(.+)", names[0] or "")):
         names = list(both.groups())
     if len(keys) < 2 and len(heads) < 2:
-        return Grid(np.ascontiguousarray(values if wide else values[:, 0]), tuple(labels), tuple(names))
-    codes = [np.repeat(codes, width) for codes in [key.codes for key in keys] or [np.arange(count)]]
-    codes += [np.tile(codes, count) for codes in [key.codes for key in heads] or [np.arange(width)] * wide]
-    labels = [axis or tuple(map(str, range(width if keys else count))) for axis in labels]
-    levels = max(len(keys), 1) if wide else 0
-    return Long(values.ravel(), tuple(codes), tuple(labels), tuple(names), row_levels=levels)
+        axes = tuple(tuple(map(restore, side[0].labels)) if side else None for side, _ in sides)
+        return Grid(np.ascontiguousarray(values if wide else values[:, 0]), axes, tuple(names))
+    keys, heads = keys or [Column(range(count))], heads or [Column(range(width))] * wide
+    codes = (*(np.repeat(key.codes, width) for key in keys), *(np.tile(key.codes, count) for key in heads))
+    labels = tuple(tuple(map(restore, key.labels)) for key in keys + heads)
+    return Long(values.ravel(), codes, labels, tuple(names), row_levels=len(keys) * wide)

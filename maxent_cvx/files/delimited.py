@@ -47,9 +47,8 @@ def read_delimited(path: Path, request: Request) -> FileTable:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    return (
-        list(map(str.strip, row)) for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-    )
+    for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter):
+        yield list(map(str.strip, row))
 
 
 def _from_ends(text: str, delimiter: str, request: Request) -> FileTable | None:

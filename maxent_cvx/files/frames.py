@@ -12,10 +12,11 @@ import numpy as np
 from maxent_cvx.extras import require
 from maxent_cvx.files.layout import Columns
 from maxent_cvx.files.npy import to_sparse
-from maxent_cvx.files.output import axis_names, dense
+from maxent_cvx.files.numbers import is_whole
+from maxent_cvx.files.output import axis_names, dense, entry_codes
 from maxent_cvx.files.reading import PathLike, finish, open_file, read_all, request_for, segment_option
 from maxent_cvx.files.table import FileTable
-from maxent_cvx.files.words import VALUE_HEADING
+from maxent_cvx.files.words import VALUE
 from maxent_cvx.model.data import Data, Grid, Labels, Long, as_data, is_lazy
 
 _DENSE_FRAME_CELLS = 25_000_000  # past this, a sparse table's frame has sparse columns
@@ -58,8 +59,8 @@ def _holds_text(columns: Columns) -> bool:
     if columns.options.column:
         values = [columns.table.find(columns.options.column)]
     else:
-        values = columns.all if columns.is_headed(0, VALUE_HEADING) else columns.all[1:] or [0]
-    counted = len(values) == 1 and columns.is_headed(values[0], VALUE_HEADING)
+        values = columns.all if columns.is_headed(0, VALUE) else columns.all[1:] or [0]
+    counted = len(values) == 1 and columns.is_headed(values[0], VALUE)
     return not counted and set(values) <= set(columns.words)
 
 
@@ -73,9 +74,7 @@ def _records(table: FileTable, columns: Columns) -> Any:
             padded = any(re.fullmatch(r"0\d+", text) for text in columns.texts(j))
             data = finish(one, table.request, text=padded or j in columns.words)
             values, key = data.values, data.names[0]
-            whole = (
-                values.dtype == float and (values == values.round()).all() and np.abs(values).max() < 2**53
-            )
+            whole = values.dtype == float and is_whole(values)
             series[table.heading(j)] = values.astype(np.int64) if whole else values
             notes += [note for note in data.notes if " was read by " not in note]
     frame = pd.DataFrame(dict(reversed(series.items())), index=_indexes(data)[0])
@@ -107,17 +106,12 @@ def _indexes(data: Data) -> list[Any]:
 def _series(data: Data, copy: bool = True) -> Any:
     import pandas as pd
 
-    levels = _indexes(data)
-    if isinstance(data, Long):
-        index = pd.MultiIndex(levels, list(data.codes), names=data.names)
-        return pd.Series(data.values, index if len(levels) > 1 else levels[0][data.codes[0]], copy=copy)
-    small = [np.arange(size, dtype=np.min_scalar_type(-size - 1)) for size in data.shape]
-    codes = [axis.ravel() for axis in np.meshgrid(*small, indexing="ij", copy=False)]
-    index = (
-        pd.MultiIndex(levels, codes, names=data.names, verify_integrity=False) if levels[1:] else levels[0]
-    )
+    levels, is_long = _indexes(data), isinstance(data, Long)
+    if len(levels) == 1:
+        return pd.Series(data.values, levels[0][entry_codes(data)[0]] if is_long else levels[0], copy=copy)
+    index = pd.MultiIndex(levels, entry_codes(data), names=data.names, verify_integrity=is_long)
     series = pd.Series(data.values.ravel(), index, copy=copy)
-    series.attrs.update({"grid": True} if levels[1:] else {})
+    series.attrs.update({} if is_long else {"grid": True})
     return series
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from maxent_cvx.files.numbers import holds_numbers, is_number, is_word
 from maxent_cvx.files.options import Request
 from maxent_cvx.files.table import Row, text_of
-from maxent_cvx.files.words import VALUE_HEADING, look
+from maxent_cvx.files.words import VALUE, look
 
 _COLUMNS_SEEN = 40  # enough to tell a heading from data
 _TITLE_ROWS = 30
@@ -69,7 +69,7 @@ def has_headings(rows: Sequence[Row], request: Request) -> bool | None:
         return False
     if request.is_heading(corner) and not any(text[:5] == corner[:5] for text in side):  # Zone 1, Zone 2
         return True
-    if VALUE_HEADING.fullmatch(corner) or any(_stands_out(column[0], column[1:]) for column in columns):
+    if VALUE.fullmatch(corner) or any(_stands_out(column[0], column[1:]) for column in columns):
         return True
     return False if look(corner) in map(look, side) and (not top or "9" in look(corner)) else None
 

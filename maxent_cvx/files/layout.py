@@ -8,19 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import listing
 from maxent_cvx.files.numbers import holds_numbers, is_number, is_word, parse
-from maxent_cvx.files.table import SAMPLE, FileTable, text_of
-from maxent_cvx.files.words import (
-    CODE_HEADING,
-    PAIR_HEADING,
-    REMARK,
-    UNNAMED,
-    VALUE_HEADING,
-    WEIGHT_HEADING,
-    look,
-)
+from maxent_cvx.files.table import SAMPLE, FileTable, combined, distinct_count, text_of
+from maxent_cvx.files.words import CODE, PAIR, REMARK, UNNAMED, VALUE, WEIGHT, look
 from maxent_cvx.limits import MAX_AXES
 from maxent_cvx.options import setting
 
@@ -36,21 +27,6 @@ class Roles:
     wide: bool = False
 
 
-def combined(codes: list[Ints]) -> Ints:
-    """One code for each combination of codes."""
-    key = np.zeros(len(codes[0]), np.int64)
-    for column in codes:
-        size = int(column.max(initial=0)) + 1
-        if int(key.max(initial=0)) * size >= 2**62:
-            key = np.unique(key, return_inverse=True)[1]
-        key = key * size + column
-    return key
-
-
-def distinct_count(key: Ints) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(key)))) + 1
-
-
 class Columns:
     """What the columns of a table appear to be."""
 
@@ -58,7 +34,7 @@ class Columns:
         self.table, self.request, self.options = table, table.request, table.request.options
         self.all = list(range(len(table.columns)))
         self.named = [j for j in self.all if self.request.names_axis(table.heading(j))]
-        self.weighted = any(self.is_headed(j, WEIGHT_HEADING) for j in self.all)
+        self.weighted = any(self.is_headed(j, WEIGHT) for j in self.all)
         self.side = set(self.texts(0))
 
     def texts(self, column: int) -> list[str]:
@@ -66,7 +42,7 @@ class Columns:
 
     @cached_property
     def words(self) -> list[int]:
-        """The columns of text. Beside one that tells the rows apart, `<5` is a fault among numbers."""
+        """The columns of text, but not those of a matrix that are spoilt by cells such as `<5`."""
         count = SAMPLE if len(self.all) < 100 else 3
         texts = [j for j in self.all if not holds_numbers(self.table.columns[j].cells(count), self.options)]
         return [j for j in texts if j == 0 or self.heads_labels(j) or not self._is_spoilt(j)]
@@ -83,51 +59,52 @@ class Columns:
         return bool(pattern.fullmatch(self.table.heading(column)))
 
     def may_label(self, column: int) -> bool:
-        """Whether a column holds words or whole numbers, and is not headed as values are."""
-        whole = (
-            self.is_whole(column) or self.table.heading(-1) == "value"
-        )  # as a saved table's last heading is
-        return column in self.words or (whole and not self.is_headed(column, VALUE_HEADING))
+        """Whether a column holds words or whole numbers, or comes before the `value` of a saved table."""
+        whole = self._is_whole(column) or self.table.heading(-1) == "value"
+        return column in self.words or (whole and not self.is_headed(column, VALUE))
 
-    def is_whole(self, column: int) -> bool:
+    def _is_whole(self, column: int) -> bool:
         return all(_WHOLE.fullmatch(text) or not is_number(text) for text in self.texts(column))
 
+    def _is_paired(self, column: int) -> bool:
+        """Whether a column is one of two such as origin and destination, and not of the zones I and J."""
+        paired = [j for j in (column - 1, column + 1) if j in self.all and self.is_headed(j, PAIR)]
+        is_zone = self.table.heading(column) in ("D", "I", "J", "O") and not self.is_headed(-1, VALUE)
+        return bool(paired) and self.is_headed(column, PAIR) and not is_zone
+
+    def _holds_labels(self, column: int) -> bool:
+        """Whether a column has words, or numbers under a heading such as zone or age."""
+        counts = self.is_headed(-1, VALUE) and self.table.heading(-1).casefold() != "total"
+        hinted = counts or not self.table.heading(column).istitle() or len(self.all) == 2
+        sure = column in self.words + self.named or self._is_paired(column)
+        return sure or (hinted and self.heads_labels(column) and self.may_label(column))
+
     def distinct(self, keys: list[int]) -> int:
-        return distinct_count(combined([self.table.columns[key].factorized[0] for key in keys]))
+        return distinct_count(combined([self.table.columns[key].codes for key in keys]))
 
     def unique(self, keys: list[int]) -> bool:
-        return bool(keys) and self.distinct(keys) == len(self.table)
+        return self.distinct(keys) == len(self.table)
 
     def are_records(self) -> bool:
         """Whether the rows are survey records: they have a weight, and an id or classes that repeat."""
-        classes = [j for j in self.all if not self.is_headed(j, WEIGHT_HEADING)]
-        listed = self.weighted and len(self.all) > 2 and not any(map(self._is_paired, classes))
-        return listed and any(self.words) and (self.unique([0]) or not self.unique(classes))
+        classes = [j for j in self.all if not self.is_headed(j, WEIGHT)]
+        listed = self.weighted and len(self.all) > 2 and classes and not any(map(self._is_paired, classes))
+        return bool(listed) and any(self.words) and (self.unique([0]) or not self.unique(classes))
 
     def has_row_numbers(self) -> bool:
         """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
         table, unnamed = self.table, self.table.headings and self.is_headed(0, UNNAMED)
-        if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)):
+        if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)) or self.options.keys:
             return False
-        if table.heading(1) and self.is_headed(1, UNNAMED):  # pandas read the table, and saved it again
+        top, second = set(map(table.heading, self.all[2:])), table.heading(1)
+        saved_twice = second and self.is_headed(1, UNNAMED)
+        if saved_twice or (is_word(second) and set(self.texts(1)) <= top and self.unique([1])):
             return True
-        top = set((table.headings or ())[2:])
-        if self.options.layout == "wide" or self.options.keys or table.heading(1) in self.side:
-            return False
-        if (
-            is_word(table.heading(1)) and set(self.texts(1)) <= top and self.unique([1])
-        ):  # the same zones on both axes
-            return True
-        counts = self.is_headed(-1, VALUE_HEADING) or table.heading(1).islower()
-        coded = self.is_headed(1, CODE_HEADING) or self._is_paired(1) or (self.heads_labels(1) and counts)
+        counts = self.is_headed(-1, VALUE) or second.islower()
+        coded = self.is_headed(1, CODE) or self._is_paired(1) or (self.heads_labels(1) and counts)
         labelled = self.may_label(1) and (coded or 1 in self.words + self.named)
-        return labelled and self.words != self.all[1:] and not self.side & top
-
-    def _is_paired(self, column: int) -> bool:
-        """Whether a column is one of two such as origin and destination, and not of the zones I and J."""
-        paired = [j for j in (column - 1, column + 1) if j in self.all and self.is_headed(j, PAIR_HEADING)]
-        is_zone = self.table.heading(column) in ("D", "I", "J", "O") and not self.is_headed(-1, VALUE_HEADING)
-        return bool(paired) and self.is_headed(column, PAIR_HEADING) and not is_zone
+        is_zones = self.side & top or self.options.layout == "wide"
+        return labelled and self.words != self.all[1:] and not is_zones
 
     def roles(self, *, text: bool) -> Roles:
         """The layout that the options, the caller's hints and the cells point to. `text` values are labels."""
@@ -138,7 +115,7 @@ class Columns:
         if options.keys is not None or options.layout == "bare":
             keys = [table.find(key) for key in options.keys or ()]
         else:
-            keys = self._first_column(text) if options.layout == "wide" else self._keys(value, text)
+            keys = self._first_column() if options.layout == "wide" else self._keys(value, text)
         rest = [j for j in self.all if j not in keys] if value is None else [value]
         if not rest or len(keys) > MAX_AXES:
             cause = f"more than {MAX_AXES} columns hold labels" if rest else "no column is left for values"
@@ -156,68 +133,65 @@ class Columns:
         return Roles(keys, values, wide=len(values) > 1 or ndim == len(keys) + 1 == 2)
 
     def _keys(self, value: int | None, text: bool) -> list[int]:
-        """The columns that surely hold labels, those before them, and as many more as tell the rows apart."""
+        """The columns of labels, where no option names them. `value` is the column of values, if one is named."""
         table, ndim, layout = self.table, self.request.ndim, self.options.layout
         named = [j for j in self.named if j != value]
-        enough = ndim or (1 if value and len(self.request.axis_names) == 1 else 2)
-        if enough <= len(named) < len(self.all):
+        if (ndim or (1 if value and len(self.request.axis_names) == 1 else 2)) <= len(named) < len(self.all):
             return named
         last = value if value is not None else self.all[-1] if text else self._last_values()
         others = [j for j in self.all if j != last]
         listed = value is not None or bool(layout) or (set(others) <= set(self.words) and not text)
         if not others or (value is not None and self._by_position(value, text)):
             return []
-        counts = listed or text or self.is_headed(last, VALUE_HEADING)  # so there is one column of values
+        counts = listed or text or self.is_headed(last, VALUE)  # so there is one column of values
         needed = counts or len(others) == 1 or (self.may_label(others[-1]) and not self.unique(others[:-1]))
         is_list = ndim != 2 and (len(table) > 1 or counts) and (ndim or table.headings) and needed
         if len(others) == (ndim or 1) and (listed or is_list):
             return others
-        if table.headings is None and not listed and (ndim == 2 < len(others) if text else not self.words):
+        if not (table.headings or listed) and (ndim == 2 < len(others) if text else not self.words):
             return []
-        possible = [j for j in others[: 2 * MAX_AXES] if self.may_label(j) or self._holds_labels(j)] or others
-        sure = [j for j in possible if self._holds_labels(j) and (j < last or last == 0)]
-        sure = [j for j in sure if j < 3 or j in self.words or not self.unique(others[:j])]
-        if not (listed or text or 0 in sure) and len(self.words) == 1 and self._come_late(self.words[0]):
+        if not (listed or text) and len(self.words) == 1 and self._come_late(self.words[0]):
             return self.words
-        keys = [j for j in possible if j <= max(sure, default=possible[0] if listed else 0)]
-        top = (table.headings or [])[1:last]
-        is_matrix = table.groups or any(is_number(x) or x in self.side for x in top)
-        for j in possible[len(keys) :] if keys and (listed or not is_matrix) else ():
-            wanted = len(keys) < (ndim or 0) - (not listed) or (layout == "long" and not ndim and j < last)
-            wanted |= table.heading(last) == "value" and self.distinct([j]) == 1 < len(
-                table
-            )  # an axis of one
-            if not wanted and (self.unique(keys) or (self.unique([j]) and not counts) or 0 < last < j):
-                break
-            keys.append(j)
+        keys = self._leading_keys(others[: 2 * MAX_AXES], last, listed, counts)
         if last and self.unique([0]):  # the other columns only describe the first, unless they are a pair
             if ndim == 1 and keys[:2] == [0, 1] and not (text or self.weighted) and self.unique([1]):
                 is_named = "" not in table.columns[1].cells(-1)
                 return keys[: 1 + is_named]  # a code and a name: either may match
             picked = (text or value is not None) and not any(map(self._is_paired, keys))
             keys = keys[:1] if (ndim or 1) + listed <= 2 and (picked or keys[-1:] < [last - 1]) else keys
-        return keys[:ndim] if listed else keys if len(keys) > 1 or text else self._first_column(text)
+        return keys[:ndim] if listed else keys if len(keys) > 1 or text else self._first_column()
+
+    def _leading_keys(self, others: list[int], last: int, listed: bool, counts: bool) -> list[int]:
+        """The columns that surely hold labels, those before them, and as many more as tell the rows apart."""
+        table, ndim = self.table, self.request.ndim
+        possible = [j for j in others if self.may_label(j) or self._holds_labels(j)] or others
+        sure = [j for j in possible if self._holds_labels(j) and (j < last or last == 0)]
+        sure = [j for j in sure if j < 3 or j in self.words or not self.unique(others[:j])]
+        keys = [j for j in possible if j <= max(sure, default=possible[0] if listed else 0)]
+        top = (table.headings or [])[1:last]
+        is_matrix = table.groups or any(is_number(x) or x in self.side for x in top)
+        for j in possible[len(keys) :] if keys and (listed or not is_matrix) else ():
+            wanted = len(keys) < (ndim or 0) - (not listed) or (self.options.layout == "long" and j < last)
+            is_axis_of_one = table.heading(last) == "value" and self.distinct([j]) == 1 < len(table)
+            spare = self.unique(keys) or (self.unique([j]) and not counts) or 0 < last < j
+            if spare and not (wanted or is_axis_of_one):
+                break
+            keys.append(j)
+        return keys
 
     def _last_values(self) -> int:
         """The last column of numbers that are not labels."""
         numeric = [j for j in self.all if j not in self.words]
         measures = [j for j in numeric[-2 * MAX_AXES :] if not self._holds_labels(j)]
-        if measures == [0] and not (self.is_headed(0, VALUE_HEADING) or self._is_paired(self.all[-1])):
+        if measures == [0] and not (self.is_headed(0, VALUE) or self._is_paired(self.all[-1])):
             return self.all[-1]
         return (measures if len(measures) == 1 else numeric or self.all)[-1]
-
-    def _holds_labels(self, column: int) -> bool:
-        """Whether a column has words, or numbers under a heading such as zone or age."""
-        counts = self.is_headed(-1, VALUE_HEADING) and self.table.heading(-1).casefold() != "total"
-        hinted = counts or not self.table.heading(column).istitle() or len(self.all) == 2
-        called = hinted and self.heads_labels(column) and len(self.table.heading(column)) > 1
-        sure = column in self.words + self.named or self._is_paired(column)
-        return sure or (called and self.may_label(column))
 
     def _come_late(self, column: int) -> bool:
         """Whether a matrix has its row labels in this column of words, and values in its first."""
         headed = self.heads_labels(column) and not self.may_label(0)
-        return self.unique([column]) and (headed or self.table.heading(0) in set(self.texts(column)) - {""})
+        mirrored = self.table.heading(0) in set(self.texts(column)) - {""}
+        return not self._holds_labels(0) and self.unique([column]) and (headed or mirrored)
 
     def _by_position(self, value: int, text: bool) -> bool:
         """Whether the rows that `value` is a column of are records with no id."""
@@ -225,13 +199,13 @@ class Columns:
         pairs = not (ndim or layout) and any(map(self._is_paired, self.all))
         if (ndim or 1) > 1 or layout == "long" or pairs:
             return False
-        if value != 0 and self.unique([0]) and not self.is_headed(0, WEIGHT_HEADING):
+        if value != 0 and self.unique([0]) and not self.is_headed(0, WEIGHT):
             return not self.may_label(0) and len(self.all) > 2
         if layout or self.weighted or (text and value == 0):
             return True
         classes = [j for j in self.all[: value or None] if j != value and self.may_label(j)][:ndim]
         crowded = not classes or self.distinct(classes) <= len(self.table) / 2
-        return crowded and not self.is_headed(value, VALUE_HEADING)
+        return crowded and not self.is_headed(value, VALUE)
 
     def _only_describes(self, column: int, keys: list[int]) -> bool:
         """Whether a column is names or remarks beside the table, and not a column of it with no number."""
@@ -241,24 +215,23 @@ class Columns:
         in_matrix = len(keys) == 1 and self.request.ndim != 1 and not self.options.keys and not self.weighted
         return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, REMARK)
 
-    def _first_column(self, text: bool) -> list[int]:
+    def _first_column(self) -> list[int]:
         """The column of a matrix's row labels, if it has one."""
         table, corner = self.table, self.table.heading(0)
         if table.headings is None or 0 in self.words:
-            return [0] * (0 in self.words and bool(table.headings or not text))
+            return [0] * (0 in self.words)
         top, side = table.headings[1:], self.texts(0)
         mirrored = 2 * len(self.side & set(top)) > len(self.side)
         over_numbers = not is_number(corner) and all(map(is_number, top))
         if not corner or self.request.is_heading(corner) or mirrored or over_numbers or self._is_set_apart():
             return [0]
-        steps, whole = np.diff([parse(x, ".") or 0 for x in side if is_number(x)]), self.is_whole(0)
+        steps, whole = np.diff([parse(x, ".") or 0 for x in side if is_number(x)]), self._is_whole(0)
         if whole and (steps > 0).all() and len(steps) > (1 if (steps == 1).all() else 3):
             return [0]
         alike = len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top)
         if alike or not (whole or (steps > 0).all()):
             return []
-        coded = any(re.match(r"0\d", text) for text in side) or (steps == 1).all()
-        if (whole and (coded or len(top) == 1)) or self.options.layout:
+        if (whole and ((steps == 1).all() or len(top) == 1)) or self.options.layout:
             return [0]
         raise table.error(
             f"the column {corner!r} may hold labels or values. Give the option {setting('keys', corner)} if it "

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import in_slabs
 from maxent_cvx.errors import counted, listing, number
-from maxent_cvx.files.options import ReadOptions
+from maxent_cvx.file_options import ReadOptions
 from maxent_cvx.files.table import Cell, FileTable
 from maxent_cvx.files.words import SPREADSHEET_ERROR
 from maxent_cvx.model.data import is_lazy
@@ -65,6 +66,11 @@ def _is_error(text: str) -> bool:
     return bool(SPREADSHEET_ERROR.fullmatch(text)) or not text.strip("#")  # ### fills a narrow column
 
 
+def is_whole(values: Any) -> bool:
+    """Whether floats can all be integers with no loss."""
+    return bool(np.all((values == np.round(values)) & (np.abs(values) < 2**53)))
+
+
 def holds_numbers(cells: Iterable[Cell], options: ReadOptions) -> bool:
     """Whether a column is one of numbers, though a few of them may be mistyped."""
     marks = options.missing + options.zero
@@ -115,6 +121,13 @@ def decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
         f"{setting('decimal', '.')} to read it as {point:.15g}, or {setting('decimal', ',')} for {comma:.15g}.",
         "decimal",
     )
+
+
+def narrowed(column: Any) -> Any:
+    """A pandas column of floats as integers, if it can be."""
+    if not column.count() or not is_whole(column.dropna()):
+        return column
+    return column.astype("Int64" if column.hasnans else "int64")
 
 
 def _spelled_numbers(table: FileTable, column: int, decimal: str, signs: set[str]) -> Floats:
@@ -170,16 +183,15 @@ def _fault(text: str, decimal: str) -> str:
 
 def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Floats:
     """Apply the options missing, zero and blank to numbers, and note how blanks and zeros were taken."""
+    lazy = is_lazy(values)  # then counting would take a pass
     for texts, meaning, word in ((options.missing, np.nan, "blank"), (options.zero, 0.0, "0")):
-        codes = [code for text in texts if (code := parse(text, ".")) is not None]
-        if codes and is_lazy(values):
-            values = np.where(np.isin(values, codes), meaning, values)
-        elif codes and (coded := np.isin(values, codes)).any():
-            values = np.where(coded, meaning, values)
-            notes.append(f"{counted(coded.sum(), 'cell')} of {listing(map(number, codes))} taken as {word}.")
-    if is_lazy(values):  # counting would take a pass
-        return values if options.blank is None else np.where(np.isnan(values), options.blank, values)
-    flat = values.ravel("K")
+        if codes := [code for text in texts if (code := parse(text, ".")) is not None]:
+            coded = np.isin(values, codes)
+            values = np.where(coded, meaning, values) if lazy or coded.any() else values
+            if not lazy and coded.any():
+                which = listing(map(number, codes))
+                notes.append(f"{counted(coded.sum(), 'cell')} of {which} taken as {word}.")
+    flat = np.empty(0) if lazy else values.ravel("K")
     counts = in_slabs(lambda s: [np.count_nonzero(x) for x in (flat[s] == 0, np.isnan(flat[s]))], flat.shape)
     zeros, blanks = np.sum(counts, axis=0)
     if zeros:
@@ -187,6 +199,6 @@ def settle_blanks(values: Floats, options: ReadOptions, notes: list[str]) -> Flo
     if blanks:
         taken = "not known" if options.blank is None else number(options.blank, 15)
         notes.append(f"{counted(blanks, 'blank cell')} taken as {taken}.")
-    return (
-        np.where(np.isnan(values), options.blank, values) if blanks and options.blank is not None else values
-    )
+    if options.blank is None or not (blanks or lazy):
+        return values
+    return np.where(np.isnan(values), options.blank, values)

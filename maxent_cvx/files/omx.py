@@ -6,11 +6,12 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,7 @@ from maxent_cvx.options import setting
 
 _LARGE_CELLS = 1_000_000
 _CHUNK_CELLS = 32_768
-
-
-def _h5py() -> Any:
-    return require("h5py", "omx", "An OMX file")
+_h5py = partial(require, "h5py", "omx", "An OMX file")
 
 
 def read_omx(path: Path, request: Request) -> Grid:
@@ -67,10 +65,8 @@ def read_omx(path: Path, request: Request) -> Grid:
 def _read_into(values: Any, matrix: Any) -> None:
     """HDF5 decompresses on one thread, so the usual kind of chunk is taken as it is stored."""
     places = [range(0, size, step) for size, step in zip(matrix.shape, matrix.chunks or (1, 1), strict=True)]
-    is_usual = (
-        matrix.id.get_create_plist().get_nfilters() == 2 and matrix.shuffle and matrix.compression == "gzip"
-    )
-    if not is_usual or matrix.id.get_num_chunks() < len(places[0]) * len(places[1]):
+    filters = matrix.id.get_create_plist().get_nfilters(), matrix.shuffle, matrix.compression
+    if filters != (2, True, "gzip") or matrix.id.get_num_chunks() < len(places[0]) * len(places[1]):
         matrix.read_direct(values)
         return
     (height, width), size = matrix.chunks, values.itemsize
@@ -182,7 +178,7 @@ def write_omx(target: Target, table: Data) -> None:
         raise target.error(f"an OMX matrix has two axes, and this table has {len(table.shape)}", advice)
     for part in (part for part in (*matrices, *given) if part in ("", ".") or "/" in part):
         raise target.error(f"{part!r} cannot name a part of an OMX file", "Use a name without '/'.")
-    texts = label_texts(data)
+    texts, stopped = label_texts(data), Event()
     zones = _zones_to_keep(target, data, matrices) if target.begins(b"\x89HDF") else None
     order: list[Any] = [slice(None)] * 2
     if zones and zones != texts:
@@ -199,11 +195,9 @@ def write_omx(target: Target, table: Data) -> None:
         else:
             file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(data.shape, np.int32))
             file.attrs.update({"AXES": axis_names(data)} if any(data.names) else {})
-        while matrices:
-            name = next(iter(matrices))
-            values = dense(matrices[name])[order[0]][:, order[1]]
-            _write_matrix(file.require_group("data"), name, values, target.options.dtype, matrices)
-            matrices.pop(name, None)
+        for name, matrix in matrices.items():
+            values = dense(matrix)[order[0]][:, order[1]]
+            _write_matrix(file.require_group("data"), name, values, target.options.dtype, stopped)
         lookups = file.require_group("lookup")
         for axis, lookup in enumerate(names[:2] if given or not len(lookups) else ()):
             is_labelled = any(data.labels[axis : axis + 1 + shared])
@@ -212,16 +206,16 @@ def write_omx(target: Target, table: Data) -> None:
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
 
     def write() -> None:
-        with _Sink(target.path, "w+") as sink, _h5py().File(sink, "w") as file:
+        # Whole chunks are written, so a cache of them would only copy each.
+        with _Sink(target.path, "w+") as sink, _h5py().File(sink, "w", rdcc_nbytes=0) as file:
             fill(file)
 
-    with ThreadPoolExecutor(
-        1
-    ) as thread:  # Ctrl-C reaches only the main thread, and inside HDF5 would crash it
+    # Ctrl-C reaches only the main thread, and inside HDF5 would crash it.
+    with ThreadPoolExecutor(1) as thread:
         try:
             thread.submit(copy_context().run, write).result()
         finally:
-            matrices.clear()  # after Ctrl-C, nothing more is written
+            stopped.set()  # after Ctrl-C, nothing more is written
 
 
 def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:
@@ -252,7 +246,7 @@ def _copy(old: Any, new: Any, replaced: set[str]) -> None:
             old.copy(name, new)
 
 
-def _write_matrix(group: Any, name: str, values: Any, dtype: str | None, wanted: Container[str]) -> None:
+def _write_matrix(group: Any, name: str, values: Any, dtype: str | None, stopped: Event) -> None:
     # Compressing a large table of distinct doubles saves a tenth of the space for most of the time.
     compress = values.size < _LARGE_CELLS or values.dtype.kind != "f"
     compress = compress or (not is_lazy(values) and np.mean(values[::16] == 0) > 0.5)
@@ -260,8 +254,8 @@ def _write_matrix(group: Any, name: str, values: Any, dtype: str | None, wanted:
     chunks = (min(max(_CHUNK_CELLS // values.shape[1], 1), len(values)), values.shape[1])
     matrix = group.create_dataset(name, values.shape, dtype or values.dtype, chunks=chunks, **filters)
     for rows, slab in slabs(values, dtype, (256 if is_lazy(values) else 16) * chunks[0] * chunks[1]):
-        if name not in wanted:
-            return
+        if stopped.is_set():
+            raise KeyboardInterrupt
         matrix[rows] = slab
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.file_options import ReadOptions as ReadOptions
-from maxent_cvx.file_options import WriteOptions as WriteOptions
-from maxent_cvx.files.words import LABEL_HEADING
+from maxent_cvx.file_options import ReadOptions, WriteOptions
+from maxent_cvx.files.words import LABEL
 from maxent_cvx.options import setting
 
 
@@ -31,7 +30,7 @@ class Request:
     def is_heading(self, text: str) -> bool:
         """Whether the request or common usage suggests that this text is a column's name."""
         named = text in (self.options.column, *(self.options.keys or ())) or self.names_axis(text)
-        return named or bool(LABEL_HEADING.fullmatch(text))
+        return named or bool(LABEL.fullmatch(text))
 
     def asking(self, **options: Any) -> Request:
         return replace(self, options=replace(self.options, **options))

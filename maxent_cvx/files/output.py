@@ -11,9 +11,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError
+from maxent_cvx.file_options import WriteOptions
 from maxent_cvx.files.numbers import is_number, is_word
-from maxent_cvx.files.options import WriteOptions
-from maxent_cvx.files.words import LABEL_HEADING, protect
+from maxent_cvx.files.words import LABEL, protect
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data, Grid, Long, in_memory
 
@@ -42,10 +42,8 @@ class Output:
 
     def protected(self) -> Output:
         """For a format whose text is never a formula, with an apostrophe before a label such as Total."""
-        headings, *labels = (
-            [protect(x, formulas=False) for x in row] for row in (self.headings, *self.labels)
-        )
-        return replace(self, headings=headings, labels=labels)
+        rows = [[protect(x, formulas=False) for x in row] for row in (self.headings, *self.labels)]
+        return replace(self, headings=rows[0], labels=rows[1:])
 
     def rows(self) -> Iterator[Sequence[str | float]]:
         """The headings, and then each row's labels and numbers."""
@@ -64,10 +62,7 @@ def slabs(values: Any, dtype: str | None, cells: int = _BLOCK_CELLS) -> Iterator
     step = max(cells * len(values) // max(values.size, 1), 1)
     for start in range(0, len(values), step):
         rows = slice(start, min(start + step, len(values)))
-        yield (
-            rows,
-            np.ascontiguousarray(in_memory(values[rows]), dtype),
-        )
+        yield rows, np.ascontiguousarray(in_memory(values[rows]), dtype)
 
 
 def label_texts(data: Data) -> list[list[str]]:
@@ -78,6 +73,14 @@ def label_texts(data: Data) -> list[list[str]]:
 
 def axis_names(data: Data) -> list[str]:
     return [name or ("row", "col", f"axis{d}")[min(d, 2)] for d, name in enumerate(data.names)]
+
+
+def entry_codes(data: Data) -> list[Any]:
+    """The position on each axis of each value, in the order in which they are stored."""
+    if isinstance(data, Long):
+        return list(data.codes)
+    small = [np.arange(size, dtype=np.min_scalar_type(-size - 1)) for size in data.shape]
+    return [axis.ravel() for axis in np.meshgrid(*small, indexing="ij", copy=False)]
 
 
 def dense(data: Data) -> Any:
@@ -100,16 +103,14 @@ def laid_out(data: Data, options: WriteOptions) -> Output:
     labels, names = label_texts(data), axis_names(data)
     full = isinstance(data, Grid) or (not data.sparse_shape and data.values.size == prod(data.shape))
     if options.layout == "wide" and len(labels) != 2:
-        raise ModelError(
-            f"The wide layout needs two axes, and this table has {len(labels)}. Use the long one."
-        )
+        raise ModelError(f"The wide layout needs two axes, not {len(labels)}. Use the long one.")
     if options.layout == "wide" or (options.layout is None and len(labels) == 2 and full):
         rows, columns = labels
         values = dense(data)
         # Both names in the corner show that numbers in the first row or the first column are labels.
         numbered, worded = all(map(is_number, rows)), any(map(is_word, columns))
         unclear = not worded and (not numbered or len(columns) == 1)
-        if numbered and not (rows == columns or LABEL_HEADING.fullmatch(names[0])):
+        if numbered and not (rows == columns or LABEL.fullmatch(names[0])):
             unclear |= values.dtype.kind != "f" or len(rows) == 1 or not all(map(str.isdecimal, rows))
         corner = "\\".join(names) if unclear else names[0]
         return Output([corner, *columns], [rows], values, dtype=options.dtype)

@@ -31,9 +31,8 @@ def unpacked(path: Path, request: Request) -> tuple[bytes, str]:
             names = [name for name in _files(archive) if PurePath(name).suffix.lower() in TEXT_ENDINGS]
             names = names or _files(archive)
             if len(names) != 1:
-                raise request.error(
-                    f"there must be one table, not {listing(map(repr, names)) or 'none'}. Unpack it."
-                )
+                held = listing(map(repr, names)) or "none"
+                raise request.error(f"there must be one table, not {held}. Unpack it.")
             name = names[0]
         file = opened.enter_context(archive.open(name) if ending == ".zip" else _OPENERS[ending](path))
         data, limit = file.read(_UNMEASURED_BYTES), reading.MAX_FILE_BYTES
@@ -62,8 +61,8 @@ def packing(target: Target) -> Iterator[Any]:
                 raise target.error(f"it holds {listing(map(repr, sorted(others)))}, which would be lost")
             archive = opened.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
             file = archive.open(name, "w", force_zip64=True)
+        elif ending == ".gz":
+            file = gzip.GzipFile("", "wb", 1, file, mtime=0)
         elif ending in _OPENERS:
-            file = (
-                gzip.GzipFile("", "wb", 1, file, mtime=0) if ending == ".gz" else _OPENERS[ending](file, "wb")
-            )
+            file = _OPENERS[ending](file, "wb")
         yield opened.enter_context(file)

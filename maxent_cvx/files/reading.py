@@ -13,13 +13,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from maxent_cvx.errors import MaxEntError, ModelError, listing, suggestion
+from maxent_cvx.file_options import ReadOptions
 from maxent_cvx.files.assemble import assemble, prepared
 from maxent_cvx.files.formats import LAZY_ENDINGS, format_of
-from maxent_cvx.files.layout import combined, distinct_count
 from maxent_cvx.files.numbers import settle_blanks
-from maxent_cvx.files.options import ReadOptions, Request
+from maxent_cvx.files.options import Request
 from maxent_cvx.files.segments import stacked
-from maxent_cvx.files.table import FileTable, column_letters, text_of
+from maxent_cvx.files.table import FileTable, column_letters, combined, distinct_count, text_of
 from maxent_cvx.model.data import Data, Grid, Long, as_data, relabelled
 from maxent_cvx.options import setting
 

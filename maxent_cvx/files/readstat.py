@@ -9,6 +9,7 @@ import pandas as pd
 
 from maxent_cvx.extras import require
 from maxent_cvx.files.arrow import table_of
+from maxent_cvx.files.numbers import narrowed
 from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.records import Original
 from maxent_cvx.files.table import FileTable
@@ -35,9 +36,7 @@ def load_sav(path: Path, request: Request) -> tuple[Any, Original]:
         if labels and column.dropna().isin(list(labels)).all():  # not an age with a label only for 99
             used = dict.fromkeys(labels[code] for code in labels if not stored[name][missing].eq(code).any())
             column, codes[name] = column.map(labels).astype(pd.CategoricalDtype(list(used))), labels
-        elif column.dtype.kind == "f" and column.dropna().mod(1).eq(0).all() and column.abs().max() < 2**53:
-            column = column.astype("Int64" if column.hasnans else "int64")  # SPSS has only doubles
-        columns[name] = column
+        columns[name] = narrowed(column) if column.dtype.kind == "f" else column  # SPSS has only doubles
     frame = pd.DataFrame(columns)
     frame.attrs["codes"] = codes
     return frame, Original("dta" if path.suffix.lower() == ".dta" else "sav", stored, about=about)

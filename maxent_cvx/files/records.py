@@ -13,10 +13,11 @@ import numpy as np
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.file_options import RECORD_OPTIONS
 from maxent_cvx.files.formats import format_of
-from maxent_cvx.files.numbers import decimal_mark, is_word, read_numbers
+from maxent_cvx.files.layout import Roles
+from maxent_cvx.files.numbers import decimal_mark, is_word, narrowed, read_numbers
 from maxent_cvx.files.reading import PathLike, load, request_for
-from maxent_cvx.files.table import SAMPLE, FileTable, text_of
-from maxent_cvx.files.totals import find_totals
+from maxent_cvx.files.table import SAMPLE, Column, FileTable, text_of
+from maxent_cvx.files.totals import totals_in
 from maxent_cvx.files.words import SURELY_TOTAL, restore
 from maxent_cvx.files.writing import saving
 
@@ -75,16 +76,15 @@ def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any
     table = table.asking(decimal=decimal)
     for j in numeric:
         with suppress(ModelError):  # some cell is a word, as in the sizes 1, 2, 3 and 4+
-            numbers[j] = _narrowed(pd.Series(read_numbers(table, [j])[:, 0]))
+            numbers[j] = narrowed(pd.Series(read_numbers(table, [j])[:, 0]))
     stored, columns = {name: column.series() for name, column in zip(names, table.columns, strict=True)}, {}
     for j, name in enumerate(names):
         column = numbers[j] if j in numbers else _as_text(stored[name])
         marks = pd.to_numeric(list(options.missing), errors="coerce") if j in numbers else options.missing
         columns[name] = column.mask(column.isin(marks)) if options.missing else column
     form = {"delimiter": table.delimiter, "decimal": decimal} if table.delimiter in tuple(",;\t|") else {}
-    return pd.DataFrame(columns, copy=False), Original(
-        kind, pd.DataFrame(stored, copy=False), form, table.unmarked
-    )
+    original = Original(kind, pd.DataFrame(stored, copy=False), form, table.unmarked)
+    return pd.DataFrame(columns, copy=False), original
 
 
 def _without_total(table: FileTable) -> FileTable:
@@ -92,20 +92,8 @@ def _without_total(table: FileTable) -> FileTable:
     label = text_of(table.columns[0].take(np.array([len(table) - 1])).cells()[0])
     if table.request.options.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
         return table
-    lines = np.full((len(table), len(table.columns)), np.nan)
-    for j in range(1, len(table.columns)):
-        with suppress(ModelError):
-            lines[:, j] = read_numbers(replace(table, notes=[]), [j])[:, 0]
-    return table.with_rows(
-        ~find_totals(["-"] * (len(table) - 1) + [label], lines, table.asking(column="-"), "row")
-    )
-
-
-def _narrowed(column: Any) -> Any:
-    known = column.dropna()
-    if not len(known) or not ((known == known.round()) & (known.abs() < 2**53)).all():
-        return column
-    return column.astype("int64" if len(known) == len(column) else "Int64")
+    key, no_values = Column(["-"] * (len(table) - 1) + [label]), np.empty((len(table), 0))
+    return table.with_rows(~totals_in(table.asking(column="-"), Roles([0], []), [key], [], no_values)[0])
 
 
 def _as_text(stored: Any) -> Any:

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Ints
 from maxent_cvx.files.options import Request
-from maxent_cvx.files.output import label_texts
+from maxent_cvx.files.output import entry_codes, label_texts
 from maxent_cvx.limits import require_storable
-from maxent_cvx.model.data import Data, Grid, Long, factorize, is_lazy
+from maxent_cvx.model.data import Data, Grid, is_lazy, long_from_columns
 
 
 def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, request: Request) -> Data:
@@ -39,42 +38,31 @@ def stacked(names: Sequence[str], read: Callable[[str, Any], Data], axis: str, r
     notes, axes = tuple({note: 0 for part in parts for note in part.notes}), (axis, *first.names)
     if alike:
         return replace(first, values=values, labels=(tuple(names), *first.labels), names=axes, notes=notes)
-    codes: list[Ints] = [np.repeat(np.arange(len(names)), [part.values.size for part in parts])]
-    labels = [tuple(names)]
+    keys = [np.repeat(np.array(names, object), [part.values.size for part in parts])]
     for d in range(len(first.shape)):
-        texts = [np.array(label_texts(part)[d], object)[_codes(part, d)] for part in parts]
-        column, distinct = factorize(np.concatenate(texts))
-        codes, labels = [*codes, column], [*labels, tuple(map(str, distinct))]
+        keys.append(np.concatenate([np.array(label_texts(x)[d], object)[entry_codes(x)[d]] for x in parts]))
     flat = np.concatenate([part.values.ravel() for part in parts])
-    return Long(flat, tuple(codes), tuple(labels), axes, notes=notes)
-
-
-def _codes(data: Data, axis: int) -> Ints:
-    return data.codes[axis] if isinstance(data, Long) else np.indices(data.shape)[axis].ravel()
+    return replace(long_from_columns(keys, axes, flat), notes=notes)
 
 
 def members(data: Data, wanted: str | None, option: str, default: str) -> dict[str, Data]:
     """A table by the name of each matrix or sheet. `wanted` is that name, `*`, or an axis to split on."""
-    splitting = [option] if wanted in (None, "*") else []
-    if len(data.shape) > 2:
-        splitting += ["matrix", "sheet"] if splitting else [str(wanted)]
-    axis = next(
-        (data.names.index(name) for name in splitting if name in data.names), 0 if wanted == "*" else None
-    )
-    if axis is None or len(data.shape) < 2:
-        return {default if wanted in (None, "*") else str(wanted): data}
-    others = [d for d in range(len(data.shape)) if d != axis]
-    rest = replace(
-        data, labels=tuple(data.labels[d] for d in others), names=tuple(data.names[d] for d in others)
-    )
+    unnamed, is_stack = wanted in (None, "*"), len(data.shape) > 2
+    splitting = [option, "matrix", "sheet"][: 1 + 2 * is_stack] if unnamed else [wanted] * is_stack
+    found = [data.names.index(name) for name in splitting if name in data.names] + [0] * (wanted == "*")
+    if not found or len(data.shape) < 2:
+        return {default if unnamed else str(wanted): data}
+    axis = found[0]
+
+    def others(items: Any) -> Any:
+        return items and (*items[:axis], *items[axis + 1 :])
 
     def member(k: int) -> Data:
+        rest = replace(data, labels=others(data.labels), names=others(data.names))
         if isinstance(rest, Grid):
             return replace(rest, values=np.moveaxis(rest.values, axis, 0)[k])
         entries = rest.codes[axis] == k
-        codes, shape = tuple(rest.codes[d][entries] for d in others), tuple(data.shape[d] for d in others)
-        return replace(
-            rest, values=rest.values[entries], codes=codes, sparse_shape=rest.sparse_shape and shape
-        )
+        codes = tuple(column[entries] for column in others(rest.codes))
+        return replace(rest, values=rest.values[entries], codes=codes, sparse_shape=others(rest.sparse_shape))
 
     return {name: member(k) for k, name in enumerate(label_texts(data)[axis])}

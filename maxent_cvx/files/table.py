@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -42,6 +42,22 @@ def cell_of(value: Any) -> Cell:
     return value if isinstance(value, float) else str(value).strip()
 
 
+def combined(codes: list[Ints]) -> Ints:
+    """One code for each combination of codes."""
+    key = np.zeros(len(codes[0]), np.int64)
+    for column in codes:
+        size = int(column.max(initial=0)) + 1
+        if int(key.max(initial=0)) * size >= 2**62:
+            key = np.unique(key, return_inverse=True)[1]
+        key = key * size + column
+    return key
+
+
+def distinct_count(key: Ints) -> int:
+    is_dense = key.max(initial=0) < 4 * len(key)  # then counting is quicker than sorting
+    return int(np.count_nonzero(np.bincount(key) if is_dense else np.diff(np.sort(key), prepend=-1)))
+
+
 @dataclass(frozen=True)
 class Column:
     """The cells under one heading."""
@@ -72,6 +88,21 @@ class Column:
     def factorized(self) -> tuple[Ints, list[str]]:
         """Codes into the distinct texts, in order of first appearance."""
         return cast("tuple[Ints, list[str]]", factorize([text_of(cell) for cell in self.items]))
+
+    @property
+    def codes(self) -> Ints:
+        return self.factorized[0]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.factorized[1]
+
+    def by_label(self, function: Callable[[str], object], dtype: type = bool) -> Any:
+        """A function of each row's text, which is called once for each distinct one."""
+        return np.array(list(map(function, self.labels)), dtype)[self.codes]
+
+    def texts(self) -> list[str]:
+        return list(self.by_label(str, object))
 
     def series(self) -> Any:
         """The cells as the file has them, in a pandas Series."""
@@ -140,9 +171,7 @@ class FileTable:
         for spell in (str, str.casefold):
             found = [k for k, heading in enumerate(names) if spell(heading) == spell(name.strip())]
             if len(found) > 1:
-                raise self.error(
-                    f"{len(found)} columns are headed {name!r}. Pick one with {setting('range')}."
-                )
+                raise self.error(f"several columns are headed {name!r}. Pick one with {setting('range')}.")
             if found:
                 return found[0]
         raise self.error(f"there is no column {name!r}. {suggestion(name, names)}")

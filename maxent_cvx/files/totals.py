@@ -2,24 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.errors import listing, number
-from maxent_cvx.files.table import FileTable
-from maxent_cvx.files.words import ALL, MAYBE_TOTAL, TOTAL
+from maxent_cvx.errors import ModelError, listing, number
+from maxent_cvx.files.layout import Columns, Roles
+from maxent_cvx.files.numbers import read_numbers
+from maxent_cvx.files.table import Column, FileTable
+from maxent_cvx.files.words import ALL, MAYBE_TOTAL, SURELY_TOTAL, TOTAL
 from maxent_cvx.options import setting
 
 MISPRINT = 0.01  # printed totals are rounded, and now and then mistyped
 _LINES_SEEN = 50
 
 
+def totals_in(
+    table: FileTable, roles: Roles, keys: list[Column], heads: list[Column], values: Any
+) -> tuple[Bools, Bools]:
+    """Which rows and which columns of values are totals, by their keys and their headings."""
+    if not keys and not roles.wide:  # records have no labels, but their first column may name a total
+        named = table.columns[0].by_label(lambda text: text if SURELY_TOTAL.fullmatch(text) else "-", object)
+        keys = [Column(named)]
+    if values.dtype == object:  # words add up to nothing
+        values = np.where(np.equal(values, np.array(None)), np.nan, np.inf)
+    if len(keys) == len(heads) == 1:
+        return _in_matrix(keys[0].texts(), heads[0].texts(), values, table)
+    if not roles.wide and any(TOTAL.fullmatch(label) for key in keys for label in key.labels):
+        columns = Columns(table)
+        unread = set(columns.all[: 30 if roles.values else None]) - {*roles.keys, *roles.values}
+        for column in sorted(unread.difference(columns.words)):
+            with suppress(ModelError):  # a column that is not asked for is only a witness
+                values = np.hstack([values, read_numbers(replace(table, notes=[]), [column])])
+    across = _along(table, heads, values.T, "column") if heads else np.zeros(len(roles.values), bool)
+    return _along(table, keys, values, "row"), across
+
+
+def _along(table: FileTable, keys: list[Column], lines: Floats, kind: str) -> Bools:
+    """The rows that are totals by any key. With several keys, each label stands for the sum of its rows."""
+    found = np.zeros(len(lines), bool)
+    if not any(TOTAL.fullmatch(x) or MAYBE_TOTAL.fullmatch(x) for key in keys for x in key.labels):
+        return found
+    if len(keys) == 1:
+        return _among(keys[0].texts(), lines, table, kind)
+    named = [key.by_label(TOTAL.fullmatch) for key in keys]
+    amounts = np.where(np.isnan(lines), 0.0, lines).sum(axis=1)
+    for key, own in zip(keys, named, strict=True):
+        plain = ~found & (np.sum(named, axis=0) == own)
+        counted = plain | (~found & (np.bincount(key.codes, plain)[key.codes] == 0))
+        sums = np.bincount(key.codes, np.where(counted, amounts, 0.0)).astype(float)
+        sums[np.bincount(key.codes, counted & ~np.isnan(lines).all(axis=1)) == 0] = np.nan
+        found |= _among(key.labels, sums[:, None], table, kind)[key.codes]
+    return found
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def find_totals(
-    labels: Sequence[str], values: Floats, table: FileTable, kind: str, zones: Collection[str] = ()
-) -> Bools:
+def _among(labels: list[str], values: Floats, table: FileTable, kind: str, zones: Any = ()) -> Bools:
     """Which labels are totals. `values` has a row for each, and `zones` are the labels of the other axis."""
     named = np.array([bool(TOTAL.fullmatch(label)) for label in labels])
     maybe = [k for k, label in enumerate(labels) if MAYBE_TOTAL.fullmatch(label)][:_LINES_SEEN]
@@ -47,11 +89,8 @@ def find_totals(
         names = [repr(labels[k]) if labels[k] else "with no label" for k in np.flatnonzero(found).tolist()]
         note = f"Total {kind}{'s' * (len(names) > 1)} {listing(dict.fromkeys(names))} left out."
         printed, summed = (float(lines[which, 0].sum()) for which in (found, ~found))
-        if (
-            len(names) == lines.shape[1] == 1
-            and number(printed) != number(summed)
-            and printed - summed < np.inf
-        ):
+        differs = printed - summed < np.inf and number(printed) != number(summed)
+        if len(names) == lines.shape[1] == 1 and differs:
             note += f" It comes to {number(printed)}, but the cells to {number(summed)}."
         table.notes.append(note)
     return found
@@ -84,17 +123,15 @@ def _doubt(table: FileTable, kind: str, label: str, cause: str) -> Exception:
     )
 
 
-def matrix_totals(
-    rows: Sequence[str], columns: Sequence[str], values: Floats, table: FileTable
-) -> tuple[Bools, Bools]:
+def _in_matrix(rows: list[str], columns: list[str], values: Floats, table: FileTable) -> tuple[Bools, Bools]:
     """The rows and the columns of a matrix to leave out. Among flows between zones, a total has any name."""
     place = {label: j for j, label in enumerate(columns)}
     diagonal = {label: values[k, place[label]] for k, label in enumerate(rows) if label in place}
     stays = {label for label, value in diagonal.items() if not np.isnan(value)}
     is_flows = len(diagonal) >= max(2, len(rows) - 3)
     zones = stays | {""} if is_flows else ()
-    in_rows = find_totals(rows, values, table, "row", zones)
-    in_columns = find_totals(columns, values.T, table, "column", zones)
+    in_rows = _among(rows, values, table, "row", zones)
+    in_columns = _among(columns, values.T, table, "column", zones)
     places = {row for row, total in zip(rows, in_rows, strict=True) if not total}
     if not (in_columns.any() and places <= place.keys()):
         return in_rows, in_columns

@@ -21,21 +21,22 @@ ALL = _pattern(r"|all|overall|alle|ensemble|both sexes|all (?:(?-i:[a-z]+)|ages|
 # These may also be names, as All Saints is.
 MAYBE_TOTAL = _pattern(r"|(?!all other)(?:all|overall|sum|suma|somme|alle|ensemble|both)(?:\W.*)?")
 
+# Headings, by what their columns hold.
 _ENDS = r"orig(?:in)?|from|source|src|lender|row|dest(?:ination)?|to|target|dst|borrower|col(?:umn)?|[oidj]"
-PAIR_HEADING = _pattern(rf"(?:{_ENDS})(?:[ _.]?(?:zone|taz|id|node|code))?")
-LABEL_HEADING = _pattern(
-    rf"{PAIR_HEADING.pattern}|.*\\.*|from ?/ ?to|o ?/ ?d|.*[ _]id|"
+PAIR = _pattern(rf"(?:{_ENDS})(?:[ _.]?(?:zone|taz|id|node|code))?")
+LABEL = _pattern(
+    rf"{PAIR.pattern}|.*\\.*|from ?/ ?to|o ?/ ?d|.*[ _]id|"
     r"(?:zone|taz|label|name|id|key|code|index|region|district|area|"
     r"state|country|county|city|sector|industry|commodity|product|bank|link|node|age|sex|group|class|"
     r"category|year|record|item|axis\d+)s?(?:[ _/].*)?"
 )
-VALUE_HEADING = _pattern(
+VALUE = _pattern(
     r"(?:.*[ _])?(?:value|count|freq(?:uency)?|n|trip|flow|fraction|share|amount|total|weight|prior|cost|"
     r"volume|demand|load|population)s?"
 )
-WEIGHT_HEADING = _pattern(r".*weights?|weight.*|.*wg?t|pw|w\d?")
+WEIGHT = _pattern(r".*weights?|weight.*|.*wg?t|pw|w\d?")
 ERROR_MARGIN = _pattern(r"moe|margin of error.*|s\.?e\.?|standard error|\+/-|±")
-CODE_HEADING = _pattern(r"zone|taz|link|node|tract|(?:.*[ _])?(?:id|code)")
+CODE = _pattern(r"zone|taz|link|node|tract|(?:.*[ _])?(?:id|code)")
 UNNAMED = _pattern(r"|Unnamed: 0(?:\.\d+)*")  # as pandas calls a column with no heading
 REMARK = _pattern(r"(?:comment|remark|note|description|unit|flag|status|title)s?")
 FOOTNOTE = _pattern(

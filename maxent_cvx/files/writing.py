@@ -13,9 +13,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from maxent_cvx.errors import ModelError
+from maxent_cvx.file_options import WriteOptions
 from maxent_cvx.files.atomic import atomic_write
 from maxent_cvx.files.formats import LAZY_ENDINGS, format_of
-from maxent_cvx.files.options import Target, WriteOptions
+from maxent_cvx.files.options import Target
 from maxent_cvx.files.output import Samples
 from maxent_cvx.files.reading import PathLike
 from maxent_cvx.limits import require_gatherable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,23 +34,18 @@ def write_zarr(target: Target, data: Data) -> None:
         raise target.error("it holds other tables, which would be lost")
     if len({name, *axes}) <= len(axes) or any("/" in part for part in (name, *axes)):
         raise target.error("the table and its axes need different names, without '/'", "Rename them.")
-    group, every = zarr.open_group(target.path.resolve(), mode="w"), {"write_empty_chunks": True}
+    create = partial(zarr.open_group(target.path, mode="w").create_array, config={"write_empty_chunks": True})
     for axis, labels, texts in zip(axes, data.labels, label_texts(data), strict=True):
         if labels is not None:
             own = zone_array(texts)
             kind = str if own.dtype.kind == "S" else own.dtype
-            array = group.create_array(
-                axis, shape=own.shape, dtype=kind, dimension_names=[axis], config=every
-            )
+            array = create(axis, shape=own.shape, dtype=kind, dimension_names=[axis])
             array[:] = texts if kind is str else own
-    values = values.rechunk(values.chunksize).map_blocks(_cast, target.options.dtype or values.dtype)
-    form = {"shape": values.shape, "chunks": values.chunksize, "dtype": values.dtype}
-    array = group.create_array(name, **form, dimension_names=axes, config=every)
-    computed(values.store(array, lock=False, compute=False))
+    dtype = target.options.dtype or values.dtype
+    array = create(name, shape=values.shape, chunks=values.chunksize, dtype=dtype, dimension_names=axes)
+    computed(values.rechunk(array.chunks).map_blocks(_cast, dtype).store(array, lock=False, compute=False))
     if array.nchunks_initialized < array.nchunks:
-        raise target.error(
-            "some chunks did not arrive", "Every worker must reach its folder by the same path."
-        )
+        raise target.error("some chunks did not arrive", "Each worker must reach its folder by that path.")
 
 
 @np.errstate(over="raise")

@@ -78,6 +78,21 @@ def test_a_stray_cell_in_the_middle_is_named(row, message, saved):
         read_data(saved("\n".join(lines)))
 
 
+def test_a_label_of_several_lines_is_not_cut_where_the_ends_are(saved):
+    labels = tuple(f"line\n{k}\nend" for k in range(100))
+    data = read_data(
+        saved("zone,n\n" + "".join(f'"{x}",{k}\n' for k, x in enumerate(labels)) + "Source: us\n")
+    )
+    assert data.labels == (labels,) and data.values.tolist() == list(range(100))
+    assert data.notes[0] == "table.csv: Footnote row 102 left out."
+
+
+def test_a_long_lone_column_that_is_double_spaced_has_no_blanks(saved):
+    assert read_data(saved("".join(f"{k}.5\n\n" for k in range(99)))).values.tolist() == [
+        k + 0.5 for k in range(99)
+    ]
+
+
 def test_spelled_numbers_among_plain_ones(saved):
     rows = [*ROWS[:60], '060,NA,"1,200.5",..,' + ROWS[60].split(",", 4)[4], *ROWS[61:]]
     expected = VALUES.copy()
