@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -91,14 +91,23 @@ def _parsed(text: str, delimiter: str | None, width: int) -> Any:
     )
 
 
+def _padded(rows: Iterable[Row], width: int) -> Any:
+    """The same from rows, some of which may be short."""
+    csv.writer(text := io.StringIO()).writerows([*row, *[""] * (width - len(row))] for row in rows)
+    return _parsed(text.getvalue(), ",", width)
+
+
 def with_middle(ends: FileTable, line: int, text: str, width: int) -> FileTable | None:
     """A table with the rows of this text put in after a line, or None if they need more than that."""
-    cells, cut = _parsed(text, ends.delimiter, width), np.count_nonzero(ends.row_numbers <= line)
+    cut, width = np.count_nonzero(ends.row_numbers <= line), max(width, ends.places[-1] + 1)
+    try:
+        cells = _parsed(text, ends.delimiter, width)
+    except ValueError:  # Arrow takes only rows of one length, and a delimiter in ASCII
+        cells = _padded(csv.reader(io.StringIO(text, newline=""), delimiter=ends.delimiter or ","), width)
     others = (cells.column(j) for j in set(range(width)) - set(ends.places))
-    if cut in (0, len(ends)) or ends.places[-1] >= width or any(x.null_count < len(cells) for x in others):
+    if cut in (0, len(ends)) or any(x.null_count < len(cells) for x in others):
         return None
-    csv.writer(outer := io.StringIO()).writerows(zip(*(column.items for column in ends.columns), strict=True))
-    edges = _parsed(outer.getvalue(), ",", len(ends.places))
+    edges = _padded(zip(*(column.items for column in ends.columns), strict=True), len(ends.places))
     middle = cells.select(ends.places).rename_columns(edges.column_names)
     lines = ends.row_numbers[:cut], line + 1 + np.arange(len(cells)), ends.row_numbers[cut:] + len(cells)
     table = replace(

@@ -192,7 +192,7 @@ def _typed(data: Data, request: Request, text: bool) -> Data:
 
 def _with_labels(data: Data, axes: Iterable[int], is_wanted: Callable[[str], bool], notes: list[str]) -> Data:
     """Only the wanted labels of some axes."""
-    dropped = []
+    dropped: list[str] = []
     for d in axes:
         keep = np.array([is_wanted(str(label)) for label in data.labels[d] or ()])
         dropped += map(repr, compress(data.labels[d] or (), keep == 0))

@@ -87,6 +87,13 @@ def test_a_label_of_several_lines_is_not_cut_where_the_ends_are(saved):
     assert data.notes[0] == "table.csv: Footnote row 102 left out."
 
 
+def test_rows_that_end_early_need_no_tidying(saved, monkeypatch):
+    monkeypatch.setattr(sheet, "MAX_SHEET_CELLS", SIZE * 50)
+    lower = [",".join(row.split(",")[: k + 2]) for k, row in enumerate(ROWS)]
+    values = read_data(saved("\n".join([HEAD, *lower])), header=1, blank=0).values
+    assert np.array_equal(values, np.tril(VALUES))
+
+
 def test_a_long_lone_column_that_is_double_spaced_has_no_blanks(saved):
     assert read_data(saved("".join(f"{k}.5\n\n" for k in range(99)))).values.tolist() == [
         k + 0.5 for k in range(99)
