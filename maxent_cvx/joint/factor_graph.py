@@ -45,7 +45,7 @@ class FactorGraph(LawView):
         axes, logs = {v: self._axis(v, factors) for v in self.shown}, []
         for some in np.array_split(points, 1 + len(points) // 2000):
             logs.append(self._log_integral({v: axes[v].below(x) for v, x in zip(axes, some.T, strict=True)}))
-        whole = self._log_integral({v: _rule(axis) for v, axis in axes.items()})
+        whole = self._log_integral({v: axis.rule for v, axis in axes.items()})
         return np.minimum(np.exp(np.concatenate(logs) - whole), 1)
 
     def quantile(self, levels: Floats) -> Floats:
@@ -65,8 +65,8 @@ class FactorGraph(LawView):
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """From each root outwards, a group at a time."""
         factors = self._linking(self.shown)
-        order = list(outwards([f.scope for f in factors], [*self.given, *self.shown]))
-        steps = [(v, *self._sampler(factors, k, v)) for k, v in order]
+        order = outwards([f.scope for f in factors], [*self.given, *self.shown])
+        steps = [(v, *self._sampler(factors[k], v)) for k, v in order]
         roots = sorted({*self.shown} - {u for _, drawn, _ in steps for u in drawn})
         samples = np.empty((count, len(self.shown)))
         for start in range(0, count, _BATCH):
@@ -155,18 +155,16 @@ class FactorGraph(LawView):
             self._axes[key] = common_axis(own) if own else plain_axis(self.variables[v], among)
         return own[0] if len(own) == 1 else self._axes[key]
 
-    def _completed(
-        self, rules: Mapping[int, Rule], factors: Sequence[GroupFactor] | None = None
-    ) -> tuple[Sequence[GroupFactor], dict[int, Rule]]:
+    def _completed(self, rules: Mapping[int, Rule]) -> tuple[Sequence[GroupFactor], dict[int, Rule]]:
         """The factors that matter, and a rule for each of their variables."""
-        factors = self._linking(rules) if factors is None else factors
+        factors = self._linking(rules)
         known = {**{v: _fixed(t) for v, t in self._given_at.items()}, **rules}
         hidden = {v for factor in factors for v in factor.scope} - known.keys()
-        return factors, known | {v: _rule(self._axis(v, factors)) for v in hidden}
+        return factors, known | {v: self._axis(v, factors).rule for v in hidden}
 
-    def _log_integral(self, own: Mapping[int, Rule], over: Sequence[GroupFactor] | None = None) -> Floats:
+    def _log_integral(self, own: Mapping[int, Rule]) -> Floats:
         """For each point, taking as many at a time as fit in a few slabs."""
-        factors, rules = self._completed(own, over)
+        factors, rules = self._completed(own)
         count = max((len(array) for rule in rules.values() for array in rule), default=1)
         cells = max((prod(rules[v][0].shape[1] for v in factor.scope) for factor in factors), default=1)
         step, logs = max(4 * SLAB // cells, 1), []
@@ -177,10 +175,7 @@ class FactorGraph(LawView):
 
     def _table(self, axes: Mapping[int, Quadrature]) -> Floats:
         """The probabilities at the nodes of some axes."""
-        rules = {
-            v: (self.variables[v].taken_from(a.variable, a.nodes)[None], a.weights[None])
-            for v, a in axes.items()
-        }
+        rules = {v: (self.variables[v].taken_from(a.variable, a.rule[0]), a.rule[1]) for v, a in axes.items()}
         table = contract(*self._completed(rules), list(axes))[0][0]
         return np.asarray(table / table.sum())
 
@@ -192,19 +187,17 @@ class FactorGraph(LawView):
         x, own = marginal.value_at(position)[:, None], replace(self, shown=(v,))
         return own.cdf(x) - (np.exp(own.logpdf(x)) / 2 if self.variables[v].discrete else 0)
 
-    def _sampler(
-        self, factors: Sequence[GroupFactor], index: int, parent: int
-    ) -> tuple[list[int], Sampler | None]:
+    def _sampler(self, factor: GroupFactor, parent: int) -> tuple[list[int], Sampler | None]:
         """For one group given its parent variable, and given what is known beyond it."""
-        factor, rest = factors[index], [f for f in factors if f is not factors[index]]
         drawn = [v for v in factor.scope if v != parent and v not in self.given]
         free = drawn if parent in self.given else [parent, *drawn]
         axes, messages = {v: self._axis(v, [factor]) for v in free}, {}
         for v in drawn if self.given else ():
-            beyond = [rest[k] for k, _ in outwards([f.scope for f in rest], [v])]
-            if any(u in self.given for f in beyond for u in f.scope):
-                axes[v] = self._axis(v, [factor, *beyond])
-                messages[v] = axes[v].tabulate(partial(self._message, v, beyond))
+            rest = [f for f in self.factors if f is not factor]
+            beyond = replace(self, factors=tuple(rest[k] for k, _ in outwards([f.scope for f in rest], [v])))
+            if linking := beyond._linking([v]):
+                axes[v] = self._axis(v, [factor, *linking])
+                messages[v] = axes[v].tabulate(partial(beyond._message, v))
 
         def log_ratio(coordinates: Sequence[Floats]) -> Floats:
             t = self._given_at | dict(zip(free, coordinates, strict=True))
@@ -213,14 +206,10 @@ class FactorGraph(LawView):
 
         return drawn, Sampler(list(axes.values()), log_ratio, parent in free) if drawn else None
 
-    def _message(self, v: int, beyond: Sequence[GroupFactor], t: Floats) -> Floats:
-        return np.maximum(self._log_integral({v: _fixed(t)}, beyond), -1e100)
+    def _message(self, v: int, t: Floats) -> Floats:
+        return np.maximum(self._log_integral({v: _fixed(t)}), -1e100)
 
 
 def _fixed(t: Floats) -> Rule:
     """The rule that evaluates a variable instead of integrating over it."""
     return t.reshape(-1, 1), np.ones((1, 1))
-
-
-def _rule(axis: Quadrature) -> Rule:
-    return axis.nodes[None], axis.weights[None]

@@ -16,7 +16,7 @@ from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, total
 from maxent_cvx.joint.grids import guess_multipliers
 from maxent_cvx.joint.law import Law
-from maxent_cvx.joint.marginals import normal_score
+from maxent_cvx.joint.marginals import normal_score, quietly
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
@@ -27,6 +27,7 @@ from maxent_cvx.model.multipliers import starting_multipliers
 from maxent_cvx.options import Options
 from maxent_cvx.problem import Problem
 from maxent_cvx.solution import Solution
+from maxent_cvx.solvers.control import Clock
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,8 +72,11 @@ class GridSolution:
 
     @property
     def factor(self) -> GroupFactor:
-        group, potentials = self.group, self.potentials
-        return potentials.factor(group.members) if potentials else table_factor(group, self.axes, self.table)
+        if self.potentials:
+            return self.potentials.factor(self.group.members)
+        logs = quietly(np.log, self.table) - log_product(self.axes)
+        term = lookup_term(self.axes, tuple(range(logs.ndim)), logs)
+        return GroupFactor(self.group.members, self.axes, (term,))
 
     def fit(self, error: float) -> GroupFit:
         group = self.group
@@ -83,8 +87,8 @@ class GridSolution:
             matrix[pair] = -group.sign(*pair) * np.inf
         sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
         moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
-        nats = information(self.axes, self.table)
-        return GroupFit(group, self.factor, matrix + matrix.T, moments, nats, error)
+        nats = xlogy(self.table, self.table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in self.axes)
+        return GroupFit(group, self.factor, matrix + matrix.T, moments, max(nats, 0.0), error)
 
 
 def features_of(group: Group, more_pairs: Sequence[tuple[int, int]] = ()) -> list[Feature]:
@@ -113,8 +117,7 @@ def _locks(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
     for i, j in group.locked:
         first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
         z, masses = monotone_coupling(first, second, sign)
-        rows = first.marginal.position_at(z).astype(int)
-        columns = second.marginal.position_at(sign * z).astype(int)
+        rows, columns = np.array([first.marginal.position_at(z), second.marginal.position_at(sign * z)], int)
         table = np.full((len(axes[i]), len(axes[j])), -np.inf)
         table[rows, columns] = np.log(masses / (axes[i].weights[rows] * axes[j].weights[columns]))
         terms.append(lookup_term(axes, (i, j), table))
@@ -132,18 +135,8 @@ def _means(features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Seq
     return linear(matrix.reshape(len(matrix), -1)).between(low, high)
 
 
-def table_factor(group: Group, axes: Sequence[Quadrature], table: Floats) -> GroupFactor:
-    with np.errstate(divide="ignore"):
-        logs = np.log(table) - log_product(axes)
-    return GroupFactor(group.members, tuple(axes), (lookup_term(axes, tuple(range(len(axes))), logs),))
-
-
 def log_product(axes: Sequence[Quadrature]) -> Floats:
     return np.asarray(sum(open_grid([np.log(axis.weights) for axis in axes])))
-
-
-def information(axes: Sequence[Quadrature], table: Floats) -> float:
-    return max(float(xlogy(table, table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in axes)), 0.0)
 
 
 def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | None = None) -> GridSolution:
@@ -170,7 +163,8 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     farthest = max(np.abs(axis.nodes).max() for axis in axes)
     tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
     exact = all(axis.exact for axis in axes)
-    solution = solve_table(group, [*margins, *means], log_prior, tol, None if exact else 4, start)
+    problem = Problem([*margins, *means], log_prior=log_prior)
+    solution = solve_table(problem, group.knowledge.clock, tol, 0 if exact else 4, start)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):
@@ -188,23 +182,16 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     return GridSolution(group, axes, features, multipliers, solution.values, residual, potentials)
 
 
-def solve_table(
-    group: Group,
-    known: list[Constraint],
-    log_prior: Floats,
-    tol: float,
-    patience: int | None,
-    start: Any = None,
-) -> Solution:
-    """Conflicts and forced zeros are real, and are sought, only where each value has a node. Any other table is
-    given up after `patience` stalls.
+def solve_table(problem: Problem, clock: Clock, tol: float, patience: int, start: Any = None) -> Solution:
+    """Conflicts and forced zeros are real, and are sought, only where each value has a node. There `patience` is 0.
+    Any other table is given up after that many stalls.
     """
-    clock, statement = group.knowledge.clock, Problem(known, log_prior=log_prior)._statement
+    statement = problem._statement
     clock.check()
     method, left = "dual" if patience else "auto", max(clock.remaining, 0)
     options = Options(method=method, tol=tol, cross_check=False, time_limit=left, progress=False)
     start = start and starting_multipliers(statement, start)
-    return Solution(statement, driver.solve(statement, options, start, patience))
+    return Solution(statement, driver.solve(statement, options, start, patience or None))
 
 
 def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[LogTerm]:

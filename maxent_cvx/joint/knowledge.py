@@ -74,14 +74,13 @@ def variable_name(name: Hashable) -> str:
     return f"variable {name}" if isinstance(name, int) else str(name)
 
 
-def read(marginals: Any, dependence: Mapping[str, Any], moments: Any, clock: Clock) -> Knowledge:
-    """Check the arguments of `joint_distribution`. `dependence` maps its keywords to their values."""
+def read(marginals: Any, given: Mapping[str, Any], moments: Any, clock: Clock) -> Knowledge:
+    """Check the arguments of `joint_distribution`. `given` has those that state the dependence."""
     names, laws = _read_marginals(marginals)
-    given = [kind for kind, value in dependence.items() if value is not None]
     if len(given) > 1:
         raise ModelError(f"{listing(given)} are given together. State the dependence with one of them.")
-    kind = given[0] if given else "correlation"
-    matrix = _read_matrix(dependence[kind], kind, names) if given else np.full((len(names),) * 2, np.nan)
+    kind = next(iter(given), "correlation")
+    matrix = _read_matrix(given[kind], kind, names) if given else np.full((len(names),) * 2, np.nan)
     diagonal = matrix.diagonal().copy()
     np.fill_diagonal(matrix, np.nan)
     listed = moments if isinstance(moments, Iterable) else [moments]

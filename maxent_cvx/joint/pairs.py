@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,15 +15,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM, PAIRS_AGREE
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm, contract
-from maxent_cvx.joint.fits import (
-    GridSolution,
-    GroupFit,
-    information,
-    log_product,
-    solve_on,
-    solve_table,
-    table_factor,
-)
+from maxent_cvx.joint.fits import GroupFit, log_product, solve_on, solve_table
 from maxent_cvx.joint.grids import first_axes, resolution
 from maxent_cvx.joint.numeric import SAFETY, fit_numerically, tolerance
 from maxent_cvx.joint.piecewise import interval_of
@@ -31,6 +23,7 @@ from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.model.expressions import margin
 from maxent_cvx.options import setting
+from maxent_cvx.problem import Problem
 
 Pair: TypeAlias = tuple[int, int]
 _NOTHING = 1e-200  # a probability this far off the ridge has lost its digits
@@ -48,23 +41,21 @@ def match_pairs(group: Group, tol: float | None) -> GroupFit:
     multipliers = np.zeros(group.correlation.shape)
     for pair, fit in alone.items():
         multipliers[np.ix_(pair, pair)] += fit.multipliers
-    factor, table, error = _best_match(group, alone, tolerance(group, tol))
-    return GroupFit(group, factor, multipliers, np.zeros(0), information(factor.axes, table), error)
+    return replace(_best_match(group, alone, tol), multipliers=multipliers)
 
 
-def _best_match(
-    group: Group, wanted: Mapping[Pair, GroupFit], tol: float
-) -> tuple[GroupFactor, Floats, float]:
+def _best_match(group: Group, wanted: Mapping[Pair, GroupFit], tol: float | None) -> GroupFit:
     """Pairs often disagree in far tails alone. One cell for each such tail hides that, at a measured error."""
     plan = resolution(group)
     for shorter in (0, 0.5, 1, 1.5):
         axes = first_axes(group, replace(plan, reach=plan.reach - shorter, tail_cells=1), GRID_AIM)
         best, exact = None, all(axis.exact for axis in axes)
         with suppress(InfeasibleError) if exact else suppress(InfeasibleError, ConvergenceError):
-            while best is None or (best[2] > tol and best[1].size < prod(map(len, axes)) <= plan.cheap):
-                factor, table = _matched(solve_on(group, axes), wanted, exact)
-                error = max(_difference(factor, pair, fit) for pair, fit in wanted.items())
-                best, axes = (factor, table, SAFETY * error), [a.refined(a.orders > 1) for a in axes]
+            while True:
+                best, cells = _matched(group, axes, wanted, exact), prod(map(len, axes))
+                axes = [axis.refined(axis.orders > 1) for axis in axes]
+                if best.error <= tolerance(group, tol) or not cells < prod(map(len, axes)) <= plan.cheap:
+                    break
         group.knowledge.clock.check()
         if best:
             return best
@@ -78,29 +69,32 @@ def _best_match(
     )
 
 
-def _matched(solved: GridSolution, pairs: Iterable[Pair], exact: bool) -> tuple[GroupFactor, Floats]:
+def _matched(
+    group: Group, axes: Sequence[Quadrature], wanted: Mapping[Pair, GroupFit], exact: bool
+) -> GroupFit:
     """Each pair is solved on the group's own axes, so that their tables agree on the one-way margins."""
-    group, axes, base = solved.group, solved.axes, solved.factor
-    tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in pairs}
+    solved = solve_on(group, axes)
+    tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in wanted}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
-    log_prior = base.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
+    log_prior = solved.factor.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    solution = solve_table(group, [*constraints.values()], log_prior, PAIRS_AGREE, None if exact else 2)
-    if exact:
-        return table_factor(group, axes, solution.values), solution.values
-    corrections = {pair: -solution.multiplier(constraint) for pair, constraint in constraints.items()}
-    terms = [
-        LogTerm((i, j), partial(_interpolate, axes[i], axes[j], np.where(np.isfinite(logs), logs, 0)))
-        for (i, j), logs in corrections.items()
-    ]
-    return replace(base, terms=(*base.terms, *terms)), solution.values
+    problem = Problem([*constraints.values()], log_prior=log_prior)
+    solution = solve_table(problem, group.knowledge.clock, PAIRS_AGREE, 0 if exact else 2)
+    matched = replace(solved, table=solution.values, potentials=None if exact else solved.potentials)
+    factor = matched.factor
+    for (i, j), constraint in () if exact else constraints.items():
+        logs = np.nan_to_num(-solution.multiplier(constraint), posinf=0, neginf=0)
+        correction = LogTerm((i, j), partial(_interpolate, axes[i], axes[j], logs))
+        factor = replace(factor, terms=(*factor.terms, correction))
+    error = max(_difference(factor, pair, fit) for pair, fit in wanted.items())
+    return replace(matched.fit(SAFETY * error), form=factor)
 
 
 def _difference(factor: GroupFactor, pair: Pair, fit: GroupFit) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
     wanted = cast(GroupFactor, fit.form)
     step = [axis.finer if k in pair or len(factor.axes) < 4 else axis for k, axis in enumerate(factor.axes)]
-    rules = {v: (axis.nodes[None], axis.weights[None]) for v, axis in zip(factor.scope, step, strict=True)}
+    rules = {v: axis.rule for v, axis in zip(factor.scope, step, strict=True)}
     table, log_scale = contract([factor], rules, wanted.scope)
     own = [step[k] for k in pair]
     grid = open_grid([axis.nodes for axis in own])

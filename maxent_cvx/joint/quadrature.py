@@ -107,6 +107,10 @@ class Quadrature:
         weights = np.maximum(np.concatenate([part[1] for part in self._parts]), TINY)
         return np.asarray(weights / weights.sum())
 
+    @property
+    def rule(self) -> tuple[Floats, Floats]:
+        return self.nodes[None], self.weights[None]
+
     @cached_property
     def first_nodes(self) -> Ints:
         """The index of each panel's first node."""

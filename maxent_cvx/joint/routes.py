@@ -59,9 +59,8 @@ def joint_distribution(
     time_limit, progress: as for `Problem.solve`.
     """
     options = JointOptions(match=match, method=method, tol=tol, time_limit=time_limit, progress=progress)
-    dependence = dict(
-        zip(KINDS, (covariance, correlation, rank_correlation, normal_score_correlation), strict=True)
-    )
+    matrices = covariance, correlation, rank_correlation, normal_score_correlation
+    dependence = {kind: value for kind, value in zip(KINDS, matrices, strict=True) if value is not None}
     stated, rng = read(marginals, dependence, moments, Clock(options.time_limit)), generator(random_state)
     knowledge, restated = restate_products(stated)
     check_moments(knowledge, lambda less: joined(less, _solve(less, options, rng)))

@@ -13,7 +13,7 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
-from maxent_cvx.joint.fits import GroupFit, solve_table
+from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import newton_step, starting_inverse
 from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.marginals import Discrete
@@ -23,7 +23,8 @@ from maxent_cvx.joint.sampled_law import SampledLaw
 from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
 from maxent_cvx.model.expressions import linear
-from maxent_cvx.options import JointOptions, Options, setting
+from maxent_cvx.options import JointOptions, setting
+from maxent_cvx.problem import Problem
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.dual.factorising import serial_blas
 
@@ -47,9 +48,8 @@ def _is_exchangeable(group: Group) -> bool:
     masses = {tuple(m.masses[:3]) if isinstance(m := v.marginal, Discrete) else () for v in group.variables}
     stated = group.correlation[np.triu_indices(len(group.members), 1)]
     plain = not (group.moments or group.locked or group.knowledge.is_copula)
-    return bool(
-        plain and [*map(len, masses)] == [2] and stated[0] > 0 and np.allclose(stated, stated[0], 1e-9, 0)
-    )
+    alike = [*map(len, masses)] == [2] and np.allclose(stated, stated[0], rtol=1e-9, atol=0)
+    return bool(plain and alike and stated[0] > 0)
 
 
 def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFit:
@@ -61,7 +61,8 @@ def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFi
     p = Quadrature.of_values(group.variables[0]).weights[1]
     k, rows = np.arange(size + 1.0), min(1 << 20, _KEPT >> size.bit_length())
     means = linear([k**0, k, k * (k - 1) / 2]) == [1, size * p, comb(size, 2) * p * (p + rho * (1 - p))]
-    solution = solve_table(group, [means], -betaln(size - k + 1, k + 1), Options.tol, None)
+    problem = Problem([means], log_prior=-betaln(size - k + 1, k + 1))
+    solution = problem.solve(cross_check=False, progress=False)
     found = solution.multiplier(means)[2] * p * (1 - p) * (1 - np.eye(size)), np.zeros(0)
     counts = rng.permutation(np.searchsorted(solution.values.cumsum(), (np.arange(rows) + 0.5) / rows))
     events = rng.permuted(k[:-1, None] < counts, axis=0)
@@ -70,9 +71,7 @@ def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFi
     if (error := np.nanmax(np.abs(correlation - group.correlation))) > tol:
         raise ConvergenceError(_why_missed(group, error, tol))
     law = SampledLaw(chain.strata, chain.rows, *found, correlation, shown=tuple(range(size)))
-    return GroupFit(
-        group, law, *found, np.nan, error, f"{rows:,} rows from the exact law of the number of events"
-    )
+    return GroupFit(group, law, *found, np.nan, error, f"{rows:,} rows from the exact law of their number")
 
 
 def _fit_in_rounds(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
@@ -144,9 +143,7 @@ class _Learner:
             # Damped so that no row's weight changes by more than the gain. A slack bound leaves λ at 0.
             beyond = np.abs(reading.means - reading.means.clip(self._low, self._high))
             rates = _GAIN / (responses + spans * beyond + (spans / len(chain.strata)) ** 2)
-            above, below = (
-                self.moment_multipliers + rates * (reading.means - b) for b in (self._high, self._low)
-            )
+            above, below = self.moment_multipliers + rates * (reading.means - [self._high, self._low])
             self.moment_multipliers = np.maximum(above, 0) + np.minimum(below, 0)
             responses += (reading.responses - responses) / 10
         self.multipliers, self.moment_multipliers, self.correlation, means = sums
