@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
@@ -26,7 +27,6 @@ from maxent_cvx.model.expressions import linear
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.problem import Problem
 from maxent_cvx.progress import Progress
-from maxent_cvx.solvers.dual.factorising import serial_blas
 
 MAX_SAMPLED = 250  # variables that are tied together
 _ROWS = 1 << 14  # of a short chain in the first round. A long one has 8 times as many.

@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.knowledge import PEARSON
 from maxent_cvx.joint.law import LawView, correlation_of
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
-from maxent_cvx.solvers.dual.factorising import serial_blas
 
 _BATCH = 1 << 17  # rows drawn at a time
 _FRESHENING = 32  # sweeps between the kept rows and a draw
