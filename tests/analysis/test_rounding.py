@@ -7,7 +7,7 @@ from scipy import sparse
 
 import maxent_cvx as mx
 from maxent_cvx.analysis.integers import branching
-from maxent_cvx.analysis.rounding import circulation
+from maxent_cvx.analysis.rounding import network
 
 
 def fitted(planted, kept, seed=0):
@@ -31,10 +31,10 @@ def test_equal_margins_are_kept_where_plain_rounding_loses_them():
         assert (table.sum(axis=0) == 4).all() and (table.sum(axis=1) == 4).all()
 
 
-@pytest.mark.parametrize("few_arcs", [0, circulation.FEW_ARCS])
+@pytest.mark.parametrize("few_arcs", [0, network.FEW_ARCS])
 @pytest.mark.parametrize("whole", [True, False])
 def test_two_axes_are_unbiased(monkeypatch, few_arcs, whole):
-    monkeypatch.setattr(circulation, "FEW_ARCS", few_arcs)
+    monkeypatch.setattr(network, "FEW_ARCS", few_arcs)
     rng = np.random.default_rng(0)
     planted = rng.integers(1, 5, (6, 4)) + (0 if whole else rng.random((6, 4)))
     solution, draws = fitted(planted, [(0,), (1,)]), 250

@@ -55,8 +55,19 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
         best = best_over_totals(lattice, multipliers, real.table.total, budget, is_shape=is_shape)
     else:
         best = whole_optimum(lattice, multipliers, budget)
+    if best.counts is None and best.gap:
+        raise ConvergenceError(
+            "The search reached its limit with no table of whole numbers, and no proof that none exists. Give a "
+            f"longer {setting('time_limit')}, widen the targets with between(), or {round_instead()}.",
+            option="time_limit",
+        )
     if best.counts is None:
-        raise _not_found() if best.gap else _no_table(statement)
+        names = constraint_names(statement)
+        names += ["the prior's impossible cells"] * bool(statement.prior.zeros or statement.prior.absent)
+        raise InfeasibleError(
+            f"No table of whole numbers satisfies {listing(names)}, though one with fractions does. "
+            f"Widen a target with between(), or solve without {setting('integer', True)}."
+        )
 
     table, tol = CellTable(program.layout, form.cells(best.counts)), relaxed.certificate.tol
     violation = residual(relaxed.program, table)
@@ -79,20 +90,3 @@ def _note(best: Incumbent, program: Program) -> str:
         )
     how = "branch and bound" if best.branched else "linear programming duality"
     return f"proved optimal by {how}{', over every possible total' * program.homogeneous}"
-
-
-def _no_table(statement: Statement) -> InfeasibleError:
-    names = constraint_names(statement)
-    names += ["the prior's impossible cells"] * bool(statement.prior.zeros or statement.prior.absent)
-    return InfeasibleError(
-        f"No table of whole numbers satisfies {listing(names)}, though one with fractions does. "
-        f"Widen a target with between(), or solve without {setting('integer', True)}."
-    )
-
-
-def _not_found() -> ConvergenceError:
-    return ConvergenceError(
-        "The search reached its limit with no table of whole numbers, and no proof that none exists. Give a longer "
-        f"{setting('time_limit')}, widen the targets with between(), or {round_instead()}.",
-        option="time_limit",
-    )

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice, round_instead
-from maxent_cvx.analysis.integers.prices import good_start
-from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Segments, breakpoints
-from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Segments, anchors, breakpoints
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import EPSILON, ROUNDING, TIE, UNIT_ROUND_OFF, WHOLE
 from maxent_cvx.errors import ConvergenceError
@@ -23,6 +22,10 @@ from maxent_cvx.solvers.highs import LinearSolver
 
 FIRST_PER_ROW = 6
 MAX_ROUNDS = 200
+SWEEPS = 30
+OVERSHOOT = 16  # times the Newton step
+HALVINGS = 14
+NOISE = 0.02  # of a unit
 
 
 class Relaxation(NamedTuple):
@@ -34,7 +37,7 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | N
     """The optimum, from any guess at the multipliers. None if nothing is feasible."""
     rows = lattice.polytope
     multipliers = _with_valid_signs(multipliers, np.isfinite(rows.low), np.isfinite(rows.high))
-    multipliers, base = good_start(lattice, multipliers, clock)
+    base = _good_start(lattice, multipliers, clock)
     per_row, points, listed = FIRST_PER_ROW, [], np.zeros(len(base), bool)
     entering = _cheapest(lattice, base, multipliers, per_row)
     for _ in range(MAX_ROUNDS):
@@ -110,3 +113,51 @@ def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: in
         best = by_rank[np.sort(row * len(counts) + ranks[matrix.indices])[leading] % len(counts)]
         chosen[best[np.isfinite(costs[best])]] = True
     return chosen
+
+
+def _good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
+    """Counts that nearly meet the rows. The multipliers are moved in place, by ascent on the dual block by block.
+
+    Those of the real answer are off, as each cell loses its fraction. The new ones only shorten the linear
+    programs' work, so a little noise may keep tied cells from moving as one.
+    """
+    blocks = [lattice.polytope.matrix[rows].tocoo() for rows in lattice.blocks]
+    log_rates, least = lattice.log_rates(multipliers), np.inf
+    noise = np.random.default_rng(0).uniform(-NOISE, NOISE, len(log_rates))
+    noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
+    log_rates += noise / (lattice.best_counts(log_rates) + 1)
+    for _ in range(SWEEPS):
+        missing = 0.0
+        for rows, entries in zip(lattice.blocks, blocks, strict=True):
+            clock.check()
+            missing += _reprice(lattice, rows, entries, multipliers[rows], log_rates)
+        if missing == 0 or missing > 0.95 * least:
+            break
+        least = missing
+    return lattice.best_counts(log_rates)
+
+
+def _reprice(lattice: Lattice, rows: slice, entries: Sparse, own: Floats, log_rates: Floats) -> float:
+    """Move each row's own multiplier, in place, towards where it meets its bound. Returns the miss before."""
+    row, column, low, high = entries.row, entries.col, lattice.polytope.low[rows], lattice.polytope.high[rows]
+    slopes, counts = entries.data / lattice.weights[column], lattice.best_counts(log_rates[column], column)
+    value = np.bincount(row, entries.data * counts, len(own)).astype(float)
+    excess = value - anchors(own, value, low, high)
+    stiffness = np.bincount(row, entries.data * slopes * counts, len(own))
+    near, far = np.zeros(len(own)), OVERSHOOT * excess / np.maximum(stiffness + np.abs(excess), 1)
+    # The multiplier of an inequality stops at 0, where its target changes.
+    far = np.where((low < high) & (own * (own + far) < 0), -own, far)
+
+    def changes(step: Floats, some: Ints | slice) -> Floats:
+        rates = log_rates[column[some]] - slopes[some] * step[row[some]]
+        return np.asarray(entries.data[some] * (lattice.best_counts(rates, column[some]) - counts[some]))
+
+    some = np.flatnonzero(changes(far, slice(None)))  # bisection reads only these few
+    for _ in range(HALVINGS):
+        middle = (near + far) / 2
+        left = excess * (excess + np.bincount(row[some], changes(middle, some), len(own)))
+        near, far = np.where(left >= 0, middle, near), np.where(left <= 0, middle, far)
+    step = near / np.bincount(column).max(initial=1)  # rows that overlap each take a share of their step
+    own += step
+    np.subtract.at(log_rates, column, slopes * step[row])
+    return float(np.abs(excess).sum())

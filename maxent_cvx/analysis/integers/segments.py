@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.analysis.integers.prices import active_bounds
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.standard_form import Polytope
 
@@ -25,6 +24,11 @@ def breakpoints(polytope: Polytope, columns: Ints, counts: Floats) -> Floats:
     return np.column_stack([columns.repeat(counts.shape[1]), counts.ravel()])
 
 
+def anchors(multipliers: Floats, values: Floats, low: Floats, high: Floats) -> Floats:
+    """The bound that each row's multiplier makes active. With no multiplier, its nearest allowed value."""
+    return np.where(multipliers > 0, high, np.where(multipliers < 0, low, np.clip(values, low, high)))
+
+
 class Segments:
     """The stretches between breakpoints, as steps away from `base`, which is a breakpoint of every column.
 
@@ -36,11 +40,8 @@ class Segments:
         listed = np.concatenate(points)
         columns, counts = listed[np.lexsort(listed.T[::-1])].T
         inside = (columns[1:] == columns[:-1]) & (counts[1:] != counts[:-1])
-        self._owners, self.start, self.end = (
-            columns[1:][inside].astype(int),
-            counts[:-1][inside],
-            counts[1:][inside],
-        )
+        self._owners = columns[1:][inside].astype(int)
+        self.start, self.end = counts[:-1][inside], counts[1:][inside]
         self.rising = self.start >= base[self._owners]
         self.log_rates = lattice.log_rates(multipliers)[self._owners]
         self._base, self._signs = base, np.where(self.rising, 1.0, -1.0)
@@ -48,7 +49,7 @@ class Segments:
 
         rows = lattice.polytope
         values = rows.matrix @ base
-        anchor = active_bounds(multipliers, values, rows.low, rows.high)
+        anchor = anchors(multipliers, values, rows.low, rows.high)
         loose = np.flatnonzero(rows.low < rows.high)
         steps = sparse.diags_array(self._signs) @ lattice.columns[self._owners]
         slacks = -sparse.eye_array(len(values), format="csr")[loose]

@@ -19,7 +19,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import TIE
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.solvers.control import Clock, OutOfTime
-from maxent_cvx.solvers.highs import LinearSolver
+from maxent_cvx.solvers.highs import extremes
 
 MAX_INTERVALS = 1000
 
@@ -48,11 +48,9 @@ def best_over_totals(
             unsettled = min(unsettled, bound if found.gap else np.inf)
             continue
         total = float(lattice.weights @ found.counts)
-        change = (
-            0.0
-            if best is None
-            else lattice.change(best, found.counts) - log_factorial_ratio(total, best_total)
-        )
+        change = 0.0
+        if best is not None:
+            change = lattice.change(best, found.counts) - log_factorial_ratio(total, best_total)
         if found.gap:
             unsettled = min(unsettled, least + change - found.gap)
         bound = least + change - found.gap - (slope * (total - low) - log_factorial_ratio(total, low))
@@ -65,8 +63,7 @@ def best_over_totals(
 
 def _total_range(lattice: Lattice, real_total: float, clock: Clock, is_shape: bool) -> Floats:
     """Whole numbers between which the total lies, which HiGHS's round-off cannot narrow. They may cross."""
-    solver = LinearSolver(lattice.polytope, clock)
-    least, most = ends = np.rint([sign * solver.minimise(sign * lattice.weights).value for sign in (1, -1)])
+    least, most = ends = np.rint(extremes(lattice.polytope, lattice.weights, clock))
     if not most <= MAX_COUNT:
         raise ModelError(
             "Whole numbers need a limit on the total to search within, and the constraints give none. "

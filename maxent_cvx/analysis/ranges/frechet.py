@@ -14,6 +14,7 @@ from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
 from maxent_cvx.core.program import Program
+from maxent_cvx.solvers.analytic.facts import Facts
 
 Interval = tuple[Any, Any]
 
@@ -37,19 +38,13 @@ def closed_form(program: Program, operator: Operator) -> Interval | None:
 
 def _known_margins(program: Program) -> tuple[list[Interval], Interval] | None:
     """The bounds on each axis's margin, and those that all of them together put on the total."""
-    shape = program.layout.shape
-    margins = [(np.zeros(size), np.full(size, np.inf)) for size in shape]
-    totals, seen = [(0.0, np.inf)], set()
-    for block in presolve(program, [use_known_total, merge_margins]).program.blocks:
-        axes = block.operator.axes
-        if axes is None or len(axes) > 1 or axes in seen:
-            return None
-        seen.add(axes)
-        low, high = np.maximum(block.low, 0), np.maximum(block.high, 0)
-        totals.append((low.sum(), high.sum()))
-        if axes:
-            margins[axes[0]] = low, high
-    least, most = max(low for low, _ in totals), min(high for _, high in totals)
+    facts = Facts(presolve(program, [use_known_total, merge_margins]).program)
+    kept = [block.operator.axes for block in facts.program.blocks]
+    if facts.others or len(set(kept)) < len(kept) or any(len(axes) > 1 for axes in facts.margins):
+        return None
+    *margins, total = (facts.bounds(axes) for axes in (*zip(program.layout.all_axes), ()))
+    least = max(low.sum() for low, _ in (*margins, total))
+    most = min(high.sum() for _, high in (*margins, total))
     return margins, (min(least, most), most)
 
 

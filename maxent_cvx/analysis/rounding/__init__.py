@@ -1,7 +1,7 @@
 """Controlled rounding: every cell to its floor or its ceiling, with the stated sums kept.
 
 The sums that nest are kept by an unbiased draw on a network (network.py). What cuts across them is then mended,
-by changing the direction in which some cells go (exchange.py, and repair.py for what that leaves).
+by changing the direction in which some cells go (mending.py).
 """
 
 from __future__ import annotations
@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import constraint_names, require_countable, round_inwards
-from maxent_cvx.analysis.rounding.draw import Draw
-from maxent_cvx.analysis.rounding.exchange import exchange
+from maxent_cvx.analysis.rounding.mending import Draw, exchange, repair
 from maxent_cvx.analysis.rounding.network import Network
-from maxent_cvx.analysis.rounding.repair import repair
 from maxent_cvx.analysis.rounding.sums import margin_sums, stated_sums
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.outcome import Outcome

@@ -12,14 +12,13 @@ from functools import partial
 
 import numpy as np
 
-from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.tables import Answer, CellTable, ProductTable, Table
 from maxent_cvx.core.tolerances import AGREEING
-from maxent_cvx.solvers.analytic.facts import SMALL, Facts, finest, is_flat, sample_of_prior
+from maxent_cvx.solvers.analytic.facts import SMALL, Facts, finest, looks_flat
 from maxent_cvx.solvers.analytic.filling import UNBOUNDED
 from maxent_cvx.solvers.analytic.forms import FORMS
 from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO, copy_balanced, recognise_margins
@@ -38,18 +37,17 @@ def solve(program: Program) -> Answer | Declined:
         and any(b.operator.terms[0].source.is_dense and b.is_exact for b in program.blocks)
     ):
         return NO_FORM
-    sample = sample_of_prior(program)
-    flat = isinstance(program.layout, FullLayout) and is_flat(sample)
+    flat = looks_flat(program)
     if not flat and _has_rival_sums(program):
         return Declined("with a prior, there is a closed form for one margin only")
     with np.errstate(all="ignore"):  # ln 0 is a zero row's multiplier, and a NaN fails the residual
-        return _first_that_fits(program, sample, WRITTEN_UP_TO if flat else SMALL)
+        return _first_that_fits(program, WRITTEN_UP_TO if flat else SMALL)
 
 
-def _first_that_fits(program: Program, sample: Floats, limit: int) -> Answer | Declined:
+def _first_that_fits(program: Program, limit: int) -> Answer | Declined:
     recognise, nearest = partial(recognise_margins, limit=limit), NO_FORM
     rewrite = presolve(program, [recognise, merge_margins, use_known_total, copy_balanced, merge_margins])
-    facts = Facts(rewrite.program, sample)
+    facts = Facts(rewrite.program)
     for found in (found for form in FORMS for found in form.attempts(facts)):
         if isinstance(found, Declined):
             nearest = nearest if found is UNBOUNDED else found

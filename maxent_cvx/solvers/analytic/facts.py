@@ -18,10 +18,9 @@ SMALL = 10_000  # cells; up to here a closed form is tried in the mere hope that
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """The program has one block for each margin. A `sample` of ln q spares most priors a full reading."""
+    """The program has one block for each margin."""
 
     program: Program
-    sample: Floats
 
     @cached_property
     def margins(self) -> dict[Axes, int]:
@@ -77,24 +76,26 @@ class Facts:
     def flat_log_prior(self, *, everywhere: bool = False) -> float | None:
         """ln q, if it is the same in all the possible cells of a full table, or in every one."""
         prior, layout = self.program.prior, self.program.layout
-        if not isinstance(layout, FullLayout) or not is_flat(self.sample, everywhere):
+        if not looks_flat(self.program, everywhere):
             return None
         logs = prior.log(1) if prior.is_uniform else self.program.effective_prior.log(layout.size)
-        return float(logs.max()) if is_flat(logs, everywhere) and logs.max() > -np.inf else None
+        return float(logs.max()) if _is_flat(logs, everywhere) and logs.max() > -np.inf else None
 
     def log_scale(self, total: float) -> float:
         """What the answer's own total adds to ln q."""
         return math.log(total) if self.program.homogeneous and total > 0 else 0.0
 
 
-def sample_of_prior(program: Program) -> Floats:
-    if program.prior.is_uniform:
-        return np.zeros(1)
-    positions = np.arange(0, program.layout.size, 1 + program.layout.size // 997)
-    return program.prior.at(positions).log(len(positions))
+def looks_flat(program: Program, everywhere: bool = False) -> bool:
+    """Whether a full table's prior is the same in a sample of its cells, which spares most priors a full reading."""
+    prior, layout = program.prior, program.layout
+    if prior.is_uniform or not isinstance(layout, FullLayout):
+        return isinstance(layout, FullLayout)
+    positions = np.arange(0, layout.size, 1 + layout.size // 997)
+    return _is_flat(prior.at(positions).log(len(positions)), everywhere)
 
 
-def is_flat(logs: Floats, everywhere: bool = False) -> bool:
+def _is_flat(logs: Floats, everywhere: bool) -> bool:
     return bool((logs == logs.max(initial=-np.inf)).all(where=everywhere or logs > -np.inf))
 
 

@@ -37,12 +37,8 @@ def off_diagonal(u: Floats, v: Floats) -> tuple[Floats, Floats, Bools, Bools]:
         rows[rest], columns[rest] = (factor * np.sqrt(unit) for factor in found)
     senders, receivers = (u > 0) & ~leader, (v > 0) & ~leader
     pairs = senders.sum(axis=1) * receivers.sum(axis=1) - (senders & receivers).sum(axis=1)
-    return (
-        rows,
-        columns,
-        leader,
-        ~rest & ((pairs > 0) | (among_others < -AGREEING * np.maximum(sent, received))),
-    )
+    starved = ~rest & ((pairs > 0) | (among_others < -AGREEING * np.maximum(sent, received)))
+    return rows, columns, leader, starved
 
 
 def _factors(u: Floats, v: Floats, leader: Bools, among_others: Floats) -> tuple[Floats, Floats]:

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.proof import zero_ray
@@ -21,9 +19,6 @@ from maxent_cvx.solvers.conic.compiler import ConicModel, conic_form, has_free_t
 from maxent_cvx.solvers.conic.solvers import attempt, candidates, too_large
 from maxent_cvx.solvers.control import Clock, Declined
 from maxent_cvx.solvers.ties import largest_multiple, tying_shape
-
-REFIT_FROM = 30.0  # a problem is solved again if its mean cell turns out this many times from the unit
-REFITS = 2
 
 
 def answers(program: Program, solver: str | None, clock: Clock) -> Iterator[Answer | Declined]:
@@ -85,21 +80,15 @@ def _solved(form: StandardForm, solver: str, clock: Clock) -> Answer | Declined:
                 "Loosen them, or solve without them to see the table."
             )
         return model.answer(solver)
-    found = _solved_in_its_unit(model, solver, clock)
+    found = _solved_in_unit(model, solver, clock)
     if isinstance(found, Declined) and (size := custom.largest_constant(program)):
-        found = _solved_in_its_unit(ConicModel(form, size), solver, clock)
+        found = _solved_in_unit(ConicModel(form, size), solver, clock)
     return newton.refined(form, found, clock) if program.custom and isinstance(found, Answer) else found
 
 
-def _solved_in_its_unit(model: ConicModel, solver: str, clock: Clock) -> Answer | Declined:
-    for refits_left in range(REFITS, -1, -1):
-        if declined := attempt(problem := model.problem(), solver, clock):
-            return declined
-        mean = float(np.abs(model.z.value).mean())
-        if not (refits_left and mean) or 1 / REFIT_FROM < mean < REFIT_FROM:
-            break
-        model = ConicModel(model.form, mean * model.unit)
-    return model.answer(solver, problem.solver_stats.num_iters or 0)
+def _solved_in_unit(model: ConicModel, solver: str, clock: Clock) -> Answer | Declined:
+    problem = model.problem()
+    return attempt(problem, solver, clock) or model.answer(solver, problem.solver_stats.num_iters or 0)
 
 
 def _tie(form: StandardForm, solver: str, clock: Clock) -> Answer | None:

@@ -7,34 +7,48 @@ Likely Matrices Derived from Incomplete Information", which is the symmetric cas
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Floats
+from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.tables import Answer, CellTable
 from maxent_cvx.core.tolerances import ROUNDING
-from maxent_cvx.solvers.analytic.blocks import SquareSum, fixed_cells, may_have_blocks, nodes_of, square_sums
-from maxent_cvx.solvers.analytic.facts import Facts, over
+from maxent_cvx.solvers.analytic.facts import SMALL, Facts, over
 from maxent_cvx.solvers.analytic.filling import FORCED, UNBOUNDED
 from maxent_cvx.solvers.analytic.off_diagonal import off_diagonal
+from maxent_cvx.solvers.analytic.recognition import WRITTEN_UP_TO
 from maxent_cvx.solvers.analytic.slices import NOT_BINDING, FilledMargins, Slicing, slicings
 from maxent_cvx.solvers.control import Declined
 
 RANK = 5
+GLANCE = 8  # rows of a prior that are looked at before all of it is
+
+
+class SquareSum(NamedTuple):
+    """The cells at `positions`, a square on the diagonal, sum to `value`. A block's row says so, times a weight."""
+
+    block: int
+    row: int
+    weight: float
+    positions: Ints
+    value: float
 
 
 def attempts(facts: Facts) -> Iterator[Answer | Declined]:
     options = [slicing for slicing in slicings(facts) if len(slicing.sides) == 2]
-    if not (options and facts.margins and may_have_blocks(facts)):
+    if not (options and facts.margins and _may_have_blocks(facts)):
         return
     if (log_prior := facts.flat_log_prior()) is None:
         return
-    known = fixed_cells(facts)
+    known = _fixed_cells(facts)
     for slicing in options:
         # A block's sum is first taken to be redundant, and then to be news.
         yield from _solved(facts, slicing, log_prior, *known, squares=[])
-        if squares := list(square_sums(facts, known[0])):
+        if squares := list(_square_sums(facts, known[0])):
             yield from _solved(facts, slicing, log_prior, *known, squares=squares)
 
 
@@ -52,7 +66,7 @@ def _solved(
     for square in squares:
         inside[square.positions] = True
     inside, stacked = (slicing.stacked(cells, *slicing.sides) for cells in (inside, values))
-    if not inside.any() or (inside[1:] != inside[0]).any() or (nodes := nodes_of(inside[0])) is None:
+    if not inside.any() or (inside[1:] != inside[0]).any() or (nodes := _nodes_of(inside[0])) is None:
         return
     by_row = stacked.sum(axis=2)
     filled = FilledMargins(facts, slicing, (by_row, stacked.sum(axis=1), by_row.sum(axis=1, keepdims=True)))
@@ -93,3 +107,56 @@ def _solved(
             table.cells[square.positions] /= ratio
             multipliers[square.block][square.row] = np.log(ratio) / square.weight
         yield Answer(table, multipliers, "fixed_diagonal", forcing=forcing)
+
+
+def _nodes_of(inside: Bools) -> tuple[Ints, Ints] | None:
+    """The block of each row and column, if the marked cells are rectangles that share no row or column.
+
+    Rows in no block make up one more node, and so do columns in none.
+    """
+    width = inside.shape[1]
+    of_row = np.where(inside.any(axis=1), inside.argmax(axis=1), width)
+    of_column = np.where(inside.any(axis=0), of_row[inside.argmax(axis=0)], width + 1)
+    return (of_row, of_column) if np.array_equal(inside, of_row[:, None] == of_column) else None
+
+
+def _may_have_blocks(facts: Facts) -> bool:
+    """Whether something may fix cells, and the zeros in the prior's first rows could belong to blocks."""
+    program, (rows, columns, *slices) = facts.program, facts.program.layout.shape
+    if not isinstance(program.layout, FullLayout):
+        return False
+    if program.prior.is_uniform:
+        return bool(program.cell_blocks or facts.others)
+    first = np.arange(min(rows, GLANCE) * columns) * math.prod(slices)
+    zeros = ~program.prior.at(first).possible(len(first)).reshape(-1, columns)
+    return program.layout.size <= SMALL or _nodes_of(zeros) is not None
+
+
+def _fixed_cells(facts: Facts) -> tuple[Bools, Floats, dict[int, Floats]]:
+    """The cells that have one possible value, those values, and a 1 for each sum that is 0."""
+    (lower, upper), zero_rows = facts.program.cell_limits(), {}
+    fixed = lower == upper
+    for k in facts.others:
+        block = facts.program.blocks[k]
+        empty = 1.0 * ((block.high == 0) & block.operator.nonnegative_rows)
+        if empty.any() and block.operator.terms[0].source.axes is None:
+            fixed |= block.operator.adjoint(empty) > 0
+            zero_rows[k] = empty
+    return fixed, lower * fixed, zero_rows
+
+
+def _square_sums(facts: Facts, fixed: Bools) -> Iterator[SquareSum]:
+    """The known positive sums of blocks on the diagonal of a square table, but for those of fixed cells."""
+    layout = facts.program.layout
+    for k in facts.others if layout.shape == layout.shape[:1] * 2 and layout.size <= WRITTEN_UP_TO else ():
+        block = facts.program.blocks[k]
+        known = np.flatnonzero((block.low == block.high) & (block.low > 0))
+        term, *more = block.operator.terms
+        if more or term.source.zone_axes is not None or not 0 < len(known) <= layout.shape[0]:
+            continue
+        matrix = block.operator.matrix()
+        for row in known.tolist():
+            weights, cells = (a[slice(*matrix.indptr[row : row + 2])] for a in (matrix.data, matrix.indices))
+            is_square = len(cells) == len(np.union1d(*layout.coords(cells))) ** 2 < layout.size
+            if is_square and not fixed[cells].all() and 0 < weights.min() == weights.max():
+                yield SquareSum(k, row, weights[0], cells, block.low[row] / weights[0])

@@ -30,9 +30,8 @@ def attempts(facts: Facts) -> Iterator[Answer | Declined]:
 
 def _solved(facts: Facts, k: int | None) -> Answer | Declined:
     layout = facts.program.layout
-    block = (
-        Block(Margin(layout, ()), np.zeros(1), np.full(1, np.inf)) if k is None else facts.program.blocks[k]
-    )
+    unbounded = np.zeros(1), np.full(1, np.inf)
+    block = Block(Margin(layout, ()), *unbounded) if k is None else facts.program.blocks[k]
     prior, shifts = _linear(facts.program.effective_prior, block.operator, layout.size)
     masses = block.operator.apply(prior.linear(layout.size))
     logs = np.log(masses) + shifts
