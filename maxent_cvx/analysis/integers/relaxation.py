@@ -7,13 +7,14 @@ are those of a flow, the optimum is a vertex in whole numbers.
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from maxent_cvx.analysis.integers.lattice import Lattice, round_instead
 from maxent_cvx.analysis.integers.segments import COST_SCALE, HIGHS_OPTIONS, Segments, anchors, breakpoints
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import EPSILON, ROUNDING, TIE, UNIT_ROUND_OFF, WHOLE
 from maxent_cvx.errors import ConvergenceError
@@ -22,9 +23,7 @@ from maxent_cvx.solvers.highs import LinearSolver
 
 FIRST_PER_ROW = 6
 MAX_ROUNDS = 200
-SWEEPS = 30
-OVERSHOOT = 16  # times the Newton step
-HALVINGS = 14
+STEP_SHARES = np.minimum(6 * 0.8 ** np.arange(30), 1)  # they shrink, as tied cells would swing to and fro
 NOISE = 0.02  # of a unit
 
 
@@ -116,48 +115,27 @@ def _cheapest(lattice: Lattice, counts: Floats, multipliers: Floats, per_row: in
 
 
 def _good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
-    """Counts that nearly meet the rows. The multipliers are moved in place, by ascent on the dual block by block.
+    """Counts that nearly meet the rows. The multipliers move in place, by a Newton step for each row, block by block.
 
     Those of the real answer are off, as each cell loses its fraction. The new ones only shorten the linear
     programs' work, so a little noise may keep tied cells from moving as one.
     """
-    blocks = [lattice.polytope.matrix[rows].tocoo() for rows in lattice.blocks]
-    log_rates, least = lattice.log_rates(multipliers), np.inf
+    polytope, log_rates = lattice.polytope, lattice.log_rates(multipliers)
     noise = np.random.default_rng(0).uniform(-NOISE, NOISE, len(log_rates))
     noise[np.diff(lattice.columns.indptr) == 0] = 0  # no row would put such a column right
     log_rates += noise / (lattice.best_counts(log_rates) + 1)
-    for _ in range(SWEEPS):
-        missing = 0.0
-        for rows, entries in zip(lattice.blocks, blocks, strict=True):
-            clock.check()
-            missing += _reprice(lattice, rows, entries, multipliers[rows], log_rates)
-        if missing == 0 or missing > 0.95 * least:
-            break
-        least = missing
+    blocks = [(rows, polytope.matrix[rows].tocoo()) for rows in lattice.blocks]
+    for share, (rows, entries) in product(STEP_SHARES, blocks):
+        clock.check()
+        row, column, own = entries.row, entries.col, multipliers[rows]
+        slopes, low, high = entries.data / lattice.weights[column], polytope.low[rows], polytope.high[rows]
+        terms = entries.data * lattice.best_counts(log_rates[column], column)
+        values, stiffness = (np.bincount(row, each, len(own)) for each in (terms, slopes * terms))
+        excess = values - anchors(own, values, low, high)
+        overlap = np.bincount(column).max(initial=1)  # rows that overlap each take a part of their step
+        step = share * excess / np.maximum(stiffness + np.abs(excess), 1) / overlap
+        # The multiplier of an inequality stops at 0, where its target changes.
+        step = np.where((low < high) & (own * (own + step) < 0), -own, step)
+        own += step
+        np.subtract.at(log_rates, column, slopes * step[row])
     return lattice.best_counts(log_rates)
-
-
-def _reprice(lattice: Lattice, rows: slice, entries: Sparse, own: Floats, log_rates: Floats) -> float:
-    """Move each row's own multiplier, in place, towards where it meets its bound. Returns the miss before."""
-    row, column, low, high = entries.row, entries.col, lattice.polytope.low[rows], lattice.polytope.high[rows]
-    slopes, counts = entries.data / lattice.weights[column], lattice.best_counts(log_rates[column], column)
-    value = np.bincount(row, entries.data * counts, len(own)).astype(float)
-    excess = value - anchors(own, value, low, high)
-    stiffness = np.bincount(row, entries.data * slopes * counts, len(own))
-    near, far = np.zeros(len(own)), OVERSHOOT * excess / np.maximum(stiffness + np.abs(excess), 1)
-    # The multiplier of an inequality stops at 0, where its target changes.
-    far = np.where((low < high) & (own * (own + far) < 0), -own, far)
-
-    def changes(step: Floats, some: Ints | slice) -> Floats:
-        rates = log_rates[column[some]] - slopes[some] * step[row[some]]
-        return np.asarray(entries.data[some] * (lattice.best_counts(rates, column[some]) - counts[some]))
-
-    some = np.flatnonzero(changes(far, slice(None)))  # bisection reads only these few
-    for _ in range(HALVINGS):
-        middle = (near + far) / 2
-        left = excess * (excess + np.bincount(row[some], changes(middle, some), len(own)))
-        near, far = np.where(left >= 0, middle, near), np.where(left <= 0, middle, far)
-    step = near / np.bincount(column).max(initial=1)  # rows that overlap each take a share of their step
-    own += step
-    np.subtract.at(log_rates, column, slopes * step[row])
-    return float(np.abs(excess).sum())
