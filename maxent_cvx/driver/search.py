@@ -153,7 +153,7 @@ class SolveLoop:
         )
         remedy = "loosen what only just fits"
         if self.program.dispersion is not None:
-            remedy += f". If {setting('prior_sd')} is thousands of times the prior in any cell, make it a share of the prior"
+            remedy += f". If {setting('prior_sd')} is thousands of times the prior anywhere, give it as a share of that"
         raise ConvergenceError(
             f"No answer could be certified to {error_size(self.task.options.tol)}, and no conflict could be proved: "
             f"{'; '.join(dict.fromkeys(self.reasons))}. Try a larger {setting('tol')}, or {remedy}."

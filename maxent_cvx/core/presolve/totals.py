@@ -31,7 +31,9 @@ def agree_totals(program: Program, tol: float) -> Agreement:
         for k, b in enumerate(program.blocks)
         if b.gives_total or (is_plain and b.is_exact and b.operator.is_partition)
     }
-    order = sorted(covering, key=lambda k: (np.any(covering[k].sd), covering[k].precision))
+    order = sorted(
+        covering, key=lambda k: (covering[k].sd is not None and covering[k].sd.any(), covering[k].precision)
+    )
     if len(order) < 2:
         return Agreement(program, {})
     if any(covering[k].sd is not None or covering[k].precision for k in order):

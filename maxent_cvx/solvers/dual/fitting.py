@@ -38,6 +38,7 @@ def fit(
         found = yield from _annealed(program, path, bounds, tol, monitor)
     if found is None and (path := firmer_priors(program, bounds)):
         found = yield from _annealed(program, path, bounds, tol, monitor)
+        found = found or (yield from _direct(program, bounds, start, tol, monitor, PAUSES))
     return found
 
 

@@ -46,7 +46,9 @@ def scale(
             return best, False, None
         is_mixing = is_mixing or error > last_error / 3
         if not is_mixing:
-            point = best = swept.multipliers
+            # At the last gain, so many sweeps are left. One of them must show that.
+            left = math.ceil(math.log(tol / error, error / last_error)) if last_error < 0.1 else 0
+            point = best = sweeper.repeated(swept.multipliers, left - 1) if left > 2 else swept.multipliers
         elif mixer.accepts(swept, change, was_extrapolated=point is not best):
             best, point = swept.multipliers, mixer.next_point(swept, change)
         else:

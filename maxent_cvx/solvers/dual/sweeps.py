@@ -87,6 +87,29 @@ class Sweeper:
         self._last = (multipliers, factors) if is_sound and not self.is_bounded else None
         return Sweep(multipliers, sizes, total if is_sound else math.nan)
 
+    def repeated(self, start: Floats, count: int) -> Floats:
+        """The multipliers after more sweeps of plain margins, without the bookkeeping that is most of a small one."""
+        members = [block.members[0] for block in self.blocks]
+        if (
+            not self.is_exact
+            or self.is_bounded
+            or self._kernels[1:]
+            or any(member.term for member in members)
+        ):
+            return start
+        before, sums = self._factors(start), self._kernels[0].sums
+        factors, targets, multipliers = (
+            before.copy(),
+            [self.bounds.low[member.rows] for member in members],
+            start.copy(),
+        )
+        for k in list(range(len(members))) * count:
+            factors[k] = factors[k] * targets[k] / sums(k, factors)
+        for member, old, new in zip(members, before, factors, strict=True):
+            multipliers[member.rows] -= np.log(new / old)
+        self._last = multipliers, factors
+        return multipliers
+
     def table(self, multipliers: Floats) -> Table:
         program = self.program
         if (
@@ -136,9 +159,10 @@ class Sweeper:
     def _factors(self, multipliers: Floats) -> list[Floats]:
         """A factor on each block's own table. Those of the last sweep serve where nothing has changed."""
         last, factors = self._last, []
+        if last and multipliers is last[0]:
+            return last[1].copy()
         for k, block in enumerate(self.blocks):
-            rows = [member.rows for member in block.members]
-            if last and (multipliers is last[0] or all((multipliers[r] == last[0][r]).all() for r in rows)):
+            if last and all((multipliers[m.rows] == last[0][m.rows]).all() for m in block.members):
                 factors.append(last[1][k])
                 continue
             parts = (m.spread(np.exp(self._base[m.rows] - multipliers[m.rows])) for m in block.members)
