@@ -72,10 +72,10 @@ def certify(program: Program, answer: Answer, tol: float) -> Certificate:
         rows = rows if face is program else RowValues(face, table, multipliers)
         slackness, gap = rows.slackness(multipliers, join(answer.zero_rows))
         total = table.total if cells is None else cells.total
-        if cells is not None and face.divergence.dispersion is not None:
+        if cells is not None and (dispersion := face.divergence.dispersion) is not None:
             total += float(np.square(face.sds * multipliers).sum())  # χ²
             if cells.error > tol:
-                cells = cells._replace(error=max(cells.error - _round_off(face, answer), 0.0))
+                cells = cells._replace(error=max(cells.error - _round_off(face, answer, dispersion), 0.0))
         if cells is not None:
             terms = max(float(np.abs(multipliers) @ rows.magnitude), TINY)
             mismatch = abs(float(multipliers @ rows.value) - cells.inner_product) / terms - ROUNDING
@@ -132,12 +132,9 @@ def _violations(value: Floats, low: Any, high: Any, magnitude: Floats) -> Floats
     return np.asarray(np.abs(value - nearest) / np.maximum(np.maximum(np.abs(nearest), magnitude), TINY))
 
 
-def _round_off(program: Program, answer: Answer) -> float:
+def _round_off(program: Program, answer: Answer, dispersion: Floats) -> float:
     """That of φ Aᵀλ, whose terms are huge and cancel where a very loose prior meets measurements that disagree."""
-    terms = (
-        program.magnitudes().adjoint([np.abs(rows) for rows in answer.multipliers])
-        * program.divergence.dispersion
-    )
+    terms = program.magnitudes().adjoint([np.abs(rows) for rows in answer.multipliers]) * dispersion
     return min(ROUNDING / 4 * float(terms.max(initial=0, where=answer.table.cells > 0)), LEAST_MOVES)
 
 

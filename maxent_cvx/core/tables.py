@@ -137,7 +137,7 @@ class ScaledTable(Table):
         return cells
 
     def _read(self, source: Operator) -> Floats:
-        cells = self.cells
+        cells: Floats = self.cells
         return self._readings[source] if source in self._readings else self.layout.apply(source, cells)
 
 

@@ -32,7 +32,7 @@ def agree_totals(program: Program, tol: float) -> Agreement:
         if b.gives_total or (is_plain and b.is_exact and b.operator.is_partition)
     }
     order = sorted(
-        covering, key=lambda k: (covering[k].sd is not None and covering[k].sd.any(), covering[k].precision)
+        covering, key=lambda k: ((sd := covering[k].sd) is not None and sd.any(), covering[k].precision)
     )
     if len(order) < 2:
         return Agreement(program, {})

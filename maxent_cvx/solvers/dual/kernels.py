@@ -77,7 +77,7 @@ class MatrixKernel(Kernel):
 
     def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
         if self._matrices:
-            return factors[k] * self._matrices[k].dot(factors[1 - k])
+            return factors[k] * self._matrices[k].dot(factors[1 - k])  # type: ignore[no-any-return]
         wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
         chunks = self._prior.map(self._layout, _product, other, wanted, self._is_transposed != k)
         return factors[k] * wanted.gathered(chunks)[0]
