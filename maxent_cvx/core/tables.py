@@ -131,13 +131,12 @@ class ScaledTable(Table):
     def cells(self) -> Floats:
         terms = tuple((Margin(self.layout, axes), factor) for axes, factor in self.factors.items())
         margins = Sources(tuple(margin for margin, _ in terms if not margin.is_cells))
-        cells: Floats
         cells, chunks = self.prior.fill(self.layout, _write_and_measure, Potential(terms), margins)
         self.remember(margins, chunks)
-        return cells
+        return cells  # type: ignore[no-any-return]
 
     def _read(self, source: Operator) -> Floats:
-        cells: Floats = self.cells
+        cells = self.cells
         return self._readings[source] if source in self._readings else self.layout.apply(source, cells)
 
 

@@ -10,7 +10,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.priors import Prior
 from maxent_cvx.core.program import Block
-from maxent_cvx.core.tables import Answer, CellTable, ScaledTable
+from maxent_cvx.core.tables import Answer, CellTable, ScaledTable, Table
 from maxent_cvx.core.tolerances import LARGEST_LOG
 from maxent_cvx.solvers.analytic.facts import SMALL, Facts, over
 from maxent_cvx.solvers.analytic.filling import FORCED, WaterFilling, common_level
@@ -48,7 +48,7 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
         return OUT_OF_RANGE
     term = block.operator.terms[0]
     if term.source.axes is None:
-        table = CellTable(layout, prior.linear(layout.size) * block.operator.adjoint(factors))
+        table: Table = CellTable(layout, prior.linear(layout.size) * block.operator.adjoint(factors))
     else:
         table = ScaledTable(layout, prior, {term.source.axes: term.unmixed(factors)})
     return Answer(table, multipliers, "rescaled_prior")
