@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -70,6 +69,7 @@ def _read_into(values: Any, matrix: Any) -> None:
         matrix.read_direct(values)
         return
     (height, width), size = matrix.chunks, values.itemsize
+    zlib = require("zlib_ng.zlib_ng", "omx", "An OMX file")  # it is a third faster than Python's own
 
     def read_band(row: int) -> None:
         band = values[row : row + height]
