@@ -18,6 +18,7 @@ import maxent_cvx as mx
 OBJECTIVES = ("prior", "prior", "sparse", "log_prior", "relative_shape", "G", "G", "entropy")
 THRESHOLDS = {
     "core.presolve.equal_columns.MERGED_FROM": 0,
+    "core.presolve.split.APART_FROM": 1,
     "core.priors.base.CHUNK": 128,
     "core.priors.in_memory.CHUNK": 128,
     "driver.search.SCREENED_FROM": 0,

@@ -15,6 +15,7 @@ from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.priors import Prior
 
+SPREAD_APART = 8  # sparse matrices. More are stacked, since each would take a pass
 SMALLER = 4  # times than the table
 
 Readings = list[tuple[Place, Floats]]  # for each source: the rows that a chunk adds to, and what it adds
@@ -60,6 +61,11 @@ class Potential:
             for term in operator.terms if rows.any() else ():
                 own = term.unmixed(rows)
                 vectors[term.source] = vectors[term.source] + own if term.source in vectors else own
+        written = [source for source in vectors if source.is_written_out]
+        if len(written) > SPREAD_APART:
+            vectors[written[0].stacked(written)[0]] = np.concatenate(
+                [vectors.pop(source) for source in written]
+            )
         return Potential(tuple(vectors.items()))
 
     def on(self, chunk: Chunk) -> Potential:

@@ -203,17 +203,17 @@ class Program:
 
     def _tightest(self, sides: list[tuple[Ints | None, Floats]], pick: Any, none: float) -> Floats | None:
         tightest: Any = None
-        for positions, side in sorted(sides, key=lambda pair: pair[0] is not None):
-            if positions is None:
-                if side.ndim or pick(side, none) != none:
-                    exact = tightest is None and (
-                        none > 0 or (self.layout.in_memory and side.min(initial=0) >= 0)
-                    )
-                    tightest = side if exact else pick(side, none if tightest is None else tightest)[...]
-            elif (pick(side, none) != none).any():
-                if tightest is None or not tightest.ndim or any(tightest is given for _, given in sides):
-                    tightest = self.layout.each(none if tightest is None else tightest).copy()
-                tightest[positions] = pick(tightest[positions], side)
+        for side in (side for positions, side in sides if positions is None):
+            if side.ndim or pick(side, none) != none:
+                is_whole = tightest is None and (
+                    none > 0 or (self.layout.in_memory and side.min(initial=0) >= 0)
+                )
+                tightest = side if is_whole else pick(side, none if tightest is None else tightest)[...]
+        listed = [(at, side) for at, side in sides if at is not None and (pick(side, none) != none).any()]
+        if listed:
+            tightest = self.layout.each(none if tightest is None else tightest).copy()
+        for positions, side in listed:
+            tightest[positions] = pick(tightest[positions], side)
         if self.symmetric and tightest is not None and tightest.ndim:
             tightest = pick(tightest, self.layout.mirrored(tightest, none))
         if tightest is not None and tightest.ndim and not self.layout.in_memory:

@@ -23,6 +23,7 @@ from maxent_cvx.solvers.dual.factorising import Solve, inverse_factors
 from maxent_cvx.solvers.dual.hessian import Hessian
 from maxent_cvx.solvers.dual.stack import Stack
 
+FEW_RECORDS = 100
 MOST_ENTRIES = 60_000_000  # in the Gram matrices of one level, or in the products of pairs of weights
 
 
@@ -79,6 +80,8 @@ class Zones:
             return None
         zones = int(np.prod([stack.layout.shape[axis] for axis in kept]))
         found = [(term, *form) for term in stack.terms if (form := term.source.by_zone(kept)) is not None]
+        # A row for each record would make each zone's block as large as the square of its cells.
+        found = [item for item in found if len(item[1]) < max(item[1].shape[1], FEW_RECORDS)]
         found.sort(key=lambda item: len(item[1]))
         widths = np.cumsum([len(weights) for _, weights, _ in found])
         found = found[: np.count_nonzero(zones * widths**2 <= MOST_ENTRIES)]
