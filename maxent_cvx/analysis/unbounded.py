@@ -28,20 +28,17 @@ SAMPLES = (20_000, 200_000)  # cells
 MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
 
 
-def require_bounded(statement: Statement, program: Program, clock: Clock | None = None) -> None:
+def require_bounded(statement: Statement, program: Program, clock: Clock) -> None:
     """Raise UnboundedError if the table can grow for ever and gain by it, or InfeasibleError if there is no table."""
     is_limited = any(b.operator.is_partition and b.high.max() < np.inf for b in program.blocks)
     if is_limited or program.custom or not program.homogeneous:
         return
-    clock = clock or Clock()
     if statement.objective == "relative_shape":
         message = _open_shape(program)
+    elif _has_only_margins(program):
+        message = _open_margins(statement, program)
     else:
-        message = (
-            _open_margins(statement, program)
-            if _has_only_margins(program)
-            else _open_cells(statement, program, clock)
-        )
+        message = _open_cells(statement, program, clock)
     if message:
         rays: tuple[Multipliers, ...] = ()
         while more := diagnose(statement, program, rays, (), Effort.FULL, NEGLIGIBLE, clock):

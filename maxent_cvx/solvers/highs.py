@@ -21,6 +21,7 @@ from maxent_cvx.solvers.interrupt import interruptibly
 Status = Literal["optimal", "infeasible", "unbounded", "limit", "unknown"]
 
 NO_LIMIT = 2**31 - 1
+COST_SPAN = 1e3
 LATE_SECONDS = 0.7  # that a search may take, past the time limit, to hand over its best point
 _STATUSES: dict[str, Status] = {
     "kOptimal": "optimal",
@@ -101,9 +102,9 @@ class LinearSolver:
         self._highs.addCols(count, np.zeros(count), np.zeros(count), upper, *entries)
         self._columns, self._cost = np.ones(len(self._cost) + count), np.append(self._cost, np.zeros(count))
 
-    def minimise(self, cost: Floats, iterations: int = NO_LIMIT) -> Optimum:
+    def minimise(self, cost: Floats, iterations: int = NO_LIMIT, unit: float = 0.0) -> Optimum:
         """The status is "limit" after that many iterations. The time limit raises its error."""
-        unit, most = self._set_cost(cost), min(max(iterations, 0), NO_LIMIT)
+        unit, most = self._set_cost(cost, unit), min(max(iterations, 0), NO_LIMIT)
         self.configure(simplex_iteration_limit=most, ipm_iteration_limit=most)
         status = self._run(self._clock)
         if status == "unknown":  # a basis that has gone bad is the usual cause
@@ -115,6 +116,14 @@ class LinearSolver:
         solution = self._highs.getSolution()
         point = np.array(solution.col_value) * self._columns
         return Optimum(status, float(cost @ point), point, -np.array(solution.row_dual) * unit / self._rows)
+
+    def minimise_sharply(self, cost: Floats, iterations: int = NO_LIMIT) -> Optimum:
+        """HiGHS's tolerance is absolute, so if the columns in use are far from the dearest, go on in their unit."""
+        found, sizes = self.minimise(cost, iterations), np.abs(cost * self._columns)
+        if 0 < (used := sizes[found.point != 0].max(initial=0)) < sizes.max(initial=0) / COST_SPAN:
+            sharper = self.minimise(cost, iterations, max(used, CANCELLED * sizes.max()))
+            return sharper if sharper.status == "optimal" else found
+        return found
 
     def minimise_whole(self, cost: Floats, whole: int, nodes: int = NO_LIMIT) -> WholeOptimum:
         """Branch and bound, with the first `whole` columns in whole numbers. They must not have been rescaled.
@@ -138,10 +147,10 @@ class LinearSolver:
             point[:whole] = np.rint(point[:whole])
         return WholeOptimum(status, point, info.mip_dual_bound * unit, max(info.mip_node_count, 0))
 
-    def _set_cost(self, cost: Floats) -> float:
+    def _set_cost(self, cost: Floats, unit: float = 0.0) -> float:
         """Hand over the costs that changed, and return the unit that they are in."""
         scaled = cost * self._columns
-        unit = float(power_of_two(np.abs(scaled).max(initial=0) or 1.0)) if self._rescale else 1.0
+        unit = float(power_of_two(unit or (self._rescale and np.abs(scaled).max(initial=0)) or 1.0))
         changed = np.flatnonzero(scaled / unit != self._cost)
         self._cost = scaled / unit
         self._highs.changeColsCost(len(changed), changed, self._cost[changed])
@@ -169,4 +178,4 @@ class LinearSolver:
 def extremes(polytope: Polytope, weights: Floats, clock: Clock, iterations: int = NO_LIMIT) -> list[float]:
     """The least and the greatest weighted sum. Each is NaN if that many iterations do not find it."""
     solver = LinearSolver(polytope, clock)
-    return [sign * solver.minimise(sign * weights, iterations).value for sign in (1, -1)]
+    return [sign * solver.minimise_sharply(sign * weights, iterations).value for sign in (1, -1)]

@@ -202,3 +202,24 @@ def test_a_long_sum_goes_to_the_interior_point_method_if_sifting_stalls(monkeypa
     ends = [costs[linear_sum_assignment(costs, most)].sum() for most in (False, True)]
     problem = mx.Problem([mx.row_sum() == 1, mx.col_sum() == 1], axes=costs.shape)
     assert problem.range(mx.dot(costs)) == pytest.approx(ends)
+
+
+def test_a_long_sum_under_bounds_on_cells_alone():
+    costs = np.random.default_rng(0).normal(2, 1, (80, 80))
+    found = mx.Problem([mx.cells() <= 2], axes=costs.shape).range(mx.dot(costs))
+    assert found == pytest.approx((2 * costs.clip(max=0).sum(), 2 * costs.clip(min=0).sum()))
+
+
+@pytest.mark.parametrize("size", [30, 100])
+def test_a_prohibitive_cost_does_not_blur_the_least_total(size):
+    rng = np.random.default_rng(0)
+    costs = np.where(rng.random((size, size)) < 0.1, 1e10, rng.random((size, size)))
+    problem = mx.Problem([mx.row_sum() == 1, mx.col_sum() == 1], axes=costs.shape)
+    assert problem.range(mx.dot(costs))[0] == pytest.approx(costs[linear_sum_assignment(costs)].sum())
+
+
+def test_groups_of_both_axes_have_frechet_bounds(without_programs):
+    problem = mx.Problem([mx.row_sum() == [50, 40, 10], mx.col_sum() == [30, 30, 40]])
+    groups = {0: "a", 1: "a", 2: "b"}
+    low, high = problem.range(mx.cells().grouped(row=groups, col=groups))
+    assert low.tolist() == [[50, 30], [0, 0]] and high.tolist() == [[60, 40], [10, 10]]

@@ -43,3 +43,12 @@ def test_fewer_persons_than_the_households_hold(zones):
     (zone,) = {member.labels[0] for member in conflict.members}
     assert zone in zones and conflict.minimal and conflict.available == persons[zone]
     assert persons[zone] < conflict.needed <= persons[zone] / 0.95 * (1 + 1e-9)
+
+
+def test_a_fault_of_too_many_zones_for_one_linear_program_is_told_in_one():
+    size, income = np.divmod(np.arange(36), 6)
+    weights = [np.eye(6)[size], np.eye(6)[income], size + 1.0 + (income == 3)]
+    table = np.random.default_rng(0).lognormal(0, 1, (1_000, 36))
+    known = [mx.dot(w, over="record") == k * table @ w for w, k in zip(weights, (1, 1, 0.95), strict=True)]
+    conflict = refusal(known, axes={"zone": 1_000, "record": 36}, prior=np.ones(table.shape))
+    assert conflict.minimal and len({member.labels[0] for member in conflict.members}) == 1

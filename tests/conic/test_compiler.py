@@ -107,7 +107,7 @@ def test_what_is_too_large_is_never_started(monkeypatch):
     def program(constraints, **options):
         return mx.Problem(constraints, **options)._statement.program
 
-    monkeypatch.setattr("maxent_cvx.solvers.conic.entropy.conic_form", None)
+    monkeypatch.setattr("maxent_cvx.solvers.conic.conic_form", None)
     against_total = program([mx.total() == 1, mx.cells() <= mx.total() / 100], axes=(6_000,))
     (declined,) = conic.answers(against_total, None, Clock())
     assert "coefficients" in declined.reason and not conic.can_bear(against_total)

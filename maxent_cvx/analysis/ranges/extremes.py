@@ -70,7 +70,7 @@ class Maximiser:
         # The second try is for targets that agree only to within a solve's tol.
         for options in ({"solver": method}, {"solver": "simplex", "primal_feasibility_tolerance": LP_LOOSE}):
             self._solver.configure(**options)
-            if (optimum := self._solver.minimise(cost)).status in ("optimal", "unbounded"):
+            if (optimum := self._solver.minimise_sharply(cost)).status in ("optimal", "unbounded"):
                 # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
                 self._solver.configure(simplex_strategy=4)
                 return optimum.point if optimum.status == "optimal" else None

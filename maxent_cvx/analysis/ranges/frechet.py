@@ -50,10 +50,11 @@ def _known_margins(program: Program) -> tuple[list[Interval], Interval] | None:
 
 def _asked_margin(program: Program, operator: Operator) -> tuple[Margin, Sparse | None] | None:
     term, *more = operator.terms
-    if more or term.source.is_dense or not (term.source.axes is not None or term.source.is_written_out):
+    source = term.source
+    if more or source.is_dense or not (source.is_partition or source.is_written_out):
         return None
-    if term.source.axes is not None:
-        return Margin(program.layout, term.source.axes), term.mix
+    if source.axes is not None:
+        return Margin(program.layout, source.axes), term.mix
     return Margin(program.layout, program.layout.all_axes), operator.matrix()
 
 

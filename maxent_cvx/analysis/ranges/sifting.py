@@ -40,18 +40,19 @@ def sifted(form: StandardForm, cost: Floats) -> Floats | None:
     working, reduced = np.zeros(0, np.intp), -1 - (_cheap_table(form, cost) - form.lower) / sizes / lots
     cost = cost * sizes / np.abs(cost * sizes).max()
     while (joining := np.flatnonzero(reduced < -LP_TOLERANCE)).size:
-        if len(joining) > (wanted := len(working) // 8 + PER_ROW * count):
+        if len(joining) > (wanted := len(working) // 8 + PER_ROW * (count + 1)):
             joining = joining[np.argpartition(reduced[joining], wanted)[:wanted]]
         working = np.append(working, joining)
         if len(working) > MOST_SHARE * len(cost) + 20 * count:
             return None
         solver.add_columns(by_column[joining], scaled.upper[joining] - scaled.lower[joining])
         costs = np.append(np.full(2 * count, PENALTY), cost[working])
-        if (found := solver.minimise(costs, most - solver.iterations)).status != "optimal":
+        if (found := solver.minimise_sharply(costs, most - solver.iterations)).status != "optimal":
             return None
-        reduced = cost + by_column @ found.duals
+        in_use = np.abs(costs[found.point != 0]).max(initial=0) or 1.0
+        reduced = (cost + by_column @ found.duals) / in_use
         reduced[working] = 0
-    if not working.size or found.point[: 2 * count].max() > LP_TOLERANCE:
+    if not working.size or found.point[: 2 * count].max(initial=0) > LP_TOLERANCE:
         return None
     return form.lower + sizes * np.bincount(working, found.point[2 * count :], len(cost))
 

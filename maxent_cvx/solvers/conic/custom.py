@@ -52,9 +52,9 @@ def rescaled(constraint: Any) -> Any:
     if not (size and isinstance(constraint, kinds.Inequality | kinds.Equality | kinds.SOC | kinds.PSD)):
         return constraint
     sides = [_divided(side, size) for side in constraint.args]
-    return (
-        cp.SOC(*sides, axis=constraint.axis) if isinstance(constraint, cp.SOC) else type(constraint)(*sides)
-    )
+    if isinstance(constraint, cp.SOC):
+        return cp.SOC(*sides, axis=constraint.axis)
+    return type(constraint)(*sides)
 
 
 def violation(program: Program, cells: Floats) -> float:
@@ -63,9 +63,8 @@ def violation(program: Program, cells: Floats) -> float:
 
     layout, values = program.layout, cells if program.signs is None else cells * program.signs
     table = cp.Variable(layout.shape)
-    table.value = (placing(layout) @ values if isinstance(layout, ListLayout) else values).reshape(
-        layout.shape
-    )
+    values = placing(layout) @ values if isinstance(layout, ListLayout) else values
+    table.value = values.reshape(layout.shape)
     measurable = [c for c in build(program, table) if all(v is table for v in c.variables())]
     with np.errstate(all="ignore"):
         excesses = np.array([np.max(constraint.violation()) for constraint in measurable], dtype=float)

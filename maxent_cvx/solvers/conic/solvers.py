@@ -35,16 +35,10 @@ def can_bear(program: Program) -> bool:
     separate = [count for count, b in zip(rows, program.blocks, strict=True) if b.operator.partition]
     size, others = program.layout.size, sum(rows) - max(separate, default=0)
     is_small = program.layout.in_memory and size <= FALLBACK_CELLS
-    return is_small and _entries(program) + others * min(sum(rows), size) <= FALLBACK_FILL
+    return is_small and entries(program) + others * min(sum(rows), size) <= FALLBACK_FILL
 
 
-def too_large(program: Program) -> Declined | None:
-    if (entries := _entries(program)) <= MOST_ENTRIES:
-        return None
-    return Declined(f"a conic solver takes {MOST_ENTRIES:,} coefficients, and this problem has {entries:,}")
-
-
-def _entries(program: Program) -> int:
+def entries(program: Program) -> int:
     return sum(block.operator.entries for block in program.blocks)
 
 
