@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from argparse import Namespace
 from dataclasses import replace
+from itertools import compress
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -90,7 +92,7 @@ class _Balancing:
         data = _read(file, name, 2 if self.segmented else 1)
         if self.is_oriented or (name.startswith("cols") and rows == cols):
             data = replace(data, names=(None,) * len(data.names))  # one file for both sides is by both
-        return _by_segment(data, self.segmented, self.segment) if self.segmented else data
+        return _by_segment(data, name, self.segmented, self.segment) if self.segmented else data
 
     def _table(self, name: str) -> Data:
         file = self.command.input(name)
@@ -116,16 +118,25 @@ def _read(file: DataFile, name: str, ndim: int) -> Data:
         return read_data(str(file.path), ndim=ndim, **file.options)
 
 
-def _by_segment(totals: Data, prior: Data, position: int) -> Data:
+def _by_segment(totals: Data, name: str, prior: Data, position: int) -> Data:
     """Totals by segment and then zone. Their segments are told by their labels, whatever their heading."""
+    if len(totals.shape) > 2:
+        keys = listing(map(repr, totals.names))
+        raise ModelError(f"{totals.source} is by {keys}. Name the segment and the zone after --{name}-keys.")
     segments = prior.labels[position] or ()
     found = [Axis("", labels or ()).find(segments) >= 0 for labels in totals.labels]
     d = max(range(len(found)), key=lambda d: (found[d].sum(), -totals.shape[d]))
     if len(found) != 2 or not (segments and found[d].all()):
-        missing = listing(repr(label) for label, has in zip(segments, found[d], strict=True) if not has)
+        missing = listing(map(repr, compress(segments, ~found[d])))
         raise ModelError(
             f"{totals.source} has no totals by zone for {missing or 'each segment'} of the prior. Give it a "
             "column for each segment, or name the segments to fit after --prior-matrix or --prior-sheet."
+        )
+    own = totals.labels[d] or ()
+    if spare := [*map(str, compress(own, Axis("", segments).find(own) < 0))]:
+        raise ModelError(
+            f"{totals.source} has totals for {listing(map(repr, spare))}, but the prior's segments are "
+            f"{listing(map(repr, segments))}. To leave them out, add --{name}-exclude {shlex.join(spare)}"
         )
     totals = _reordered(totals, (d, 1 - d))
     return replace(totals, names=(prior.names[position], totals.names[1]))

@@ -33,6 +33,7 @@ class Verdict:
 
     def __init__(self, path: Path, *, all_engines: bool = False, record: bool = False) -> None:
         self.path, self.note = path, ""
+        self.messages: list[str] = []
         self.engines: list[str] = []  # those that applied, where all were tried
         try:
             self._judge(load_scenario(path), all_engines, record)

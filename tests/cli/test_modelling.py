@@ -87,6 +87,28 @@ def test_a_segment_with_no_totals_is_refused_and_the_advice_works(run, demand):
     assert_allclose(result["values"], PLANTED[:2], rtol=1e-7)
 
 
+@pytest.mark.parametrize("layout", ["wide", "long"])
+def test_totals_of_a_segment_that_is_not_read_are_refused_and_the_advice_works(run, demand, layout):
+    save_ends(PLANTED, layout)
+    line = f"{FIT} --prior base.omx --json --matrix work shop"
+    for side in ("rows", "cols"):
+        advice = f" --{side}-exclude school\n"
+        assert run(line, code=2).err.endswith(advice)
+        line += advice
+    assert_allclose(json.loads(run(line).out)["values"], PLANTED[:2], rtol=1e-7)
+
+
+def test_segmented_totals_with_a_code_and_a_name_are_told_to_name_their_keys(run, demand):
+    save_ends(PLANTED, "long")
+    ends = pd.read_csv("out.csv")
+    ends.assign(town="t" + ends.zone.astype(str))[["zone", "town", "purpose", "trips"]].to_csv(
+        "out.csv", index=False
+    )
+    line = f"{FIT} --prior base.omx --json --matrix work shop school"
+    assert "--rows-keys" in run(line, code=2).err
+    assert_allclose(json.loads(run(f"{line} --rows-keys purpose zone").out)["values"], PLANTED, rtol=1e-7)
+
+
 def test_segments_whose_totals_disagree_keep_their_own(run, demand):
     (pd.read_csv("in.csv", index_col=0) * [1.1, 0.9, 1.2]).to_csv("in.csv")
     assert "--trust rows" in run(f"{FIT} --prior base.omx --matrix '*'", code=3).err
