@@ -8,6 +8,16 @@ from typing import Any
 from maxent_cvx.errors import ModelError
 
 
+class Deferred:
+    """A module that is imported when one of its names is first read."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module(self._module), name)
+
+
 def require(module: str, extra: str | None, job: str = "This") -> Any:
     """Import a module, or say how to install it. `extra` is None for a core dependency."""
     try:

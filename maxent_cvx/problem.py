@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from maxent_cvx import driver, files
+from maxent_cvx import driver
 from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.program import Multipliers
 from maxent_cvx.errors import ConvergenceError
+from maxent_cvx.extras import Deferred
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels, as_numbers
@@ -19,6 +20,11 @@ from maxent_cvx.model.priors import given_prior
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import Options, ProblemOptions, keywords_of, require_known
 from maxent_cvx.solution import Solution
+
+if TYPE_CHECKING:
+    from maxent_cvx import files
+else:
+    files = Deferred("maxent_cvx.files")
 
 
 @within_memory

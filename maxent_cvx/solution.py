@@ -6,25 +6,30 @@ import os
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from maxent_cvx import files, report
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
 from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.errors import ModelError
+from maxent_cvx.extras import Deferred
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
+from maxent_cvx.model.axes import labels_at
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
-from maxent_cvx.report import Account
+
+if TYPE_CHECKING:
+    from maxent_cvx import files, report
+else:  # a plain solve needs neither
+    files, report = Deferred("maxent_cvx.files"), Deferred("maxent_cvx.report")
 
 
 @within_memory
@@ -83,8 +88,7 @@ class Solution:
     def forced(self) -> tuple[tuple[Hashable, ...], ...]:
         """The labels of each cell that the constraints together force to 0."""
         axes, coords = self._statement.axes, self._statement.program.layout.coords(self._outcome.forced)
-        columns = ([axis.labels[k] for k in own.tolist()] for axis, own in zip(axes, coords, strict=True))
-        return tuple(zip(*columns, strict=True))
+        return tuple(labels_at(axes, coords))
 
     @property
     def objective(self) -> str:
@@ -218,5 +222,5 @@ class Solution:
         return multipliers.cell_multipliers(self._statement, self._outcome.program, self._outcome.answer)
 
     @property
-    def _account(self) -> Account:
-        return Account(self._statement, self._outcome)
+    def _account(self) -> report.Account:
+        return report.Account(self._statement, self._outcome)

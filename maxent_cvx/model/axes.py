@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count, repeat
 
 import numpy as np
 
 from maxent_cvx.arrays import Ints
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.data import Labels
+from maxent_cvx.model.data import Labels, label_keys
 from maxent_cvx.model.data import label_key as label_key
 from maxent_cvx.options import setting
 
@@ -34,9 +35,9 @@ def default_name(position: int) -> str:
 
 
 def require_distinct(labels: Labels, where: str) -> None:
-    if isinstance(labels, range) or len(labels) < 2 or len(set(map(label_key, labels))) == len(labels):
+    if isinstance(labels, range) or len(labels) < 2 or len(set(label_keys(labels))) == len(labels):
         return
-    repeated = [repr(key) for key, count in Counter(map(label_key, labels)).items() if count > 1]
+    repeated = [repr(key) for key, uses in Counter(label_keys(labels)).items() if uses > 1]
     raise ModelError(f"In {where}, a label is repeated: {listing(repeated)}. Give each label once.")
 
 
@@ -57,7 +58,7 @@ class Axis:
 
     @cached_property
     def _position_of(self) -> dict[Hashable, int]:
-        return {label_key(label): position for position, label in enumerate(self.labels)}
+        return dict(zip(label_keys(self.labels), count()))
 
     def answers_to(self, name: str | None) -> bool:
         return bool(name) and (name == self.name or name_key(name) in (self.role, name_key(self.name)))
@@ -66,8 +67,7 @@ class Axis:
         """The position of each label, or −1."""
         if self.labels == range(len(self)) and all(type(label) is int for label in labels):
             return np.array([k if k in self.labels else -1 for k in labels], dtype=np.intp)
-        position_of = self._position_of
-        return np.array([position_of.get(label_key(label), -1) for label in labels], dtype=np.intp)
+        return np.fromiter(map(self._position_of.get, label_keys(labels), repeat(-1)), np.intp, len(labels))
 
     def positions(self, labels: Labels, where: str) -> Ints:
         """The position of each label, all of which must be distinct and on the axis."""
@@ -97,7 +97,13 @@ class Axis:
         """Whether these are the axis's labels, in any order."""
         if len(labels) != len(self):
             return False
-        return labels == self.labels or set(map(label_key, labels)) == self._position_of.keys()
+        return labels == self.labels or set(label_keys(labels)) == self._position_of.keys()
+
+
+def labels_at(axes: Sequence[Axis], coords: Sequence[Ints]) -> list[tuple[Hashable, ...]]:
+    """The labels of each of some cells."""
+    columns = ([axis.labels[k] for k in own.tolist()] for axis, own in zip(axes, coords, strict=True))
+    return list(zip(*columns, strict=True))
 
 
 def unshared(first: Labels, second: Labels) -> str:

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Hashable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ from maxent_cvx.extras import require
 from maxent_cvx.limits import MAX_AXES, require_gatherable, require_storable
 
 Labels: TypeAlias = Sequence[Hashable]
+_SCALARS, _PLAIN_NUMBERS = (str, float, int, np.generic), {float, int, np.float64}
 
 
 @dataclass(eq=False)
@@ -83,6 +85,12 @@ def label_key(label: Any) -> Hashable:
     if not isinstance(label, Hashable):
         raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")
     return label
+
+
+def label_keys(labels: Labels) -> Labels:
+    """The `label_key` of each. Plain text is its own key, which one pass can tell."""
+    is_plain = {*map(type, labels)} == {str} and all(map(str.isascii, labels))  # type: ignore[arg-type]
+    return labels if is_plain else [*map(label_key, labels)]
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -182,7 +190,7 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: b
     for d, labels in enumerate(data.labels if isinstance(data, Long) else ()):
         if any(isinstance(label, str) and not label.isascii() for label in labels or ()):
             # One label may be encoded in two ways.
-            data = relabelled(data, d, factorize([*map(label_key, labels or ())])[0])
+            data = relabelled(data, d, factorize(label_keys(labels or ()))[0])
     return data
 
 
@@ -235,8 +243,8 @@ def factorize(column: Any) -> tuple[Ints, list[Hashable]]:
         distinct = [item for item in dict.fromkeys(items) if not _is_missing(item)]
     except TypeError as error:
         raise ModelError(f"A label must be text, a number or a tuple of them ({error}).") from error
-    code_of = {item: code for code, item in enumerate(distinct)}
-    return np.array([code_of.get(item, -1) for item in items], dtype=np.intp), distinct
+    code_of = dict(zip(distinct, count()))
+    return np.fromiter(map(code_of.get, items, repeat(-1)), np.intp, len(items)), distinct
 
 
 def long_from_columns(keys: Sequence[Any], names: Sequence[object], values: Any) -> Long:
@@ -249,13 +257,15 @@ def long_from_columns(keys: Sequence[Any], names: Sequence[object], values: Any)
 
 
 def _is_missing(item: Any) -> bool:
-    if isinstance(item, float | int | str | np.generic) or is_instance(item, "pandas.api.typing", "NaTType"):
+    if isinstance(item, _SCALARS) or is_instance(item, "pandas.api.typing", "NaTType"):
         return bool(item != item)
     return item is None or is_instance(item, "pandas.api.typing", "NAType")
 
 
 def _to_float(item: Any, what: str, data: Data, index: int) -> float:
     try:
+        if type(item) in _PLAIN_NUMBERS:
+            return float(item)
         if _is_missing(item):
             return np.nan
         if not isinstance(item, str | bytes | complex | np.datetime64 | np.timedelta64):
@@ -374,7 +384,7 @@ def _entries(mapping: Mapping[Any, Any], outer: tuple[Any, ...]) -> Iterator[tup
         raise ModelError(f"A dict of data is nested deeper than the limit of {MAX_AXES} axes.")
     for key, value in mapping.items():
         labels = (*outer, *key) if isinstance(key, tuple) else (*outer, key)
-        if isinstance(value, Mapping):
+        if type(value) not in _PLAIN_NUMBERS and isinstance(value, Mapping):
             yield from _entries(value, labels)
         else:
             yield labels, value

@@ -91,3 +91,12 @@ def test_an_ordinary_solve_loads_no_heavy_library():
         "print(sorted({'cvxpy', 'pandas', 'matplotlib', 'highspy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_solve_alone_loads_neither_the_file_formats_nor_the_reports():
+    program = (
+        "import sys, maxent_cvx as mx\n"
+        "mx.solve([mx.row_sum() == [1, 2], mx.col_sum() == [2, 1]], prior=[[1, 2], [3, 4]]).values\n"
+        "print(sorted({'maxent_cvx.files', 'maxent_cvx.report'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
