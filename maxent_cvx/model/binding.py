@@ -19,7 +19,7 @@ from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.limits import MAX_STORED_CELLS, MAX_WEIGHT, require_in_range, require_storable
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.align import align, arranged, cell_name, entries
-from maxent_cvx.model.axes import Axis, axis_position, axis_positions
+from maxent_cvx.model.axes import Axis, axis_position, axis_positions, labels_at
 from maxent_cvx.model.data import Data, Grid, Long, is_lazy
 from maxent_cvx.model.weights import WeightedSums
 
@@ -72,7 +72,10 @@ class RowLabels:
         return self.combined({k: (np.arange(self.shape[k]), self.shape[k]) for k in kept})
 
     def labels(self, row: int) -> tuple[Hashable, ...]:
-        return tuple(axis.labels[int(k)] for axis, k in zip(self.axes, self.coords(row), strict=True))
+        return self.each_labels(np.array([row]))[0]
+
+    def each_labels(self, rows: Ints) -> list[tuple[Hashable, ...]]:
+        return labels_at(self.axes, self.coords(rows)) if self.axes else [()] * len(rows)
 
     def name(self, row: int) -> str:
         """'Oslo', '(Oslo, Bergen)', or '' for a single number."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,8 +40,9 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
     found: list[Violation] = []
 
     def compare(name: str, kind: str, rows: RowLabels, value: Floats, target: Floats, size: Any) -> None:
-        for k in np.flatnonzero(np.abs(value - target) > size).tolist():
-            found.append(Violation(name, rows.labels(k), float(target[k]), float(value[k]), kind))
+        at = np.flatnonzero(np.abs(value - target) > size)
+        missed = zip(rows.each_labels(at), target[at].tolist(), value[at].tolist(), strict=True)
+        found.extend(Violation(name, *each, kind) for each in missed)
 
     for origin in statement.relations:
         # The weights were checked when the problem was made, so any that is not a number counts as 0.
@@ -87,14 +89,13 @@ def table_cells(statement: Statement, table: Data, what: str = "the table") -> t
 
 def moves(statement: Statement, program: Program, table: Table) -> tuple[Move, ...]:
     """With `prior_sd` every measurement is listed, and otherwise those whose target `program` has moved."""
-    found = []
+    found: list[Move] = []
     stated_blocks = statement.program.blocks
     for origin, stated, solved in zip(statement.origins, stated_blocks, program.blocks, strict=True):
         if stated.sd is not None:
             values = solved.low if solved.sd is None else table.read(stated.operator)
-            is_listed = (stated.sd > 0) & ((solved.sd is not None) | (values != stated.low))
-            for k in np.flatnonzero(is_listed).tolist():
-                target, value = float(stated.low[k]), float(values[k])
-                in_sd = (value - target) / float(stated.sd[k])
-                found.append(Move(origin.name, origin.rows.labels(k), target, value, value - target, in_sd))
+            at = np.flatnonzero((stated.sd > 0) & ((solved.sd is not None) | (values != stated.low)))
+            change = values[at] - stated.low[at]
+            figures = (x.tolist() for x in (stated.low[at], values[at], change, change / stated.sd[at]))
+            found += map(Move, repeat(origin.name), origin.rows.each_labels(at), *figures)
     return tuple(found)
