@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import maxent_cvx as mx
 from tests.conflicts.test_wording import members, refusal
@@ -35,3 +36,9 @@ def test_shares_that_contradict_each_other_do_not_give_a_table_of_zeros():
     assert "Only a table of zeros" in message and {"census", "poll"} <= set(conflict.constraints)
     assert_allclose(mx.solve([census], prior=np.ones((2, 2))).values, 1)
     assert not mx.solve([census, mx.total() == 0], prior=np.ones((2, 2))).values.any()
+
+
+def test_a_class_whose_weight_cancels_against_its_share_is_not_empty():
+    shares = mx.linear(sparse.csr_array([[1.0, 0, 1], [1, 1, 0]])).proportional_to([1, 1])
+    solution = mx.solve([shares, mx.total() == 6, mx.cell(2) <= 0], prior=np.ones(3))
+    assert_allclose(solution.values, [6, 0, 0], atol=1e-8)

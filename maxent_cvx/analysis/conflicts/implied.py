@@ -9,11 +9,10 @@ import numpy as np
 
 from maxent_cvx.analysis.conflicts.conflict import Member
 from maxent_cvx.analysis.conflicts.evidence import Evidence
-from maxent_cvx.analysis.conflicts.rows import by_sign
 from maxent_cvx.arrays import Bools
 from maxent_cvx.core.operators import Margin, Operator, selection
 from maxent_cvx.core.program import Block, CellBlock, Program
-from maxent_cvx.core.tables import Table
+from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.model.statement import Statement
 
 POSITIVE = Member("a whole above 0", (), "positive", None, "shape", None)
@@ -65,8 +64,10 @@ def with_positive_wholes(statement: Statement, table: Table | None) -> Iterator[
     for k, origin in enumerate(statement.origins if table is None else ()):
         empty, operator = origin.empty, program.blocks[k].operator
         if empty is not None and not empty.size and any((b.high == 0).any() for b in program.cell_blocks):
-            rising, falling = by_sign(program.layout, operator, (~program.is_impossible(None)).astype(float))
-            empty = np.flatnonzero((rising == 0) & (falling > 0))
+            # The classes are read by themselves, as in a row their weights may cancel against their shares.
+            allowed = CellTable(program.layout, (~program.is_impossible(None)).astype(float))
+            classes = statement.bind(origin.constraint.expression).operator
+            empty = np.flatnonzero((allowed.magnitude(classes) == 0) & (allowed.magnitude(operator) > 0))
         if empty is not None and empty.size:
             kept = [(np.arange(b.rows) == empty[0]) & (j == k) for j, b in enumerate(program.blocks)]
             # Term by term, the size of a row is its class plus its share of the whole.

@@ -26,7 +26,7 @@ def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[Candidat
     for k, block in enumerate(program.blocks):
         clock.check()
         at_floors, at_caps, endless = (
-            by_sign(program.layout, block.operator, cells) for cells in (floors, caps, uncapped)
+            _by_sign(program.layout, block.operator, cells) for cells in (floors, caps, uncapped)
         )
         rising, falling = np.where(endless > 0, np.inf, at_caps)
         least, most = at_floors[0] - falling, rising - at_floors[1]
@@ -45,7 +45,7 @@ def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[Candidat
         yield CandidateRay(tight)
 
 
-def by_sign(layout: Layout, operator: Operator, cells: Floats | None) -> Floats:
+def _by_sign(layout: Layout, operator: Operator, cells: Floats | None) -> Floats:
     """What the positive coefficients of each row add up to at these cells, and what the negative ones do."""
     if cells is None:
         return np.zeros((2, operator.rows))

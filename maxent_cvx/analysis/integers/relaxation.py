@@ -130,7 +130,8 @@ def _good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
         row, column, own = entries.row, entries.col, multipliers[rows]
         slopes, low, high = entries.data / lattice.weights[column], polytope.low[rows], polytope.high[rows]
         terms = entries.data * lattice.best_counts(log_rates[column], column)
-        values, stiffness = (np.bincount(row, each, len(own)) * 1.0 for each in (terms, slopes * terms))
+        values = np.bincount(row, terms, len(own)).astype(float)
+        stiffness = np.bincount(row, slopes * terms, len(own))
         excess = values - anchors(own, values, low, high)
         overlap = np.bincount(column).max(initial=1)  # rows that overlap each take a part of their step
         step = share * excess / np.maximum(stiffness + np.abs(excess), 1) / overlap
