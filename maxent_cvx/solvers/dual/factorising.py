@@ -147,7 +147,8 @@ def _multigrid(matrix: Sparse, null_vector: Floats) -> Solve:
     import pyamg
 
     compact = sparse.csr_array((matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)))
-    smoothing = ("jacobi", {"weighting": "local"})  # the default estimates a spectral radius at random
+    # For the first level, and for the others. The default estimates a spectral radius at random.
+    smoothing = [("jacobi", {"weighting": "local"}), ("energy", {"maxiter": 2, "weighting": "diagonal"})]
     levels = pyamg.smoothed_aggregation_solver(
         compact,
         null_vector[:, None],

@@ -49,7 +49,7 @@ class Newton:
     def solve(self, point: Point, tol: float, pauses: int) -> Run[tuple[Point, Floats | None] | None]:
         """The last point, and where it came from if it was still drifting. It gives up after this many pauses."""
         function, patience, paused = self.function, Patience(PAUSE), 0
-        reach, drift, damping, last_error, least = 0.0, 0.0, 1e-3, math.inf, math.inf
+        length, reach, drift, damping, last_error, least = 1.0, 0.0, 0.0, 1e-3, math.inf, math.inf
         earlier = marked = point.multipliers
         secants = np.zeros(len(earlier))
         while True:
@@ -74,7 +74,10 @@ class Newton:
                 hessian = Hessian(function.stack, function.curvature(point))
             typical = self._typical(point, hessian)
             point = function.absorbed(point, typical)
-            damping = max(min(damping, error), LEAST_DAMPING)
+            # A short step went as the model said, so the slowest modes of a large mesh need not be held back.
+            damping = max(
+                min(damping, error, error**2 if reach < SHORT_STEP and length == 1 else 1), LEAST_DAMPING
+            )
             ridge = np.maximum(
                 np.maximum(damping * typical * sizes * (self.variances == 0), secants) + self.variances, TINY
             )
