@@ -131,7 +131,8 @@ class ScaledTable(Table):
     def cells(self) -> Floats:
         terms = tuple((Margin(self.layout, axes), factor) for axes, factor in self.factors.items())
         margins = Sources(tuple(margin for margin, _ in terms if not margin.is_cells))
-        cells, chunks = self.prior.fill(self.layout, _write_and_measure, Potential(terms), margins)
+        with np.errstate(all="ignore"):  # the certificate sees any overflow
+            cells, chunks = self.prior.fill(self.layout, _write_and_measure, Potential(terms), margins)
         self.remember(margins, chunks)
         return cells  # type: ignore[no-any-return]
 

@@ -21,6 +21,7 @@ from maxent_cvx.solvers.dual.newton_system import NewtonSystem
 
 LONGEST_STEP = 30.0  # in logarithms of cells, at first
 SHORT_STEP = 0.1  # in logarithms: it leaves the rows' sizes about as they were
+MESH_FROM = 100  # rows
 PAUSE = 10  # steps without a tenfold gain
 
 
@@ -74,10 +75,9 @@ class Newton:
                 hessian = Hessian(function.stack, function.curvature(point))
             typical = self._typical(point, hessian)
             point = function.absorbed(point, typical)
-            # A short step went as the model said, so the slowest modes of a large mesh need not be held back.
-            damping = max(
-                min(damping, error, error**2 if reach < SHORT_STEP and length == 1 else 1), LEAST_DAMPING
-            )
+            # A short step went as the model said. The slowest mode of a mesh has a curvature of about 1 / rows.
+            easing = min(MESH_FROM / len(sizes), 1.0) if reach < SHORT_STEP and length == 1 else 1.0
+            damping = max(min(damping, easing * error), LEAST_DAMPING)
             ridge = np.maximum(
                 np.maximum(damping * typical * sizes * (self.variances == 0), secants) + self.variances, TINY
             )
