@@ -23,6 +23,7 @@ from maxent_cvx.model.axes import labels_at
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
 
@@ -50,7 +51,8 @@ class Solution:
     @property
     def values(self) -> Any:
         """The table: a read-only ndarray, a SciPy sparse array for a sparse prior, or a Dask array."""
-        return self._statement.program.layout.export(self._cells)
+        layout = self._statement.program.layout
+        return self._labelled.values if isinstance(layout, PaddedLayout) else layout.export(self._cells)
 
     @property
     def axes(self) -> dict[str, Labels]:
@@ -204,7 +206,7 @@ class Solution:
         cells.flags.writeable = False
         return cells
 
-    @property
+    @cached_property
     def _labelled(self) -> Data:
         return self._statement.labelled(self._cells)
 

@@ -21,6 +21,7 @@ from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.align import align, arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis, axis_position, axis_positions, labels_at
 from maxent_cvx.model.data import Data, Grid, Long, is_lazy
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.weights import WeightedSums
 
 
@@ -31,6 +32,7 @@ class RowLabels:
     axes: tuple[Axis, ...] = ()
     listed: Coords | None = None
     masked: bool = False  # the listed entries are the whole expression; otherwise the rest are 0
+    layout: ListLayout | None = None  # set if the listed entries are its stored cells
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -60,6 +62,11 @@ class RowLabels:
         if self.listed is None:
             require_storable(math.prod(shape), what)
             return np.ravel(np.ravel_multi_index(np.ix_(*chosen), self.shape)), np.arange(math.prod(shape))
+        if (
+            self.layout and math.prod(shape) < self.count
+        ):  # look for the block's cells, not through all the rows
+            rows = self.layout.locate(tuple(map(np.ravel, np.meshgrid(*chosen, indexing="ij"))))
+            return rows[rows >= 0], np.flatnonzero(rows >= 0)
         inside = [np.full(size, -1) for size in self.shape]
         for own, some in zip(inside, chosen, strict=True):
             own[some] = np.arange(len(some))
@@ -98,8 +105,22 @@ class RowLabels:
                 return data.values
         return align(data, self.axes, what, absent=absent, at=self.listed)
 
+    def first_unlisted(self, data: Data, sign: int, what: str) -> list[tuple[int, float]]:
+        """The place and the value of the data's first entry of this sign that no row is listed for, if any."""
+        if self.listed is None or self.masked or not (sign * data.values > 0).any():
+            return []
+        if data.shape:
+            places, values = entries(arranged(data, self.axes, what), self.axes, what)
+        else:
+            places = np.arange(min(self.count + 1, math.prod(self.shape)))
+            values = np.broadcast_to(data.values, places.shape)
+        is_listed = np.isin(places, np.ravel_multi_index(self.listed, self.shape))
+        return [(places[k], values[k]) for k in np.flatnonzero((sign * values > 0) & ~is_listed)[:1]]
+
     def labelled(self, values: Floats) -> Data:
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
+        if isinstance(self.layout, PaddedLayout):
+            return Grid(self.layout.export(values), labels, names)
         if self.listed is None:
             return Grid(values.reshape(self.shape), labels, names)
         return Long(values, self.listed, labels, names)
@@ -110,6 +131,8 @@ class RowLabels:
             return float(values[0])
         if self.listed is None or self.masked:
             return values.copy().reshape(-1 if self.masked else self.shape)
+        if isinstance(self.layout, PaddedLayout):
+            return self.layout.export(values.copy())
         matrix = sparse.coo_array((values, self.listed), shape=self.shape, copy=True)
         return matrix.tocsr() if len(self.axes) == 2 else matrix
 
@@ -136,6 +159,17 @@ class AffineMap:
             return AffineMap(Groups(codes, rows.count), rows)
         return self.mixed(indicator(codes, rows.count), rows)
 
+    def in_full(self, added: Sequence[Data] = (), what: str = "") -> AffineMap:
+        """With a row for each absent cell too, if users see those cells or some numbers are added to them."""
+        rows = self.rows
+        is_added_to = any(rows.first_unlisted(data, sign, what) for data in added for sign in (1, -1))
+        if not (is_added_to or isinstance(rows.layout, PaddedLayout)):
+            return self
+        require_storable(size := math.prod(rows.shape), f"As a full table, {what}")
+        source = np.full(size, -1)
+        source[np.ravel_multi_index(rows.listed or (), rows.shape)] = np.arange(rows.count)
+        return self.mixed(selection(source, rows.count), RowLabels(rows.axes))
+
 
 class Binder(WeightedSums):
     """Binds an expression of any kind to a table."""
@@ -160,14 +194,21 @@ class Binder(WeightedSums):
         source, axes = Margin(self.layout, tuple(sorted(kept))), tuple([self.axes[k] for k in kept])
         if self.layout.in_memory or not source.is_cells:
             require_storable(source.rows, self.title, "Ask for a margin or for single cells.")
-        if source.is_cells and isinstance(self.layout, ListLayout):
-            return AffineMap(source, RowLabels(axes, tuple(self.layout.stored[k] for k in kept)))
+        bound = AffineMap(source, self._cell_rows() if source.is_cells else RowLabels(axes))
         if tuple(kept) == source.kept:
-            return AffineMap(source, RowLabels(axes))
+            return bound
+        bound = bound.in_full()
+        if bound.rows.listed is not None:
+            return AffineMap(source, RowLabels(axes, tuple(bound.rows.listed[k] for k in kept)))
         self._require_in_memory(source)
-        order = np.arange(source.rows).reshape([self.layout.shape[k] for k in source.kept])
+        order = np.arange(bound.rows.count).reshape([self.layout.shape[k] for k in source.kept])
         order = order.transpose(np.argsort(np.argsort(kept))).ravel()
-        return AffineMap(source.mixed(selection(order, source.rows)), RowLabels(axes))
+        return bound.mixed(selection(order, order.size), RowLabels(axes))
+
+    def _cell_rows(self) -> RowLabels:
+        if isinstance(self.layout, ListLayout):
+            return RowLabels(self.axes, self.layout.stored, layout=self.layout)
+        return RowLabels(self.axes)
 
     @_bind.register
     def _cells(self, expression: ex.Cells) -> AffineMap:
@@ -211,8 +252,8 @@ class Binder(WeightedSums):
         source = Margin(self.layout, tuple(chosen))
         if not source.is_cells:
             require_storable(source.rows, self.title)
-        listed = self.layout.stored if source.is_cells and isinstance(self.layout, ListLayout) else None
-        rows, _ = RowLabels(tuple(self.axes[k] for k in chosen), listed).block([*chosen.values()], self.title)
+        labels = self._cell_rows() if source.is_cells else RowLabels(tuple(self.axes[k] for k in chosen))
+        rows, _ = labels.block([*chosen.values()], self.title)
         mix = sparse.csr_array((np.ones(rows.size), np.sort(rows), [0, rows.size]), shape=(1, source.rows))
         return AffineMap(source.mixed(mix))
 
@@ -308,16 +349,16 @@ class Binder(WeightedSums):
     def _sum(self, expression: ex.Sum) -> AffineMap:
         # A number-valued expression times an array, as in total() * shares, takes the other terms' labels.
         parts: list[AffineMap] = []
-        rows = NO_ROWS
+        rows, what = NO_ROWS, f"the numbers added in {self.title}"
         for term in sorted(expression.terms, key=lambda term: isinstance(term, ex.Scaled)):
-            parts.append(self._term(term, rows if rows.axes else None))
+            parts.append(self._term(term, rows if rows.axes else None).in_full(expression.constants, what))
             rows = rows if rows.axes else parts[-1].rows
         if len({tuple(axis.role for axis in part.rows.axes) for part in parts if part.rows.axes}) > 1:
             # Such as row_sum() − col_sum(), whose entries are origins and destinations alike.
             rows = replace(rows, axes=tuple(replace(axis, rivals=()) for axis in rows.axes))
         parts = [_matched(part, rows, self.title) for part in parts]
         offsets = [part.offset for part in parts if part.offset is not None]
-        offsets += [rows.align(x, f"the numbers added in {self.title}", None) for x in expression.constants]
+        offsets += [rows.align(x, what, None) for x in expression.constants]
         offset = sum(offsets, np.zeros(rows.count)) if offsets else None
         if offset is not None and not np.isfinite(offset).all():
             raise ModelError(f"A number added in {self.title} is missing or infinite.")

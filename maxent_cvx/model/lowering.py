@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -12,14 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.core.layout import Coords
 from maxent_cvx.core.operators import Operator, SparseMatrix
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_FIGURE, require_in_range
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model import mismatches, priors, targets
-from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, blamed, titles
@@ -128,6 +125,7 @@ class _Blocks:
         bound, kind, sd = binder.bind(origin.constraint.expression), origin.constraint.kind, None
         if kind in ("near", "proportional_to") and bound.operator.is_cells:
             layout.require_in_memory(f"{title}.{kind}(...)")
+        bound = bound.in_full() if kind in ("near", "proportional_to") else bound
         origin.rows = rows = bound.rows
         origin.constraint = relation = mismatches.without_empty_classes(origin.constraint, rows.axes, title)
         if kind == "proportional_to":
@@ -145,29 +143,26 @@ class _Blocks:
         if bound.offset is not None:
             low, high = low - bound.offset, high - bound.offset
         operator = bound.operator if signs is None else bound.operator.signed(signs)
-        if rows.listed is not None and not rows.masked and kind in ("equals", "at_least", "between"):
-            self._demand_on_absent_cell(origin, rows.listed)
+        if rows.listed is not None and kind not in ("near", "proportional_to"):
+            self._demand_on_absent_cell(origin)
         if sd is None and (bounds := _as_cell_block(operator, low, high, origin)):
             self.on_cells[origin] = bounds
         else:
             low, high = [side if side.ndim else np.full(rows.count, side) for side in (low, high)]
             self.on_sums[origin] = Block(operator, low, high, sd, precision=targets.precision(relation))
 
-    def _demand_on_absent_cell(self, origin: Origin, stored: Coords) -> None:
-        """A sparse table's absent cells have no rows. One that is asked to be positive gets an empty row."""
-        rows, target, what = origin.rows, origin.constraint.target, f"the target of {origin.name}"
-        if not (target.values > 0).any():
-            return
-        if target.shape:
-            places, values = entries(arranged(target, rows.axes, what), rows.axes, what)
-        else:
-            places = np.arange(min(rows.count + 1, math.prod(rows.shape)))
-            values = np.broadcast_to(target.values, places.shape)
-        is_stored = np.isin(places, np.ravel_multi_index(stored, rows.shape))
-        for k in np.flatnonzero((values > 0) & ~is_stored)[:1]:
-            empty = SparseMatrix(sparse.csr_array((1, self.program.layout.size)))
-            cell = RowLabels(rows.axes, np.unravel_index(places[[k]], rows.shape))
-            self.on_sums[replace(origin, rows=cell)] = Block(empty, values[[k]], np.full(1, np.inf))
+    def _demand_on_absent_cell(self, origin: Origin) -> None:
+        """A sparse table's absent cells have no rows. The first that is asked not to be 0 gets an empty row."""
+        rows, one, what = origin.rows, origin.constraint, f"the target of {origin.name}"
+        demands = [(one.target, 1)] * (one.kind != "at_most")
+        demands += [(one.second or one.target, -1)] * (one.kind != "at_least")
+        for data, sign in demands:
+            for place, value in rows.first_unlisted(data, sign, what):
+                empty = SparseMatrix(sparse.csr_array((1, self.program.layout.size)))
+                cell = RowLabels(rows.axes, np.unravel_index([place], rows.shape))
+                low, high = np.sort([[value], [sign * np.inf]], axis=0)
+                self.on_sums[replace(origin, rows=cell)] = Block(empty, low, high)
+                return
 
 
 def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> CellBlock | None:

@@ -19,7 +19,8 @@ from maxent_cvx.core.tolerances import ROUNDING, TINY
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Relation, blamed, flatten
-from maxent_cvx.model.data import Data, as_numbers
+from maxent_cvx.model.data import Data, Long, as_numbers
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.statement import Origin, Statement
 
 
@@ -155,7 +156,10 @@ def with_fixed_multipliers(statement: Statement, titled: Sequence[tuple[str, Con
             )
         log_prior = np.where(layout.adjoint(sizes, np.isinf(values) * 1.0) > 0, -np.inf, log_prior)
     note = f"The prior includes the fixed multiplier of {listing(title for title, _ in fixed)}."
-    return replace(statement.labelled(log_prior), notes=(*statement.notes, note))
+    data = statement.labelled(log_prior)
+    if isinstance(layout, PaddedLayout):  # a cell that is left out is impossible, and one of 0 would not be
+        data = Long(log_prior, layout.stored, data.labels, data.names, lookups=data.lookups)
+    return replace(data, notes=(*statement.notes, note))
 
 
 def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:

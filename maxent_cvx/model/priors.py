@@ -22,11 +22,13 @@ from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name, flat_values, is_lazy
 from maxent_cvx.model.expressions import cells
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.statement import PriorFacts
 from maxent_cvx.options import ProblemOptions, setting
 
 BORROWED_FROM = 250_000  # cells; a smaller prior is copied
 LONG_AS_FULL_UP_TO = 25_000_000  # cells; a larger table with a long prior is kept sparse
+PADDED_FROM, PADDED_BELOW = 1_000_000, 0.05  # cells, and the share of them that a long prior fills
 FIXED_CELLS = "the cells whose prior_sd is 0"
 
 
@@ -86,7 +88,7 @@ def unconstrained(given: GivenPrior, axes: Sequence[Axis], like: Any) -> tuple[P
     values = given.data.values
     prior: Prior = UniformPrior()
     if given.kind != "none":
-        layout, values, absent = _stored(given, axes, layout)
+        layout, values, absent = _stored(given, axes, layout, may_pad=like is None)
         prior = (LogPrior if is_log else LinearPrior)(values)
     if like is not None and isinstance(layout, FullLayout):
         layout, prior = _on_dask(values, layout, like, is_log)
@@ -113,7 +115,7 @@ def unconstrained(given: GivenPrior, axes: Sequence[Axis], like: Any) -> tuple[P
     return Program(layout, prior, (), homogeneous=objective in ("G", "relative_shape"), signs=signs), facts
 
 
-def _stored(given: GivenPrior, axes: Sequence[Axis], full: Layout) -> tuple[Layout, Any, int]:
+def _stored(given: GivenPrior, axes: Sequence[Axis], full: Layout, may_pad: bool) -> tuple[Layout, Any, int]:
     """The cells to store, the prior's values there, and how many cells a long or sparse prior leaves out."""
     what = f"the {given.option}"
     data = arranged(given.data, axes, what) if given.data.shape else given.data
@@ -127,9 +129,11 @@ def _stored(given: GivenPrior, axes: Sequence[Axis], full: Layout) -> tuple[Layo
     absent = full.size - data.values.size
     if data.sparse_shape and not any(data.labels):
         return ListLayout(full.shape, data.codes), data.values, absent
-    if data.sparse_shape or full.size > max(LONG_AS_FULL_UP_TO, 4 * data.values.size):
+    is_sparse = data.sparse_shape or full.size > max(LONG_AS_FULL_UP_TO, 4 * data.values.size)
+    if is_sparse or (may_pad and full.size > max(PADDED_FROM, data.values.size / PADDED_BELOW)):
         places, values = entries(data, axes, what)
-        return ListLayout(full.shape, np.unravel_index(places, full.shape)), values, absent
+        kind = ListLayout if is_sparse else PaddedLayout
+        return kind(full.shape, np.unravel_index(places, full.shape)), values, absent
     return full, align(data, axes, what, absent=-np.inf if given.kind == "log_prior" else 0), absent
 
 

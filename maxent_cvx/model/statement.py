@@ -17,6 +17,7 @@ from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.binding import NO_ROWS, AffineMap, Binder, RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.padded import PaddedLayout
 
 
 @dataclass(eq=False)
@@ -100,6 +101,8 @@ class Statement:
         """Values for the stored cells, with their labels."""
         layout = self.program.layout
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
+        if isinstance(layout, PaddedLayout):
+            return Grid(layout.export(cells), labels, names, lookups=self.lookups)
         if isinstance(layout, ListLayout):
             return Long(cells, layout.stored, labels, names, sparse_shape=layout.shape, lookups=self.lookups)
         return Grid(layout.view(cells), labels, names, lookups=self.lookups)

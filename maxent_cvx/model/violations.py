@@ -48,6 +48,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         # The weights were checked when the problem was made, so any that is not a number counts as 0.
         binder = Binder(statement.axes, layout, lambda: np.ones(layout.size, bool), origin.name)
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression)
+        bound = bound.in_full() if relation.kind in ("near", "proportional_to") else bound
         value, size = bound(cells), bound.operator.magnitude(np.abs(cells))
         if relation.kind == "proportional_to":
             shares, sets = targets.shares(relation, bound.rows, origin.name, np.ones(len(value), bool))
@@ -82,7 +83,7 @@ def table_cells(statement: Statement, table: Data, what: str = "the table") -> t
     if isinstance(layout, ListLayout):
         places, values = entries(arranged(table, axes, what), axes, what)
         places = np.union1d(layout.places, places[values != 0])
-        layout = ListLayout(layout.shape, np.unravel_index(places, layout.shape))
+        layout = type(layout)(layout.shape, np.unravel_index(places, layout.shape))
         return layout, align(table, axes, what, absent=0, at=layout.stored)
     return layout, np.broadcast_to(align(table, axes, what, absent=0), layout.size)
 

@@ -13,6 +13,7 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.model.binding import Binder, RowLabels
 from maxent_cvx.model.data import Data, Long
 from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.violations import table_cells
 from maxent_cvx.report.account import Account
 
@@ -27,6 +28,8 @@ def compare(account: Account, expression: Expression, other: Data | None) -> Any
         rows, (before, after) = account.statement.bind(expression).rows, account.change(expression)
     else:
         raise ModelError(f"{account.why_no_prior} Pass a table or a solution as other.", option="other")
+    if isinstance(rows.layout, PaddedLayout):
+        rows, before, after = RowLabels(rows.axes), rows.shaped(before).ravel(), rows.shaped(after).ravel()
     columns = {"before": before, "after": after, "change": after - before}
     return pd.DataFrame(columns, index=_index(rows) if rows.axes else [expression.text])
 

@@ -14,6 +14,7 @@ from maxent_cvx import files, report
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
+from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import METHODS, RoundingOptions, setting
 from maxent_cvx.problem import Problem
@@ -68,7 +69,8 @@ class TableResult:
         rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
         if rounding.rounded:
             layout.require_in_memory(setting("rounded", True))
-        self.solution, self.size = job.problem.solve(**options), layout.size
+        self.size = math.prod(layout.shape) if isinstance(layout, PaddedLayout) else layout.size
+        self.solution = job.problem.solve(**options)
         self._rounded = self.solution.rounded(rounding.random_state) if rounding.rounded else None
         missed = violations(self._statement, self.table.values) if rounding.rounded else None
         self._account = report.Account(

@@ -1,0 +1,104 @@
+"""A long or sparse prior stores only its own cells, and answers as the full table with zeros does."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import maxent_cvx as mx
+from maxent_cvx.cli import main
+from maxent_cvx.model import priors
+from maxent_cvx.model.padded import PaddedLayout
+
+ZONES = list("abcde")
+RING = np.eye(5) + np.roll(np.eye(5), 1, 1) + np.roll(np.eye(5), -1, 1)
+WIDE = pd.DataFrame(RING * np.arange(1, 26).reshape(5, 5), ZONES, ZONES)
+WIDE = WIDE.rename_axis(index="origin", columns="destination")
+LONG = WIDE.stack().loc[lambda trips: trips > 0].rename("trips")
+TRUTH = WIDE * (1 + np.cos(np.arange(25)).reshape(5, 5) / 4)
+ROWS = mx.row_sum() == TRUTH.sum(axis=1)
+TURNED = mx.margin("destination", "origin")
+
+
+@pytest.fixture(autouse=True)
+def _pad_small_tables(monkeypatch):
+    monkeypatch.setattr(priors, "PADDED_FROM", 0)
+    monkeypatch.setattr(priors, "PADDED_BELOW", 1)
+
+
+def both(*known):
+    problems = [mx.Problem([ROWS, *known], prior=prior) for prior in (LONG, WIDE)]
+    assert isinstance(problems[0]._statement.program.layout, PaddedLayout)
+    return problems
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        mx.cells() <= TRUTH * 1.05 + 0.1,
+        mx.cell("a", "b") == 2.5,
+        mx.cells().sel(origin=["b", "a"], destination="c") <= 7,
+        mx.cells().near(TRUTH + 1, sd=2),
+        (mx.cells() - 1).sum("origin") == TRUTH.sum() - 5,
+        mx.cells().proportional_to(TRUTH),
+        mx.dot(TRUTH).with_multiplier(0.1),
+        TURNED <= TRUTH.T * 1.05 + 0.1,
+    ],
+    ids=repr,
+)
+def test_constraints_give_what_they_give_on_the_full_table(known):
+    long, wide = both(known)
+    found, expected = long.solve(), wide.solve()
+    assert_allclose(found.values, expected.values, rtol=1e-6, strict=True)
+    assert [move.labels for move in found.moved] == [move.labels for move in expected.moved]
+    table = WIDE + 3 * np.eye(5, k=2)
+    pd.testing.assert_frame_equal(long.violations(table), wide.violations(table))
+
+
+@pytest.mark.parametrize("asked", [mx.cells(), mx.cells() * 2, 1 - mx.cells(), TURNED], ids=repr)
+def test_questions_are_answered_for_every_cell(asked):
+    problems = both(mx.col_sum() == TRUTH.sum())
+    long, wide = (problem.solve() for problem in problems)
+    for method in ("value", "std"):
+        assert_allclose(getattr(long, method)(asked), getattr(wide, method)(asked), 1e-6, 1e-6, strict=True)
+    assert_allclose(*(problem.range(asked) for problem in problems), atol=1e-6)
+    pd.testing.assert_frame_equal(long.to_pandas(asked), wide.to_pandas(asked))
+    for other in (None, TRUTH + np.eye(5, k=2)):
+        pd.testing.assert_frame_equal(long.compare(asked, other), wide.compare(asked, other), atol=1e-6)
+
+
+def test_the_table_is_delivered_in_full(tmp_path, capsys):
+    solution, expected = both()[0].solve(), WIDE.mul(TRUTH.sum(axis=1) / WIDE.sum(axis=1), axis=0)
+    assert not solution.values.flags.writeable
+    pd.testing.assert_frame_equal(solution.to_pandas(), expected)
+    assert np.abs(solution.rounded(0) - expected.to_numpy()).max() < 1
+    prior, rows, cols, output = (
+        str(tmp_path / f"{name}.csv") for name in ("prior", "rows", "cols", "output")
+    )
+    expected.sum().rename("trips").to_csv(cols)
+    LONG.to_csv(prior)
+    TRUTH.sum(axis=1).rename("trips").to_csv(rows)
+    assert main(["fit", "--prior", prior, "--rows", rows, "--cols", cols, "-o", output, "--json"]) == 0
+    assert_allclose(json.loads(capsys.readouterr().out)["values"], expected)
+    assert_allclose(pd.read_csv(output, index_col=0), expected)
+
+
+@pytest.mark.parametrize(
+    "demand",
+    [mx.cells() == {(0, 1): -2}, mx.cells() <= {(0, 1): -2}, mx.cells().between(None, {(0, 1): -2})],
+)
+def test_a_negative_demand_on_an_absent_cell_is_a_conflict(demand):
+    with pytest.raises(mx.InfeasibleError, match=r"\(0, 1\)"):
+        mx.solve(demand, prior=sparse.csr_array([[1.0, 0], [-1, 2]]), signed=True)
+
+
+def test_a_number_that_is_added_to_an_absent_cell_counts():
+    prior = sparse.csr_array([[1.0, 0], [3, 2]])
+    solution = mx.solve([], prior=prior)
+    assert solution.value((mx.cells() + 1).sum()) == pytest.approx(10)
+    assert sparse.issparse(solution.value(mx.cells() - prior))
+    with pytest.raises(mx.InfeasibleError, match=r"\(0, 1\)"):
+        mx.solve(mx.cells() - [[0, 1], [0, 0]] >= 0, prior=prior)
