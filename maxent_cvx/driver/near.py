@@ -21,9 +21,11 @@ from maxent_cvx.options import setting
 from maxent_cvx.solvers import conic, dual
 from maxent_cvx.solvers.control import Declined, OutOfTime
 
-# The range of weights that is fitted at once, and the share of outliers (see dual.nearest). The first is quickest.
-# A wide range lets round-off in the precise measurements drown the loose ones, so it is only a later resort.
-ATTEMPTS = ((1e3, 0.02), (1e3, 0.0), (1e6, 0.0), (1e9, 0.0), (1e12, 0.0))
+# The ranges of weights that are fitted at once, in the order tried (see dual.nearest). A wide range lets round-off
+# in the precise measurements drown the loose ones. A narrow one takes more stages, each as dear as a solve.
+WINDOWS = (1e3, 1e6, 1e9, 1e12)
+LARGE_FROM = 500  # cells, from which a quick attempt comes first: one wide stage, with some outliers
+OUTLIERS = 0.02
 
 
 def reconciled(task: Task, agreement: Agreement) -> Outcome:
@@ -59,8 +61,10 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
 
 
 def _by_dual(loop: SolveLoop) -> Iterator[Outcome | dual.Stall]:
-    for window, outliers in ATTEMPTS:
-        yield from _in_windows(loop, window, outliers)
+    if loop.program.layout.size >= LARGE_FROM:
+        yield from _in_windows(loop, WINDOWS[2], OUTLIERS)
+    for window in WINDOWS:
+        yield from _in_windows(loop, window, 0.0)
 
 
 def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Outcome | dual.Stall]:
@@ -76,6 +80,8 @@ def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Out
         program = _moved(program, found.table, found.settled)
         if not program.sds.any():
             break
+        if outliers:
+            return
     program = _moved(loop.detection.face, found.table, program.split(sds))
     rays, face = loop.detection.forcing, program
     for ray in found.rays:

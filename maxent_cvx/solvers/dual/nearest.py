@@ -27,7 +27,6 @@ from maxent_cvx.solvers.dual.stack import Stack
 PAUSE, PAUSES = 15, 3  # steps without a tenfold gain, and how many such runs end the search
 TO_BOUNDARY = 0.995  # the most of the way that a step goes
 ENDGAME = 1e-2  # the error from which it is plain which bounds hold
-RECENTRED_FROM = 500  # gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,7 @@ class _InteriorPoint:
         self.bound = np.append(self.lower[sides[0]], self.upper[sides[1]])
         self.g = self.first_gaps = np.maximum(self.sign * (self.v[self.index] - self.bound), room[self.index])
         self.y, self.z = np.zeros(len(low)), np.nanmax(self._weights(self._sizes())) / self.g
-        self.outliers = int(len(self.g) * outliers) if len(self.g) >= RECENTRED_FROM else 0
+        self.outliers = int(len(self.g) * outliers)
         self.imbalance = np.zeros(len(lower))  # Aᵀy − z
         self.proximal = tolerances.PROXIMAL
 
