@@ -165,7 +165,7 @@ def _footnotes_start(
         marked = FOOTNOTE.fullmatch(first) and not FOOTNOTE.fullmatch(text_of(rows[body[0]][0]))
         alone = set(row) <= {row[0], ""} and (numeric or not filled(row[1:]))  # it may be once on each page
         prose = marked and (not any(map(is_number, row)) or first.partition(":")[0].isalpha())
-        if first in headings[1:] or not (alone or prose):
+        if first in headings[1:] or not (alone or prose) or (len(row) == 1 and is_number(first)):
             break
         apart = numbers[k] > numbers[k - 1] + spacing and is_word(first) and (" " in first or len(row) > 1)
         if marked or apart or lengths[k] < lengths[body[0]]:

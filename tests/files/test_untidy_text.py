@@ -129,6 +129,12 @@ def test_a_last_label_with_a_blank_is_no_footnote(saved, cells):
     assert cells(read_data(saved("zone,n\nA,1\nNew South Wales,\n"))) == {"A": 1, "New South Wales": None}
 
 
+def test_numbers_below_a_remark_in_one_column_are_no_footnotes(saved):
+    with pytest.raises(ModelError, match=r"line 4.*not a number"):
+        read_data(saved("value\n1.5\n2.5\n# the second batch\n3.5\n4.5\n"))
+    assert read_data(saved("value\n1.5\n2.5\n3.5\nSource: a survey\n")).values.tolist() == [1.5, 2.5, 3.5]
+
+
 def test_a_total_that_disagrees_is_reported(saved):
     assert "comes to 302, but the cells to 300" in read_data(saved("z,n\nA,100\nB,200\nTotal,302\n")).notes[0]
 
