@@ -180,3 +180,19 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
 def test_sds_that_span_eight_orders(seed):
     planted = plant_noisy(seed)
     assert not planted.faults(mx.solve(planted.constraints, **planted.options, time_limit=60))
+
+
+def test_a_measurement_that_can_be_met_is_not_listed_as_moved():
+    rng = np.random.default_rng(120)
+    truth, weights = rng.lognormal(size=(6, 3)), rng.normal(1, 1, (2, 3))
+    measured = truth.sum(1) * rng.lognormal(0, 0.05, 6) * [10, 1, 1, 1, 1, 1]
+    exact = mx.Problem(mx.linear(weights, over=1) == truth @ weights.T, prior=np.ones((6, 3)))
+    low, high = exact.range(row_sum())  # the rows are independent, so each moves only into its own range
+    moved = exact.given(row_sum().near(measured, sd=1)).solve().moved
+    assert [move.labels[0] for move in moved] == list(np.flatnonzero((measured < low) | (measured > high)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_measurement_of_a_fixed_cell_moves_without_a_warning():
+    known = [col_sum().near([0, 1, 1.2], sd=1), mx.cells() == [[None, None, 1.1]]]
+    assert_allclose(mx.solve(known, prior=[[0, 2, 1.1]]).values, [[0, 1, 1.1]], atol=1e-8)

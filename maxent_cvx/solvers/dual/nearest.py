@@ -90,7 +90,7 @@ class _InteriorPoint:
         while True:
             sizes, values = self._sizes(), self.stack.apply(self.v[: self.size])
             residual = (values - self.v[self.size :] - self.variances * self.y) * self.is_used
-            # Exact rows may have no room between them, and so are left a little: more if the steps jam.
+            # Exact rows may have no room between them, and so are left a little: more once the steps have jammed.
             residual -= np.clip(residual, -room * sizes, room * sizes) * (self.variances == 0)
             # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             weights = self._weights(sizes)
@@ -101,7 +101,8 @@ class _InteriorPoint:
                 return self._result(sizes, is_hard)
             self.monitor.step(error, None)
             if (
-                error > 0.9 * last
+                paused
+                and error > 0.9 * last
                 and 0 < np.abs(residual / sizes * (self.variances == 0)).max() < LEAST_MOVES
             ):
                 room = min(10 * room, LEAST_MOVES / 100)
