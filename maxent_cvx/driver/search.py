@@ -118,8 +118,12 @@ class SolveLoop:
         return self._certified(found, "analytic")
 
     def by_dual(self) -> Iterator[Outcome | dual.Stall]:
+        # Each proof of forced cells starts the solver afresh, so those of all slices are best found together.
+        face, in_slices = self.detection.face, not self.detection.forcing
         for start in (None,) if self.task.start is None else (self.task.start, None):
-            yield from self._checked(dual.attempts(self.detection.face, start, self.task.monitor), "dual")
+            yield from self._checked(
+                dual.attempts(face, start, self.task.monitor, in_slices=in_slices), "dual"
+            )
 
     def by_conic(self) -> Iterator[Outcome | dual.Stall]:
         """Each conic solver's answer, polished by Newton steps."""

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import maxent_cvx as mx
 from maxent_cvx.core.presolve import split
+from maxent_cvx.solvers.dual import Monitor
 
 RNG = np.random.default_rng(0)
 PRIOR = RNG.lognormal(size=(3, 6, 5))
@@ -94,3 +95,29 @@ def test_forced_zeros_and_conflicts_are_named_in_their_slice():
     prior[1, 1, 1:] = 0
     with pytest.raises(mx.InfeasibleError, match=r"\(1, 0\)"):
         mx.solve(known, prior=prior, method="dual")
+
+
+def test_forced_zeros_in_every_slice_do_not_each_start_the_solve_afresh():
+    prior, sums = np.ones((8, 5, 5)), np.ones((8, 5))
+    prior[:, 0, 1:] = 0
+    solution = mx.solve([mx.margin(0, 1) == sums, mx.margin(0, 2) == sums], prior=prior, method="dual")
+    assert len(solution.forced) == 8 * 4 and len(solution._outcome.answer.forcing) <= 2
+
+
+def test_a_solve_that_is_always_stopped_within_a_slice_still_gains(monkeypatch):
+    step = Monitor.step
+
+    def interrupted(monitor, *given):
+        step(monitor, *given)
+        if monitor.steps == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Monitor, "step", interrupted)
+    problem, start, solution = mx.Problem(margins(TRUTH), prior=PRIOR), None, None
+    for _ in range(50):
+        try:
+            solution = problem.solve(start=start)
+        except KeyboardInterrupt as stopped:
+            start = stopped.start
+    assert solution is not None
+    assert_allclose(solution.values, TRUTH, rtol=1e-6)

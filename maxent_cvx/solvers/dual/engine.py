@@ -10,7 +10,7 @@ from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import FINEST
 from maxent_cvx.solvers.control import OutOfTime
 from maxent_cvx.solvers.dual.bounds import RowBounds
-from maxent_cvx.solvers.dual.fitting import polish
+from maxent_cvx.solvers.dual.fitting import fit, polish
 from maxent_cvx.solvers.dual.free_total import Fitter, fit_free_total
 from maxent_cvx.solvers.dual.monitor import Monitor, Stall, with_rows
 from maxent_cvx.solvers.dual.slices import fit_slices
@@ -28,7 +28,12 @@ TIGHTENINGS = (0.5, 1e-2, 1e-4)  # of the tolerance, for as long as the caller i
 
 
 def attempts(
-    program: Program, start: Multipliers | None, monitor: Monitor, *, polishing: Answer | None = None
+    program: Program,
+    start: Multipliers | None,
+    monitor: Monitor,
+    *,
+    polishing: Answer | None = None,
+    in_slices: bool = True,
 ) -> Iterator[Answer | Stall]:
     """Stalls, and ever closer answers. With `polishing`, only Newton steps from another solver's answer."""
     rewrite = presolve.presolve(program, STEPS)
@@ -36,7 +41,7 @@ def attempts(
     simpler, bounds = rewrite.program, RowBounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
     first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
-    fitter: Fitter = polish if polishing else fit_slices
+    fitter: Fitter = polish if polishing else fit_slices if in_slices else fit
     zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)

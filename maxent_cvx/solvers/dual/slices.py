@@ -7,6 +7,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.presolve.split import joined, split
 from maxent_cvx.core.program import Multipliers, Program, join
+from maxent_cvx.solvers.control import OutOfTime
 from maxent_cvx.solvers.dual.bounds import RowBounds
 from maxent_cvx.solvers.dual.fitting import Fitted, fit
 from maxent_cvx.solvers.dual.monitor import Monitor, Run, with_rows
@@ -26,15 +27,19 @@ def fit_slices(
         whole[rows] = join(own)
         return program.split(whole)
 
-    try:
-        for part in slices:
-            rows = part.rows
-            own = RowBounds(bounds.low[rows], bounds.high[rows], bounds.zero_rows[rows])
-            run = fit(part.program, own, None if start is None else start[rows], tol, monitor)
-            if (found := (yield from with_rows(run, placed))) is None:
-                return None
-            multipliers[rows] = found.multipliers
-            tables.append((part.chunk, found.table))
-    finally:
-        monitor.latest = multipliers
+    for part in slices:
+        rows, monitor.latest = part.rows, None
+        own = RowBounds(bounds.low[rows], bounds.high[rows], bounds.zero_rows[rows])
+        first = multipliers[rows] if multipliers[rows].any() else None
+        try:
+            found = yield from with_rows(fit(part.program, own, first, tol, monitor), placed)
+        except (OutOfTime, KeyboardInterrupt):  # what this slice has gained is kept too
+            multipliers[rows] = multipliers[rows] if monitor.latest is None else monitor.latest
+            raise
+        finally:
+            monitor.latest = multipliers
+        if found is None:
+            return None
+        multipliers[rows] = found.multipliers
+        tables.append((part.chunk, found.table))
     return Fitted(joined(program, tables), multipliers)
