@@ -76,7 +76,9 @@ class Newton:
             typical = self._typical(point, hessian)
             point = function.absorbed(point, typical)
             # A short step went as the model said. The slowest mode of a mesh has a curvature of about 1 / rows.
-            easing = min(MESH_FROM / len(sizes), 1.0) if reach < SHORT_STEP and length == 1 else 1.0
+            # Near the tolerance no mode is that slow, and damping holds back data that disagrees slightly.
+            is_eased = reach < SHORT_STEP and length == 1 and error > CLOSE * tol
+            easing = min(MESH_FROM / len(sizes), 1.0) if is_eased else 1.0
             damping = max(min(damping, easing * error), LEAST_DAMPING)
             ridge = np.maximum(
                 np.maximum(damping * typical * sizes * (self.variances == 0), secants) + self.variances, TINY
