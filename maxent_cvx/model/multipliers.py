@@ -28,8 +28,8 @@ def find_origins(statement: Statement, which: object) -> list[Origin]:
     """The origins of a constraint, of a group of them or of a name, in the order stated."""
     parts = {part.identity for part in flatten(which)} if isinstance(which, Constraint) else set()
     name = which if isinstance(which, str) else None
-    if found := [o for o in statement.as_stated if o.name == name or o.constraint.identity in parts]:
-        return found
+    if found := sorted(k for key in parts or [name or ""] for k in statement.places_of.get(key, ())):
+        return [statement.as_stated[k] for k in found]
     if isinstance(which, Relation):
         raise ModelError(f"{which!r} is not a constraint of the problem. Pass the same object, or name it.")
     if name and name != statement.symmetry:

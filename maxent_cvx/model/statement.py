@@ -84,6 +84,15 @@ class Statement:
         stated = ((part, whole) for whole in self.relations for part in whole.parts or [whole])
         return [replace(whole, constraint=part.constraint, name=part.name) for part, whole in stated]
 
+    @cached_property
+    def places_of(self) -> dict[str | bytes, list[int]]:
+        """The places in `as_stated` of each name, and of each constraint's identity."""
+        places: dict[str | bytes, list[int]] = {}
+        for k, origin in enumerate(self.as_stated):
+            for key in (origin.name, origin.constraint.identity):
+                places.setdefault(key, []).append(k)
+        return places
+
     def bind(self, expression: Any) -> AffineMap:
         """An expression over the table as users see it, with its signs."""
         program, title = self.program, getattr(expression, "text", "")

@@ -38,6 +38,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
     if not np.isfinite(cells).all():
         raise ModelError("The table has a missing or infinite cell. Give a number for each.")
     found: list[Violation] = []
+    sizes = np.abs(cells)
 
     def compare(name: str, kind: str, rows: RowLabels, value: Floats, target: Floats, size: Any) -> None:
         at = np.flatnonzero(np.abs(value - target) > size)
@@ -49,7 +50,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         binder = Binder(statement.axes, layout, lambda: np.ones(layout.size, bool), origin.name)
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression)
         bound = bound.in_full() if relation.kind in ("near", "proportional_to") else bound
-        value, size = bound(cells), bound.operator.magnitude(np.abs(cells))
+        value, size = bound(cells), bound.operator.magnitude(sizes)
         if relation.kind == "proportional_to":
             shares, sets = targets.shares(relation, bound.rows, origin.name, np.ones(len(value), bool))
             target = shares * np.bincount(sets, value * ~np.isnan(shares))[sets]
@@ -61,7 +62,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
     rows = RowLabels(statement.axes, layout.stored if isinstance(layout, ListLayout) else None)
     if statement.symmetry:
         mirror = layout.mirrored(cells, 0)
-        compare(statement.symmetry, "symmetric", rows, cells, mirror, tol * np.abs(cells))
+        compare(statement.symmetry, "symmetric", rows, cells, mirror, tol * sizes)
     signs = program.prior.possible(program.layout.size) * (1 if program.signs is None else program.signs)
     if layout is not program.layout:
         signs = np.append(signs, 0)[program.layout.locate(layout.coords(np.arange(layout.size)))]
@@ -72,7 +73,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
 
         built = build(cp.Constant(layout.export(cells)))
         for k, constraint in enumerate(built if isinstance(built, list | tuple) else [built]):
-            if (miss := float(np.max(constraint.violation()))) > tol * np.abs(cells).sum():
+            if (miss := float(np.max(constraint.violation()))) > tol * sizes.sum():
                 found.append(Violation("custom()", (k,), 0.0, miss, "custom"))
     return found
 

@@ -22,6 +22,8 @@ from maxent_cvx.model.axes import Axis, axis_positions, require_distinct
 from maxent_cvx.model.data import Data, Grid, Long, as_numbers, is_lazy
 
 Sums = tuple[Operator, tuple[Axis, ...]]  # with the axes of its rows
+SPARSE_BELOW = 0.05  # the share of a sum's weights that are not 0
+SPARSE_OVERHEAD = 1_000  # the fixed cost of a sparse array, in weights
 
 
 @dataclass(eq=False)
@@ -65,7 +67,8 @@ class WeightedSums:
         weights = layout.each(align(data, self.axes, what, absent=0, at=at))
         weights = self._checked(weights[None], layout.all_axes)
         if not kept:
-            return DenseMatrix(weights), ()
+            is_sparse = np.count_nonzero(weights) < SPARSE_BELOW * weights.size - SPARSE_OVERHEAD
+            return SparseMatrix(sparse.csr_array(weights)) if is_sparse else DenseMatrix(weights), ()
         return SparseMatrix(sparse.csr_array(Margin(layout, kept).matrix() * weights)), axes
 
     def linear(self, expression: ex.Dot) -> Sums:

@@ -95,6 +95,15 @@ def test_a_negative_demand_on_an_absent_cell_is_a_conflict(demand):
         mx.solve(demand, prior=sparse.csr_array([[1.0, 0], [-1, 2]]), signed=True)
 
 
+def test_weights_that_are_mostly_zero_give_the_same_sum():
+    weights = np.zeros((200, 200))
+    weights[3, :10] = 2
+    known = mx.dot(weights) == 60
+    solution = mx.solve(known, prior=np.ones((200, 200)))
+    assert_allclose(solution.values, 1 + weights)
+    assert solution.multiplier(known) == pytest.approx(-np.log(3) / 2)
+
+
 def test_a_number_that_is_added_to_an_absent_cell_counts():
     prior = sparse.csr_array([[1.0, 0], [3, 2]])
     solution = mx.solve([], prior=prior)
