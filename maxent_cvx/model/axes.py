@@ -35,7 +35,9 @@ def default_name(position: int) -> str:
 
 
 def require_distinct(labels: Labels, where: str) -> None:
-    if isinstance(labels, range) or len(labels) < 2 or len(set(label_keys(labels))) == len(labels):
+    if isinstance(labels, range) or len(labels) < 2:
+        return
+    if len(set(labels if {*map(type, labels)} == {int} else label_keys(labels))) == len(labels):
         return
     repeated = [repr(key) for key, uses in Counter(label_keys(labels)).items() if uses > 1]
     raise ModelError(f"In {where}, a label is repeated: {listing(repeated)}. Give each label once.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pandas as pd
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import ModelError, listing, suggestion
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.data import as_data, factorize, from_arrow, label_key
+from maxent_cvx.model.data import as_data, factorize, from_arrow, label_key, label_keys
 from maxent_cvx.model.groupings import Grouping, encode
 
 CROSSED = ":"  # joins the variables of a cross-classification, and their levels
@@ -42,7 +42,11 @@ class Classes:
     @staticmethod
     def of(column: Any) -> Classes:
         codes, distinct = encode(column)
-        merged, labels = factorize([text_key(label) or None for label in distinct])
+        is_text = label_keys(distinct) is distinct
+        keys = [*map(str.strip, cast("list[str]", distinct))] if is_text else [*map(text_key, distinct)]
+        if all(keys) and (keys == distinct or column.dtype.kind in "iu"):  # none is blank, and no two merge
+            return Classes(codes, keys, column.dtype.kind in "fiu")
+        merged, labels = factorize([key or None for key in keys])
         codes = codes if len(labels) == len(distinct) else np.append(merged, -1)[codes]
         return Classes(codes, list(map(str, labels)), column.dtype.kind in "fiu")
 
