@@ -29,6 +29,7 @@ from maxent_cvx.options import setting
 
 if TYPE_CHECKING:
     from maxent_cvx import files, report
+    from maxent_cvx.report import Account
 else:  # a plain solve needs neither
     files, report = Deferred("maxent_cvx.files"), Deferred("maxent_cvx.report")
 
@@ -224,5 +225,5 @@ class Solution:
         return multipliers.cell_multipliers(self._statement, self._outcome.program, self._outcome.answer)
 
     @property
-    def _account(self) -> report.Account:
+    def _account(self) -> Account:
         return report.Account(self._statement, self._outcome)
