@@ -7,6 +7,7 @@ the size cells × cells is needed.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -27,6 +28,8 @@ MAX_CELLS = 10_000_000
 MAX_GRAM = 50_000_000  # the binding rows × those of them that are outside the largest margin
 MAX_ITERATED = 100  # entries, past that limit
 REFINING_WORK = 20_000_000  # entries × nonzeros
+FEW_STEPS, MAX_STEPS = 20, 20_000  # of the iteration for one entry
+FLOPS_PER_NONZERO = 2_000  # dense operations that take as long as one nonzero does in ten steps
 WORKING_SIZE = 1 << 22  # numbers held at a time
 
 
@@ -44,24 +47,38 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
     binding, disjoint = _binding_rows(program, answer, rows)
     vectors = root if operator.is_cells else sparse.csr_array(operator.matrix() @ root)
     unconstrained = _squared_lengths(vectors)
-    if np.count_nonzero(~disjoint) * len(disjoint) <= MAX_GRAM:
-        variances = unconstrained - _projected(binding, disjoint, vectors)
-        inexact = np.flatnonzero((variances <= HALF_DIGITS * unconstrained) & (unconstrained > 0))
-        if len(inexact) * max(binding.nnz, 20_000) > REFINING_WORK:
-            variances[variances < DEPENDENT * unconstrained] = 0
-            inexact = inexact[:0]
-    else:
-        variances, inexact = np.zeros(operator.rows), np.flatnonzero(unconstrained)
-        if len(inexact) > MAX_ITERATED:
-            raise ModelError(
-                f"With {binding.shape[0]:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, "
-                f"and this expression has {len(inexact):,}. Ask for fewer, as with cells(where=mask)."
-            )
-    for row in inexact:
-        variances[row] = np.square(_remainder(binding, vectors[[row]].toarray()[0])).sum()
+    variances = _variances(binding, disjoint, vectors, unconstrained)
     if program.homogeneous and program.total_block is None:
         variances += _from_free_total(binding, root, vectors, answer.table.total)
     return np.sqrt(np.where(variances > DEPENDENT**2 * unconstrained, variances, 0.0))
+
+
+def _variances(binding: Sparse, disjoint: Bools, vectors: Sparse, unconstrained: Floats) -> Floats:
+    """The squared length of each vector's part outside the binding rows: by a factorisation, or by iteration."""
+
+    def iterated(variances: Floats, rows: Ints, steps: int = MAX_STEPS) -> Floats:
+        for row in rows:
+            variances[row] = np.square(_remainder(binding, vectors[[row]].toarray()[0], steps)).sum()
+        return variances
+
+    outside, asked = int(np.count_nonzero(~disjoint)), np.flatnonzero(unconstrained)
+    gram, step_work = outside * len(disjoint), max(binding.nnz, 20_000)
+    if gram > MAX_GRAM:
+        if len(asked) > MAX_ITERATED:
+            raise ModelError(
+                f"With {binding.shape[0]:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, "
+                f"and this expression has {len(asked):,}. Ask for fewer, as with cells(where=mask)."
+            )
+        return iterated(np.zeros_like(unconstrained), asked)
+    # For a few entries, iteration gets a tenth or so of the time that the factorisation would take.
+    if (steps := outside * gram // (FLOPS_PER_NONZERO * step_work * max(len(asked), 1))) >= FEW_STEPS:
+        with suppress(ConvergenceError):
+            return iterated(np.zeros_like(unconstrained), asked, steps)
+    variances = unconstrained - _projected(binding, disjoint, vectors)
+    inexact = np.flatnonzero((variances <= HALF_DIGITS * unconstrained) & (unconstrained > 0))
+    if len(inexact) * step_work > REFINING_WORK:
+        return np.where(variances < DEPENDENT * unconstrained, 0, variances)
+    return iterated(variances, inexact)
 
 
 def _is_at(values: Floats, bound: Floats, sizes: Floats) -> Bools:
@@ -161,11 +178,11 @@ def _squared_lengths(rows: Sparse) -> Floats:
     return np.asarray(rows.power(2) @ np.ones(rows.shape[1]))
 
 
-def _remainder(matrix: Sparse, vector: Floats) -> Floats:
+def _remainder(matrix: Sparse, vector: Floats, steps: int = MAX_STEPS) -> Floats:
     """What is left of a vector after its projection, by iteration. It needs no Gram matrix and cancels no digits."""
     if not matrix.shape[0]:
         return vector
-    weights, reason, *_ = lsqr(matrix.T, vector, atol=ROUNDING, btol=ROUNDING, conlim=0, iter_lim=20_000)
+    weights, reason, *_ = lsqr(matrix.T, vector, atol=ROUNDING, btol=ROUNDING, conlim=0, iter_lim=steps)
     if reason == 7:  # LSQR's code for its limit on steps
         raise ConvergenceError(
             "The standard deviation did not converge, as the binding constraints are nearly dependent. Leave "

@@ -60,6 +60,21 @@ def test_a_table_too_large_for_its_covariance():
     assert not large.std(mx.col_sum()).any()
 
 
+def test_one_cell_under_many_sums():
+    """In an even table with all its two-way margins, a cell keeps only its three-way interaction."""
+    solution = mx.solve([mx.margin(*pair) == 120 for pair in [(0, 1), (1, 2), (0, 2)]], axes=(30, 30, 30))
+    assert solution.std(mx.cell(1, 2, 3)) == pytest.approx((4 * (29 / 30) ** 3) ** 0.5)
+
+
+def test_an_iteration_that_runs_out_of_steps_gives_way_to_the_factorisation(monkeypatch):
+    monkeypatch.setattr(spread, "FEW_STEPS", 1)
+    monkeypatch.setattr(spread, "FLOPS_PER_NONZERO", 3)  # which leaves two steps
+    rng = np.random.default_rng(0)
+    matrix, cells = rng.uniform(size=(50, 80)), rng.uniform(1, 9, 80)
+    solution = mx.solve(mx.linear(matrix) == matrix @ cells, prior=cells)
+    assert solution.std(mx.cell(0)) == pytest.approx(covariance(cells, matrix)[0, 0] ** 0.5)
+
+
 def test_binomial_and_poisson_cells():
     prior = np.array([1.0, 3, 6])
     shares = prior / 10
