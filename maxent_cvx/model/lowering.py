@@ -153,16 +153,12 @@ class _Blocks:
 
     def _demand_on_absent_cell(self, origin: Origin) -> None:
         """A sparse table's absent cells have no rows. The first that is asked not to be 0 gets an empty row."""
-        rows, one, what = origin.rows, origin.constraint, f"the target of {origin.name}"
-        demands = [(one.target, 1)] * (one.kind != "at_most")
-        demands += [(one.second or one.target, -1)] * (one.kind != "at_least")
-        for data, sign in demands:
-            for place, value in rows.first_unlisted(data, sign, what):
-                empty = SparseMatrix(sparse.csr_array((1, self.program.layout.size)))
-                cell = RowLabels(rows.axes, np.unravel_index([place], rows.shape))
-                low, high = np.sort([[value], [sign * np.inf]], axis=0)
-                self.on_sums[replace(origin, rows=cell)] = Block(empty, low, high)
-                return
+        rows = origin.rows
+        for place, value in targets.demands_on_absent_cells(origin.constraint, rows, origin.name)[:1]:
+            empty = SparseMatrix(sparse.csr_array((1, self.program.layout.size)))
+            cell = RowLabels(rows.axes, np.unravel_index([place], rows.shape))
+            low, high = np.sort([[value], [np.copysign(np.inf, value)]], axis=0)
+            self.on_sums[replace(origin, rows=cell)] = Block(empty, low, high)
 
 
 def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> CellBlock | None:

@@ -53,6 +53,14 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
     return low, high
 
 
+def demands_on_absent_cells(relation: Relation, rows: RowLabels, title: str) -> list[tuple[int, float]]:
+    """The place and the value of a first bound on each side that 0 does not meet, among the entries with no row."""
+    what, kind = f"the target of {title}", relation.kind
+    floors = [] if kind == "at_most" else rows.first_unlisted(relation.target, 1, what)
+    caps = [] if kind == "at_least" else rows.first_unlisted(relation.second or relation.target, -1, what)
+    return floors + caps
+
+
 def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> Floats:
     """The sd of each row of a measurement; 0 where there is no target."""
     known, rows = np.isfinite(target), bound.rows

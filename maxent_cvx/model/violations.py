@@ -49,7 +49,10 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         # The weights were checked when the problem was made, so any that is not a number counts as 0.
         binder = Binder(statement.axes, layout, lambda: np.ones(layout.size, bool), origin.name)
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression)
-        bound = bound.in_full() if relation.kind in ("near", "proportional_to") else bound
+        if relation.kind in ("near", "proportional_to"):
+            bound = bound.in_full()
+        elif targets.demands_on_absent_cells(relation, bound.rows, origin.name):
+            bound = bound.in_full([relation.target, relation.second or relation.target], origin.name)
         value, size = bound(cells), bound.operator.magnitude(sizes)
         if relation.kind == "proportional_to":
             shares, sets = targets.shares(relation, bound.rows, origin.name, np.ones(len(value), bool))

@@ -44,3 +44,11 @@ def test_the_table_is_matched_by_label():
     assert missed(mx.row_sum() == [1, 7], table) == [("the sign of each cell", ("a", "a"), 0, -1)]
     with pytest.raises(mx.ModelError, match="missing"):
         missed([], [[1, np.nan], [1, 1]])
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, lambda _: {("a", "a"): 1, ("b", "b"): 1}])
+def test_a_demand_on_a_cell_that_the_prior_leaves_out(form, monkeypatch):
+    monkeypatch.setattr("maxent_cvx.model.priors.PADDED_FROM", 0)
+    monkeypatch.setattr("maxent_cvx.model.priors.PADDED_BELOW", 1)
+    found = missed(mx.cells() >= [[1, 2], [0, 1]], np.eye(2), prior=form(np.eye(2)))
+    assert found == [("cells()", ("a", "b"), 2, 0)]
