@@ -55,6 +55,11 @@ class Block:
         """Whether its targets are all the parts of the table's total, and must be met."""
         return self.sd is None and self.is_exact and self.operator.is_partition
 
+    def at(self, rows: Ints, operator: Operator) -> Block:
+        """Some of its rows, which this operator gives."""
+        sd, removed = (None if each is None else each[rows] for each in (self.sd, self.removed))
+        return Block(operator, self.low[rows], self.high[rows], sd, removed)
+
 
 @dataclass(frozen=True, eq=False)
 class CellBlock:

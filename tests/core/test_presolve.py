@@ -34,6 +34,15 @@ def fixed_cells(seed):
     return planted
 
 
+def measured_cells(seed):
+    """Two of nine cells are measured, and each misses by sd² times its multiplier."""
+    prior, multipliers = np.random.default_rng(seed).uniform(1, 2, (2, 9))
+    is_measured = np.arange(9) % 5 == 1
+    answer = prior * np.exp(-multipliers * is_measured)
+    known = [mx.cells().near(np.where(is_measured, answer - multipliers / 100, np.nan), sd=0.1)]
+    return Planted(known, {"prior": prior, "prior_sd": np.sqrt(prior)}, answer)
+
+
 @pytest.mark.parametrize(
     ("step", "make"),
     [
@@ -41,6 +50,7 @@ def fixed_cells(seed):
         (presolve.use_known_total, plant),
         (presolve.fold_symmetry, plant),
         (presolve.tightest_first, plant),
+        (presolve.drop_free_rows, measured_cells),
         (presolve.fix_cells, fixed_cells),
         (presolve.merge_equal_columns, records),
     ],

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from maxent_cvx.core.presolve.equal_columns import merge_equal_columns
 from maxent_cvx.core.presolve.fixed_cells import fix_cells
+from maxent_cvx.core.presolve.free_rows import drop_free_rows
 from maxent_cvx.core.presolve.known_total import use_known_total
 from maxent_cvx.core.presolve.margins import merge_margins
 from maxent_cvx.core.presolve.order import tightest_first
@@ -15,6 +16,7 @@ from maxent_cvx.core.program import Program
 
 __all__ = [
     "Rewrite",
+    "drop_free_rows",
     "fix_cells",
     "fold_symmetry",
     "merge_equal_columns",

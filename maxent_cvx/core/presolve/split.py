@@ -15,7 +15,7 @@ from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.chunks import EVERYTHING, Chunk
 from maxent_cvx.core.layout import Axes, FullLayout
 from maxent_cvx.core.operators import Combination, Operator, Term
-from maxent_cvx.core.program import Block, CellBlock, Program
+from maxent_cvx.core.program import CellBlock, Program
 from maxent_cvx.core.tables import CellTable, ScaledTable, Table
 
 APART_FROM = 100_000  # cells in a slice
@@ -86,8 +86,7 @@ def _cut(operator: Operator, chunk: Chunk) -> tuple[Ints, Operator]:
 def _slice(program: Program, chunk: Chunk, cuts: list[tuple[Ints, Operator]]) -> Slice:
     blocks, places, start = [], [], 0
     for block, (rows, operator) in zip(program.blocks, cuts, strict=True):
-        sd, removed = (None if each is None else each[rows] for each in (block.sd, block.removed))
-        blocks += [Block(operator, block.low[rows], block.high[rows], sd, removed)] * bool(rows.size)
+        blocks += [block.at(rows, operator)] * bool(rows.size)
         places.append(start + rows)
         start += block.rows
     box, prior = program.divergence.on(chunk), program.prior.on(chunk)

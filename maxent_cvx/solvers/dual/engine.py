@@ -16,6 +16,7 @@ from maxent_cvx.solvers.dual.monitor import Monitor, Stall, with_rows
 from maxent_cvx.solvers.dual.slices import fit_slices
 
 STEPS = (
+    presolve.drop_free_rows,
     presolve.merge_margins,
     presolve.use_known_total,
     presolve.merge_margins,

@@ -97,6 +97,7 @@ class SparseSolver:
 def _banded(matrix: Sparse, is_laplacian: bool) -> tuple[Ints, str]:
     """An order that keeps linked rows close, and what then suits: an ordering of SuperLU's, "multigrid" or "none"."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
+    from scipy.sparse.linalg import splu
 
     count = matrix.shape[0]
     is_long = np.diff(matrix.indptr) > np.sqrt(10 * count)
@@ -109,7 +110,11 @@ def _banded(matrix: Sparse, is_laplacian: bool) -> tuple[Ints, str]:
     # A mesh has a band about as wide as the root of its size. Rows that are linked at random have no band.
     if is_laplacian and count > MULTIGRID_FROM and 100 * count < envelope < 30 * count**1.5:
         return order, "multigrid"
-    return order, "none" if envelope > MOST_FILL else "NATURAL" if long.size else "MMD_AT_PLUS_A"
+    if envelope > MOST_FILL or not long.size:
+        return order, "none" if envelope > MOST_FILL else "MMD_AT_PLUS_A"
+    # Minimum degree is very slow on long rows, so it orders only the others.
+    thin = splu(_principal(matrix, short).T, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).perm_c
+    return np.append(short[np.argsort(thin)], long), "NATURAL"
 
 
 def _principal(matrix: Sparse, rows: Ints) -> Sparse:
