@@ -97,7 +97,6 @@ class SparseSolver:
 def _banded(matrix: Sparse, is_laplacian: bool) -> tuple[Ints, str]:
     """An order that keeps linked rows close, and what then suits: an ordering of SuperLU's, "multigrid" or "none"."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
-    from scipy.sparse.linalg import splu
 
     count = matrix.shape[0]
     is_long = np.diff(matrix.indptr) > np.sqrt(10 * count)
@@ -110,11 +109,7 @@ def _banded(matrix: Sparse, is_laplacian: bool) -> tuple[Ints, str]:
     # A mesh has a band about as wide as the root of its size. Rows that are linked at random have no band.
     if is_laplacian and count > MULTIGRID_FROM and 100 * count < envelope < 30 * count**1.5:
         return order, "multigrid"
-    if envelope > MOST_FILL or not long.size:
-        return order, "none" if envelope > MOST_FILL else "MMD_AT_PLUS_A"
-    # Minimum degree is very slow on long rows, so it orders only the others.
-    thin = splu(_principal(matrix, short).T, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).perm_c
-    return np.append(short[np.argsort(thin)], long), "NATURAL"
+    return order, "none" if envelope > MOST_FILL else "NATURAL" if long.size else "MMD_AT_PLUS_A"
 
 
 def _principal(matrix: Sparse, rows: Ints) -> Sparse:
@@ -148,9 +143,16 @@ def _block_solver(matrix: Sparse, labels: Ints) -> Solve:
 
 
 def _multigrid(matrix: Sparse, null_vector: Floats) -> Solve:
-    """Two partitions of a sparse table give the Laplacian of a graph, which smoothed aggregation suits."""
+    """Two partitions of a sparse table give the Laplacian of a graph, which smoothed aggregation suits.
+
+    The few other rows, on which the null vector is 0, are left to their diagonal.
+    """
     import pyamg
 
+    if not null_vector.all():
+        mesh, others = np.flatnonzero(null_vector), null_vector == 0
+        solve = _placed(_multigrid(_principal(matrix, mesh), null_vector[mesh]), mesh, np.ones(1))
+        return lambda given: solve(given) + others * given
     compact = sparse.csr_array((matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)))
     # For the first level, and for the others. The default estimates a spectral radius at random.
     smoothing = [("jacobi", {"weighting": "local"}), ("energy", {"maxiter": 2, "weighting": "diagonal"})]

@@ -80,11 +80,18 @@ class Stack:
 
     @property
     def null_vector(self) -> Floats | None:
-        """For two partitions, the y with Aᵀy = 0: 1 on the rows of one, and −1 on those of the other."""
+        """A y with Aᵀy = 0, if two partitions have nearly all the rows: 1 on one, −1 on the other, and else 0."""
         blocks = self.program.blocks
-        if len(blocks) != 2 or not all(block.operator.is_partition for block in blocks):
+        rows, signs = np.array([block.rows for block in blocks]), np.zeros(len(blocks))
+        pair = np.argsort(-rows, kind="stable")[:2]
+        if (
+            len(pair) < 2
+            or rows[pair].sum() < 0.99 * self.count
+            or not all(blocks[k].operator.is_partition for k in pair)
+        ):
             return None
-        return np.repeat([1.0, -1.0], [block.rows for block in blocks])
+        signs[pair] = 1, -1
+        return signs.repeat(rows)
 
     def _summed(self, terms: list[StackedTerm], parts: Iterable[Floats]) -> Floats:
         rows = np.zeros(self.count)
