@@ -11,10 +11,12 @@ import numpy as np
 from maxent_cvx.analysis.conflicts.linear import merge
 from maxent_cvx.analysis.diagnosis import Effort, diagnose
 from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.core.certificate import residual
 from maxent_cvx.core.priors import LinearPrior
 from maxent_cvx.core.program import Block, Multipliers, Program
+from maxent_cvx.core.tables import CellTable
 from maxent_cvx.core.tolerances import NEGLIGIBLE
-from maxent_cvx.errors import UnboundedError, listing
+from maxent_cvx.errors import ModelError, UnboundedError, listing
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.statement import Statement
@@ -44,6 +46,17 @@ def require_bounded(statement: Statement, program: Program, clock: Clock) -> Non
         while more := diagnose(statement, program, rays, (), Effort.FULL, NEGLIGIBLE, clock):
             rays += more
         raise UnboundedError(message)
+
+
+def require_positive_total(statement: Statement, program: Program) -> None:
+    """Where no table was found: one that strays from the prior's shape costs in proportion to its total."""
+    if statement.objective == "relative_shape" and program.total_block is None and not program.custom:
+        empty = CellTable(program.layout, np.zeros(program.layout.size))
+        if residual(program, empty) == 0:
+            raise ModelError(
+                "Nothing keeps the total above 0, and no table in the shape of the prior meets the constraints, so the "
+                f"most likely table is empty. Give the total, or leave out {setting('objective', 'relative_shape')}."
+            )
 
 
 def _limiting(block: Block) -> Floats:

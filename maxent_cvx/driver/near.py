@@ -37,7 +37,12 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
     if not program.sds.any():
         return search(task, _exact(agreed))
     # If agreeing totals are all that sums of separate cells lack, scaling shows it within a few sweeps.
-    if all(block.sd is None or block.operator.partition for block in program.blocks) and not program.custom:
+    # Targets that are all 0 are tried as they are too, since they give the interior-point method no scale.
+    measured = [block for block in program.blocks if block.sd is not None]
+    is_quick = all(b.operator.partition for b in measured) or not any(
+        b.low[b.low == b.high].any() for b in measured
+    )
+    if is_quick and not program.custom:
         try:
             outcome = search(replace(task, patience=1), _exact(agreed))
         except OutOfTime:

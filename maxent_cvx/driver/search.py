@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn, TypeVar
 
 from maxent_cvx.analysis.diagnosis import Effort
-from maxent_cvx.analysis.unbounded import require_bounded
+from maxent_cvx.analysis.unbounded import require_bounded, require_positive_total
 from maxent_cvx.core.certificate import Certificate, certify, residual
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.program import Multipliers, Program
@@ -62,6 +62,7 @@ def search(task: Task, program: Program, rays: tuple[Multipliers, ...] = ()) -> 
         outcome := loop.first(loop.by_conic, "conic")
     ):
         return outcome
+    require_positive_total(task.statement, program)
     loop.give_up()
 
 

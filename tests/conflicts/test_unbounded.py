@@ -57,3 +57,12 @@ def test_a_conflict_comes_before_an_open_total():
 def test_a_direction_of_growth_in_a_table_too_large_for_a_linear_program():
     with pytest.raises(mx.UnboundedError, match="Nothing limits the cells"):
         mx.solve([mx.row_sum() == mx.col_sum(), mx.row_sum() == {0: 3}], axes=(800, 800))
+
+
+@pytest.mark.parametrize("known", [mx.row_sum().proportional_to([1, 1]), mx.row_sum() <= [0, 5]])
+def test_a_shape_that_would_shrink_to_nothing_needs_a_total(known):
+    options = {"prior": [[1.0, 2], [3, 4]], "objective": "relative_shape"}
+    with pytest.raises(mx.ModelError, match="Nothing keeps the total above 0"):
+        mx.solve(known, **options)
+    second = mx.solve([known, mx.total() == 4], **options).values[1]
+    assert second / second.sum() == pytest.approx([3 / 7, 4 / 7])

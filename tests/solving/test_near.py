@@ -196,3 +196,10 @@ def test_a_measurement_that_can_be_met_is_not_listed_as_moved():
 def test_a_measurement_of_a_fixed_cell_moves_without_a_warning():
     known = [col_sum().near([0, 1, 1.2], sd=1), mx.cells() == [[None, None, 1.1]]]
     assert_allclose(mx.solve(known, prior=[[0, 2, 1.1]]).values, [[0, 1, 1.1]], atol=1e-8)
+
+
+@pytest.mark.parametrize("matrix", [[[1, 1]], [[1, 0.5], [0.3, 1]], [[-1, 0.5], [0.3, 1], [1, 1]]])
+def test_counts_that_are_all_zero_empty_the_table(matrix):
+    solution = mx.solve(mx.linear(np.array(matrix, float)).near(0, sd=1), prior=[1.0, 2])
+    assert not solution.values.any()
+    assert not solution.moved
