@@ -203,3 +203,19 @@ def test_counts_that_are_all_zero_empty_the_table(matrix):
     solution = mx.solve(mx.linear(np.array(matrix, float)).near(0, sd=1), prior=[1.0, 2])
     assert not solution.values.any()
     assert not solution.moved
+
+
+def test_weighted_sums_over_different_axes_move_as_bounded_least_squares_does():
+    """No one set of zones holds all these rows."""
+    rng = np.random.default_rng(0)
+    truth, weights = rng.lognormal(size=(8, 6, 7)), rng.normal(1, 1, 8)
+    sums = [mx.dot(weights[:length], over=axis) for axis, length in enumerate(truth.shape)]
+    unit = np.eye(truth.size).reshape(*truth.shape, -1)
+    matrices = [np.tensordot(weights[:length], unit, (0, axis)) for axis, length in enumerate(truth.shape)]
+    targets = [matrix @ truth.ravel() * rng.lognormal(0, 0.3, matrix.shape[:2]) for matrix in matrices]
+    known = [own.near(target, sd=1) for own, target in zip(sums, targets, strict=True)]
+    least = nnls(
+        np.vstack([matrix.reshape(-1, truth.size) for matrix in matrices]), np.concatenate(targets, axis=None)
+    )[1]
+    moved = mx.solve(known, prior=truth).moved
+    assert sum(move.change**2 for move in moved) == pytest.approx(least**2, rel=1e-6)

@@ -74,7 +74,11 @@ class NewtonSystem:
             self._can_factorise = last is not None
         if last and last.is_exact:
             return last.solve(given)
-        return iterate(last.solve if last else None, 50 if self._zones else MOST_ITERATIONS)[0]
+        found, met = iterate(last.solve if last else None, 50 if self._zones else MOST_ITERATIONS)
+        if met or not (self._zones and self._is_dense):
+            return found
+        self._zones = self._last = None  # the rows that they leave out matter too much
+        return self.solve(hessian, ridge, free, given, allowed)
 
     def _factorised(self, hessian: Hessian, ridge: Floats, free: Bools) -> _Factorisation | None:
         if self._zones and (self._zones.is_whole or self._stack.count > ALWAYS_DIRECT_UP_TO):
