@@ -10,11 +10,12 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.parallel import CHUNK, MOST_THREADS, in_slabs
+from maxent_cvx.core.parallel import CHUNK, in_slabs
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior
 
-IN_CACHE = 75_000  # cells that are read twice while a core's own cache holds them
+LIGHT = 0.25  # the weight of a product, which makes no array of a chunk's size and so takes larger chunks
+IN_CACHE = 96_000  # cells that are read twice while a core's own cache holds them
 
 
 class Kernel:
@@ -79,7 +80,9 @@ class MatrixKernel(Kernel):
         if self._matrices:
             return factors[k] * self._matrices[k].dot(factors[1 - k])  # type: ignore[no-any-return]
         wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
-        chunks = self._prior.map(self._layout, _product, other, wanted, self._is_transposed != k)
+        chunks = self._prior.map(
+            self._layout, _product, other, wanted, self._is_transposed != k, weight=LIGHT
+        )
         return factors[k] * wanted.gathered(chunks)[0]
 
     def both_sums(
@@ -88,10 +91,8 @@ class MatrixKernel(Kernel):
         first, second = self._sources
         vectors = Potential(((second, factors[1]), (first, np.column_stack([unfitted, low, high]))))
         wanted = Sources((first, second))
-        # The work makes no array of a chunk's size, so a few large chunks spare the cost of cutting.
-        weight = min(max(MOST_THREADS * CHUNK / self._layout.size, 0.1), 1.0)
         chunks = self._prior.map(
-            self._layout, _fitted_products, vectors, wanted, self._is_transposed, weight=weight
+            self._layout, _fitted_products, vectors, wanted, self._is_transposed, weight=LIGHT
         )
         return [factor * own for factor, own in zip(factors, wanted.gathered(chunks), strict=True)]
 
