@@ -242,6 +242,7 @@ def signed(n):
         seconds,
         "the GRAS iteration in NumPy, with no certificate",
         theirs,
+        *(("1×", seconds <= theirs) if n >= 1000 else ()),
         notes=f"worst cell against the planted table: {errors[0]:.0e}, and {errors[1]:.0e}",
     )
 

@@ -45,20 +45,20 @@ class Divergence:
         return cells if self.upper is None else np.minimum(cells, self.upper, out=out)
 
     def cells(self, logs: Floats, out: Floats | None = None) -> Floats:
-        """The primal map."""
-        free = np.exp(np.minimum(logs, LARGEST_LOG, out=out), out=out)
+        """The primal map. Against one number, `clip` is three times as fast as `minimum`."""
+        free = np.exp(logs.clip(-np.inf, LARGEST_LOG, out=out), out=out)
         return self.clipped(free, free)
 
     def response(self, logs: Floats, curvature: Floats) -> tuple[Floats, float, float]:
         """The cells, the conjugate less its constant, and Σ x / φ. Also writes −dx/dp."""
         is_plain = not self.is_bounded and self.dispersion is None
-        free = np.minimum(logs, LARGEST_LOG, out=curvature if is_plain else None)
+        free = logs.clip(-np.inf, LARGEST_LOG, out=curvature if is_plain else None)
         cells = self.clipped(np.exp(free, out=free))
         weighted = cells if self.dispersion is None else cells / self.dispersion
         conjugate = total = float(weighted.sum())
         if self.is_bounded:
             np.multiply(cells, cells == free, out=curvature)
-            beyond = np.maximum(logs, LOWEST_LOG) - np.log(np.maximum(cells, TINY))
+            beyond = logs.clip(LOWEST_LOG, np.inf) - np.log(cells.clip(TINY, np.inf))
             conjugate += float(np.dot(weighted, beyond * (cells != free)))  # at a bound it goes on linearly
         if self.dispersion is not None:
             np.multiply(curvature if self.is_bounded else cells, self.dispersion, out=curvature)

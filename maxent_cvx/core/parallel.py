@@ -25,7 +25,12 @@ Result = TypeVar("Result")
 
 CHUNK = 1 << 18  # numbers at a time: they stay in cache
 THREADED_FROM = 4  # chunks; for fewer, waking a thread costs more than it saves
+BUFFER = 512  # numbers. NumPy copies shorter rows when it broadcasts, which takes twice as long as the sum
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
+
+# The C allocator returns freed memory to the system until it has seen a block this large freed. Without this, the
+# arrays of every chunk would be paged in afresh, which doubles the time of a pass.
+np.empty(8 * CHUNK)
 
 _LOCK = threading.Lock()
 _LIMITS: list[Any] = []  # shared by all threads, as BLAS's own setting is
@@ -48,6 +53,7 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     def take_turns() -> dict[int, Result]:
         """Each thread takes the next item, so one that shares its core with BLAS holds up no other."""
         with np.errstate(**settings):  # another thread has NumPy's default settings
+            np.setbufsize(BUFFER)  # until this block ends
             return {k: work(items[k]) for k in waiting}
 
     with serial_blas():

@@ -176,7 +176,7 @@ class DenseMatrix(Matrix):
         return DenseMatrix(self.values * signs)
 
     def _gram(self, other: Operator, weights: Floats) -> Any:
-        if other is self:  # a symmetric product takes half the arithmetic
+        if other is self and self.rows > 2:  # a symmetric product takes half the arithmetic
             root = self.values * np.sqrt(weights)
             return np.dot(root, root.T)
         if isinstance(other, DenseMatrix):

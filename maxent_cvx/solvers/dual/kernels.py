@@ -10,7 +10,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators import Operator
-from maxent_cvx.core.parallel import CHUNK, in_slabs
+from maxent_cvx.core.parallel import CHUNK, in_slabs, serial_blas
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior
 
@@ -80,9 +80,10 @@ class MatrixKernel(Kernel):
         if self._matrices:
             return factors[k] * self._matrices[k].dot(factors[1 - k])  # type: ignore[no-any-return]
         wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
-        chunks = self._prior.map(
-            self._layout, _product, other, wanted, self._is_transposed != k, weight=LIGHT
-        )
+        with serial_blas():
+            chunks = self._prior.map(
+                self._layout, _product, other, wanted, self._is_transposed != k, weight=LIGHT
+            )
         return factors[k] * wanted.gathered(chunks)[0]
 
     def both_sums(

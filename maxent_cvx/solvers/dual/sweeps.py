@@ -176,7 +176,7 @@ def _inverse(factor: Floats) -> Floats:
 
 
 def _write_part(layout: Layout, prior: Prior, out: Floats, signs: Floats, sign: int) -> None:
-    np.multiply(prior.linear(layout.size), signs == sign, out=out)
+    (sign * signs * prior.linear(layout.size)).clip(0, np.inf, out=out)
 
 
 def _write_scaled(
