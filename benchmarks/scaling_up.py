@@ -34,6 +34,7 @@ def calibration(zones):
         trips, skim = (AequilibraeMatrix(index=np.arange(1, zones + 1), index_name="zone") for _ in range(2))
         trips["trips"], skim["cost"] = observed, cost
         accuracy = {"max error": TOL, "convergence level": TOL, "max iterations": 5000, "max trip length": -1}
+        accuracy["balancing tolerance"] = TOL * rows.sum()
         model = GravityCalibration(matrix=trips, impedance=skim, function="expo", parameters=accuracy)
         model.calibrate()
         return model.result_matrix["gravity"]

@@ -16,6 +16,7 @@ import pandas as pd
 
 from benchmarks.harness import Row
 
+RUNS = 3
 SEGMENTS = [f"segment{k:02}" for k in range(12)]
 OURS = "-m maxent_cvx fit --prior prior.omx --matrix * --rows rows.csv --cols cols.csv -o ours.omx"
 THEIRS = """
@@ -37,8 +38,8 @@ def run(zones=3_000):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         factors = _write_inputs(folder, zones)
-        ours, memory = min(_process(OURS.split(), folder) for _ in range(2))
-        theirs, their_memory = min(_process(["-c", THEIRS], folder) for _ in range(2))
+        ours, memory = min(_process(OURS.split(), folder / "ours.omx") for _ in range(RUNS))
+        theirs, their_memory = min(_process(["-c", THEIRS], folder / "theirs.omx") for _ in range(RUNS))
         errors = [_worst_error(folder, side, factors) for side in ("ours", "theirs")]
     if max(errors) > 1e-6:
         raise AssertionError(f"An answer differs from the planted one: {errors}")
@@ -50,10 +51,11 @@ def run(zones=3_000):
     yield Row(job, ours, "openmatrix + AequilibraE", theirs, "2× faster, under 3 GB", met, notes)
 
 
-def _process(arguments, folder):
-    """Its seconds, and its peak memory in GB."""
+def _process(arguments, output):
+    """Its seconds, and its peak memory in GB. Each side writes a new file, as we would add to an old one."""
+    output.unlink(missing_ok=True)
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen([sys.executable, *arguments], cwd=output.parent, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise AssertionError(f"{arguments} failed")

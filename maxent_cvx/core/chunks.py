@@ -93,7 +93,8 @@ def cut(layout: Layout, cells: int, *, is_fortran: bool = False) -> tuple[Chunk,
 def _runs(shape: tuple[int, ...], cells: int, order: int) -> tuple[Chunk, ...]:
     sides = []
     for length in shape[::-order]:  # from the axis that changes fastest
-        step = math.ceil(length / math.ceil(length / max(cells, 1)))
+        count = math.ceil(length / max(cells, 1))
+        step = math.ceil(length / (count + count % 2 * (count > 1)))  # an even count shares out among threads
         sides.append([slice(start, start + step) for start in range(0, length, step)])
         cells //= length
     return tuple(Chunk(shape, index) for index in product(*sides[::-order]))
