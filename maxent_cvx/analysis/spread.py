@@ -11,11 +11,10 @@ from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 from scipy.sparse.linalg import lsqr
 
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
 from maxent_cvx.core.certificate import RowValues
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program, join

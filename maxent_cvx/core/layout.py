@@ -11,9 +11,8 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse, sparse
 from maxent_cvx.limits import MAX_STORED_CELLS, require_storable
 
 Axes = tuple[int, ...]  # positions of axes, rising

@@ -18,9 +18,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
 from maxent_cvx.core.divergence import Divergence
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator

@@ -9,10 +9,9 @@ from math import comb, prod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_ndtr
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Floats, sparse
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import HEAVY_MEAN, LP_TOLERANCE, SAMPLED_TOL, TINY
 from maxent_cvx.errors import InfeasibleError, ModelError, number

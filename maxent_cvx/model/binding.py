@@ -9,9 +9,8 @@ from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.layout import Coords, FullLayout, ListLayout, shape_text
 from maxent_cvx.core.operators import Contraction, Groups, Margin, Operator, add, indicator, selection
 from maxent_cvx.core.tables import CellTable

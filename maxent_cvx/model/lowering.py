@@ -8,9 +8,8 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Floats, sparse
 from maxent_cvx.core.operators import Operator, SparseMatrix
 from maxent_cvx.core.program import Block, CellBlock, Program
 from maxent_cvx.errors import ModelError, listing

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Margin, Operator, SparseMatrix, add, indicator, selection
 from maxent_cvx.errors import ModelError

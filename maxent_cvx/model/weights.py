@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools
+from maxent_cvx.arrays import Bools, sparse
 from maxent_cvx.core.layout import Layout, ListLayout, shape_text
 from maxent_cvx.core.operators import Contraction, DenseMatrix, Margin, Operator, SparseMatrix
 from maxent_cvx.core.operators.weighted import Weighted

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from maxent_cvx import driver
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Floats, Ints, sparse
 from maxent_cvx.core.operators import indicator
 from maxent_cvx.core.tolerances import ROUNDING
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError, number, suggestion

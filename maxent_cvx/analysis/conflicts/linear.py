@@ -8,10 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
-from maxent_cvx.arrays import Bools, Floats, Sparse
+from maxent_cvx.arrays import Bools, Floats, Sparse, sparse
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.operators import SparseMatrix, selection
 from maxent_cvx.core.parallel import CHUNK

@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.evidence import CandidateRay
 from maxent_cvx.analysis.conflicts.flow import Arcs, Flow, components
 from maxent_cvx.analysis.conflicts.pairs import BipartiteNetwork, NodeSet
 from maxent_cvx.analysis.conflicts.sums import excess
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.program import Multipliers, join
 from maxent_cvx.core.proof import widened
 from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE, ROUNDING

@@ -9,10 +9,9 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.conflicts.flow import DENSE_FROM, Arcs
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.layout import FullLayout, Layout
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.program import Multipliers, Program

@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import gammaln
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse, sparse
 from maxent_cvx.core.chunks import EVERYTHING
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.standard_form import Polytope, StandardForm, standard_form

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.integers.lattice import Lattice
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Floats, Ints, sparse
 from maxent_cvx.core.standard_form import Polytope
 
 COST_SCALE = 1e4  # HiGHS's tolerances are absolute, and neighbouring units differ in cost by only 1/x

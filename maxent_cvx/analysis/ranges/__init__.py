@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.ranges.extremes import Maximiser
 from maxent_cvx.analysis.ranges.frechet import closed_form
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Floats, sparse
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
 from maxent_cvx.core.standard_form import standard_form

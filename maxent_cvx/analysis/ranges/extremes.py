@@ -9,10 +9,9 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.ranges.sifting import sifted
-from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.arrays import Floats, Sparse, sparse
 from maxent_cvx.core.standard_form import Polytope, StandardForm
 from maxent_cvx.core.tolerances import LP_LOOSE, LP_NOISE
 from maxent_cvx.errors import ConvergenceError

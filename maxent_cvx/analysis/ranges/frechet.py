@@ -7,9 +7,8 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.arrays import Floats, Sparse, sparse
 from maxent_cvx.core.layout import FullLayout
 from maxent_cvx.core.operators import Margin, Operator
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total

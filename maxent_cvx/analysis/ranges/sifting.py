@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats
+from maxent_cvx.arrays import Floats, sparse
 from maxent_cvx.core.priors import LogPrior
 from maxent_cvx.core.standard_form import Polytope, StandardForm
 from maxent_cvx.core.tolerances import LP_TOLERANCE

@@ -12,11 +12,10 @@ from functools import cached_property, reduce
 from itertools import cycle, islice
 
 import numpy as np
-from scipy import sparse
 
 from maxent_cvx.analysis.integers.branching import SearchBudget
 from maxent_cvx.analysis.rounding.sums import KeptSums
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
 from maxent_cvx.core.program import join
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import TINY, UNIT_ROUND_OFF, WHOLE

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.operators import Operator
 
 MAX_TRIED = 16  # families of sums, as each costs some passes over the table

@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
 from maxent_cvx.core.chunks import Chunk, Place
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators.base import Operator

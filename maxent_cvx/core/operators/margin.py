@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse, sparse
 from maxent_cvx.core.chunks import Chunk, Place
 from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
 from maxent_cvx.core.operators.base import Operator, indicator, selection

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Ints
+from maxent_cvx.arrays import Ints, sparse
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.program import Program
 from maxent_cvx.limits import MAX_STORED_CELLS

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Ints, Sparse
+from maxent_cvx.arrays import Ints, Sparse, sparse
 from maxent_cvx.core.layout import Axes, FullLayout
 from maxent_cvx.core.operators import Margin
 from maxent_cvx.core.presolve import Rewrite

@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Ints, Sparse
+from maxent_cvx.arrays import Floats, Ints, Sparse, sparse
 from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.operators import selection
 from maxent_cvx.core.program import Program

@@ -8,9 +8,8 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Sparse
+from maxent_cvx.arrays import Floats, Sparse, sparse
 from maxent_cvx.core.chunks import EVERYTHING, Place
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.passes import Potential, Readings, Sources

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.arrays import Floats, Ints, sparse
 from maxent_cvx.core.operators import Combination, DenseMatrix, Term
 from maxent_cvx.core.passes import Potential, Sources
 from maxent_cvx.core.program import Program

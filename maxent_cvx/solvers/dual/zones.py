@@ -12,9 +12,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from maxent_cvx.arrays import Bools, Floats, Ints, Sparse
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
 from maxent_cvx.core.layout import Axes, Layout
 from maxent_cvx.core.operators import indicator, selection
 from maxent_cvx.core.operators.contraction import DENSE_FROM, zone_table
