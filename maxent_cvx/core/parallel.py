@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 CHUNK = 1 << 18  # numbers at a time: they stay in cache
 THREADED_FROM = 4  # chunks; for fewer, waking a thread costs more than it saves
-BUFFER = 512  # numbers. NumPy copies shorter rows when it broadcasts, which takes twice as long as the sum
+BUFFER = 256  # numbers. NumPy copies shorter rows when it broadcasts, which takes twice as long as the sum
 MOST_THREADS = 8  # memory, not arithmetic, is the limit beyond this
 
 # The C allocator returns freed memory to the system until it has seen a block this large freed. Without this, the

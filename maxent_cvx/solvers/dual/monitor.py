@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.parallel import BUFFER
 from maxent_cvx.core.program import Multipliers, Program
 from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
@@ -43,6 +44,7 @@ def with_rows(run: Run[Result], mapped: Callable[[Multipliers], Multipliers]) ->
     while True:
         try:
             with np.errstate(all="ignore"):
+                np.setbufsize(BUFFER)
                 stall = next(run)
                 ray = None if stall.ray is None else mapped(stall.ray)
                 stall = replace(stall, hints=tuple(map(mapped, stall.hints)), ray=ray)
