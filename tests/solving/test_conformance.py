@@ -146,3 +146,8 @@ def test_forced_zeros_in_a_sparse_contingency_table():
     solution = mx.solve(known)
     assert solution.forced
     assert all(counts[cell] == 0 == solution.values[cell] for cell in solution.forced)
+
+
+def test_a_tiny_cell_of_a_symmetric_table_and_its_mirror_may_converge_apart():
+    planted = plant(7001132)
+    assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual"))

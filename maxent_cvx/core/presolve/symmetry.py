@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from maxent_cvx.core.presolve.rewrite import Rewrite
 from maxent_cvx.core.program import CellBlock, Multipliers, Program
 from maxent_cvx.core.tables import CellTable, Table
 
 
-def fold_symmetry(program: Program) -> Rewrite | None:
-    """Each block that differs from its mirror image is followed, after all the others, by that image."""
+def fold_symmetry(program: Program, *, keeps_sums: bool = False) -> Rewrite | None:
+    """Each block that differs from its mirror image is followed, after all the others, by that image.
+
+    A cell and its mirror come out nearly equal. They get their geometric mean, which is what the summed multipliers
+    give, or with `keeps_sums` their plain mean.
+    """
     if not program.symmetric:
         return None
     layout = program.layout
@@ -33,9 +39,9 @@ def fold_symmetry(program: Program) -> Rewrite | None:
         return (*halves, *(halves[k] for k in images))
 
     def evened(table: Table) -> Table:
-        cells = table.cells + layout.mirrored(table.cells, 0)
-        cells /= 2
-        return CellTable(layout, cells)
+        own, mirror = table.cells, layout.mirrored(table.cells, 0)
+        mean = (own + mirror) / 2 if keeps_sums else np.sqrt(own) * np.sqrt(mirror)
+        return CellTable(layout, mean.clip(np.minimum(own, mirror), np.maximum(own, mirror), out=mean))
 
     folded = replace(
         program,

@@ -8,6 +8,7 @@ so a cell near its bound keeps some curvature, and the prices y stay finite wher
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -45,9 +46,8 @@ def nearest(
     `hard` is 1 on the rows that were never measurements, which the table meets to round-off. `outliers` is the share
     of gaps that may overshoot in a step and be put back, so that a few do not hold up the rest.
     """
-    rewrite = presolve.presolve(
-        program, [presolve.drop_free_rows, presolve.fold_symmetry, presolve.merge_equal_columns]
-    )
+    folding = partial(presolve.fold_symmetry, keeps_sums=True)
+    rewrite = presolve.presolve(program, [presolve.drop_free_rows, folding, presolve.merge_equal_columns])
     with np.errstate(all="ignore"):
         path = _InteriorPoint(rewrite.program, program.sds.max(), window, outliers, monitor)
     found = yield from with_rows(path.run(join(rewrite.carry(hard)) > 0), rewrite.multipliers)
