@@ -84,19 +84,17 @@ def test_problems_and_solutions_pickle():
     assert_array_equal(copy.multiplier(rows), solution.multiplier("capacity"))
 
 
-def test_an_ordinary_solve_loads_no_heavy_library():
+@pytest.mark.parametrize(
+    ("use", "unwanted"),
+    [
+        pytest.param("summary()", {"cvxpy", "pandas", "matplotlib", "highspy"}, id="heavy libraries"),
+        pytest.param("values", {"maxent_cvx.files", "maxent_cvx.report"}, id="file formats and reports"),
+    ],
+)
+def test_an_ordinary_solve_loads_only_what_it_needs(use, unwanted):
     program = (
         "import sys, maxent_cvx as mx\n"
-        "mx.solve([mx.row_sum() == [1, 2], mx.col_sum() == [2, 1]], prior=[[1, 2], [3, 4]]).summary()\n"
-        "print(sorted({'cvxpy', 'pandas', 'matplotlib', 'highspy'} & set(sys.modules)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
-
-
-def test_a_solve_alone_loads_neither_the_file_formats_nor_the_reports():
-    program = (
-        "import sys, maxent_cvx as mx\n"
-        "mx.solve([mx.row_sum() == [1, 2], mx.col_sum() == [2, 1]], prior=[[1, 2], [3, 4]]).values\n"
-        "print(sorted({'maxent_cvx.files', 'maxent_cvx.report'} & set(sys.modules)))"
+        f"mx.solve([mx.row_sum() == [1, 2], mx.col_sum() == [2, 1]], prior=[[1, 2], [3, 4]]).{use}\n"
+        f"print(sorted({unwanted} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -160,6 +160,10 @@ class Operator(ABC):
         """The axes that it keeps, if it applies the same weights in each of their entries."""
         return None
 
+    def keeps(self, axis: int) -> bool:
+        """Whether each of its rows is known to lie within one position on this axis."""
+        return axis in (self.axes or self.zone_axes or ())
+
     def gram(self, other: Operator, weights: Floats) -> Any:
         """A diag(weights) Bᵀ, dense or sparse. An operator's own is a vector if it is diagonal."""
         if (product := self._gram(other, weights)) is not None:

@@ -30,9 +30,9 @@ def merge_equal_columns(program: Program) -> Rewrite | None:
     sources = list(dict.fromkeys(term.source for block in program.blocks for term in block.operator.terms))
     axis = max(
         layout.all_axes,
-        key=lambda k: (all(k not in (s.axes or s.zone_axes or ()) for s in sources), layout.shape[k]),
+        key=lambda k: (not any(s.keeps(k) for s in sources), layout.shape[k]),
     )
-    if any(axis in (s.axes or s.zone_axes or ()) for s in sources):
+    if any(s.keeps(axis) for s in sources):
         return None
     if (multiples := _multiples(program)) is None or (classes := _classes(layout, axis, sources)) is None:
         return None

@@ -37,7 +37,7 @@ def split(program: Program) -> Iterator[Slice] | None:
         return None
     sources = [term.source for block in program.blocks for term in block.operator.terms]
     for axis, length in enumerate(layout.shape):
-        is_kept = all(axis in (source.axes or source.zone_axes or ()) for source in sources)
+        is_kept = all(source.keeps(axis) for source in sources)
         if is_kept and length > 1 and layout.size >= length * APART_FROM:
             chunks = [
                 Chunk(

@@ -43,11 +43,8 @@ class DualFunction:
     def at(self, multipliers: Floats, offset: Floats, near: Point | None = None) -> Point:
         """Sizes only weigh the rows, so those of a point `near` by serve."""
         stack = self.stack
-        sized, is_same = (
-            None if near else stack.size_sources,
-            stack.sources.operators == stack.size_sources.operators,
-        )
-        pieces = self.divergence, self._potential(offset), stack.sources, sized, is_same
+        sized = None if near else stack.size_sources
+        pieces = self.divergence, self._potential(offset), stack.sources, sized, stack.has_own_sizes
         self._curvature, chunks = self.prior.fill(
             self.layout, _evaluate, *pieces, weight=self._weight, into=self._curvature
         )
@@ -125,14 +122,14 @@ def _evaluate(
     potential: Potential,
     sources: Sources,
     sized: Sources | None,
-    is_same: bool,
+    has_own_sizes: bool,
 ) -> tuple[float, float, Readings, Readings, Readings]:
     cells, conjugate, total = divergence.response(potential.logs(layout, prior, divergence), out)
     values = [source.apply(cells) for source in sources.operators]
     if sized is None:
         return conjugate, total, sources.placed(values), [], []
     magnitudes = (
-        value if is_same and source.nonnegative else source.magnitude(cells)
+        value if has_own_sizes and source.nonnegative else source.magnitude(cells)
         for source, value in zip(sized.operators, values, strict=True)
     )
     squares: Readings = []

@@ -84,8 +84,9 @@ def _direct(
             return (yield from _ended(program, bounds, Fitted(sweeper.table(found), found), earlier, monitor))
         start = start if found is first else found
         del sweeper  # its memory is needed
-    can_anneal = program.dispersion is not None or (program.prior.is_log and flatter_priors(program))
-    pauses = pauses or (2 if can_anneal else PAUSES)
+    if pauses is None:
+        can_anneal = program.dispersion is not None or (program.prior.is_log and flatter_priors(program))
+        pauses = 2 if can_anneal else PAUSES
     return (yield from polish(program, bounds, start, tol, monitor, pauses))
 
 

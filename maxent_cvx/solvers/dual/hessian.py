@@ -52,7 +52,7 @@ class Hessian:
     def diagonal(self) -> Floats:
         """Term by term. A dense matrix's share is read from its own pair, which saves a pass over it."""
         stack = self.stack
-        if self._by_pairs and stack.sources.operators == stack.size_sources.operators:
+        if self._by_pairs and stack.has_own_sizes:
             own = (self._pairs[k, k] for k in range(len(stack.terms)))
             return stack.squares(pair if pair.ndim == 1 else pair.diagonal() for pair in own)
         return stack.squares(

@@ -41,6 +41,11 @@ class Stack:
             Sources(tuple(t.source for t in ts)) for ts in (self.terms, self._sizes)
         )
 
+    @property
+    def has_own_sizes(self) -> bool:
+        """Whether the sizes of rows are read from the same sources as their values."""
+        return self._sizes is self.terms
+
     def potential(self, rows: Floats) -> Potential:
         """Aᵀ rows."""
         return Potential(tuple((t.source, t.unmixed(own)) for t in self.terms if (own := rows[t.rows]).any()))
