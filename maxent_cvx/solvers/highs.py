@@ -1,13 +1,12 @@
 """HiGHS on a polytope: linear programs, and programs with whole numbers.
 
-Each run has a thread of its own and no workers. HiGHS keeps its scheduler in the thread that runs it, so none
-is left behind to hang a forked process, and a run takes the same path on any machine, however busy.
+HiGHS never runs in the caller's thread, and has no workers. It keeps its scheduler in the thread that runs it, so
+none is left behind to hang a forked process, and a run takes the same path on any machine, however busy.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from threading import Event
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ from maxent_cvx.arrays import Floats, Sparse
 from maxent_cvx.core.standard_form import Polytope, power_of_two
 from maxent_cvx.core.tolerances import CANCELLED, LP_TOLERANCE, NEGLIGIBLE
 from maxent_cvx.solvers.control import Clock, OutOfTime
-from maxent_cvx.solvers.interrupt import interruptibly
+from maxent_cvx.solvers.interrupt import ThreadClock, interruptibly
 
 Status = Literal["optimal", "infeasible", "unbounded", "limit", "unknown"]
 
@@ -163,9 +162,9 @@ class LinearSolver:
             met = max(model.row_lower_, default=0) <= 0 <= min(model.row_upper_, default=0)
             return "optimal" if met else "infeasible"
 
-        def run(stop: Event) -> None:
+        def run(clock: ThreadClock) -> None:
             for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt, highs.cbMipInterrupt):
-                callback.subscribe(lambda event: event.interrupt(stop.is_set()))
+                callback.subscribe(lambda event: event.interrupt(clock.abandoned.is_set()))
             highs.run()
             highs.clearCallbacks()
 

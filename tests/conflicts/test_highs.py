@@ -74,8 +74,27 @@ def test_ctrl_c_stops_the_search_itself():
 def test_a_solver_that_does_not_stop_is_left_behind():
     release = threading.Event()
     with pytest.raises(OutOfTime):
-        interruptibly(lambda stop: release.wait(), Clock(0.05))
+        interruptibly(lambda clock: release.wait(), Clock(0.05))
     release.set()
+
+
+def test_a_batch_of_runs_shares_one_thread_and_ends_when_its_caller_leaves():
+    threads, ended = set(), threading.Event()
+
+    class Pressed(Clock):
+        def check(self):
+            if threads:
+                raise KeyboardInterrupt
+
+    def batch(clock):
+        with pytest.raises(OutOfTime):
+            while True:
+                threads.add(interruptibly(lambda _: threading.current_thread(), clock))
+        ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(batch, Pressed())
+    assert ended.wait(30) and len(threads) == 1 and threading.current_thread() not in threads
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")

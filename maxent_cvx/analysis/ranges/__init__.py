@@ -12,6 +12,8 @@ from maxent_cvx.core.program import Program
 from maxent_cvx.core.standard_form import standard_form
 from maxent_cvx.errors import ModelError
 from maxent_cvx.progress import Progress
+from maxent_cvx.solvers.control import Clock
+from maxent_cvx.solvers.interrupt import interruptibly
 
 MAX_CELLS = 1_000_000
 MAX_WORK = 2_000_000_000  # entries × cells
@@ -44,6 +46,7 @@ def _by_linear_programs(program: Program, operator: Operator, progress: bool | N
     form = standard_form(program)
     queries = sparse.csr_array(operator.matrix() @ form.unfold)
     queries.eliminate_zeros()
+    both_ways = sparse.vstack([queries, -queries], format="csr")
     with Progress("Ranges", progress) as bar:
-        greatest = Maximiser(form, sparse.vstack([queries, -queries], format="csr")).run(bar)
+        greatest = interruptibly(lambda clock: Maximiser(form, both_ways, clock).run(bar), Clock())
     return np.minimum(-greatest[count:], greatest[:count]), greatest[:count]

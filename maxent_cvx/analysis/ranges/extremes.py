@@ -26,14 +26,15 @@ WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them toge
 class Maximiser:
     """Finds the maximum of each row of `queries`."""
 
-    def __init__(self, form: StandardForm, queries: Sparse) -> None:
-        self._form, self._queries, self._sizes = form, queries, abs(queries)
+    def __init__(self, form: StandardForm, queries: Sparse, clock: Clock) -> None:
+        self._form, self._queries, self._clock = form, queries, clock
+        self._sizes, self._by_column = abs(queries), queries.T
         self._values = _extreme_sums(queries, _implied_upper(form), form.lower)
         self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
 
     @cached_property
     def _solver(self) -> LinearSolver:
-        return LinearSolver(self._form, Clock())
+        return LinearSolver(self._form, self._clock)
 
     def run(self, bar: Progress) -> Floats:
         count = len(self._values)
@@ -42,8 +43,10 @@ class Maximiser:
                 bar.show(1 - len(self._open) / count)
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
-            query = self._queries[[row]]
-            self._values[row] = min(self._push(query, is_long=query.nnz > LONG_COST), self._values[row])
+            own = slice(*self._queries.indptr[row : row + 2])
+            gains = np.bincount(self._queries.indices[own], self._queries.data[own], len(self._form.lower))
+            is_long = own.stop - own.start > LONG_COST
+            self._values[row] = min(self._push(gains, is_long=is_long), self._values[row])
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
         return self._values
 
@@ -51,13 +54,13 @@ class Maximiser:
         """Push at once on the open rows whose bounds are on one side of 0, and count those that this settles."""
         bounds, before = self._values[self._open], len(self._open)
         if len(rows := self._open[np.isfinite(bounds) & side(bounds, 0)]) >= WORTH_A_SWEEP:
-            self._push(self._queries[rows])
+            self._push(self._by_column @ np.bincount(rows, minlength=len(self._values)))
         return before - len(self._open)
 
-    def _push(self, queries: Sparse, *, is_long: bool = False) -> float:
-        """The maximum of the sum of these rows. The table that reaches it settles what it can."""
-        cost = -np.asarray(queries.sum(axis=0))
-        point = sifted(self._form, cost) if is_long else None
+    def _push(self, gains: Floats, *, is_long: bool = False) -> float:
+        """The maximum of this weighted sum of the columns. The table that reaches it settles what it can."""
+        cost = -gains
+        point = sifted(self._form, cost, self._clock) if is_long else None
         if point is None and (point := self._least(cost, "ipm" if is_long else "simplex")) is None:
             return np.inf
         values, sizes = self._queries @ point, self._sizes @ np.abs(point)

@@ -23,7 +23,7 @@ STEEPNESS = 50  # the fall in ln q for each standard deviation of the cost
 ROUGHLY = 0.01  # the share by which the table that picks the first columns may miss a row
 
 
-def sifted(form: StandardForm, cost: Floats) -> Floats | None:
+def sifted(form: StandardForm, cost: Floats, clock: Clock) -> Floats | None:
     """The point of least cost, or None if it was not found this way.
 
     The columns left out stay at their lower bounds. Once none of them has a negative reduced cost, and no row is
@@ -33,10 +33,13 @@ def sifted(form: StandardForm, cost: Floats) -> Floats | None:
     by_column, start, stretch = scaled.matrix.T.tocsr(), scaled.matrix @ scaled.lower, sparse.eye_array(count)
     misses = sparse.hstack([stretch, -stretch], format="csr"), scaled.low - start, scaled.high - start
     first = Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf))
-    solver, most = LinearSolver(first, Clock(), rescale=False), ITERATIONS_PER_ROW * (count + 50)
+    solver, most = LinearSolver(first, clock, rescale=False), ITERATIONS_PER_ROW * (count + 50)
     # The first columns are drawn with chances that follow the cheap table, so that they soon meet the rows.
     lots = np.random.default_rng(0).random(len(cost))
-    working, reduced = np.zeros(0, np.intp), -1 - (_cheap_table(form, cost) - form.lower) / sizes / lots
+    working, reduced = (
+        np.zeros(0, np.intp),
+        -1 - (_cheap_table(form, cost, clock) - form.lower) / sizes / lots,
+    )
     cost = cost * sizes / np.abs(cost * sizes).max()
     while (joining := np.flatnonzero(reduced < -LP_TOLERANCE)).size:
         if len(joining) > (wanted := len(working) // 8 + PER_ROW * (count + 1)):
@@ -56,13 +59,13 @@ def sifted(form: StandardForm, cost: Floats) -> Floats | None:
     return form.lower + sizes * np.bincount(working, found.point[2 * count :], len(cost))
 
 
-def _cheap_table(form: StandardForm, cost: Floats) -> Floats:
+def _cheap_table(form: StandardForm, cost: Floats, clock: Clock) -> Floats:
     """The most likely table under a prior that falls steeply with the cost. Its large cells hold the optimum."""
     each = cost / form.copies
     logs = form.unfold @ (STEEPNESS * (each.min() - each) / (each.std() or 1))
     prior = LogPrior(np.where(form.column < 0, -np.inf, logs))
     program = replace(form.program, prior=prior, homogeneous=False, dispersion=None)
-    for event in dual.attempts(program, None, dual.Monitor(Clock(), Progress("", False), ROUGHLY)):
+    for event in dual.attempts(program, None, dual.Monitor(clock, Progress("", False), ROUGHLY)):
         if not isinstance(event, dual.Stall):
             return form.mean(event.table.cells)
         if event.lasting:
