@@ -19,6 +19,7 @@ from maxent_cvx.solvers.control import Clock
 UNITS = 2**30 - 1  # SciPy's flows are 32-bit integers, so each round moves at most this many units
 ROUNDS = 40
 STUBBORN = 16  # once this many arcs a node have not settled a cut, arcs are added everywhere
+SHORTCUTS = 3  # random cells a node, of which those that are open are listed from the start
 DENSE_FROM = 20  # arcs a node, above which the open arcs of a dense table are listed only as needed
 
 
@@ -58,6 +59,7 @@ class Flow:
         if self._unlisted is not None:
             self._by_degree = [np.add.reduce(self._unlisted, k, dtype=np.int32).argsort() for k in (1, 0)]
             self._fill(self._unlisted)
+            self._list_shortcuts(self._unlisted)
 
     def balance(self, share: float) -> bool:
         """Move as much excess as can be moved, with bounds widened by this share. True if none is left."""
@@ -146,6 +148,12 @@ class Flow:
         self._list(mask, left, right, amounts)
         filled = self.flow[rights] + self.excess()[rights]
         self.flow[rights] = np.clip(filled, self._lower[rights], self._upper[rights])
+
+    def _list_shortcuts(self, mask: Bools) -> None:
+        """List a few random arcs for each node, as the greedy ones alone make paths that are slow to push along."""
+        places = np.unique(np.random.default_rng(0).integers(mask.size, size=SHORTCUTS * self.hub))
+        left, right = np.divmod(places[mask.flat[places]], mask.shape[1])
+        self._list(mask, left, right, np.zeros(len(left)))
 
     def _list_arcs_leaving(self, inside: Bools, depth: int) -> bool:
         """List for each node the first open arcs that cross a cut: those to the nodes with the fewest arcs."""
