@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+import maxent_cvx as mx
+from tests.conflicts.edge_problems import edge_problem
 from tests.conflicts.exact import is_feasible
 from tests.conflicts.verdicts import verdict
 
@@ -21,6 +23,18 @@ def test_every_verdict_is_true_and_every_conflict_is_minimal(first):
 )
 def test_shares_that_cancel_absent_cells_wrong_signs_and_rescaled_totals(seed):
     assert verdict(seed) != "not solved"
+
+
+@pytest.mark.parametrize("seed", [9300512, 9303396])
+def test_a_proof_that_needs_a_weight_too_small_for_the_solver_to_see(seed):
+    problem = edge_problem(seed)
+    with pytest.raises(mx.InfeasibleError) as caught:
+        mx.solve(problem.constraints, **problem.options)
+    assert caught.value.conflict.minimal and verdict(seed) == "conflict: combination"
+
+
+def test_a_weight_of_a_trillionth_of_the_others_is_not_taken_for_noise():
+    assert verdict(9301486) != "not solved"
 
 
 def test_the_exact_judge_agrees_with_scipy():

@@ -93,12 +93,18 @@ class ElasticProgram:
     """Minimises the rows' total violation. Its dual is a ray, under these bounds or any looser ones."""
 
     def __init__(self, own: Polytope, tol: float, work: int, clock: Clock) -> None:
-        self._tol, (self._rows, self._columns), scaled = tol, own.scales, own.scaled()
-        self._matrix, self._iterations = scaled.matrix, iterations(own, work)
-        stretch = sparse.eye_array(len(own.low))
-        self._solver = _with_columns(scaled, sparse.hstack([stretch, -stretch]), np.inf, clock)
-        self._cost = np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low)))
+        self._tol, self._clock, self._iterations = tol, clock, iterations(own, work)
         self.undecided = False  # whether any call found neither a proof nor a point
+        self._load(own)
+
+    def _load(self, own: Polytope) -> None:
+        (self._rows, self._columns), scaled = own.scales, own.scaled()
+        stretch = sparse.eye_array(len(own.low))
+        self._solver = _with_columns(scaled, sparse.hstack([stretch, -stretch]), np.inf, self._clock)
+        self._matrix, self._cost = (
+            scaled.matrix,
+            np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low))),
+        )
 
     def conflict(self, own: Polytope) -> Floats | None:
         """A ray that is proved to show a conflict beyond the tolerance, if one is found."""
@@ -113,7 +119,7 @@ class ElasticProgram:
                 break
             point = np.clip(point + optimum.point[: len(lower)] / zoom, lower, upper)
             value, size = self._matrix @ point, abs(self._matrix) @ point
-            if optimum.value > 0 and (ray := _ray(own, optimum.duals, self._rows)) is not None:
+            for ray in _candidates(own, optimum.duals, self._rows) if optimum.value > 0 else ():
                 check, rounding = check_merged(own, ray), ROUNDING * np.abs(ray * self._rows) @ size
                 if check.proves_conflict(self._tol) and check.shortfall > rounding:
                     return ray
@@ -122,6 +128,11 @@ class ElasticProgram:
             if not missed.size:
                 return None
             zoom = float(power_of_two(1 / max(missed.max(), 1e-80)))
+        if optimum.value > LP_LOOSE and (own.scales[1] != self._columns).any():
+            # A bound that is gone may have made its columns' units too small for them to reach a point.
+            self._iterations -= solver.iterations
+            self._load(own)
+            return self.conflict(own)
         self.undecided |= not optimum.value <= LP_LOOSE
         return None
 
@@ -143,7 +154,7 @@ def _exposing_ray(own: Polytope, work: int, clock: Clock) -> Floats | None:
         optimum = solver.minimise(cost, iterations(own, work) - solver.iterations)
         seen = unseen & (optimum.point[width:] + optimum.point[doubted] > LP_TOLERANCE)
         if not seen.any():
-            return _ray(own, optimum.duals, own.scales[0])
+            return ray if (ray := _ray(own, optimum.duals, own.scales[0])).any() else None
         unseen &= ~seen
     return None
 
@@ -154,8 +165,25 @@ def _with_columns(own: Polytope, columns: Sparse, upper: Floats | float, clock: 
     return LinearSolver(Polytope(matrix, own.low, own.high, *ends), clock, rescale=False)
 
 
-def _ray(own: Polytope, duals: Floats, sizes: Floats) -> Floats | None:
-    """The solver's duals in the user's units, without its noise."""
+def _candidates(own: Polytope, duals: Floats, sizes: Floats) -> Iterator[Floats]:
+    """Rays from a solver's duals. A weight that the proof needs may be as small as the noise, or be lost in it."""
+    for noise in (LP_NOISE, 0.0):
+        yield (ray := _ray(own, duals, sizes, noise))
+        # A column with no cap needs c ≥ 0. The row that holds it lowest can see to that at the least cost.
+        lacking = np.where(np.isinf(own.upper), -check_merged(own, ray).coefficients, 0.0)
+        holds = np.isfinite(own.high) & ((own.matrix < 0).sum(axis=1) == 0)
+        entries, extra = own.matrix.tocoo(), np.zeros(len(ray))
+        useful = holds[entries.row] & (lacking[entries.col] > 0)
+        row, column, weight = entries.row[useful], entries.col[useful], entries.data[useful]
+        order = np.argsort(own.high[row] / weight, kind="stable")
+        best = order[np.unique(column[order], return_index=True)[1]]
+        np.maximum.at(extra, row[best], lacking[column[best]] / weight[best])
+        if extra.any():
+            yield ray + extra
+
+
+def _ray(own: Polytope, duals: Floats, sizes: Floats, noise: float = LP_NOISE) -> Floats:
+    """The solver's duals in the user's units, without those below this share of the largest."""
     duals = np.where(np.isfinite(np.where(duals > 0, own.high, own.low)), duals, 0.0)
-    ray = np.where(np.abs(duals) > LP_NOISE * np.abs(duals).max(initial=0), duals, 0.0) / sizes
-    return ray / np.abs(ray).max() if ray.any() else None
+    ray = np.where(np.abs(duals) > noise * np.abs(duals).max(initial=0), duals, 0.0) / sizes
+    return np.asarray(ray / (np.abs(ray).max(initial=0) or 1))
