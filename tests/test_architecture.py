@@ -15,6 +15,7 @@ from maxent_cvx.scenario.arrays import FILE
 from maxent_cvx.scenario.table import TABLE
 
 PACKAGE = Path(mx.__file__).parent
+SECTIONS = TABLE.schema["properties"]
 CLOCKS = {"monotonic", "perf_counter", "process_time", "now", "utcnow", "today", "getRunTime"}
 
 
@@ -45,10 +46,10 @@ def test_only_the_time_limit_and_the_progress_bar_read_a_clock(nodes):
 @pytest.mark.parametrize(
     ("options", "function", "keys", "prefix"),
     [
-        (ProblemOptions, mx.Problem, TABLE.fields, "--"),
-        (Options, mx.Problem.solve, TABLE.fields["solve"][0].fields, "--"),
+        (ProblemOptions, mx.Problem, SECTIONS, "--"),
+        (Options, mx.Problem.solve, SECTIONS["solve"]["properties"], "--"),
         (ReadOptions, None, FILE, "--"),
-        (WriteOptions, None, TABLE.fields["output"][0].fields, "--output-"),
+        (WriteOptions, None, SECTIONS["output"]["properties"], "--output-"),
     ],
 )
 def test_each_option_reaches_every_route(options, function, keys, prefix, capsys):

@@ -18,6 +18,7 @@ from maxent_cvx.errors import MaxEntError, ModelError, amount
 from maxent_cvx.file_options import DataFile, ReadOptions, WriteOptions
 from maxent_cvx.files.formats import FORMATS, format_of
 from maxent_cvx.files.writing import require_streamed
+from maxent_cvx.job import BOUND, Figure, Question, TableJob, TableResult
 from maxent_cvx.model.data import Grid
 from maxent_cvx.options import (
     QUESTIONS,
@@ -29,8 +30,6 @@ from maxent_cvx.options import (
     option_syntax,
 )
 from maxent_cvx.report.document import WIDTH, printable
-from maxent_cvx.scenario.figures import BOUND, Figure, Question
-from maxent_cvx.scenario.table_job import TableJob, TableResult
 
 STDOUT = Path("-")
 ROWS_SHOWN, CELLS_SHOWN = 30, 360
@@ -140,7 +139,7 @@ class Command:
             node = document.parse_document(self.flags[kind] or "cells", f"--{kind}")
             scope = arrays.Scope(Path(), tuple(job.problem.axes), len(job.problem.shape), inputs=self.inputs)
             subject, output = expressions.EXPRESSION.read(node, "This")(scope), self.flags[f"{kind}_output"]
-            yield f"{kind} of {subject.text}", Question(kind, subject, DataFile(output), node)
+            yield f"{kind} of {subject.text}", Question(kind, subject, DataFile(output), node.blamed)
 
     def _json(self, status: str, **details: Any) -> str:
         return json.dumps(report.as_json_types({"status": status, "name": self.title, **details}))

@@ -17,13 +17,13 @@ from maxent_cvx.cli.parser import SIDES
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, listing
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.files import read_data
+from maxent_cvx.job import TableJob
 from maxent_cvx.model.axes import DIRECTIONS, Axis
 from maxent_cvx.model.constraints import Constraint, symmetric
 from maxent_cvx.model.data import Data, Grid
 from maxent_cvx.model.expressions import col_sum, diagonal, margin, row_sum
 from maxent_cvx.options import Options, ProblemOptions, RoundingOptions, option_syntax
 from maxent_cvx.problem import Problem
-from maxent_cvx.scenario.table_job import TableJob
 
 _SEGMENT_NAMES = {".omx": "matrix", ".xlsx": "sheet"}  # the axis that such a file is split on
 _TRANSPOSE = "Add --transpose to turn the prior round, or --no-transpose if it is right as it lies."

@@ -10,8 +10,8 @@ from maxent_cvx import files, records
 from maxent_cvx.cli.command import Command
 from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile, WriteOptions
+from maxent_cvx.job import TableJob, TableResult
 from maxent_cvx.options import Options, RoundingOptions, option_syntax
-from maxent_cvx.scenario.table_job import TableJob, TableResult
 
 
 def rake(arguments: Namespace) -> None:

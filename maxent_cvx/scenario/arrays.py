@@ -18,8 +18,8 @@ from maxent_cvx.limits import MAX_AXES, require_storable
 from maxent_cvx.model.align import align
 from maxent_cvx.model.axes import Axis, default_name
 from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, entry_name, flat_values, is_lazy
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
-from maxent_cvx.scenario.scalars import FLAG, NULL, NUMBER, TEXT, option_keys, word
+from maxent_cvx.scenario import forms
+from maxent_cvx.scenario.forms import FLAG, NULL, NUMBER, TEXT, Fields, Keys, list_of, map_of, record, word
 
 
 @dataclass
@@ -188,16 +188,16 @@ def has_values(entries: Any) -> bool:
     return "values" in entries and not isinstance(entries["values"].value, str)
 
 
-_NUMBERS = Either(name="numbers", wanted="a number")
-_NESTED = [ListOf(_NUMBERS), MapOf(_NUMBERS, paths=True)]
+_NUMBERS = forms.defined("numbers", "a number")
+_NESTED = [list_of(_NUMBERS), map_of(_NUMBERS, paths=True)]
 _NUMBERS.forms = [NUMBER, NULL, FLAG, *_NESTED]
 
-ARRAY = Either(name="array", wanted="a number, a list, a mapping by label or {file: path}")
-FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **option_keys(files.ReadOptions)}
+ARRAY = forms.defined("array", "a number, a list, a mapping by label or {file: path}")
+FILE: Keys = {"file": (TEXT, "the path, from the scenario's folder"), **forms.option_keys(files.ReadOptions)}
 AGAIN: Keys = {"of": (word("prior", "log_prior"), "the array to use again")}
 INLINE: Keys = {"values": (_NUMBERS, "the numbers"), "sparse": (FLAG, "store only the cells that are not 0")}
 DERIVE: Keys = {
-    "axes": (ListOf(TEXT), "the name of the axis that each dimension runs along"),
+    "axes": (list_of(TEXT), "the name of the axis that each dimension runs along"),
     "log": (FLAG, "take the natural logarithm"),
     "times": (ARRAY, "then multiply by this"),
     "plus": (ARRAY, "then add this"),
@@ -205,13 +205,11 @@ DERIVE: Keys = {
 }
 ARRAY.forms = [
     NUMBER.built(inline),
-    Record(FILE | DERIVE, ["file"], meant=_points_to("file"), build=array),
-    Record(AGAIN | DERIVE, ["of"], meant=_points_to("of"), build=array),
-    Record(INLINE | DERIVE, ["values"], meant=has_values, build=array),
+    record(FILE | DERIVE, ["file"]).when(_points_to("file")).built(array),
+    record(AGAIN | DERIVE, ["of"]).when(_points_to("of")).built(array),
+    record(INLINE | DERIVE, ["values"]).when(has_values).built(array),
     *(form.built(inline) for form in _NESTED),
 ]
-SAVED = Record(
-    {"file": (TEXT, "a file of saved multipliers"), "of": (TEXT, "their constraint, if it had another name")},
-    ["file"],
-    meant=lambda entries: "file" in entries and str(entries["file"].value).lower().endswith(".json"),
-)
+_SAVED: Keys = {"file": (TEXT, "a file of saved multipliers")}
+_SAVED["of"] = (TEXT, "their constraint, if it had another name")
+SAVED = record(_SAVED, ["file"]).when(lambda x: "file" in x and x["file"].text.lower().endswith(".json"))

@@ -9,19 +9,18 @@ from maxent_cvx import files
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.model.constraints import Constraint, flatten, symmetric
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.scenario import expressions
+from maxent_cvx.scenario import expressions, forms
 from maxent_cvx.scenario.arrays import ARRAY, SAVED, Scope, inline
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import MODIFIERS, OPERAND
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, Recipe, Record
-from maxent_cvx.scenario.scalars import FLAG, NULL, TEXT, TEXTS, word
+from maxent_cvx.scenario.forms import FLAG, NULL, TEXT, TEXTS, Fields, Keys, Recipe, either, list_of, record
 
 Stated = list[tuple[Constraint, Node]]
 
 _COMPARISONS = {"equals": operator.eq, "at_most": operator.le, "at_least": operator.ge}
 
 
-def _all(items: list[Recipe], scope: Scope) -> Stated:
+def _all(items: list[Recipe], scope: Scope, *_: Node) -> Stated:
     return [stated for item in items for stated in item(scope, item.node)]
 
 
@@ -65,15 +64,15 @@ def _relation(subject: Expression, kind: str, given: Any, scope: Scope) -> Any:
     return _COMPARISONS.get(kind, Expression.with_multiplier)(subject, target)
 
 
-_END = Either([NULL.built(inline), OPERAND], wanted=OPERAND.wanted)
+_END = either(OPERAND.wanted, NULL.built(inline), OPERAND)
 RELATIONS: Keys = {
     "equals": (OPERAND, "the known value; null where it is not known"),
     "at_most": (OPERAND, "an upper bound"),
     "at_least": (OPERAND, "a lower bound"),
-    "between": (ListOf(_END, 2, wanted="[low, high]"), "both bounds"),
+    "between": (list_of(_END, "[low, high]", 2), "both bounds"),
     "proportional_to": (ARRAY, "the shares, whatever their sum"),
     "near": (OPERAND, "a measurement, which moves as little as it must"),
-    "multiplier": (Either([SAVED, ARRAY], wanted=ARRAY.wanted), "one to hold, from an earlier calibration"),
+    "multiplier": (either(ARRAY.wanted, SAVED, ARRAY), "one to hold, from an earlier calibration"),
 }
 NAME: Keys = {"name": (TEXT, "what messages and reports call it")}
 _STATEMENT = RELATIONS | NAME | {"sd": (ARRAY, "the standard deviation of near")}
@@ -81,16 +80,16 @@ _STATEMENT["within"] = (TEXTS, "the axes inside each entry of which the shares o
 _SYNONYMS = {"equals": "= == eq is value", "at_most": "< <= le max upper", "at_least": "> >= ge min lower"}
 ADVICE = {other: f"Did you mean {key!r}?" for key, others in _SYNONYMS.items() for other in others.split()}
 
-_CONSTRAINT = Either(name="constraint", wanted="a constraint, such as 'total: {equals: 9}' or 'symmetric'")
-CONSTRAINTS = ListOf(_CONSTRAINT, wanted="a list of constraints", build=_all)
+_CONSTRAINT = forms.defined("constraint", "a constraint, such as 'total: {equals: 9}' or 'symmetric'")
+CONSTRAINTS = list_of(_CONSTRAINT, "a list of constraints").built(_all)
 _KEYS = expressions.kinds(_STATEMENT, ADVICE) | {
-    "symmetric": (Either([NULL, FLAG, Record(NAME)], wanted="true, or {name: text}"), "equals its transpose"),
-    "all_of": (Record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]), "a group"),
+    "symmetric": (either("true, or {name: text}", NULL, FLAG, record(NAME)), "equals its transpose"),
+    "all_of": (record({"constraints": (CONSTRAINTS, "its members")} | NAME, ["constraints"]), "a group"),
 }
 _MISPLACED = dict.fromkeys(_STATEMENT | MODIFIERS, "It belongs to the expression: indent it further.")
 _MISPLACED["custom"] = "A scenario runs no code. In Python, use scenario.problem.given(mx.custom(...))."
 _CONSTRAINT.forms = [
-    word("symmetric").built(_one),
-    Record(_KEYS, one_of=[*_KEYS], advice=_MISPLACED, build=_one),
-    CONSTRAINTS.built(lambda items, scope, _: _all(items, scope)),
+    forms.word("symmetric").built(_one),
+    record(_KEYS, one_of=[*_KEYS], advice=_MISPLACED).built(_one),
+    CONSTRAINTS,
 ]

@@ -63,6 +63,10 @@ class Node:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
     @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) and not self.is_null else ""
+
+    @property
     def shown(self) -> str:
         if isinstance(self.value, str):
             return "empty" if self.is_null else f"{self.value!r:.60}"

@@ -11,10 +11,10 @@ from typing import Any
 
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import expressions as ex
+from maxent_cvx.scenario import forms
 from maxent_cvx.scenario.arrays import ARRAY, Scope
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
+from maxent_cvx.scenario.forms import NULL, NUMBER, TEXT, TEXTS, Fields, Keys, either, list_of, map_of, record
 from maxent_cvx.scenario.groupings import GROUPING
-from maxent_cvx.scenario.scalars import NULL, NUMBER, TEXT, TEXTS, word
 
 MAX_EXPRESSIONS = 20_000
 
@@ -88,16 +88,15 @@ def _sum(given: Fields, scope: Scope) -> Any:
     return reduce(operator.add, (term(scope) for term in given["terms"]))
 
 
-def _picked(make: Callable[..., ex.Expression], labels: ListOf) -> tuple[Keys, Callable[..., ex.Expression]]:
+def _picked(make: Callable[..., ex.Expression], labels: forms.Form) -> tuple[Keys, Callable[..., Any]]:
     keys: Keys = dict.fromkeys(("at", "labels"), (labels, labels.wanted))
     return keys, lambda given, _: make(*given.get("at", given.get("labels")))
 
 
-EXPRESSION = Either(name="expression", wanted="an expression, such as row_sum or {cell: {at: [a, b]}}")
-OPERAND = Either(name="operand", wanted="a number, a list, a mapping by label, {file: path} or an expression")
-LABELS = ListOf(TEXT, wanted="a list with a label for each axis")
-_SOME = Either([NULL, TEXTS], wanted="labels, or null")
-_BLOCK = ListOf(_SOME, wanted="a list with labels for each axis, or null for all")
+EXPRESSION = forms.defined("expression", "an expression, such as row_sum or {cell: {at: [a, b]}}")
+OPERAND = forms.defined("operand", "a number, a list, a mapping by label, {file: path} or an expression")
+LABELS = list_of(TEXT, "a list with a label for each axis")
+_BLOCK = list_of(either("labels, or null", NULL, TEXTS), "a list with labels for each axis, or null for all")
 _AXES: Keys = {"axes": (TEXTS, "their names or positions")}
 
 # Each kind's help, its arguments and its builder. Unless it may stand bare, it needs one of the arguments.
@@ -112,21 +111,19 @@ _KINDS: dict[str, tuple[str, Keys, Callable[[Any, Scope], ex.Expression]]] = {
     "block_sum": ("the sum of a block", *_picked(ex.block_sum, _BLOCK)),
     "dot": ("the sum of weight × cell", {"weights": (ARRAY, "a weight for each cell")}, _dot),
     "linear": ("several weighted sums", {"matrix": (ARRAY, "the weight of each cell in each sum")}, _linear),
-    "sum": ("a sum of expressions", {"terms": (ListOf(EXPRESSION), "the expressions to add")}, _sum),
+    "sum": ("a sum of expressions", {"terms": (list_of(EXPRESSION), "the expressions to add")}, _sum),
 }
 _BARE = ("total", "row_sum", "col_sum", "cells", "diagonal")
 _ARITHMETIC = {"times": operator.mul, "over": operator.truediv, "plus": operator.add, "minus": operator.sub}
-_NAME = replace(
-    TEXT, test=lambda x: TEXT.match(x) and not (NUMBER.match(x) or x.is_null), value_of=lambda x: [x]
-)
-_NAMES = ListOf(TEXT, meant=lambda items: items and all(map(_NAME.match, items)))
-_PICKS = MapOf(Either([TEXT, ListOf(TEXT)], wanted=TEXTS.wanted))
+_NAME = replace(TEXT.listed(), fits=lambda node: node.text and not NUMBER.fits(node))
+_NAMES = list_of(TEXT).when(lambda items: items and all(map(_NAME.fits, items)))
+_PICKS = map_of(either(TEXTS.wanted, TEXT, list_of(TEXT)))
 MODIFIERS: Keys = {
     "sel": (_PICKS, "pick entries: a label, which drops the axis, or a list, under each axis's name"),
-    "grouped": (MapOf(GROUPING), "then sum within groups: a grouping under each axis's name, or under by"),
+    "grouped": (map_of(GROUPING), "then sum within groups: a grouping under each axis's name, or under by"),
     "sum": (TEXTS, "then sum these axes away"),
     "times": (ARRAY, "then multiply by this"),
-    "over": (Either([_NAME, _NAMES, ARRAY], wanted=ARRAY.wanted), "then divide by this; or the axes to sum"),
+    "over": (either(ARRAY.wanted, _NAME, _NAMES, ARRAY), "then divide by this; or the axes to sum"),
     "plus": (OPERAND, "then add this"),
     "minus": (OPERAND, "then subtract this"),
 }
@@ -135,7 +132,7 @@ MODIFIERS: Keys = {
 def kinds(more: Keys, advice: dict[str, str]) -> Keys:
     """A key for each kind of expression, under which it may have `more` keys."""
     return {
-        name: (Record(own | more | MODIFIERS, one_of=[*own] * (name not in _BARE), advice=advice), text)
+        name: (record(own | more | MODIFIERS, one_of=[*own] * (name not in _BARE), advice=advice), text)
         for name, (text, own, _) in _KINDS.items()
     }
 
@@ -144,6 +141,6 @@ def _is_expression(entries: Any) -> bool:
     return len(entries) == 1 and all(key in _KINDS and node.keys is not None for key, node in entries.items())
 
 
-_WORD, _FULL = word(*_BARE).built(expression), Record(kinds({}, {}), one_of=[*_KINDS], build=expression)
+_WORD, _FULL = forms.word(*_BARE).built(expression), record(kinds({}, {}), one_of=[*_KINDS]).built(expression)
 EXPRESSION.forms = [_WORD, _FULL]
-OPERAND.forms = [ARRAY.forms[0], _WORD, replace(_FULL, meant=_is_expression), *ARRAY.forms[1:]]
+OPERAND.forms = [ARRAY.forms[0], _WORD, _FULL.when(_is_expression), *ARRAY.forms[1:]]

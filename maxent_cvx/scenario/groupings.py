@@ -14,10 +14,9 @@ from maxent_cvx.errors import ModelError, number
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import Data, as_numbers
 from maxent_cvx.model.groupings import Grouping
-from maxent_cvx.scenario import arrays
+from maxent_cvx.scenario import arrays, forms
 from maxent_cvx.scenario.arrays import FILE, Scope, require_at_least
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Recipe, Record
-from maxent_cvx.scenario.scalars import NUMBER, TEXT, TEXTS
+from maxent_cvx.scenario.forms import NUMBER, TEXT, TEXTS, Fields, Keys, Recipe, list_of, map_of, record
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -73,20 +72,18 @@ def _in_number_order(groups: Data) -> Data:
     return groups
 
 
-_CLASSES = Either(name="classes", wanted="the name of a group")
-_CLASSES.forms = [TEXT, ListOf(_CLASSES), MapOf(_CLASSES, paths=True)]
-GROUPING = Either(name="grouping", wanted="the group of each label, as a mapping, a list or {file: path}")
-_PART = Either([TEXT, GROUPING], wanted="a group, or a column of them")
+_CLASSES = forms.defined("classes", "the name of a group")
+_CLASSES.forms = [TEXT, list_of(_CLASSES), map_of(_CLASSES, paths=True)]
+GROUPING = forms.defined("grouping", "the group of each label, as a mapping, a list or {file: path}")
+_PART = forms.either("a group, or a column of them", TEXT, GROUPING)
 _SOURCES, _BINNED = ["file", "values", "of"], FILE | arrays.INLINE | arrays.AGAIN | arrays.DERIVE
-_BINNED["bins"] = (ListOf(NUMBER), "the lower edge of each band, which is also its label")
+_BINNED["bins"] = (list_of(NUMBER), "the lower edge of each band, which is also its label")
 _COLUMNS: Keys = {"column": (TEXTS, "the column of groups, or several that cross-classify")}
-_WRAPPED = Record({"values": (_CLASSES, "the groups")}, ["values"], meant=arrays.has_values)
+_WRAPPED = record({"values": (_CLASSES, "the groups")}, ["values"]).when(arrays.has_values)
 GROUPING.forms = [
-    Record(
-        _BINNED, one_of=_SOURCES, meant=lambda keys: "bins" in keys and keys.keys() & _SOURCES, build=_bands
-    ),
-    Record(FILE | _COLUMNS, ["file"], meant=lambda keys: "file" in keys, build=_from_file),
+    record(_BINNED, one_of=_SOURCES).when(lambda x: "bins" in x and x.keys() & _SOURCES).built(_bands),
+    record(FILE | _COLUMNS, ["file"]).when(lambda x: "file" in x).built(_from_file),
     _WRAPPED.built(lambda given, *_: _in_number_order(arrays.inline(given["values"]))),
-    ListOf(_PART, build=_inline),
-    MapOf(_PART, paths=True, build=_inline),
+    list_of(_PART).built(_inline),
+    map_of(_PART, paths=True).built(_inline),
 ]

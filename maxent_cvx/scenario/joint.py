@@ -15,6 +15,7 @@ from scipy import stats
 
 from maxent_cvx import files, joint
 from maxent_cvx.errors import ModelError, amount, listing, number, suggestion
+from maxent_cvx.job import Figure, Question
 from maxent_cvx.joint.moments import index_of
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.limits import require_storable
@@ -23,13 +24,12 @@ from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import as_numbers
 from maxent_cvx.options import JointOptions, ProblemOptions, SamplingOptions, setting
 from maxent_cvx.report import joint_page
+from maxent_cvx.scenario import forms
 from maxent_cvx.scenario.arrays import ARRAY, Scope
 from maxent_cvx.scenario.constraints import ADVICE, NAME, RELATIONS
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import kind_and_keys
-from maxent_cvx.scenario.figures import Figure, Question
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Record
-from maxent_cvx.scenario.scalars import INTEGER, NUMBER, TEXT, option_keys
+from maxent_cvx.scenario.forms import INTEGER, NUMBER, TEXT, Fields, Keys, either, list_of, map_of, record
 from maxent_cvx.scenario.sections import sections
 
 _FAMILY = stats.rv_continuous | stats.rv_discrete
@@ -135,7 +135,7 @@ class JointResult:
 
     def _answer(self, question: Question) -> Figure:
         subject, names = question.subject, self._law.names
-        with question.node.blamed():
+        with question.blamed():
             if question.kind == "correlation_range":
                 marginals = self.job.marginals
                 pair = ([*marginals.values()][index_of(name, [*marginals])] for name in subject)
@@ -164,9 +164,9 @@ def _product(powers: Fields) -> Callable[..., Any]:
     return lambda *columns: math.prod(x**power for x, power in zip(columns, powers.values(), strict=True))
 
 
-def _job(scenario: Fields, questions: Mapping[str, Question], scope: Scope) -> JointJob:
-    given = scenario["joint"]
-    options = {key: value(scope, 2) if callable(value) else value for key, value in given.items()}
+def _job(scenario: Fields, scope: Scope) -> JointJob:
+    given, questions = scenario["joint"], scenario.section("questions").made(scope)
+    options = given.made(scope, 2)
     listed, marginals, made = options.pop("marginals"), {}, {}
     for name, recipe in listed.items() if isinstance(listed, dict) else enumerate(listed, 1):
         name = f"x{name}" if isinstance(name, int) else name
@@ -224,48 +224,47 @@ def _moment(given: Fields, names: list[str]) -> Any:
     return moment.named(given.get("name", f"the mean of {text}"))
 
 
-_ALONE = replace(NUMBER, value_of=lambda text: [NUMBER.value_of(text)])
-_PARAMETERS = Either([MapOf(NUMBER), ListOf(NUMBER), _ALONE], wanted="the parameters, by name or in a list")
+_PARAMETERS = either("the parameters, by name or in a list", map_of(NUMBER), list_of(NUMBER), NUMBER.listed())
 _SAMPLE: Keys = {"observations": (ARRAY, "a sample")}
 _MASSES: Keys = {"values": (ARRAY, "the possible values"), "probabilities": (ARRAY, "that of each value")}
-_MARGINAL = Either(wanted="a SciPy distribution, such as norm or {gamma: {a: 2}}")
-_MARGINAL.forms = [
+_MARGINAL = either(
+    "a SciPy distribution, such as norm or {gamma: {a: 2}}",
     TEXT.built(_distribution),
-    Record(_SAMPLE, [*_SAMPLE], meant=lambda keys: "observations" in keys, build=_column),
-    Record(_MASSES, [*_MASSES], meant=lambda keys: keys.keys() & _MASSES, build=_masses),
-    MapOf(_PARAMETERS, build=_distribution),
-]
-_MARGINALS = Either([MapOf(_MARGINAL), ListOf(_MARGINAL)], wanted="a mapping by name, or a list")
-_POWERS: Keys = {"powers": (MapOf(INTEGER), "the power of each variable in a product")}
+    record(_SAMPLE, [*_SAMPLE]).when(lambda keys: "observations" in keys).built(_column),
+    record(_MASSES, [*_MASSES]).when(lambda keys: keys.keys() & _MASSES).built(_masses),
+    map_of(_PARAMETERS).built(_distribution),
+)
+_MARGINALS = either("a mapping by name, or a list", map_of(_MARGINAL), list_of(_MARGINAL))
+_POWERS: Keys = {"powers": (map_of(INTEGER), "the power of each variable in a product")}
 _RELATIONS: Keys = {key: (NUMBER, RELATIONS[key][1]) for key in ("equals", "at_most", "at_least")}
-_RELATIONS["between"] = (ListOf(NUMBER, 2, wanted="[low, high]"), "both bounds")
-_MEAN = Record(_POWERS | _RELATIONS | NAME, ["powers"], [*_RELATIONS], ADVICE, build=_moment)
-_MOMENT = Record({"expectation": (_MEAN, "the mean of a product")}, ["expectation"])
+_RELATIONS["between"] = (list_of(NUMBER, "[low, high]", 2), "both bounds")
+_MEAN = record(_POWERS | _RELATIONS | NAME, ["powers"], [*_RELATIONS], ADVICE).built(_moment)
+_MOMENT = record({"expectation": (_MEAN, "the mean of a product")}, ["expectation"])
 _PAIRS = (ARRAY, "one number for every pair, or a matrix or a mapping by pair, with null for not known")
 _JOINT: Keys = {
     "marginals": (_MARGINALS, "each variable's distribution"),
     **dict.fromkeys(("covariance", "correlation", "rank_correlation", "normal_score_correlation"), _PAIRS),
-    "moments": (ListOf(_MOMENT), "other known means"),
-    **option_keys(JointOptions),
-    "conditional": (MapOf(NUMBER), "values of some variables, given which the others are sampled"),
-    **option_keys(SamplingOptions),
+    "moments": (list_of(_MOMENT), "other known means"),
+    **forms.option_keys(JointOptions),
+    "conditional": (map_of(NUMBER), "values of some variables, given which the others are sampled"),
+    **forms.option_keys(SamplingOptions),
     "random_state": (INTEGER, "the seed of the sampled route, and of the samples"),
 }
-_POINT = ListOf(NUMBER, wanted="a list with a value for each variable")
+_POINT = list_of(NUMBER, "a list with a value for each variable")
 _LEVEL: Keys = {"level": (NUMBER, "a probability, such as 0.995")}
-_SUM = Record(_LEVEL | {"weights": (ARRAY, "by variable; 1 for each unless given")}, ["level"])
+_SUM = record(_LEVEL | {"weights": (ARRAY, "by variable; 1 for each unless given")}, ["level"])
 _QUESTIONS: Keys = {
     "quantile": (_SUM, "the value at risk: a quantile of a weighted sum"),
     "tail_mean": (_SUM, "the expected shortfall: the mean of a weighted sum beyond that quantile"),
     "pdf": (_POINT, "the density at a point"),
     "cdf": (_POINT, "the probability that no variable is above a point"),
-    "expectation": (Record(_POWERS, ["powers"]), "the mean of a product"),
-    "correlation_range": (ListOf(TEXT, 2, wanted="two variables"), "the correlations that a pair can have"),
+    "expectation": (record(_POWERS, ["powers"]), "the mean of a product"),
+    "correlation_range": (list_of(TEXT, "two variables", 2), "the correlations that a pair can have"),
 }
 _EXPECT: Keys = dict.fromkeys(("multipliers", "covariance", "correlation", "rank_correlation"), _PAIRS)
 _EXPECT["mutual_information"] = (ARRAY, "in nats")
-_OWN: Keys = {"joint": (Record(_JOINT, ["marginals"]), "a joint distribution, in place of a table")}
+_OWN: Keys = {"joint": (record(_JOINT, ["marginals"]), "a joint distribution, in place of a table")}
 _OF_A_TABLE = [*ProblemOptions.declared(), "constraints", "solve"]
 _MISPLACED = dict.fromkeys(_OF_A_TABLE, "A scenario has a table or 'joint:', not both.")
 _MISPLACED |= dict.fromkeys(_JOINT, "It belongs under 'joint:'.")
-JOINT = Record(sections(_OWN, _QUESTIONS, {}, _EXPECT), ["joint"], advice=_MISPLACED, build=_job)
+JOINT = record(sections(_OWN, _QUESTIONS, {}, _EXPECT), ["joint"], advice=_MISPLACED).built(_job)

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from maxent_cvx.errors import MaxEntError, ModelError
+from maxent_cvx.job import TableJob, TableResult
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.document import Node, parse_document, read_document
 from maxent_cvx.scenario.expectations import Expectations
-from maxent_cvx.scenario.forms import Either, Fields, Form, Recipe, Schema
-from maxent_cvx.scenario.scalars import INTEGER
+from maxent_cvx.scenario.forms import DEFINITIONS, INTEGER, Form, Recipe, either
 from maxent_cvx.scenario.sections import VERSION, destination
 from maxent_cvx.scenario.table import TABLE
-from maxent_cvx.scenario.table_job import TableJob, TableResult
 
 if TYPE_CHECKING:
     from maxent_cvx.scenario.joint import JointJob, JointResult
@@ -35,21 +34,18 @@ class Scenario:
     """Get one from `load_scenario`."""
 
     def __init__(self, path: Path, recipe: Recipe) -> None:
-        given, nothing, scope = recipe.given, Fields(recipe.node, {}), Scope(path.parent)
+        given, scope, baseline = recipe.given, Scope(path.parent), path.with_suffix(".baseline.json")
         self.path, self.name = path, str(given.get("name") or path.stem)
-        baseline = path.with_suffix(".baseline.json")
-        self.expectations = Expectations(given.get("expect", nothing), scope, baseline)
-        questions = {name: question(path.parent) for name, question in given.get("questions", {}).items()}
+        self.expectations = Expectations(given.section("expect"), scope, baseline)
+        output = given.section("output").made(scope)
+        self.output = destination(output)
+        self.report, self.multipliers = output.get("report"), output.get("multipliers")
         try:
-            self._job: TableJob | JointJob | ModelError = recipe(questions, scope)
+            self._job: TableJob | JointJob | ModelError = recipe(scope)
         except ModelError as error:
             if self.expectations.given.get("error") != "invalid":
                 raise
             self._job = error
-        output = given.get("output", nothing)
-        self.output = destination(output, path.parent)
-        self.report = output["report"](path.parent) if "report" in output else None
-        self.multipliers = output["multipliers"](path.parent) if "multipliers" in output else None
 
     @property
     def job(self) -> TableJob | JointJob:
@@ -113,11 +109,10 @@ def _value_set(name: str, value: Any) -> Node:
     return parse_document(text, f"the value set for {name}")
 
 
-def json_schema() -> Schema:
-    definitions: Schema = {}
+def json_schema() -> dict[str, Any]:
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "maxent-cvx scenario"}
-    body = Either([_joint_form(), TABLE]).schema(definitions)
-    return {**heading, "type": "object", **body, "$defs": definitions}
+    named = {name: either("", *form.forms).schema for name, form in DEFINITIONS.items()}
+    return {**heading, "type": "object", **either("", _joint_form(), TABLE).schema, "$defs": named}
 
 
 def _joint_form() -> Form:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,40 +9,48 @@ import numpy as np
 
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.job import TableJob
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.constraints import titles
 from maxent_cvx.model.data import Data, entry_name
 from maxent_cvx.options import QUESTIONS, Options, ProblemOptions, ReportOptions, RoundingOptions
 from maxent_cvx.problem import Problem
+from maxent_cvx.scenario import forms
 from maxent_cvx.scenario.arrays import ARRAY, FILE, SAVED, Scope, inline
 from maxent_cvx.scenario.constraints import CONSTRAINTS, Stated
 from maxent_cvx.scenario.document import Node
 from maxent_cvx.scenario.expressions import EXPRESSION, LABELS
-from maxent_cvx.scenario.figures import Question
-from maxent_cvx.scenario.forms import Either, Fields, Keys, ListOf, MapOf, Recipe, Record
-from maxent_cvx.scenario.scalars import FLAG, INTEGER, NUMBER, TEXT, option_keys
-from maxent_cvx.scenario.sections import TEXT_OR_NULL, output_path, sections
-from maxent_cvx.scenario.table_job import TableJob
+from maxent_cvx.scenario.forms import (
+    INTEGER,
+    TEXT,
+    Fields,
+    Keys,
+    either,
+    list_of,
+    map_of,
+    option_keys,
+    record,
+)
+from maxent_cvx.scenario.sections import output_path, sections
 
 
-def _job(given: Fields, questions: Mapping[str, Question], scope: Scope) -> TableJob:
+def _job(given: Fields, scope: Scope) -> TableJob:
     settings = _settings(given, scope)
     problem = _problem(given["constraints"](scope), settings, given)
     scope.axis_names, scope.ndim = tuple(problem.axes), len(problem.shape)
-    asked = {name: replace(one, subject=one.subject(scope)) for name, one in questions.items()}
-    options = {key: x(scope) if callable(x) else x for key, x in given.get("solve", {}).items()}
-    with given.at("solve").blamed():
+    questions, options = (given.section(key).made(scope) for key in ("questions", "solve"))
+    with options.node.blamed():
         Options.of({key: options[key] for key in options.keys() & Options.declared()})
-    options |= {key: value for key, value in given.get("output", {}).items() if key in _SHOWN}
-    return TableJob(problem, options, asked, given.at("solve"))
+    shown = {key: value for key, value in given.section("output").items() if key in _SHOWN}
+    return TableJob(problem, options | shown, questions, options.node.blamed)
 
 
 def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
     """The keywords of `Problem`. The scope learns from each what it can of the table."""
     settings = {key: given[key] for key in ProblemOptions.declared() if key in given}
     axes = given.get("axes", [])
-    if isinstance(axes, dict):
-        settings["axes"] = {name: one(scope) if callable(one) else one for name, one in axes.items()}
+    if isinstance(axes, Fields):
+        settings["axes"] = axes.made(scope)
         listed = (labels for labels in settings["axes"].values() if not isinstance(labels, int))
         scope.known_axes = [Axis("", x if isinstance(x, range) else tuple(x)) for x in listed]
     scope.axis_names = tuple(axes) if all(isinstance(name, str) for name in axes) else ()
@@ -63,7 +70,7 @@ def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
     return settings
 
 
-def _is_from(array: Recipe, source: str) -> bool:
+def _is_from(array: forms.Recipe, source: str) -> bool:
     return isinstance(array.given, Fields) and isinstance(array.given.get(source), str)
 
 
@@ -104,40 +111,31 @@ def _require_no_blank(log_prior: Data, given: Fields) -> None:
 
 
 _ENDS: Keys = {"from": (INTEGER, "the first label"), "to": (INTEGER, "the last label")}
-_RUN = Record(
-    _ENDS, [*_ENDS], meant=lambda keys: "to" in keys, build=lambda x, _: range(x["from"], x["to"] + 1)
-)
-_COLUMN = Record(FILE, ["file"], build=lambda given, scope: scope.read(files.read_axis, given))
-_AXIS = Either(
-    [INTEGER, ListOf(TEXT), _RUN, _COLUMN], wanted="labels, a size, {from: 1, to: 9} or {file: path}"
-)
-_SHAPE = ListOf(Either([INTEGER, TEXT], wanted="a size or a name"))
-_AXES = Either([MapOf(_AXIS), _SHAPE], wanted="a mapping from names to labels, or a shape")
+_RUN = record(_ENDS, [*_ENDS]).when(lambda x: "to" in x).built(lambda x, _: range(x["from"], x["to"] + 1))
+_COLUMN = record(FILE, ["file"]).built(lambda given, scope: scope.read(files.read_axis, given))
+_AXIS = either("labels, a size, {from: 1, to: 9} or {file: path}", INTEGER, list_of(TEXT), _RUN, _COLUMN)
+_SHAPE = list_of(either("a size or a name", INTEGER, TEXT))
+_AXES = either("a mapping from names to labels, or a shape", map_of(_AXIS), _SHAPE)
 _PROBLEM = option_keys(ProblemOptions, ARRAY) | {"axes": option_keys(ProblemOptions, _AXES)["axes"]}
 
-_STARTS = [
-    SAVED.built(lambda given, scope: scope.path(given)),
-    MapOf(ARRAY, build=lambda given, scope: {name: one(scope) for name, one in given.items()}),
-]
-_SOLVE = option_keys(Options, Either(_STARTS, wanted="multipliers by name, or {file: saved.json}"))
+_STARTS = [SAVED.built(lambda given, scope: scope.path(given)), map_of(ARRAY).built(Fields.made)]
+_SOLVE = option_keys(Options, either("multipliers by name, or {file: saved.json}", *_STARTS))
 _SOLVE |= option_keys(RoundingOptions)
-_PROBLEM |= {
-    "constraints": (CONSTRAINTS, "the list of what is known"),
-    "solve": (Record(_SOLVE), "how to solve"),
-}
+_PROBLEM["constraints"] = (CONSTRAINTS, "the list of what is known")
+_PROBLEM["solve"] = (record(_SOLVE), "how to solve")
 
 _QUESTIONS: Keys = {kind: (EXPRESSION, text) for kind, text in QUESTIONS.items()}
-_QUESTIONS["multiplier"] = (TEXT.built(lambda name, _: name), "that of the constraint with this name")
+_QUESTIONS["multiplier"] = (TEXT, "that of the constraint with this name")
 _SHOWN = option_keys(ReportOptions)
 _OUTPUT = _SHOWN | {"multipliers": (output_path(".json"), "the JSON file to save the multipliers in")}
-_CELL = Record({"at": (LABELS, "its labels"), "value": (NUMBER.built(inline), "its value")}, ["at", "value"])
+_CELL: Keys = {"at": (LABELS, "its labels"), "value": (forms.NUMBER.built(inline), "its value")}
 _EXPECT: Keys = {
     "values": (ARRAY, "the table; null where any value will do"),
-    "cells": (ListOf(_CELL), "single cells"),
-    "multipliers": (MapOf(ARRAY), "multipliers, by the constraint's name"),
-    "rule": (TEXT_OR_NULL, "the closed form, or null for none"),
-    "integer": (FLAG, "whether every cell is a whole number"),
+    "cells": (list_of(record(_CELL, [*_CELL])), "single cells"),
+    "multipliers": (map_of(ARRAY), "multipliers, by the constraint's name"),
+    "rule": (forms.TEXT_OR_NULL, "the closed form, or null for none"),
+    "integer": (forms.FLAG, "whether every cell is a whole number"),
 }
 _MISPLACED = dict.fromkeys(_SOLVE, "It belongs under 'solve:'.")
-_KEYS, _WANTED = sections(_PROBLEM, _QUESTIONS, _OUTPUT, _EXPECT), "a mapping with 'constraints:' or 'joint:'"
-TABLE = Record(_KEYS, ["constraints"], advice=_MISPLACED, wanted=_WANTED, build=_job)
+TABLE = record(sections(_PROBLEM, _QUESTIONS, _OUTPUT, _EXPECT), ["constraints"], advice=_MISPLACED)
+TABLE.wanted, TABLE.build = "a mapping with 'constraints:' or 'joint:'", _job

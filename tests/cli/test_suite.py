@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import maxent_cvx as mx
-from maxent_cvx.scenario.table_job import TableJob
+from maxent_cvx.job import TableJob
 
 SMALL = "axes: {x: [a, b]}\nconstraints: [{total: {equals: 4}}]\nsolve: {cross_check: false}\n"
 

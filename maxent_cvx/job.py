@@ -1,29 +1,78 @@
-"""Solving for a table, and answering the questions asked of it."""
+"""What a scenario or a command runs: solving for a table, and answering the questions asked of it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from maxent_cvx import files, report
 from maxent_cvx.errors import ModelError
+from maxent_cvx.file_options import DataFile
+from maxent_cvx.files.multipliers import data_to_dict
+from maxent_cvx.model.axes import Axis
+from maxent_cvx.model.binding import RowLabels
+from maxent_cvx.model.data import Data, as_data
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
 from maxent_cvx.model.padded import PaddedLayout
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import METHODS, RoundingOptions, setting
 from maxent_cvx.problem import Problem
-from maxent_cvx.scenario.figures import Figure, Question
 
-if TYPE_CHECKING:
-    from maxent_cvx.scenario.document import Node
-
+BOUND = Axis("bound", ("low", "high"))
 JSON_CELLS = 100_000  # a larger table is left to its own file
+
+Blame = Callable[[], AbstractContextManager[Any]]  # a context that gives an error its place in a file
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """`kind`, such as range, is asked of `subject`, such as an expression."""
+
+    kind: str
+    subject: Any
+    output: DataFile
+    blamed: Blame
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A value for each of `rows`. `unit` is the size of an ordinary value, which a 0 is judged against."""
+
+    rows: RowLabels
+    values: Any
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, rows: RowLabels, shaped: Any, unit: float = 1.0) -> Figure:
+        """From a float or an array, as the Python API gives it."""
+        if rows.listed is None or rows.masked:
+            return cls(rows, np.ravel(shaped), unit)
+        labelled = replace(as_data(shaped), labels=tuple(axis.labels for axis in rows.axes))
+        return cls(rows, rows.align(labelled, "the answer", 0), unit)
+
+    @classmethod
+    def of_range(cls, low: Figure, high: Figure) -> Figure:
+        """Both ends, along one more axis."""
+        listed = low.rows.listed
+        if listed is not None:
+            listed = (*(np.repeat(codes, 2) for codes in listed), np.tile([0, 1], low.rows.count))
+        rows = RowLabels((*low.rows.axes, BOUND), listed, low.rows.masked)
+        return cls(rows, np.column_stack([low.values, high.values]).ravel(), low.unit)
+
+    @property
+    def data(self) -> Data:
+        return self.rows.labelled(self.values)
+
+    def to_dict(self) -> dict[str, Any]:
+        return data_to_dict(self.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +82,11 @@ class TableJob:
     problem: Problem
     options: Mapping[str, Any] = field(default_factory=dict)
     questions: Mapping[str, Question] = field(default_factory=dict)
-    node: Node | None = None
+    blamed: Blame = nullcontext
 
     def __post_init__(self) -> None:
         for question in self.questions.values():  # a wrong question is refused before the work starts
-            with question.node.blamed():
+            with question.blamed():
                 if question.kind == "multiplier":
                     find_origins(self.problem._statement, question.subject)
                 else:
@@ -56,7 +105,7 @@ class TableJob:
         if "solver" not in overrides and overrides.get("method") in ("analytic", "dual"):
             options.pop("solver", None)
         # With overrides, an error may be theirs and not the file's.
-        with self.node.blamed() if self.node and not overrides else nullcontext():
+        with nullcontext() if overrides else self.blamed():
             return TableResult(self, **options)
 
 
@@ -127,7 +176,7 @@ class TableResult:
 
     def _answer(self, question: Question) -> Figure:
         subject = question.subject
-        with question.node.blamed():
+        with question.blamed():
             if question.kind == "range":
                 low, high = self.job.problem.range(subject, progress=self._progress)
                 return Figure.of_range(self._figure(subject, low), self._figure(subject, high))
