@@ -17,11 +17,10 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.files.multipliers import data_to_dict
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import Data, as_data
 from maxent_cvx.model.expressions import Expression, cells
 from maxent_cvx.model.multipliers import find_origins
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout, RowLabels
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import METHODS, RoundingOptions, setting
 from maxent_cvx.problem import Problem

@@ -19,11 +19,10 @@ from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import Deferred
 from maxent_cvx.limits import within_memory
 from maxent_cvx.model import multipliers, objective
-from maxent_cvx.model.axes import labels_at
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Data, Labels, as_numbers
 from maxent_cvx.model.expressions import Expression, cells
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
 
@@ -90,8 +89,7 @@ class Solution:
     @cached_property
     def forced(self) -> tuple[tuple[Hashable, ...], ...]:
         """The labels of each cell that the constraints together force to 0."""
-        axes, coords = self._statement.axes, self._statement.program.layout.coords(self._outcome.forced)
-        return tuple(labels_at(axes, coords))
+        return tuple(self._statement.cell_rows.each_labels(self._outcome.forced))
 
     @property
     def objective(self) -> str:

@@ -26,7 +26,7 @@ def shape_text(shape: Sequence[int]) -> str:
 def search_sorted(places: Ints, wanted: Ints) -> Ints:
     """Where each wanted position is among the rising `places`, or −1."""
     if not places.size:
-        return np.full(len(wanted), -1)
+        return np.full(wanted.shape, -1)
     found = np.searchsorted(places, wanted).clip(max=places.size - 1)
     return np.where(places[found] == wanted, found, -1)
 

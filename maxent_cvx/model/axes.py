@@ -21,6 +21,7 @@ _OF_ZONE = r"(?:[ _.]?(?:zone|taz|id|node|code))?"
 ORIGIN = re.compile(rf"(?:orig(?:in)?|from|source|src|lender|[oi]){_OF_ZONE}", re.IGNORECASE)
 DESTINATION = re.compile(rf"(?:dest(?:ination)?|to|target|dst|borrower|[dj]){_OF_ZONE}", re.IGNORECASE)
 DIRECTIONS = ("origin", "destination")
+AxisNames = Sequence[str | int]  # or positions
 
 
 @lru_cache
@@ -87,6 +88,9 @@ class Axis:
             )
         return positions
 
+    def labels_at(self, positions: Ints) -> tuple[Hashable, ...]:
+        return tuple([self.labels[k] for k in positions.tolist()])
+
     def require_ordered(self, what: str) -> None:
         """Refuse data that goes by position, if the axis's order is not the one that the user gave."""
         if self.reordered:
@@ -100,12 +104,6 @@ class Axis:
         if len(labels) != len(self):
             return False
         return labels == self.labels or set(label_keys(labels)) == self._position_of.keys()
-
-
-def labels_at(axes: Sequence[Axis], coords: Sequence[Ints]) -> list[tuple[Hashable, ...]]:
-    """The labels of each of some cells."""
-    columns = ([axis.labels[k] for k in own.tolist()] for axis, own in zip(axes, coords, strict=True))
-    return list(zip(*columns, strict=True))
 
 
 def unshared(first: Labels, second: Labels) -> str:
@@ -124,8 +122,12 @@ def axis_position(axes: Sequence[Axis], which: str | int, where: str) -> int:
     raise ModelError(f"{where} needs an axis at position {which}, but the axes are only {listing(names)}.")
 
 
-def axis_positions(axes: Sequence[Axis], several: Sequence[str | int], where: str) -> list[int]:
-    positions = [axis_position(axes, which, where) for which in several]
+def axis_positions(
+    axes: Sequence[Axis], several: AxisNames, where: str, side: int | None = None
+) -> list[int]:
+    """row_sum() and col_sum() give their `side`, and take all its axes where it has several levels."""
+    levels = [k for k, axis in enumerate(axes) if side is not None and axis.side == side]
+    positions = levels or [axis_position(axes, which, where) for which in several]
     if len(set(positions)) < len(positions):
         raise ModelError(f"In {where}, an axis is repeated. Give each once.")
     return positions

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
+from maxent_cvx.model.axes import AxisNames
 from maxent_cvx.model.data import Data
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Relation(Constraint):
     target: Data
     second: Data | None = None
     wording: str | None = None  # for two expressions, whose difference is held against 0
-    within: tuple[str | int, ...] = ()  # the axes in each entry of which shares hold
+    within: AxisNames = ()  # the axes in each entry of which shares hold
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -18,7 +18,7 @@ from maxent_cvx.model.align import as_vector, long_if_keyed
 from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct, unshared
 from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
 from maxent_cvx.model.data import Data, Labels, Long, as_labels
-from maxent_cvx.model.expressions import Cells, Dot, Linear, MarginSum
+from maxent_cvx.model.expressions import Expression
 from maxent_cvx.options import setting
 
 
@@ -137,12 +137,12 @@ class _Sighting(NamedTuple):
 def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
     for constraint, title in zip(constraints, titles(constraints), strict=True):
         match constraint:
-            case Relation(expression=MarginSum(axes=axes)) if axes:
+            case Relation(expression=Expression(operation="margin", given=(axes, _))) if axes:
                 shown = [constraint.target, constraint.second]
-            case Relation(expression=Cells(where=None)):
+            case Relation(expression=Expression(operation="cells")):
                 shown, axes = [constraint.target, constraint.second], ()
-            case Relation(expression=Dot(over=()) as dot) if not isinstance(dot, Linear):
-                shown, axes = [dot.weights], ()
+            case Relation(expression=Expression(operation="dot", given=(weights, ()))):
+                shown, axes = [weights], ()
             case _:
                 continue
         for data in filter(None, shown):

@@ -12,10 +12,9 @@ import numpy as np
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.model.align import arranged, sourced
-from maxent_cvx.model.axes import DIRECTIONS, Axis, label_key
+from maxent_cvx.model.axes import DIRECTIONS, Axis, axis_positions, label_key
 from maxent_cvx.model.constraints import Relation, blamed
 from maxent_cvx.model.data import Data, Labels, Long, relabelled
-from maxent_cvx.model.expressions import MarginSum
 from maxent_cvx.model.statement import Origin
 
 _TOTAL = re.compile(r"all|(?:grand )?totals?|sum|overall|totaal|summe|gesamt|insgesamt|somme|suma")
@@ -29,9 +28,10 @@ def margin_notes(origins: Sequence[Origin], axes: Sequence[Axis], prior: Data, *
     listed: dict[int, Bools] = {}  # for each axis, which labels have a target
     for origin in origins:
         margin, what = origin.constraint.expression, f"the target of {origin.name}"
-        if isinstance(margin, MarginSum) and origin.constraint.target.shape:
+        if margin.operation == "margin" and origin.constraint.target.shape:
             with blamed(origin.name):
-                kept = margin.kept(axes, origin.name)
+                which, side = margin.given
+                kept = axis_positions(axes, which, origin.name, side)
                 data = arranged(origin.constraint.target, [axes[k] for k in kept], what, np.nan)
                 for k, name, labels in zip(kept, data.names, data.labels, strict=True):
                     is_whole = labels is None or labels == axes[k].labels
@@ -39,7 +39,7 @@ def margin_notes(origins: Sequence[Origin], axes: Sequence[Axis], prior: Data, *
                     listed.setdefault(k, np.zeros(len(axes[k]), bool))[found[found >= 0]] = True
                     if labels and found.max() < 0:
                         _require_no_owner(labels, axes[k], axes, sourced(what, data))
-                    if prior.source and margin.side is not None and not axes[k].answers_to(name):
+                    if prior.source and side is not None and not axes[k].answers_to(name):
                         _require_upright(axes, prior, origin.name)
             sources += [(data, what)] * (not prior.shape)
     for data, what in sources if adds_up else ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -17,10 +18,9 @@ from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import ROUNDING, TINY
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Relation, blamed, flatten
 from maxent_cvx.model.data import Data, Long, as_numbers
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout
 from maxent_cvx.model.statement import Origin, Statement
 
 
@@ -126,7 +126,9 @@ def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
         for new in statement.origins:
             alike = (x for x in unused if x.constraint.text == new.constraint.text)
             if old := next((x for x in alike if x.rows.count == new.rows.count), None):
-                first[new.order] = _relabelled(unused.pop(old), old.rows, new.rows)
+                first[new.order][:] = values = unused.pop(old)
+                with suppress(ModelError):  # by label, unless the labels differ
+                    first[new.order][:] = new.rows.align(old.rows.labelled(values), "start", None)
     else:
         raise ModelError(f"start must be a solution or multipliers by constraint, not {start!r:.60}.")
     return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
@@ -171,12 +173,3 @@ def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
     margin = FullLayout(tuple(shape[axis] for axis in own.axes))
     codes = margin.codes(tuple(k for k, axis in enumerate(own.axes) if axis in source.axes))
     return codes if term.mix is None else codes[term.mix.indices]
-
-
-def _relabelled(multipliers: Floats, old: RowLabels, new: RowLabels) -> Floats:
-    """An earlier block's λ in the order of the new block's labels, if it has them all."""
-    pairs = list(zip(new.axes, old.axes, strict=False))
-    if old.listed is not None or not pairs or not all(now.has_labels(was.labels) for now, was in pairs):
-        return multipliers
-    unnamed = replace(old.labelled(multipliers), names=(None,) * len(old.axes))
-    return np.asarray(new.align(unnamed, "start", 0))

@@ -18,11 +18,10 @@ from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import MAX_FIGURE, require_storable
 from maxent_cvx.model.align import align, arranged, cell_name, entries, in_order, label_positions
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name, flat_values, is_lazy
 from maxent_cvx.model.expressions import cells
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout, RowLabels
 from maxent_cvx.model.statement import PriorFacts
 from maxent_cvx.options import ProblemOptions, setting
 

@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.layout import ListLayout
 from maxent_cvx.core.priors.survey import survey
 from maxent_cvx.core.program import Program
-from maxent_cvx.model.align import cell_name
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import NO_ROWS, AffineMap, Binder, RowLabels
+from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.constraints import Relation
-from maxent_cvx.model.data import Data, Grid, Long
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.data import Data, Long
+from maxent_cvx.model.rows import NO_ROWS, AffineMap, RowLabels
 
 
 @dataclass(eq=False)
@@ -75,8 +73,7 @@ class Statement:
     @property
     def relations(self) -> list[Origin]:
         """An origin for each relation, in the order stated."""
-        by_order = {origin.order: origin for origin in (*self.origins, *self.cell_origins)}
-        return [by_order[order] for order in sorted(by_order)]
+        return sorted([*self.origins, *self.cell_origins], key=lambda origin: origin.order)
 
     @cached_property
     def as_stated(self) -> list[Origin]:
@@ -103,15 +100,14 @@ class Statement:
         program, facts = self.program, self.prior
         return not facts.borrowed or survey(program.layout, program.prior).fingerprint == facts.fingerprint
 
+    @cached_property
+    def cell_rows(self) -> RowLabels:
+        return RowLabels.of_cells(self.axes, self.program.layout)
+
     def cell_name(self, position: int) -> str:
-        return cell_name(self.axes, self.program.layout.coords(np.asarray(position)))
+        return self.cell_rows.name(position)
 
     def labelled(self, cells: Any) -> Data:
         """Values for the stored cells, with their labels."""
-        layout = self.program.layout
-        labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
-        if isinstance(layout, PaddedLayout):
-            return Grid(layout.export(cells), labels, names, lookups=self.lookups)
-        if isinstance(layout, ListLayout):
-            return Long(cells, layout.stored, labels, names, sparse_shape=layout.shape, lookups=self.lookups)
-        return Grid(layout.view(cells), labels, names, lookups=self.lookups)
+        data = replace(self.cell_rows.labelled(cells), lookups=self.lookups)
+        return replace(data, sparse_shape=data.shape) if isinstance(data, Long) else data

@@ -1,4 +1,4 @@
-"""The right-hand side of a relation, as a low and a high for each row."""
+"""A relation as a block of the program: a low and a high for each row of its expression."""
 
 from __future__ import annotations
 
@@ -7,17 +7,47 @@ from dataclasses import replace
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints, sparse
-from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Margin, Operator, SparseMatrix, add, indicator, selection
+from maxent_cvx.core.program import Block, CellBlock
 from maxent_cvx.errors import ModelError
-from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.axes import axis_positions
-from maxent_cvx.model.binding import AffineMap, RowLabels
+from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.constraints import Relation
+from maxent_cvx.model.mismatches import without_empty_classes
+from maxent_cvx.model.rows import AffineMap, RowLabels
+from maxent_cvx.model.statement import Origin
 from maxent_cvx.options import setting
 
 SHARED_AMONG = 200  # entries; the sum of a larger set of shares is read from the cells
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
+
+
+def block_of(origin: Origin, binder: Binder, signs: Floats | None, signed: bool) -> Block | CellBlock:
+    """The origin is told how the block's rows stand to the entries of its relation."""
+    title, kind, bound = origin.name, origin.constraint.kind, binder.bind(origin.constraint.expression)
+    if kind in ("near", "proportional_to"):
+        if bound.operator.is_cells:
+            binder.layout.require_in_memory(f"{title}.{kind}(...)")
+        bound = bound.in_full()
+    origin.rows = rows = bound.rows
+    origin.constraint = relation = without_empty_classes(origin.constraint, rows.axes, title)
+    if kind == "proportional_to":
+        bound, known = _against_shares(origin, bound, binder)
+        low, high = np.where(known, 0.0, NO_LOW), np.where(known, 0.0, NO_HIGH)
+    else:
+        low, high = interval(relation, rows, title, signed)
+    sd = np.broadcast_to(_sd(relation, bound, title, low), rows.count) if kind == "near" else None
+    if bound.offset is not None:
+        low, high = low - bound.offset, high - bound.offset
+    if unmet := demands_on_absent_cells(relation, rows, title):  # one empty row then shows the conflict
+        (place, value), empty = unmet[0], SparseMatrix(sparse.csr_array((1, binder.layout.size)))
+        origin.rows = RowLabels(rows.axes, np.unravel_index([place], rows.shape))
+        return Block(empty, *np.sort([[value], [np.copysign(np.inf, value)]], axis=0))
+    operator = bound.operator if signs is None else bound.operator.signed(signs)
+    if sd is None and (bounds := _as_cell_block(operator, low, high, origin)):
+        return bounds
+    low, high = [side if side.ndim else np.full(rows.count, side) for side in (low, high)]
+    return Block(operator, low, high, sd, precision=precision(relation))
 
 
 def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> tuple[Floats, Floats]:
@@ -41,26 +71,27 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
         rows.refuse(low > high, cause, "Write between(low, high)", low, high)
     if high.min(initial=0) < 0:
         rows.refuse(high == -np.inf, f"The upper bound is −inf in {title}", "For no bound, use NaN")
-        if not signed and kind != "near" and _only_adds(relation.expression):
-            unless = f"unless a prior has negative cells and {setting('signed', True)}"
-            rows.refuse(
-                high < 0,
-                f"The value {{}} is negative in {title}",
-                f"Cells are never negative, {unless}",
-                high,
+        if not (
+            signed or kind == "near" or relation.expression.operations & {"dot", "linear", "scaled", "sum"}
+        ):
+            rule = (
+                f"Cells are never negative, unless a prior has negative cells and {setting('signed', True)}"
             )
+            rows.refuse(high < 0, "The value {} is negative in " + title, rule, high)
     return low, high
 
 
 def demands_on_absent_cells(relation: Relation, rows: RowLabels, title: str) -> list[tuple[int, float]]:
     """The place and the value of a first bound on each side that 0 does not meet, among the entries with no row."""
     what, kind = f"the target of {title}", relation.kind
+    if rows.listed is None or kind in ("near", "proportional_to"):
+        return []
     floors = [] if kind == "at_most" else rows.first_unlisted(relation.target, 1, what)
     caps = [] if kind == "at_least" else rows.first_unlisted(relation.second or relation.target, -1, what)
     return floors + caps
 
 
-def spread(relation: Relation, bound: AffineMap, title: str, target: Floats) -> Floats:
+def _sd(relation: Relation, bound: AffineMap, title: str, target: Floats) -> Floats:
     """The sd of each row of a measurement; 0 where there is no target."""
     known, rows = np.isfinite(target), bound.rows
     if relation.second is None:
@@ -92,9 +123,14 @@ def shares(relation: Relation, rows: RowLabels, title: str, empty: Bools) -> tup
         return given / np.bincount(sets, np.nan_to_num(given))[sets], sets
 
 
-def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) -> AffineMap:
+def _against_shares(origin: Origin, bound: AffineMap, binder: Binder) -> tuple[AffineMap, Bools]:
     """expression − shares × the sum of the set's entries that have one, which `proportional_to` holds at 0."""
+    layout, empty = binder.layout, binder.empty(bound)
+    given, sets = shares(origin.constraint, bound.rows, origin.name, empty)
+    # A positive share of an entry that can hold nothing would be met only by emptying the rest of its set.
     known = ~np.isnan(given)
+    is_filled = np.bincount(sets, ~empty & known)[sets] > 0
+    origin.shares, origin.empty = given, np.flatnonzero(empty & (given > 0) & is_filled)
     adding = sparse.csr_array(indicator(sets, int(sets.max()) + 1) * known)
     if known.all() and not sets.any() and bound.operator.is_partition:
         whole: Operator = Margin(layout, ())
@@ -105,7 +141,7 @@ def against_shares(bound: AffineMap, given: Floats, sets: Ints, layout: Layout) 
         whole = SparseMatrix(sparse.csr_array(adding @ bound.operator.matrix()))
     sharing = sparse.csr_array(selection(sets, adding.shape[0]) * -np.nan_to_num(given)[:, None])
     offset = None if bound.offset is None else bound.offset + sharing @ (adding @ bound.offset)
-    return AffineMap(add([bound.operator, whole.mixed(sharing)]), bound.rows, offset)
+    return AffineMap(add([bound.operator, whole.mixed(sharing)]), bound.rows, offset), known
 
 
 def precision(relation: Relation) -> float:
@@ -126,7 +162,19 @@ def _known(values: Floats, unknown: Floats) -> Floats:
     return np.where(np.isnan(values), unknown, values) if np.isnan(values.min(initial=0)) else values
 
 
-def _only_adds(expression: ex.Expression) -> bool:
-    if isinstance(expression, ex.Dot | ex.Scaled | ex.Sum):
-        return False
-    return not isinstance(expression, ex.Derived) or _only_adds(expression.inner)
+def _as_cell_block(operator: Operator, low: Floats, high: Floats, origin: Origin) -> CellBlock | None:
+    """Rows that each hold one cell are bounds on cells, however they were spelt. The origin is told which."""
+    if operator.is_cells:
+        return CellBlock(None, low, high)
+    if operator.axes is not None or len(operator.terms) > 1 or not operator.terms[0].source.is_written_out:
+        return None
+    matrix = operator.matrix()
+    lengths = np.diff(matrix.indptr)
+    if lengths.max(initial=0) > 1 or not matrix.data.all() or np.unique(matrix.indices).size < matrix.nnz:
+        return None
+    low, high = np.broadcast_to(low, lengths.shape), np.broadcast_to(high, lengths.shape)
+    if ((lengths == 0) & ((low > 0) | (high < 0))).any():
+        return None  # a demand on a cell that is not stored stays a row, for the conflict to name
+    origin.picked, origin.coefficients = np.flatnonzero(lengths), matrix.data
+    ends = low[origin.picked] / matrix.data, high[origin.picked] / matrix.data
+    return CellBlock(matrix.indices, np.minimum(*ends), np.maximum(*ends))

@@ -17,8 +17,9 @@ from maxent_cvx.core.tolerances import MISSED, SUMMED_ROUNDINGS
 from maxent_cvx.errors import ModelError
 from maxent_cvx.model import targets
 from maxent_cvx.model.align import align, arranged, entries
-from maxent_cvx.model.binding import Binder, RowLabels
+from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.data import Data
+from maxent_cvx.model.rows import RowLabels
 from maxent_cvx.model.statement import Statement
 
 
@@ -62,7 +63,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         slack = (tol + SUMMED_ROUNDINGS * targets.precision(relation)) * np.maximum(size, np.abs(target))
         compare(origin.name, relation.kind, bound.rows, value, target, slack)
 
-    rows = RowLabels(statement.axes, layout.stored if isinstance(layout, ListLayout) else None)
+    rows = RowLabels.of_cells(statement.axes, layout)
     if statement.symmetry:
         mirror = layout.mirrored(cells, 0)
         compare(statement.symmetry, "symmetric", rows, cells, mirror, tol * sizes)

@@ -308,12 +308,9 @@ def sample_of(size: int) -> Ints | None:
 def left_side(origin: Origin) -> ex.Expression | None:
     """The expression that the user constrained, if the block holds something else."""
     relation, expression = origin.constraint, origin.constraint.expression
-    if relation.wording and isinstance(expression, ex.Sum):
-        return replace(expression, terms=expression.terms[:-1])
-    inner = expression
-    while isinstance(inner, ex.Derived):
-        inner = inner.inner
-    return expression if relation.kind == "proportional_to" or isinstance(inner, ex.Sum) else None
+    if relation.wording:
+        return replace(expression, parts=expression.parts[:-1])
+    return expression if relation.kind == "proportional_to" or "sum" in expression.operations else None
 
 
 def _constraint_dict(reading: Reading) -> dict[str, Any]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
-from maxent_cvx.model.binding import Binder, RowLabels
+from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.data import Data, Long
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout, RowLabels
 from maxent_cvx.model.violations import table_cells
 from maxent_cvx.report.account import Account
 

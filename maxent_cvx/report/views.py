@@ -123,7 +123,7 @@ def _grouped(account: Account) -> Iterator[Chart]:
     """Bars for the grouped sums. A survey's are listed as its levels."""
     for origin in () if account.statement.is_survey else account.statement.origins:
         expression = left_side(origin) or origin.constraint.expression
-        if isinstance(expression, ex.Grouped | ex.GroupedBy) and 1 < origin.rows.count <= MOST_GROUPS:
+        if expression.operation in ("grouped", "grouped_by") and 1 < origin.rows.count <= MOST_GROUPS:
             rows = account.statement.bind(expression).rows
             side = " and ".join(axis.name for axis in rows.axes), [rows.name(k) for k in range(rows.count)]
             sums = dict(zip(("before", "after"), account.change(expression), strict=True))

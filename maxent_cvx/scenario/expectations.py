@@ -14,9 +14,9 @@ from maxent_cvx.files.multipliers import read_json, write_json
 from maxent_cvx.job import BOUND, Figure
 from maxent_cvx.model.align import arranged, entries
 from maxent_cvx.model.axes import label_key
-from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import Data, as_data, as_numbers
 from maxent_cvx.model.expressions import cell
+from maxent_cvx.model.rows import RowLabels
 from maxent_cvx.scenario.arrays import Scope
 from maxent_cvx.scenario.forms import Fields, Recipe
 

@@ -20,8 +20,8 @@ from maxent_cvx.joint.moments import index_of
 from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.binding import RowLabels
 from maxent_cvx.model.data import as_numbers
+from maxent_cvx.model.rows import RowLabels
 from maxent_cvx.options import JointOptions, ProblemOptions, SamplingOptions, setting
 from maxent_cvx.report import joint_page
 from maxent_cvx.scenario import forms

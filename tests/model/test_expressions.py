@@ -94,3 +94,10 @@ def test_a_named_series_names_its_expression():
     known = [mx.dot(people.bmi) == 70, mx.cells().grouped(by=people.sex) == {"f": 2}]
     summary = mx.solve(known, prior=np.ones(2)).summary()
     assert "dot(bmi)" in summary and "grouped(sex)" in summary
+
+
+def test_a_bound_between_two_kinds_of_weighted_sum_keeps_its_direction():
+    known = mx.dot([1, 0]) <= mx.linear([[0, 1]])
+    solution = mx.solve(known, prior=[4.0, 1.0])
+    assert_allclose(solution.values, [2, 2])
+    assert_allclose(solution.multiplier(known), [np.log(2)])

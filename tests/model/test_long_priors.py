@@ -11,7 +11,7 @@ from scipy import sparse
 import maxent_cvx as mx
 from maxent_cvx.cli import main
 from maxent_cvx.model import priors
-from maxent_cvx.model.padded import PaddedLayout
+from maxent_cvx.model.rows import PaddedLayout
 
 ZONES = list("abcde")
 RING = np.eye(5) + np.roll(np.eye(5), 1, 1) + np.roll(np.eye(5), -1, 1)

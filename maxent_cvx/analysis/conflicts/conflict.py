@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.errors import listing, number
-from maxent_cvx.model.binding import RowLabels
+from maxent_cvx.model.rows import RowLabels
 
 SHOWN = 5  # labels in one phrase
 _SIGNS = {"equals": "=", "at_least": "≥", "at_most": "≤"}

@@ -18,7 +18,6 @@ from maxent_cvx.core.program import Program
 from maxent_cvx.core.proof import active_bounds
 from maxent_cvx.core.tolerances import LAST_TOLERANCE
 from maxent_cvx.errors import InfeasibleError, listing, number
-from maxent_cvx.model import expressions as ex
 from maxent_cvx.model import targets
 from maxent_cvx.model.statement import Origin, Statement
 from maxent_cvx.solvers.control import Clock
@@ -84,7 +83,7 @@ def _member_groups(statement: Statement, program: Program, evidence: Evidence) -
         is_count = program.signs is None and origin.shares is None and bool((values == bounds).all())
         if is_count and block is not None:
             is_count = not relation.wording and _adds_cells(program.blocks[block].operator, entries, program)
-        is_weighted = not is_count and _has_weights(relation.expression)
+        is_weighted = not is_count and bool(relation.expression.operations & {"dot", "linear"})
         facts = block, origin.order, is_count, is_weighted, relation.kind == "near", bool(relation.wording)
         return MemberGroup(origin.name, kind, side, rows, entries, values, weights, *facts)
 
@@ -114,16 +113,11 @@ def _adds_cells(operator: Operator, entries: Ints, program: Program) -> bool:
     return bool(((operator.apply(ones) == operator.squares(ones)) & (operator.largest() <= 1))[entries].all())
 
 
-def _has_weights(expression: ex.Expression) -> bool:
-    parts = expression.terms if isinstance(expression, ex.Sum) else (expression,)
-    return any(isinstance(part.inner if isinstance(part, ex.Scaled) else part, ex.Dot) for part in parts)
-
-
 def _is_on_cells(origin: Origin) -> bool:
     expression = origin.constraint.expression
-    if isinstance(expression, ex.BlockSum):
-        return all(labels is not None and len(labels) == 1 for labels in expression.labels)
-    return isinstance(expression, ex.Cells | ex.Diagonal | ex.Sum)
+    if expression.operation == "block":
+        return all(labels is not None and len(labels) == 1 for labels in expression.given)
+    return expression.operation in ("cells", "masked", "diagonal", "sum")
 
 
 def _listed(conflict: Conflict) -> list[str]:
