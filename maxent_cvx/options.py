@@ -229,10 +229,8 @@ def setting(name: str, value: Any = None) -> str:
         return syntax + flag if syntax.startswith("-") else name
     if syntax == "python":
         return f"{name}={value!r}"
-    if isinstance(value, bool) and syntax != "yaml":
-        return f"--{'no-' * (not value)}{syntax[2:]}{flag}"
-    text = str(value).lower() if isinstance(value, bool) else value
-    text = (
-        f'"{text}"' if isinstance(text, str) and not text.isidentifier() else text
-    )  # as YAML and shells quote
+    if isinstance(value, bool):
+        as_flag = f"--{'no-' * (not value)}{syntax[2:]}{flag}"
+        return f"'{name}: {str(value).lower()}'" if syntax == "yaml" else as_flag
+    text = f'"{value}"' if isinstance(value, str) and not value.isidentifier() else value
     return f"'{name}: {text}'" if syntax == "yaml" else f"{syntax}{flag} {text}"

@@ -22,15 +22,11 @@ examples:
 exit codes:
   0 done, 1 an expectation failed, 2 invalid input, 3 infeasible or unbounded, 4 not solved"""
 
-
 _KINDS: dict[str, tuple[str, dict[str, Any]]] = {
     "text": ("TEXT", {}),
     "texts": ("TEXT", {"action": "extend", "nargs": "+"}),
     "number": ("X", {"type": float}),
-    "integer": (
-        "N",
-        {"type": lambda text: int(text) if text.isdecimal() else _refuse("a whole number from 0", text)},
-    ),
+    "integer": ("N", {"type": lambda x: int(x) if x.isdecimal() else _refuse("a whole number from 0", x)}),
     "flag": ("", {"action": argparse.BooleanOptionalAction}),
 }
 
@@ -72,7 +68,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
     for name, (_, purpose, add_flags) in COMMANDS.items():
         sentence = f"{purpose[0].upper()}{purpose[1:]}."
-        add_flags(commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False))
+        command = commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False)
+        if add_flags and name in argv:  # there are hundreds in all
+            add_flags(command)
     if not argv:
         parser.exit(2, parser.format_help())
     if argv[0] not in COMMANDS and not argv[0].startswith("-"):
@@ -214,15 +212,11 @@ def _test(parser: _Parser) -> None:
 
 
 # Each is a function in a module here, which takes the arguments and gives the exit code, or None for 0.
-COMMANDS: dict[str, tuple[str, str, Callable[[_Parser], None]]] = {
+COMMANDS: dict[str, tuple[str, str, Callable[[_Parser], None] | None]] = {
     "solve": ("scenarios", "solve a scenario, print its summary and write its table", _solve),
     "fit": ("fit", "fit a table to row and column totals, with no scenario file", _fit),
     "rake": ("records", "weight records to known totals or shares", _rake),
     "synthesize": ("records", "fill zones with whole households that fit their controls", _synthesize),
     "test": ("scenarios", "run scenarios as a regression suite", _test),
-    "schema": (
-        "scenarios",
-        "print the JSON Schema of scenario files, for completion in an editor",
-        lambda _: None,
-    ),
+    "schema": ("scenarios", "print the JSON Schema of scenario files, for completion in an editor", None),
 }

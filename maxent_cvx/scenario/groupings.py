@@ -16,7 +16,7 @@ from maxent_cvx.model.data import Data, as_numbers
 from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.scenario import arrays, forms
 from maxent_cvx.scenario.arrays import FILE, Scope, require_at_least
-from maxent_cvx.scenario.forms import NUMBER, TEXT, TEXTS, Fields, Keys, Recipe, list_of, map_of, record
+from maxent_cvx.scenario.forms import NUMBER, TEXT, TEXTS, Fields, Keys, list_of, map_of, record
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -42,11 +42,12 @@ def _from_file(given: Fields, scope: Scope, ndim: int | None) -> Any:
 
 def _inline(given: Any, scope: Scope, ndim: int | None) -> Any:
     """Where one axis is grouped, a part that is not a group's name is a whole grouping."""
-    parts = list(given.items() if isinstance(given, dict) else enumerate(given, 1))
-    if ndim != 1 or not parts or any(isinstance(part, str) for _, part in parts):
-        return _in_number_order(arrays.inline(_unbuilt(given)))
+    parts = dict(given if isinstance(given, dict) else enumerate(given, 1))
+    if ndim != 1 or not parts or any(isinstance(part, str) for part in parts.values()):
+        names = {key: x if isinstance(x, str) else _CLASSES.read(x.node, "This") for key, x in parts.items()}
+        return _in_number_order(arrays.inline(names if isinstance(given, dict) else [*names.values()]))
     crossed: dict[str, Any] = {}
-    for key, part in parts:
+    for key, part in parts.items():
         found = part(scope, ndim)
         if not isinstance(found, dict):
             found = {f"class{key}" if isinstance(key, int) else key: found}
@@ -54,13 +55,6 @@ def _inline(given: Any, scope: Scope, ndim: int | None) -> Any:
             found = {key: found.popitem()[1]}
         crossed |= {name if name not in crossed else f"{name}{key}": one for name, one in found.items()}
     return crossed
-
-
-def _unbuilt(given: Any) -> Any:
-    given = given.given if isinstance(given, Recipe) else given
-    if isinstance(given, dict):
-        return {key: _unbuilt(item) for key, item in given.items()}
-    return list(map(_unbuilt, given)) if isinstance(given, list) else given
 
 
 def _in_number_order(groups: Data) -> Data:
