@@ -15,7 +15,6 @@ from scipy import stats
 import maxent_cvx as mx
 from benchmarks.harness import Row, best_time
 from maxent_cvx.joint.fits import solve_on
-from maxent_cvx.joint.structure import Group
 
 PEER_SECONDS = 6
 PAIRS = {
@@ -68,9 +67,8 @@ def solving(name, a, b, correlation):
         abs(joint.expect(lambda x, y: (x - a.mean()) * (y - b.mean())) / (a.std() * b.std()) - correlation)
         < 1e-6
     )
-    axes, multiplier = joint._law.factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
-    group = Group(joint._knowledge, (0, 1))
-    table_alone = best_time(lambda: solve_on(group, axes))[0]
+    axes, multiplier = joint._parts[0][1].factors[0].axes, joint.multipliers[0, 1] * a.std() * b.std()
+    table_alone = best_time(lambda: solve_on(joint._whole, axes))[0]
     peers, accurate = [], {}
     for solver in SOLVERS:
         seconds, found = apart(in_cvxpy, axes, correlation, solver, seconds=PEER_SECONDS) or (None, np.nan)

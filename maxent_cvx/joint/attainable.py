@@ -15,15 +15,13 @@ from maxent_cvx.arrays import Floats, sparse
 from maxent_cvx.core.standard_form import Polytope
 from maxent_cvx.core.tolerances import HEAVY_MEAN, LP_TOLERANCE, SAMPLED_TOL, TINY
 from maxent_cvx.errors import InfeasibleError, ModelError, number
+from maxent_cvx.joint.completion import no_density, precision
+from maxent_cvx.joint.distribution import Distribution
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.fits import features_of
-from maxent_cvx.joint.gaussian import no_density, precision
 from maxent_cvx.joint.grids import cut_for_moments, even_axis, least_cells
-from maxent_cvx.joint.knowledge import Knowledge
-from maxent_cvx.joint.law import Law
-from maxent_cvx.joint.moments import UserFunction
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.quadrature import Quadrature
-from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 from maxent_cvx.solvers.highs import LinearSolver
 
@@ -31,39 +29,41 @@ _GRID_CELLS = (8_000, 40_000)  # two linear programs: their difference bounds th
 _PART_SIZE = 6 * 16**4  # cells × pairs in the part of a large group that is searched for a conflict
 
 
-def check_moments(knowledge: Knowledge, solve: Callable[[Knowledge], Law]) -> None:
+def check_moments(whole: Group, solve: Callable[[Group], Distribution]) -> None:
     """A marginal fixes each moment of its variable alone. And where ever rarer outcomes can raise a mean
     without limit, raising it costs no entropy, so no distribution that does so has the greatest.
     """
-    for moment in knowledge.moments:
-        scope, others = moment.scope, tuple(other for other in knowledge.moments if other is not moment)
-        lone, joint = _endless_sides([knowledge.variables[k] for k in scope], moment)
+    for moment in whole.moments:
+        scope, others = moment.scope, tuple(other for other in whole.moments if other is not moment)
+        lone, joint = endless_sides([whole.variables[k] for k in scope], moment)
         if len(scope) == 1:
-            law: Law = FactorGraph(knowledge.variables, (), shown=tuple(range(len(knowledge.names))))
+            expect: Callable[..., float] = FactorGraph(whole, scope, ()).expect
         elif joint and not any(len({*scope} & {*other.scope}) > 1 for other in others):
-            law = solve(replace(knowledge, moments=others))
+            expect = solve(replace(whole, moments=others))._expect
         else:
             continue
-        mean = sum(side * np.inf for side in lone) or law.marginal(scope).expect(moment)
+        mean = sum(side * np.inf for side in lone) or expect(moment)
         slack = HEAVY_MEAN * (abs(mean) + HEAVY_MEAN) if np.isfinite(mean) else 0
         needs = {1: not mean >= moment.low - slack, -1: not mean <= moment.high + slack}
         found = number(mean, 7) if np.isfinite(mean) else "undefined" if np.isnan(mean) else "infinite"
         if len(scope) == 1 and any(needs.values()):
             raise InfeasibleError(
-                f"No distribution has {moment}: the marginal of {knowledge.listed(scope)} makes it {found}. "
+                f"No distribution has {moment}: the marginal of {whole.part(scope)} makes it {found}. "
                 "Leave the moment out, or change that marginal.",
                 constraint=moment.name,
             )
         if any(needs[side] for side in joint):
             raise ModelError(
                 f"No maximum-entropy density exists with {moment}. Without that statement the mean is {found}, "
-                f"and the tails of {knowledge.listed(scope)} are so heavy that ever rarer outcomes can move "
+                f"and the tails of {whole.part(scope)} are so heavy that ever rarer outcomes can move "
                 "it at no cost in entropy. State the mean of a bounded function, or use rank_correlation.",
                 constraint=moment.name,
             )
 
 
-def _endless_sides(variables: Sequence[Variable], function: UserFunction) -> tuple[set[int], set[int]]:
+def endless_sides(
+    variables: Sequence[Variable], function: Callable[..., Floats]
+) -> tuple[set[int], set[int]]:
     """The signs with which a function grows as fast as 1 / probability: in one variable's tails, and in any."""
     size, z = len(variables), np.array([5, 6.5, 8])[:, None]
     several = np.random.default_rng(0).integers(-1, 2, (size, 200))
@@ -77,11 +77,11 @@ def _endless_sides(variables: Sequence[Variable], function: UserFunction) -> tup
 
 def check_correlations(group: Group) -> None:
     """Each against its own range, and then the matrix."""
-    variables, knowledge = group.variables, group.knowledge
+    variables = group.variables
     for i, j in group.locked:
-        if knowledge.is_copula or not (variables[i].discrete and variables[j].discrete):
+        if group.is_copula or not (variables[i].discrete and variables[j].discrete):
             raise ModelError(
-                f"The {knowledge.noun} of {group.part((i, j))} is at an end of its attainable range. There one "
+                f"The {group.noun} of {group.part((i, j))} is at an end of its attainable range. There one "
                 "is a function of the other, so they have no joint density. Move it towards 0, or leave one out."
             )
     if precision(group) is None and not any(variable.discrete for variable in variables):
@@ -93,7 +93,7 @@ def require_attainable(group: Group) -> str:
     grids, edges = [cut_for_moments(group, _coarse_axes(group.variables, n)) for n in _GRID_CELLS], [""]
     if len(group.members) > 2 and np.nan_to_num(group.correlation).any():
         share, slack = _on_both(grids, partial(_attainable_share, group))
-        stated = f"all the {group.knowledge.noun}s given among {group}, though each pair alone is attainable"
+        stated = f"all the {group.noun}s given among {group}, though each pair alone is attainable"
         reach = f"0 to {number(share, 4)} times these values{{}}. Move them towards 0, or leave some unknown (NaN)"
         edges.append(_judge(share - 1, slack, 1, stated, reach))
     for index, moment in enumerate(group.moments, len(group.pairs)):
@@ -164,7 +164,7 @@ def _least_mean(group: Group, axes: Sequence[Quadrature], known: Sequence[Any], 
     rows += [sparse.csr_array(np.broadcast_to(own[0], shape).reshape(1, -1)) for own in known]
     low, high = (np.append(weights, [own[side] for own in known]) for side in (1, 2))
     polytope = Polytope(sparse.vstack(rows, "csr"), low, high, *np.tile([[0], [np.inf]], prod(shape)))
-    solver = LinearSolver(polytope, group.knowledge.clock, solver="ipm")
+    solver = LinearSolver(polytope, group.clock, solver="ipm")
     found = solver.minimise(np.broadcast_to(values, shape).ravel())
     return found.value if found.status == "optimal" else np.nan
 
@@ -172,8 +172,8 @@ def _least_mean(group: Group, axes: Sequence[Quadrature], known: Sequence[Any], 
 def _coarse_axes(variables: Sequence[Variable], cells: int) -> list[Quadrature]:
     """Two nodes to a panel keep the variance, and many small panels follow the shape."""
     most = max(24, _GRID_CELLS[1] ** (1 / len(variables)))
-    listed = [v.discrete and v.marginal.span[1] <= most for v in variables]
-    values = prod(v.marginal.span[1] for v, own in zip(variables, listed, strict=True) if own)
+    listed = [v.discrete and v.span[1] <= most for v in variables]
+    values = prod(v.span[1] for v, own in zip(variables, listed, strict=True) if own)
     nodes = (cells / values) ** (1 / max(listed.count(False), 1))
     count = int(np.clip(nodes / 2, 2 + (cells > _GRID_CELLS[0]), cells / 600))
     return [

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import permutations
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,27 +15,26 @@ from scipy.special import ndtri
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.factors import SLAB, GroupFactor, Rule, contract
+from maxent_cvx.joint.groups import connecting, outwards
 from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis
-from maxent_cvx.joint.law import LawView
-from maxent_cvx.joint.marginals import quietly
+from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.quadrature import Quadrature, common_axis, margin_of
-from maxent_cvx.joint.sampling import Sampler
-from maxent_cvx.joint.structure import connecting, outwards
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.sampling import Sampler, draw_alone
 
 _BATCH = 1 << 16  # samples drawn at a time, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
-class FactorGraph(LawView):
-    variables: tuple[Variable, ...]
+class FactorGraph(Law):
+    """Its group is the whole distribution, so that a factor's scope holds places."""
+
     factors: tuple[GroupFactor, ...]
     _axes: dict[object, Quadrature] = field(default_factory=dict)
 
     def logpdf(self, points: Floats) -> Floats:
         columns = dict(zip(self.shown, points.T, strict=True))
-        rules = {v: _fixed(self.variables[v].coordinate(x)) for v, x in columns.items()}
-        own = [quietly(self.variables[v].marginal.logpdf, x) for v, x in columns.items()]
+        rules = {v: _fixed(self.group.variables[v].coordinate(x)) for v, x in columns.items()}
+        own = [self.group.variables[v].logpdf(x) for v, x in columns.items()]
         logs = np.array([*own, self._log_integral(rules) - self._log_evidence + np.zeros(len(points))])
         impossible = (logs == -np.inf).any(axis=0) | np.isinf(points).any(axis=1)
         return np.asarray(np.where(impossible, -np.inf, logs).sum(axis=0))
@@ -51,7 +50,7 @@ class FactorGraph(LawView):
     def quantile(self, levels: Floats) -> Floats:
         from scipy.optimize.elementwise import find_root
 
-        variable = self.variables[self.shown[0]]
+        variable = self.group.variables[self.shown[0]]
 
         def excess(z: Floats, level: Floats) -> Floats:
             return self.cdf(variable.quantile(z)[:, None]) - level + 1e-14
@@ -71,20 +70,20 @@ class FactorGraph(LawView):
         samples = np.empty((count, len(self.shown)))
         for start in range(0, count, _BATCH):
             size = min(_BATCH, count - start)
-            positions = {v: self.variables[v].marginal.position_at(rng.standard_normal(size)) for v in roots}
+            draws = {v: draw_alone(self.group.variables[v], size, rng) for v in roots}
             for parent, drawn, sampler in steps:
                 if sampler:
-                    positions.update(zip(drawn, sampler.draw(size, positions.get(parent), rng), strict=True))
+                    draws.update(zip(drawn, sampler.draw(size, draws.get(parent), rng), strict=True))
             for column, v in enumerate(self.shown):
-                samples[start : start + size, column] = self.variables[v].marginal.value_at(positions[v])
+                samples[start : start + size, column] = draws[v][1]
         return samples
 
     def mean(self) -> Floats:
-        means = np.array([self.variables[v].marginal.mean for v in self.shown])
+        means = np.array([variable.mean for variable in self.variables])
         for column, v in enumerate(self.shown):
             if (factors := self._linking([v])) and np.isfinite(means[column]):
                 axis = self._axis(v, factors)
-                means[column] = self._table({v: axis}) @ axis.averages(axis.variable.marginal.value_at)
+                means[column] = self._table({v: axis}) @ axis.averages(axis.variable.value_at)
         return means
 
     def cov(self, ranked: bool) -> Floats:
@@ -106,7 +105,7 @@ class FactorGraph(LawView):
             deviations[v] = values - mean
             matrix[row, row] = masses[v] @ axes[v].averages(lambda p: (function(p) - mean) ** 2)  # noqa: B023
             if not (ranked or self.given):
-                matrix[row, row] = self.variables[v].marginal.variance
+                matrix[row, row] = self.group.variables[v].variance
         for row, root in enumerate(self.shown):
             carried = {root: deviations[root]}
             for k, v in outwards(scopes, [root]):
@@ -124,20 +123,22 @@ class FactorGraph(LawView):
         return adaptive_mean(axes, function, lambda own: self._table(dict(zip(self.shown, own, strict=True))))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
-        nodes = {v: self.variables[v].coordinate(z)[None] for v, z in zip(self.shown, (x, y), strict=True)}
+        nodes = {
+            v: self.group.variables[v].coordinate(z)[None] for v, z in zip(self.shown, (x, y), strict=True)
+        }
         factors, rules = self._completed({v: (t, np.ones(t.shape)) for v, t in nodes.items()})
         table, log_scale = contract(factors, rules, self.shown)
         return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))
 
-    def conditional(self, given: Mapping[int, float]) -> FactorGraph:
-        law = super().conditional(given)
+    def conditional(self, seen: Mapping[int, float]) -> Law:
+        law = cast(FactorGraph, super().conditional(seen))
         if law._log_evidence == -np.inf:
             raise ModelError("The density is 0 at these values. Condition on values that can occur together.")
         return law
 
     @cached_property
     def _given_at(self) -> dict[int, Floats]:
-        return {v: self.variables[v].coordinate(np.array([x])) for v, x in self.given.items()}
+        return {v: self.group.variables[v].coordinate(np.array([x])) for v, x in self.given.items()}
 
     @cached_property
     def _log_evidence(self) -> float:
@@ -152,7 +153,7 @@ class FactorGraph(LawView):
         own = tuple(factor.axes[factor.scope.index(v)] for factor in factors if v in factor.scope)
         key = own or (v, among)
         if len(own) != 1 and key not in self._axes:
-            self._axes[key] = common_axis(own) if own else plain_axis(self.variables[v], among)
+            self._axes[key] = common_axis(own) if own else plain_axis(self.group.variables[v], among)
         return own[0] if len(own) == 1 else self._axes[key]
 
     def _completed(self, rules: Mapping[int, Rule]) -> tuple[Sequence[GroupFactor], dict[int, Rule]]:
@@ -175,17 +176,20 @@ class FactorGraph(LawView):
 
     def _table(self, axes: Mapping[int, Quadrature]) -> Floats:
         """The probabilities at the nodes of some axes."""
-        rules = {v: (self.variables[v].taken_from(a.variable, a.rule[0]), a.rule[1]) for v, a in axes.items()}
+        rules = {v: axis.rule for v, axis in axes.items()}
+        for v, axis in axes.items():
+            if self.group.variables[v].scale == "rank":  # whose axis may be that of `for_functions`
+                rules[v] = axis.variable.score(axis.nodes)[None], axis.weights[None]
         table = contract(*self._completed(rules), list(axes))[0][0]
         return np.asarray(table / table.sum())
 
     def _measure(self, v: int, ranked: bool, position: Floats) -> Floats:
         """The value, or the mid-rank within this law's own marginal."""
-        marginal = self.variables[v].marginal
+        marginal = self.group.variables[v]
         if not (ranked and self.given):
             return marginal.rank_at(position) if ranked else marginal.value_at(position)
         x, own = marginal.value_at(position)[:, None], replace(self, shown=(v,))
-        return own.cdf(x) - (np.exp(own.logpdf(x)) / 2 if self.variables[v].discrete else 0)
+        return own.cdf(x) - (np.exp(own.logpdf(x)) / 2 if marginal.discrete else 0)
 
     def _sampler(self, factor: GroupFactor, parent: int) -> tuple[list[int], Sampler | None]:
         """For one group given its parent variable, and given what is known beyond it."""

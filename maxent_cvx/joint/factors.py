@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.joint.groups import outwards
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
-from maxent_cvx.joint.structure import outwards
 from maxent_cvx.limits import require_storable
 
 SLAB = 1 << 18  # cells worked on at a time

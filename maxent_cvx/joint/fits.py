@@ -15,12 +15,11 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, total
 from maxent_cvx.joint.grids import guess_multipliers
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.law import Law
-from maxent_cvx.joint.marginals import normal_score, quietly
 from maxent_cvx.joint.moments import UserFunction
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
-from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.variables import Variable, monotone_coupling
+from maxent_cvx.joint.variables import Variable, monotone_coupling, normal_score, quietly
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.expressions import linear, margin
 from maxent_cvx.model.multipliers import starting_multipliers
@@ -117,7 +116,7 @@ def _locks(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
     for i, j in group.locked:
         first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
         z, masses = monotone_coupling(first, second, sign)
-        rows, columns = np.array([first.marginal.position_at(z), second.marginal.position_at(sign * z)], int)
+        rows, columns = np.array([first.position_at(z), second.position_at(sign * z)], int)
         table = np.full((len(axes[i]), len(axes[j])), -np.inf)
         table[rows, columns] = np.log(masses / (axes[i].weights[rows] * axes[j].weights[columns]))
         terms.append(lookup_term(axes, (i, j), table))
@@ -164,7 +163,7 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
     exact = all(axis.exact for axis in axes)
     problem = Problem([*margins, *means], log_prior=log_prior)
-    solution = solve_table(problem, group.knowledge.clock, tol, 0 if exact else 4, start)
+    solution = solve_table(problem, group.clock, tol, 0 if exact else 4, start)
 
     multipliers = np.ravel([solution.multiplier(mean) for mean in means])
     for row in range(len(group.pairs), len(features)):

@@ -1,4 +1,4 @@
-"""Gaussian marginals: the answer is the Gaussian whose precision is 0 at every unknown pair (Dempster)."""
+"""Laws whose scores are jointly normal: the multivariate normal, and the Gaussian copula."""
 
 from __future__ import annotations
 
@@ -6,173 +6,218 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtri
 
-from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.core.tolerances import SINGULAR_CORRELATION
-from maxent_cvx.errors import InfeasibleError, ModelError, number
+from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import GRID_AIM, TINY
 from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, jumps_of, plain_axis
-from maxent_cvx.joint.law import SAMPLED_MEAN, Law
+from maxent_cvx.joint.law import SAMPLED_MEAN, Law, correlation_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.sources import as_marginal
-from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, normal_between, normal_mass, quietly
 
-
-def starting_inverse(wanted: Floats, attained: Floats) -> Floats:
-    """The inverse of `wanted` with its NaNs completed. If it has none, that of `attained` shrunk to be definite."""
-    inverse, margin = _complete(wanted)
-    return inverse if margin > SINGULAR_CORRELATION and inverse.max() <= 1e9 else _complete(0.9 * attained)[0]
-
-
-def precision(group: Group) -> Floats | None:
-    """None if the group's correlations are singular. If they are indefinite, no marginals can have them."""
-    inverse, margin = _complete(group.correlation)
-    if margin >= -SINGULAR_CORRELATION:
-        return inverse if margin > SINGULAR_CORRELATION else None
-    raise InfeasibleError(
-        f"No distribution has the {group.knowledge.noun}s given among {group}: their "
-        "correlation matrix is not positive semi-definite, and no unknown entry can make it so. The "
-        f"attainable range is at most 0 to {number(1 / (1 - margin), 4)} times these values. Move them towards 0, "
-        "or leave the doubtful ones unknown (NaN)."
-    )
-
-
-def no_density(group: Group) -> ModelError:
-    return ModelError(
-        f"The correlations among {group} make one a linear function of the rest, so there is no density. "
-        "Leave that variable out, or move the correlations towards 0."
-    )
-
-
-def _complete(correlation: Floats) -> tuple[Floats, float]:
-    """The inverse, and the least eigenvalue. Where that is negative, no completion's is higher.
-
-    K minimises tr(KR) − ln det K over its known entries, and tr(KR) < 0 proves that R has no completion.
-    """
-    inverse = np.eye(len(correlation))
-    known, matrix = ~np.isnan(correlation) | (inverse > 0), np.nan_to_num(correlation) + inverse
-    if known.all():
-        least = float(np.linalg.eigvalsh(matrix)[0])
-        return np.asarray(np.linalg.inv(matrix) if least > SINGULAR_CORRELATION else matrix, float), least
-    for _ in range(500):
-        covariance = np.asarray(np.linalg.inv(inverse), float)
-        residual = (covariance - matrix) * known
-        step = newton_step(covariance, inverse, residual, known, 1e-8)
-        decrement = np.sqrt(max(np.vdot(step, residual), 0))
-        inverse = inverse + step / (1 + decrement)  # self-concordance keeps this step positive definite
-        bound = float(np.vdot(inverse, matrix) / inverse.trace())
-        if decrement < 1e-7:
-            return inverse, bound
-        if bound < 0 or inverse.max() > 0.01 / SINGULAR_CORRELATION:
-            break
-    return inverse, min(bound, 0.0)
-
-
-def newton_step(covariance: Floats, inverse: Floats, residual: Floats, known: Bools, rtol: float) -> Floats:
-    """Solve ΣVΣ = residual on the known entries. KVK, the exact inverse with all known, preconditions it."""
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    def sandwich(bread: Floats) -> Any:
-        def apply(vector: Floats) -> Floats:
-            return np.ravel(bread @ vector.reshape(known.shape) @ bread * known)
-
-        return LinearOperator((known.size, known.size), apply, dtype=float)
-
-    step = cg(sandwich(covariance), residual.ravel(), M=sandwich(inverse), rtol=rtol, maxiter=300)[0]
-    return np.asarray(np.asarray(step.reshape(known.shape) + step.reshape(known.shape).T) / 2)
+_EDGES = np.linspace(-12, 12, 4001)  # of the steps that stand in for a continuous variable
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Law):
-    """The multivariate normal."""
+    """The multivariate normal. `correlation` is that of the scores of the whole group."""
 
-    centre: Floats
-    spread: Floats
     correlation: Floats
 
+    def value(self, variable: Variable, z: Floats) -> Floats:
+        return variable.mean + variable.unit * z
+
+    def level(self, variable: Variable, x: Floats) -> Floats:
+        return np.clip(variable.coordinate(x), -1e100, 1e100)
+
+    def levels(self, places: Sequence[int], points: Floats) -> Floats:
+        """The least and the greatest score of each value."""
+        levels = np.empty((2, *points.shape))
+        for column, k in enumerate(places):
+            levels[..., column] = self.level(self.group.variables[k], points[..., column])
+        return levels
+
     def logpdf(self, points: Floats) -> Floats:
-        z = np.clip((points - self.centre) / self.spread, -1e100, 1e100)
-        white = solve_triangular(self._root, z.T, lower=True, check_finite=False)
-        scale = np.log(np.sqrt(2 * np.pi) * self.spread * self._root.diagonal()).sum()
-        return np.asarray(-(white**2).sum(axis=0) / 2 - scale)
+        scale = np.log([variable.unit for variable in self.variables]).sum()
+        return np.asarray(self._log_density(self.levels(self.shown, points)[1]) - scale)
 
-    def cdf(self, points: Floats, lowest: Floats | float = -np.inf) -> Floats:
-        from scipy import stats
+    def cdf(self, points: Floats) -> Floats:
+        centre, covariance = self._normal
+        return _box(covariance, -np.inf, self.levels(self.shown, points)[1] - centre)
 
-        low, high = (np.clip((x - self.centre) / self.spread, -40, 40) for x in (lowest, points))
-        effort = {"seed": 0, "abseps": 1e-6, "maxpts": 25_000_000 // len(self.centre)}
-        normal = stats.multivariate_normal(cov=self.correlation, allow_singular=True, **effort)
-        return np.reshape(normal.cdf(high, lower_limit=low), -1)
+    def quantile(self, levels: Floats) -> Floats:
+        return self._at(self._normal[0] + self._root * ndtri(levels)[:, None] - 1e-12)[:, 0]
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._from_white(rng.standard_normal((count, len(self.centre))))
+        return self._at(self._normal[0] + rng.standard_normal((count, len(self.shown))) @ self._root.T)
 
     def mean(self) -> Floats:
-        return self.centre.copy()
+        return self._at(self._normal[0][None].copy())[0]
 
     def cov(self, ranked: bool) -> Floats:
-        if ranked:
-            return np.arcsin(self.correlation / 2) / (2 * np.pi)
-        return self.correlation * np.outer(self.spread, self.spread)
+        covariance, units = self._normal[1], [variable.unit for variable in self.variables]
+        return np.arcsin(correlation_of(covariance) / 2) if ranked else covariance * np.outer(units, units)
 
     def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
 
-        size = len(self.centre)
+        size, (centre, covariance) = len(self.shown), self._normal
         if size > MOST_INTEGRATED:
             white = stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SAMPLED_MEAN)
-            return float(function(*self._from_white(white).T).mean())
-        standard = plain_axis(Variable(as_marginal(stats.norm(), "A normal"), "value"), size)
+            return float(function(*self._at(centre + white @ self._root.T).T).mean())
+        standard, spread = (
+            plain_axis(as_marginal(stats.norm(), "A normal"), size),
+            np.sqrt(covariance.diagonal()),
+        )
 
         def stated(*z: Floats) -> Floats:
-            return function(*(c + s * own for c, s, own in zip(self.centre, self.spread, z, strict=True)))
+            scores = (c + s * own for c, s, own in zip(centre, spread, z, strict=True))
+            return function(*map(self.value, self.variables, scores))
 
         def whitened(*white: Floats) -> Floats:
-            return stated(*np.tensordot(self._root, np.broadcast_arrays(*white), 1))
+            return stated(*np.tensordot(self._root / spread[:, None], np.broadcast_arrays(*white), 1))
 
         def correlated(axes: Sequence[Quadrature]) -> Floats:
             z = open_grid([axis.nodes for axis in axes])
-            excess = np.linalg.inv(self.correlation) - np.eye(size)
+            excess = np.linalg.inv(correlation_of(covariance)) - np.eye(size)
             exponent = sum(excess[i, j] * z[i] * z[j] for i, j in np.ndindex(size, size))
-            return np.asarray(independent(axes) * np.exp(-exponent / 2) / self._root.diagonal().prod())
+            return np.asarray(
+                independent(axes) * np.exp(-exponent / 2) * prod(spread / self._root.diagonal())
+            )
 
         def independent(axes: Sequence[Quadrature]) -> Floats:
             return np.asarray(prod(open_grid([axis.weights for axis in axes])))
 
         # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.
         jumps = any(jumps_of([standard.variable] * size, k, stated).size for k in range(size))
-        if jumps and np.linalg.eigvalsh(self.correlation)[0] > 10.0 ** (size - 5):
+        if jumps and np.linalg.eigvalsh(correlation_of(covariance))[0] > 10.0 ** (size - 5):
             return adaptive_mean([standard] * size, stated, correlated)
         return adaptive_mean([standard] * size, whitened, independent)
 
-    def marginal(self, kept: Sequence[int]) -> Gaussian:
-        rows = list(kept)
-        return Gaussian(self.centre[rows], self.spread[rows], self.correlation[np.ix_(rows, rows)])
+    def regression(self, seen: Sequence[int], z: Floats) -> tuple[Floats, Floats]:
+        """The means and the covariance of the shown scores, given only those at some other places."""
+        cross = self.correlation[np.ix_(seen, self.shown)]
+        slopes = np.linalg.solve(self.correlation[np.ix_(seen, seen)], cross)
+        return z @ slopes, self.correlation[np.ix_(self.shown, self.shown)] - cross.T @ slopes
 
-    def conditional(self, given: Mapping[int, float]) -> Gaussian:
-        shift, rest = self.regression(list(given), np.array(list(given.values())))
-        return replace(rest, centre=rest.centre + shift)
-
-    def regression(self, seen: Sequence[int], values: Floats) -> tuple[Floats, Gaussian]:
-        """How far these values shift the other variables, and their distribution without that shift."""
-        own, rest = self.marginal(seen), [i for i in range(len(self.centre)) if i not in seen]
-        cross, spread = self.correlation[np.ix_(seen, rest)], self.spread[rest]
-        slopes = np.linalg.solve(own.correlation, cross)
-        left = self.correlation[np.ix_(rest, rest)] - cross.T @ slopes
-        shift, sd = spread * ((values - own.centre) / own.spread @ slopes), np.sqrt(left.diagonal())
-        return shift, Gaussian(self.centre[rest], spread * sd, left / np.outer(sd, sd))
-
-    def quantile(self, levels: Floats) -> Floats:
-        return np.asarray(self.centre + self.spread * ndtri(levels))
+    @cached_property
+    def _normal(self) -> tuple[Floats, Floats]:
+        return self.regression([*self.given], self.levels([*self.given], np.array([*self.given.values()]))[1])
 
     @cached_property
     def _root(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self.correlation), float)
+        return np.asarray(np.linalg.cholesky(self._normal[1]), float)
 
-    def _from_white(self, white: Floats) -> Floats:
-        return self.centre + self.spread * (white @ self._root.T)
+    def _log_density(self, z: Floats) -> Floats:
+        white = solve_triangular(self._root, (z - self._normal[0]).T, lower=True, check_finite=False)
+        return np.asarray(
+            -(white**2).sum(axis=0) / 2 - np.log(np.sqrt(2 * np.pi) * self._root.diagonal()).sum()
+        )
+
+    def _at(self, z: Floats) -> Floats:
+        for variable, column in zip(self.variables, z.T, strict=True):
+            column[:] = self.value(variable, column)
+        return z
+
+
+class GaussianCopula(Gaussian):
+    """Each variable is its marginal's quantile at a normal score. A discrete value takes an interval of scores."""
+
+    def value(self, variable: Variable, z: Floats) -> Floats:
+        return variable.quantile(z)
+
+    def level(self, variable: Variable, x: Floats) -> Floats:
+        return variable.levels(x)
+
+    def logpdf(self, points: Floats) -> Floats:
+        (low, high), places = self.levels(self.shown, points), np.array(self.shown)
+        own = np.array([v.logpdf(x) for v, x in zip(self.variables, points.T, strict=True)])
+        steps = np.array([variable.discrete for variable in self.variables])
+        z, smooth = high[:, ~steps], replace(self, shown=tuple(places[~steps]))
+        logs = (own[~steps] + (z.T**2 + np.log(2 * np.pi)) / 2).sum(axis=0) + smooth._log_density(z)
+        if steps.any():
+            given = self.levels([*self.given], np.tile([*self.given.values()], (len(z), 1)))[1]
+            rest = replace(self, shown=tuple(places[steps]))
+            centres, covariance = rest.regression([*self.given, *smooth.shown], np.hstack([given, z]))
+            logs += quietly(np.log, _box(covariance, low[:, steps] - centres, high[:, steps] - centres))
+        return np.where((own == -np.inf).any(axis=0), -np.inf, logs)
+
+    def mean(self) -> Floats:
+        means = [
+            v.mean if self._is_own(k) else np.dot(*self._steps(k)[1:]) for k, v in enumerate(self.variables)
+        ]
+        return np.array(means)
+
+    def cov(self, ranked: bool) -> Floats:
+        """Mehler's series Σ aᵢₙ aⱼₙ ρⁿ, where aᵢₙ are a variable's coefficients on the Hermite polynomials."""
+        rho = correlation_of(self._normal[1]) * (1 - np.eye(len(self.shown)))
+        terms = int(min(np.log(GRID_AIM**1.5) / np.log(np.abs(rho).max() + TINY), 3000)) + 1
+        coefficients, variances = np.empty((terms, len(rho))), np.empty(len(rho))
+        for k, variable in enumerate(self.variables):
+            z, masses, values = self._steps(k)
+            if ranked:
+                totals = np.bincount(ties := np.unique(values, return_inverse=True)[1], masses)
+                values = (totals.cumsum() - totals / 2)[ties]
+            variances[k] = masses @ (values - masses @ values) ** 2
+            if self._is_own(k) and not ranked:
+                variances[k] = variable.variance
+            earlier, hermite = 0.0, np.diff(values) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+            for n in range(terms):
+                coefficients[n, k] = hermite.sum() / np.sqrt(n + 1)
+                earlier, hermite = hermite, (z * hermite - np.sqrt(n) * earlier) / np.sqrt(n + 1)
+        matrix = np.zeros(rho.shape)
+        for row in coefficients[::-1]:
+            matrix = (matrix + np.outer(row, row)) * rho
+        return matrix + np.diag(variances)
+
+    def conditional(self, seen: Mapping[int, float]) -> Law:
+        law = super().conditional(seen)
+        censored = any(self.group.variables[k].discrete for k in seen)
+        return CensoredCopula(self.group, law.shown, self, given=law.given) if censored else law
+
+    def _is_own(self, k: int) -> bool:
+        """Whether a variable has its own marginal, whatever is given."""
+        return not self.correlation[self.shown[k], [*self.given]].any()
+
+    def _steps(self, k: int) -> tuple[Floats, Floats, Floats]:
+        """A variable as a step function of its standardised score: the inner edges, the masses and the values."""
+        variable = self.group.variables[self.shown[k]]
+        centre, spread = self._normal[0][k], np.sqrt(self._normal[1][k, k])
+        listed = variable.discrete and variable.span[1] < len(_EDGES)
+        edges = (variable.breaks - centre) / spread if listed else _EDGES
+        values = variable.quantile(centre + spread * (edges[:-1] + edges[1:]) / 2)
+        return edges[1:-1], normal_mass(edges[:-1], edges[1:]), values
+
+
+@dataclass(frozen=True, eq=False)
+class CensoredCopula(Law):
+    """A copula given a discrete value, whose score is known only to lie in an interval."""
+
+    whole: GaussianCopula
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Gibbs sweeps draw the given variables' scores, and the rest are normal given those."""
+        seen, rest = [*self.given], replace(self.whole, shown=self.shown)
+        low, high = rest.levels(seen, np.array([*self.given.values()]))
+        inverse = np.linalg.inv(rest.correlation[np.ix_(seen, seen)])
+        z = np.tile(np.clip(0, low, high), (count, 1))
+        for k in np.tile(np.flatnonzero(low < high), 1 if (low < high).sum() == 1 else 30):
+            mean, sd = z[:, k] - z @ inverse[k] / inverse[k, k], inverse[k, k] ** -0.5
+            white = normal_between((low[k] - mean) / sd, (high[k] - mean) / sd, rng.random(count))
+            z[:, k] = np.clip(mean + sd * white, low[k], high[k])
+        centres, covariance = rest.regression(seen, z)
+        return rest._at(centres + rng.standard_normal(centres.shape) @ np.linalg.cholesky(covariance).T)
+
+
+def _box(covariance: Floats, low: Floats | float, high: Floats) -> Floats:
+    """The probability between two corners, for a normal distribution whose mean is 0."""
+    from scipy import stats
+
+    low, high = (np.clip(x / np.sqrt(covariance.diagonal()), -40, 40) for x in (low, high))
+    effort = {"seed": 0, "abseps": 1e-6, "maxpts": 25_000_000 // len(covariance)}
+    normal = stats.multivariate_normal(cov=correlation_of(covariance), allow_singular=True, **effort)
+    return np.reshape(normal.cdf(high, lower_limit=low), -1)

@@ -14,12 +14,11 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError, ModelError
-from maxent_cvx.joint.gaussian import starting_inverse
+from maxent_cvx.joint.completion import starting_inverse
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.integration import cut_at_jumps
-from maxent_cvx.joint.marginals import normal_mass
 from maxent_cvx.joint.quadrature import Panel, Quadrature
-from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, normal_mass
 from maxent_cvx.limits import MAX_STORED_CELLS, require_storable
 from maxent_cvx.options import setting
 
@@ -55,14 +54,14 @@ _RESOLUTIONS = (
 
 def resolution(group: Group) -> Resolution:
     listed = _listed(group)
-    values = prod(v.marginal.span[1] for v, own in zip(group.variables, listed, strict=True) if own)
+    values = prod(v.span[1] for v, own in zip(group.variables, listed, strict=True) if own)
     return _RESOLUTIONS[int(np.clip(listed.count(False) + np.log(values) // np.log(24) - 2, 0, 2))]
 
 
 def least_cells(group: Group) -> int:
     """The size of the smallest table that could serve."""
     sizes = zip(group.variables, _listed(group), strict=True)
-    return prod(max(int(v.marginal.span[1]), 2) if listed else LEAST_NODES for v, listed in sizes)
+    return prod(max(int(v.span[1]), 2) if listed else LEAST_NODES for v, listed in sizes)
 
 
 def require_within_limits(group: Group) -> None:
@@ -132,7 +131,7 @@ def _listed(group: Group) -> list[bool]:
     """Whether each variable gets a node for each of its values."""
     most = {2: 2000 if group.moments else 300, 3: 64}.get(len(group.members), 24)
     locked = {k for pair in group.locked for k in pair}
-    return [v.discrete and (v.marginal.span[1] <= most or k in locked) for k, v in enumerate(group.variables)]
+    return [v.discrete and (v.span[1] <= most or k in locked) for k, v in enumerate(group.variables)]
 
 
 def _axis(
@@ -153,8 +152,8 @@ def _axis(
     count = ceil(demand[middle].sum() / 16 + 1e-9)
     order = ceil(demand[middle].sum() / count) + plan.per_panel
     cuts = [-np.inf, *sorted([*tails[0], *_divide(demand, middle, count)[1:-1], *tails[1]]), np.inf]
-    edges = variable.marginal.position_at(np.array(cuts))
-    edges[[0, -1]] = variable.marginal.span
+    edges = variable.position_at(np.array(cuts))
+    edges[[0, -1]] = variable.span
     panels: list[Panel] = [
         (low, high, order if a < reach and b > -reach else 1)
         for (a, b), (low, high) in zip(pairwise(cuts), pairwise(edges), strict=True)

@@ -19,7 +19,7 @@ _PROBES = 96
 
 def plain_axis(variable: Variable, among: int) -> Quadrature:
     """An axis for a variable that no factor involves, in an integral over `among` variables."""
-    if variable.discrete and variable.marginal.span[1] ** among <= _MOST_CELLS:
+    if variable.discrete and variable.span[1] ** among <= _MOST_CELLS:
         return Quadrature.of_values(variable)
     return (
         Quadrature.even(variable, range(-6, 7, 2), 12) if among < 3 else Quadrature.even(variable, [-2, 2], 8)
@@ -62,7 +62,7 @@ def cut_at_jumps(axes: Sequence[Quadrature], function: Callable[..., Floats]) ->
 def _for_functions(axis: Quadrature, among: int) -> Quadrature:
     """The axis on a coordinate in which values are smooth. Discrete values are listed if they fit."""
     variable = axis.variable.for_functions()
-    if variable.discrete and variable.marginal.span[1] ** among <= 1.5 * _MOST_CELLS:
+    if variable.discrete and variable.span[1] ** among <= 1.5 * _MOST_CELLS:
         return Quadrature.of_values(variable)
     return axis if variable is axis.variable else replace(axis, variable=variable)
 
@@ -90,4 +90,4 @@ def jumps_of(variables: Sequence[Variable], place: int, function: Callable[..., 
         earlier = 2 * jumped.sum(axis=1) > sudden[found].sum(axis=1)
         low, high = np.where(earlier, low, middle), np.where(earlier, middle, high)
     real = (sudden[found] & (np.abs(along(high) - along(low)) > steps[found] / 2)).sum(axis=1) >= 3
-    return variables[place].marginal.position_at(high[real])
+    return variables[place].position_at(high[real])

@@ -3,78 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import CANCELLED, ROUNDING
-from maxent_cvx.errors import InfeasibleError, ModelError, listing, number
-from maxent_cvx.joint.marginals import Marginal
+from maxent_cvx.errors import ModelError, listing, number
+from maxent_cvx.joint.groups import PEARSON, Group, variable_name
 from maxent_cvx.joint.moments import StatedMoment, indices_of
 from maxent_cvx.joint.quadrature import open_grid
 from maxent_cvx.joint.sources import as_marginal
-from maxent_cvx.joint.variables import Variable, extreme_correlation
+from maxent_cvx.joint.variables import Discrete, Variable, extreme_correlation
 from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
 from maxent_cvx.solvers.control import Clock
 
 MAX_VARIABLES = 5000
-PEARSON = ("covariance", "correlation")
 KINDS = (*PEARSON, "rank_correlation", "normal_score_correlation")
 
 
-@dataclass(frozen=True, eq=False)
-class Knowledge:
-    names: tuple[Hashable, ...]
-    variables: tuple[Variable, ...]
-    kind: str  # the argument that stated the dependence
-    correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
-    moments: tuple[StatedMoment, ...]
-    clock: Clock  # of the time limit on fitting them
-
-    @property
-    def units(self) -> Floats:
-        return np.array([1.0 if self.is_copula else variable.unit for variable in self.variables])
-
-    @property
-    def is_copula(self) -> bool:
-        """Whether the scores are the normal scores, and not those of `variables`."""
-        return self.kind == "normal_score_correlation"
-
-    @property
-    def noun(self) -> str:
-        return self.kind.replace("_", " ").replace("normal ", "normal-")
-
-    def listed(self, members: Iterable[int]) -> str:
-        return listing(variable_name(self.names[i]) for i in members)
-
-    def stated(self, i: int, j: int, correlation: float) -> str:
-        """A correlation in the terms that the user chose."""
-        unit = self.variables[i].unit * self.variables[j].unit if self.kind == "covariance" else 1
-        return number(correlation * unit, 7)
-
-    def end(self, i: int, j: int) -> float:
-        """The end of a known pair's range that is on the side of its correlation. Past it is an error."""
-        first, second, wanted = self.variables[i], self.variables[j], self.correlation[i, j]
-        extreme = float if self.is_copula else partial(extreme_correlation, first, second)
-        end = extreme(-1.0 if wanted < 0 else 1.0)
-        if abs(wanted) > abs(end) + CANCELLED:
-            low, high = (self.stated(i, j, extreme(sign)) for sign in (-1.0, 1.0))
-            raise InfeasibleError(
-                f"No distribution with these marginals gives {self.listed((i, j))} a "
-                f"{self.noun} of {self.stated(i, j, wanted)}. The attainable range is "
-                f"{low} to {high}. Choose a value within it, or other marginals."
-            )
-        return end
-
-
-def variable_name(name: Hashable) -> str:
-    return f"variable {name}" if isinstance(name, int) else str(name)
-
-
-def read(marginals: Any, given: Mapping[str, Any], moments: Any, clock: Clock) -> Knowledge:
+def read(marginals: Any, given: Mapping[str, Any], moments: Any, clock: Clock) -> Group:
     """Check the arguments of `joint_distribution`. `given` has those that state the dependence."""
     names, laws = _read_marginals(marginals)
     if len(given) > 1:
@@ -85,33 +34,33 @@ def read(marginals: Any, given: Mapping[str, Any], moments: Any, clock: Clock) -
     np.fill_diagonal(matrix, np.nan)
     listed = moments if isinstance(moments, Iterable) else [moments]
     statements = tuple(StatedMoment(moment, k, names) for k, moment in enumerate(listed, 1))
+    scaled = {law: law.on("value" if kind in PEARSON and law.variance < np.inf else "rank") for law in laws}
     variables = []
     for i, (name, law) in enumerate(zip(names, laws, strict=True)):
         if not np.isnan(matrix[i]).all():
             require_spread(law, kind, variable_name(name))
         _check_diagonal(diagonal[i], law, kind, variable_name(name))
-        variable = Variable(law, "value" if kind in PEARSON and law.variance < np.inf else "rank")
         in_moment = any(i in moment.scope for moment in statements)
-        variables.append(variable.for_functions() if in_moment else variable)
+        variables.append(scaled[law].for_functions() if in_moment else scaled[law])
     if kind == "covariance":
         units = [variable.unit for variable in variables]
         matrix /= np.outer(units, units)
-    return Knowledge(names, tuple(variables), kind, matrix, statements, clock)
+    return Group(tuple(range(len(names))), names, tuple(variables), kind, matrix, statements, clock)
 
 
-def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[StatedMoment, float]]:
+def restate_products(whole: Group) -> tuple[Group, dict[StatedMoment, float]]:
     """The mean of a + bx + cy + dxy is a correlation by another name, and is far easier to fit as one.
 
     Also gives each moment that was restated, with its coefficient on the standardised product.
     """
-    matrix, restated = knowledge.correlation.copy(), {}
-    scopes = [moment.scope for moment in knowledge.moments]
-    for moment in knowledge.moments:
-        pair, both = moment.scope, [knowledge.variables[k] for k in moment.scope]
+    matrix, restated = whole.correlation.copy(), {}
+    scopes = [moment.scope for moment in whole.moments]
+    for moment in whole.moments:
+        pair, both = moment.scope, [whole.variables[k] for k in moment.scope]
         if [v.scale for v in both] != ["value"] * 2 or not np.isnan(matrix[pair]):
             continue
-        positions = open_grid([np.linspace(*v.marginal.span, 65) for v in both])
-        values = moment(*(v.marginal.value_at(own) for v, own in zip(both, positions, strict=True)))
+        positions = open_grid([np.linspace(*v.span, 65) for v in both])
+        values = moment(*(v.value_at(own) for v, own in zip(both, positions, strict=True)))
         s, t = np.broadcast_arrays(*(v.at(own) for v, own in zip(both, positions, strict=True)))
         terms = np.stack([s**0, s, t, s * t, values]).reshape(5, -1) / np.ravel((1 + abs(s)) * (1 + abs(t)))
         fitted, rounding = np.linalg.lstsq(terms[:4].T, terms[4])[0], ROUNDING * np.abs(terms[4]).max()
@@ -124,11 +73,11 @@ def restate_products(knowledge: Knowledge) -> tuple[Knowledge, dict[StatedMoment
         if inside and (moment.low == moment.high or (alone and wanted)):
             matrix[pair] = matrix[pair[::-1]] = wanted
             restated[moment] = fitted[3]
-    others = tuple(moment for moment in knowledge.moments if moment not in restated)
-    return replace(knowledge, correlation=matrix, moments=others), restated
+    others = tuple(moment for moment in whole.moments if moment not in restated)
+    return replace(whole, correlation=matrix, moments=others), restated
 
 
-def require_spread(marginal: Marginal, kind: str, name: str) -> None:
+def require_spread(marginal: Variable, kind: str, name: str) -> None:
     if marginal.rank_variance == 0:
         raise ModelError(f"The marginal of {name} has one value, so it has no {kind}. Leave it out.")
     if kind in PEARSON and marginal.variance == np.inf:
@@ -138,7 +87,7 @@ def require_spread(marginal: Marginal, kind: str, name: str) -> None:
         )
 
 
-def _read_marginals(marginals: Any) -> tuple[tuple[Hashable, ...], list[Marginal]]:
+def _read_marginals(marginals: Any) -> tuple[tuple[Hashable, ...], list[Variable]]:
     if isinstance(marginals, Mapping) or is_instance(marginals, "pandas", "DataFrame"):
         named = list(marginals.items())
     elif isinstance(marginals, Iterable) and not isinstance(marginals, str):
@@ -154,7 +103,7 @@ def _read_marginals(marginals: Any) -> tuple[tuple[Hashable, ...], list[Marginal
         )
     names = tuple(name for name, _ in named)
     indices_of(names, names)
-    read_once: dict[int, Marginal] = {}
+    read_once: dict[int, Variable] = {}
     for name, source in named:
         if id(source) not in read_once:
             read_once[id(source)] = as_marginal(source, f"The marginal of {variable_name(name)}")
@@ -200,12 +149,11 @@ def _positions(labels: Sequence[Hashable] | None, names: Sequence[Hashable]) -> 
     return range(len(names)) if labels is None else indices_of(labels, names)
 
 
-def _check_diagonal(entry: float, marginal: Marginal, kind: str, name: str) -> None:
+def _check_diagonal(entry: float, marginal: Variable, kind: str, name: str) -> None:
     """The marginal fixes the diagonal. The slack allows for rounding, and for n − 1 in a sample variance."""
     expected, slack = (marginal.variance if kind == "covariance" else 1.0), 1e-3
-    if kind == "covariance":
-        least = getattr(marginal, "masses", np.zeros(1)).min() if hasattr(marginal.source, "xk") else 0
-        slack += least / (1 - least) if least < 1 else 0
+    if kind == "covariance" and isinstance(marginal, Discrete) and marginal.source is None:
+        slack += marginal.masses.min() / (1 - min(marginal.masses.min(), 0.5))
     if abs(entry - expected) > slack * expected:
         raise ModelError(
             f"The diagonal of the {kind} is {number(entry)} for {name}, but its marginal makes it "

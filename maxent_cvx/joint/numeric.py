@@ -15,9 +15,9 @@ from maxent_cvx.errors import ConvergenceError, InfeasibleError
 from maxent_cvx.joint.attainable import require_attainable
 from maxent_cvx.joint.fits import GridSolution, GroupFit, solve_on
 from maxent_cvx.joint.grids import MAX_NODES, Resolution, first_axes, most_cells, resolution
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.moments import typical_deviation
 from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid, refine_worst
-from maxent_cvx.joint.structure import Group
 
 SAFETY = 3  # the finer rule's own error is up to 2/3 of the coarse one's, where a function jumps
 _MOST_ROUNDS = 25
@@ -42,7 +42,7 @@ def fit_numerically(group: Group, tol: float | None) -> GroupFit:
         plan = replace(plan, reach=plan.reach - 0.5, tail_cells=2 * plan.tail_cells, cheap=2 * plan.cheap)
         with suppress(ConvergenceError):
             solved, errors = min((solved, errors), _refined(group, plan, aim, tol), key=lambda x: x[1].total)
-    group.knowledge.clock.check()
+    group.clock.check()
     return solved.fit(errors.total)
 
 
@@ -75,7 +75,7 @@ def _first_solution(group: Group, plan: Resolution, aim: float) -> GridSolution:
     is_large = len(axes) > 2 and prod(map(len, axes)) > max(_THINNED_FROM, 2 * prod(map(len, thin)))
     with suppress(InfeasibleError, ConvergenceError):
         return solve_on(group, axes, solve_on(group, thin) if is_large else None)
-    group.knowledge.clock.check()
+    group.clock.check()
     edge, farthest = require_attainable(group), max(np.abs(axis.nodes).max() for axis in axes)
     if not edge and min(farthest, plan.farthest) > 2 * _SHORT_TAIL:
         return _first_solution(group, replace(plan, farthest=_SHORT_TAIL), aim)

@@ -17,10 +17,10 @@ from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
 from maxent_cvx.joint.factors import GroupFactor, LogTerm, contract
 from maxent_cvx.joint.fits import GroupFit, log_product, solve_on, solve_table
 from maxent_cvx.joint.grids import first_axes, resolution
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.numeric import SAFETY, fit_numerically, tolerance
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
-from maxent_cvx.joint.structure import Group
 from maxent_cvx.model.expressions import margin
 from maxent_cvx.options import setting
 from maxent_cvx.problem import Problem
@@ -56,7 +56,7 @@ def _best_match(group: Group, wanted: Mapping[Pair, GroupFit], tol: float | None
                 axes = [axis.refined(axis.orders > 1) for axis in axes]
                 if best.error <= tolerance(group, tol) or not cells < prod(map(len, axes)) <= plan.cheap:
                     break
-        group.knowledge.clock.check()
+        group.clock.check()
         if best:
             return best
         if exact:
@@ -79,7 +79,7 @@ def _matched(
     log_prior = solved.factor.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
     problem = Problem([*constraints.values()], log_prior=log_prior)
-    solution = solve_table(problem, group.knowledge.clock, PAIRS_AGREE, 0 if exact else 2)
+    solution = solve_table(problem, group.clock, PAIRS_AGREE, 0 if exact else 2)
     matched = replace(solved, table=solution.values, potentials=None if exact else solved.potentials)
     factor = matched.factor
     for (i, j), constraint in () if exact else constraints.items():

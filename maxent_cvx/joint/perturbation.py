@@ -13,12 +13,13 @@ from scipy.special import log_ndtr
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM
 from maxent_cvx.errors import ModelError
+from maxent_cvx.joint.attainable import endless_sides
 from maxent_cvx.joint.factors import GroupFactor, LogTerm
 from maxent_cvx.joint.fits import GroupFit, log_product
 from maxent_cvx.joint.grids import first_axes, resolution
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.numeric import SAFETY
 from maxent_cvx.joint.quadrature import Quadrature, margin_of, open_grid
-from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.variables import Variable
 
 _LEVELS = np.arange(1, 8.01, 0.125)
@@ -49,7 +50,7 @@ def _exponent(first: Variable, second: Variable, multiplier: float, s: Floats, t
 
 def _third_moment(axis: Quadrature) -> float:
     variable = axis.variable
-    if variable.scale == "value" and not variable.marginal.has_third_moment:
+    if variable.scale == "value" and endless_sides([variable], lambda x: (x - variable.mean) ** 3)[0]:
         raise ModelError(
             "The perturbation expansion needs third moments, and a marginal has none. Leave the method out."
         )
@@ -67,12 +68,12 @@ def _hold_tails(axes: list[Quadrature], term: LogTerm, sign: float) -> None:
         far = (axes[k].variable.at_level(own * (_LEVELS + 1 / _LEVELS)) for k, own in sides.items())
         least = np.argmin(term.function(*far) + 2 * log_ndtr(-_LEVELS))
         for k, own in sides.items() if sign and least < len(_LEVELS) - 1 else ():
-            edge = float(axes[k].variable.marginal.position_at(np.array(own * _LEVELS[least])))
+            edge = float(axes[k].variable.position_at(np.array(own * _LEVELS[least])))
             axes[k] = _with_tail_cell(axes[k], edge, upper=own > 0)
 
 
 def _with_tail_cell(axis: Quadrature, edge: float, upper: bool) -> Quadrature:
-    first, last = axis.variable.marginal.span
+    first, last = axis.variable.span
     if upper:
         panels = [*((low, min(high, edge), order) for low, high, order in axis.panels), (edge, last, 1)]
     else:

@@ -76,13 +76,13 @@ class Quadrature:
     @classmethod
     def even(cls, variable: Variable, levels: Any, order: int) -> Quadrature:
         """Panels of one order, which meet at these normal scores."""
-        edges = np.union1d(variable.marginal.span, variable.marginal.position_at(np.array(levels, float)))
+        edges = np.union1d(variable.span, variable.position_at(np.array(levels, float)))
         return cls.of(variable, [(low, high, order) for low, high in pairwise(edges)])
 
     @classmethod
     def of_values(cls, variable: Variable) -> Quadrature:
         """A node for each value of a discrete variable."""
-        count = int(variable.marginal.span[1])
+        count = int(variable.span[1])
         return cls(variable, np.arange(count + 1.0), np.ones(count, dtype=np.intp))
 
     def __len__(self) -> int:
@@ -103,7 +103,7 @@ class Quadrature:
     @cached_property
     def weights(self) -> Floats:
         if self.exact:
-            return self.variable.marginal.mass(self.edges[:-1], self.edges[1:])
+            return self.variable.mass(self.edges[:-1], self.edges[1:])
         weights = np.maximum(np.concatenate([part[1] for part in self._parts]), TINY)
         return np.asarray(weights / weights.sum())
 
@@ -152,7 +152,7 @@ class Quadrature:
 
     def below(self, x: Floats) -> tuple[Floats, Floats]:
         """Nodes and weights for the values up to each x: a row for each."""
-        tops, back = np.unique(self.variable.marginal.position_after(x), return_inverse=True)
+        tops, back = np.unique(self.variable.position_after(x), return_inverse=True)
         nodes = np.tile(self.nodes, (len(tops), 1))
         weights = self.weights * (self.edges[1:].repeat(self.orders) <= tops[:, None])
         panel = interval_of(self.edges[:-1], tops)
@@ -216,7 +216,7 @@ class Quadrature:
         return np.maximum(np.ceil(found), positions[0] + 1) if self.variable.discrete else found
 
     def _panel_rule(self, low: float, high: Floats, order: int) -> tuple[Floats, Floats, Floats, Floats]:
-        positions, masses = self.variable.marginal.measure(low, high, order)
+        positions, masses = self.variable.measure(low, high, order)
         return *gauss_rule(self.variable.at(positions), masses, order), positions
 
     @cached_property

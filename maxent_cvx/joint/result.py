@@ -18,23 +18,15 @@ from maxent_cvx.joint.distribution import Distribution
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.factors import GroupFactor
 from maxent_cvx.joint.fits import GroupFit
-from maxent_cvx.joint.knowledge import PEARSON, Knowledge, variable_name
-from maxent_cvx.joint.law import Law, correlation_of, product_of
-from maxent_cvx.joint.marginals import Discrete, quietly
+from maxent_cvx.joint.groups import PEARSON, Group, variable_name
+from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.moments import StatedMoment, indices_of
 from maxent_cvx.joint.sources import describe
+from maxent_cvx.joint.variables import Discrete
 from maxent_cvx.options import JointOptions
 
 _LISTED = 20  # lines in a part of the summary
 _REMOTE = 1 / 3  # a rank correlation below this share of the correlation is pointed out
-
-
-def joined(knowledge: Knowledge, fits: Sequence[GroupFit]) -> Law:
-    """One factor graph holds the answers from grids, and the variables that nothing ties."""
-    laws = [(fit.group.members, fit.form) for fit in fits if isinstance(fit.form, Law)]
-    factors = tuple(fit.form for fit in fits if isinstance(fit.form, GroupFactor))
-    rest = tuple(sorted({*range(len(knowledge.names))}.difference(*(members for members, _ in laws))))
-    return product_of([(rest, FactorGraph(knowledge.variables, factors, shown=rest)), *laws])
 
 
 class Strip(NamedTuple):
@@ -57,12 +49,16 @@ class JointDistribution(Distribution):
 
     def __init__(
         self,
-        knowledge: Knowledge,
+        whole: Group,
         fits: Sequence[GroupFit],
         restated: Mapping[StatedMoment, float],
         options: JointOptions,
     ) -> None:
-        super().__init__(joined(knowledge, fits), knowledge.names, [v.marginal for v in knowledge.variables])
+        # One factor graph holds the answers from grids, and the variables that nothing ties.
+        laws = [fit.form for fit in fits if isinstance(fit.form, Law)]
+        factors = tuple(fit.form for fit in fits if isinstance(fit.form, GroupFactor))
+        rest = tuple(sorted({*whole.members}.difference(*(law.members for law in laws))))
+        super().__init__([FactorGraph(whole, rest, factors), *laws], whole.members, whole.names)
         standard, by_moment = np.zeros((self.dim, self.dim)), dict[StatedMoment, float]()
         for fit in fits:
             standard[np.ix_(fit.group.members, fit.group.members)] += fit.multipliers
@@ -70,12 +66,13 @@ class JointDistribution(Distribution):
         for moment, coefficient in restated.items():
             by_moment[moment] = standard[moment.scope] / coefficient
             standard[np.ix_(moment.scope, moment.scope)] = 0
-        self.multipliers = standard / np.outer(knowledge.units, knowledge.units) + 0.0
-        self.moment_multipliers = np.array([by_moment.get(moment, 0.0) + 0.0 for moment in knowledge.moments])
+        units = [1.0 if whole.is_copula else variable.unit for variable in whole.variables]
+        self.multipliers = standard / np.outer(units, units) + 0.0
+        self.moment_multipliers = np.array([by_moment.get(moment, 0.0) + 0.0 for moment in whole.moments])
         self.error_estimate = max((float(fit.error) for fit in fits), default=0.0)
         # The groups are independent given what they share, so their informations add up.
-        self._knowledge, self._information = knowledge, float(sum(fit.information for fit in fits))
-        shapes = [[*map(len, fit.form.axes)] for fit in fits if isinstance(fit.form, GroupFactor)]
+        self._whole, self._information = whole, float(sum(fit.information for fit in fits))
+        shapes = [[*map(len, factor.axes)] for factor in factors]
         taken = "sampled" if np.isnan(self._information) else "numeric" if shapes else "analytic"
         routes = dict.fromkeys([_tables_in_words(shapes, options), *(fit.route for fit in fits)])
         self.method, self._route = options.method.replace("auto", taken), listing(filter(None, routes))
@@ -100,7 +97,8 @@ class JointDistribution(Distribution):
             )
         pair = indices_of((i, j), self.names)
         x, y = (self._strip(k, size) for k in pair)
-        ratio = self._law.marginal(pair).ratio(x.values, y.values)
+        law, *independent = self._laws_of(pair)
+        ratio = 1 if independent else law.ratio(x.values, y.values)
         return x.centres, y.centres, ratio * np.outer(x.density, y.density)
 
     def plot(self, *which: Hashable) -> Any:
@@ -112,21 +110,21 @@ class JointDistribution(Distribution):
 
     def summary(self) -> str:
         """What was known, the multipliers, and how the answer was found."""
-        knowledge, multipliers, (pairs, ranks) = self._knowledge, self.multipliers, self._pairs_with_ranks
+        whole, multipliers, (pairs, ranks) = self._whole, self.multipliers, self._pairs_with_ranks
         marginals = (
-            f"{variable_name(n)}: {describe(m)}" for n, m in zip(self.names, self._marginals, strict=True)
+            f"{variable_name(n)}: {describe(m)}" for n, m in zip(self.names, self._variables, strict=True)
         )
         known = (
-            f"{knowledge.listed((i, j))}: {knowledge.stated(i, j, knowledge.correlation[i, j])}, "
+            f"{whole.part((i, j))}: {whole.stated(i, j, whole.correlation[i, j])}, "
             f"λ = {self._figure(multipliers[i, j])}"
             + "".join(f", rank correlation {r:.3f}" for r in ranks[k : k + 1])
             for k, (i, j) in enumerate(pairs)
         )
-        moments = zip(knowledge.moments, self.moment_multipliers, strict=True)
+        moments = zip(whole.moments, self.moment_multipliers, strict=True)
         parts = [
             ("Marginals", self.dim, marginals),
-            (f"Known {knowledge.noun}s", len(pairs), known),
-            ("Moments", len(knowledge.moments), (f"{m}, λ = {self._figure(own)}" for m, own in moments)),
+            (f"Known {whole.noun}s", len(pairs), known),
+            ("Moments", len(whole.moments), (f"{m}, λ = {self._figure(own)}" for m, own in moments)),
         ]
         lines = [f"Maximum-entropy joint distribution of {self.dim:,} variables"]
         for title, count, items in parts:
@@ -140,15 +138,15 @@ class JointDistribution(Distribution):
     @property
     def _cautions(self) -> tuple[str, ...]:
         """Heavy tails can meet a correlation with rare outcomes alone, which is seldom what was meant."""
-        knowledge, (pairs, ranks) = self._knowledge, self._pairs_with_ranks
-        stated = np.abs(knowledge.correlation[tuple(pairs[: len(ranks)].T)])
+        whole, (pairs, ranks) = self._whole, self._pairs_with_ranks
+        stated = np.abs(whole.correlation[tuple(pairs[: len(ranks)].T)])
         shares = np.where(stated >= 0.1, np.abs(ranks) / np.maximum(stated, 0.1), 1)
         if shares.min(initial=1) > _REMOTE:
             return ()
         (i, j), rank, count = pairs[shares.argmin()], ranks[shares.argmin()], (shares <= _REMOTE).sum()
         return (
             f"The dependence of {counted(count, 'pair')} lies mostly in the far tails. That of "
-            f"{knowledge.listed((i, j))} is a correlation of {number(knowledge.correlation[i, j], 3)}, but a "
+            f"{whole.part((i, j))} is a correlation of {number(whole.correlation[i, j], 3)}, but a "
             f"rank correlation of only {number(rank, 2)}. Their ordinary outcomes are nearly independent, and "
             "even the 99.5% quantile of their sum may be close to that of independent variables. If ordinary outcomes "
             "should move together too, state the dependence with rank_correlation or normal_score_correlation.",
@@ -157,32 +155,32 @@ class JointDistribution(Distribution):
     @cached_property
     def _pairs_with_ranks(self) -> tuple[Ints, Floats]:
         """The known pairs. If they are stated by value, the rank correlations of all, or of those listed."""
-        pairs = np.argwhere(np.triu(~np.isnan(self._knowledge.correlation)))
-        if self._knowledge.kind not in PEARSON or not pairs.size:
+        pairs = np.argwhere(np.triu(~np.isnan(self._whole.correlation)))
+        if self._whole.kind not in PEARSON or not pairs.size:
             return pairs, np.zeros(0)
         ranked = pairs if self.dim <= 250 else pairs[:_LISTED]
         members, places = np.unique(ranked, return_inverse=True)
-        return pairs, correlation_of(self._law.marginal(members.tolist()).cov(ranked=True))[tuple(places.T)]
+        kept = members.tolist()
+        return pairs, self._part(self._laws_of(kept), kept).rank_corr()[tuple(places.T)]
 
     def _figure(self, multiplier: float) -> str:
         return number(multiplier, 3 if self.method == "sampled" else 7)
 
     def _strip(self, index: int, size: int) -> Strip:
-        variable = self._knowledge.variables[index]
-        marginal = variable.marginal
+        marginal = self._variables[index]
         if isinstance(marginal, Discrete):
             likely = (marginal.masses > 1e-3 * marginal.masses.max()) | (len(marginal.masses) <= 10)
             if likely.sum() <= size:
                 return Strip(marginal.values[likely], marginal.values[likely], marginal.masses[likely], True)
-        far, low, high, further = variable.quantile(np.array([-3.3, -1.28, 1.28, 3.3]))
+        far, low, high, further = marginal.quantile(np.array([-3.3, -1.28, 1.28, 3.3]))
         reach = 1.5 * (high - low) or np.inf  # so that a heavy tail does not squeeze the bulk
         edges = np.linspace(max(far, low - reach), min(further, high + reach), size + 1)
         centres = (edges[:-1] + edges[1:]) / 2
         if not isinstance(marginal, Discrete):
-            return Strip(centres, centres, np.exp(quietly(marginal.logpdf, centres)))
+            return Strip(centres, centres, np.exp(marginal.logpdf(centres)))
         if (np.diff(marginal.values) == 1).all():
             values = np.round(centres - marginal.values[0]) + marginal.values[0]
-            return Strip(centres, values, np.exp(quietly(marginal.logpdf, values)))
+            return Strip(centres, values, np.exp(marginal.logpdf(values)))
         masses = np.histogram(marginal.values, edges, weights=marginal.masses)[0]
         return Strip(centres, marginal.value_at(marginal.position_after(centres)), masses / np.diff(edges))
 

@@ -11,22 +11,21 @@ import numpy as np
 from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, SAMPLED_TOL
 from maxent_cvx.errors import ConvergenceError, ModelError, error_size
 from maxent_cvx.joint.attainable import check_correlations, check_moments
-from maxent_cvx.joint.copula import GaussianCopula
+from maxent_cvx.joint.completion import no_density, precision
 from maxent_cvx.joint.distribution import generator
 from maxent_cvx.joint.fits import GroupFit
-from maxent_cvx.joint.gaussian import Gaussian, no_density, precision
+from maxent_cvx.joint.gaussian import Gaussian, GaussianCopula
 from maxent_cvx.joint.grids import fits_on_grid, require_within_limits
-from maxent_cvx.joint.knowledge import KINDS, Knowledge, read, require_spread, restate_products
-from maxent_cvx.joint.law import Law
+from maxent_cvx.joint.groups import Group, dependent_blocks
+from maxent_cvx.joint.knowledge import KINDS, read, require_spread, restate_products
 from maxent_cvx.joint.moments import Moment
 from maxent_cvx.joint.numeric import fit_numerically, tolerance
 from maxent_cvx.joint.pairs import match_pairs
 from maxent_cvx.joint.perturbation import expand
-from maxent_cvx.joint.result import JointDistribution, joined
+from maxent_cvx.joint.result import JointDistribution
 from maxent_cvx.joint.sampled import MAX_SAMPLED, fit_by_sampling
 from maxent_cvx.joint.sources import as_marginal
-from maxent_cvx.joint.structure import Group, dependent_blocks
-from maxent_cvx.joint.variables import Variable, extreme_correlation
+from maxent_cvx.joint.variables import extreme_correlation
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.solvers.control import Clock
 
@@ -62,9 +61,9 @@ def joint_distribution(
     matrices = covariance, correlation, rank_correlation, normal_score_correlation
     dependence = {kind: value for kind, value in zip(KINDS, matrices, strict=True) if value is not None}
     stated, rng = read(marginals, dependence, moments, Clock(options.time_limit)), generator(random_state)
-    knowledge, restated = restate_products(stated)
-    check_moments(knowledge, lambda less: joined(less, _solve(less, options, rng)))
-    return JointDistribution(stated, _solve(knowledge, options, rng), restated, options)
+    whole, restated = restate_products(stated)
+    check_moments(whole, lambda less: JointDistribution(less, _solve(less, options, rng), {}, options))
+    return JointDistribution(stated, _solve(whole, options, rng), restated, options)
 
 
 def correlation_range(a: Any, b: Any, *, rank: bool = False) -> tuple[float, float]:
@@ -73,14 +72,14 @@ def correlation_range(a: Any, b: Any, *, rank: bool = False) -> tuple[float, flo
     for source, name in ((a, "the first variable"), (b, "the second variable")):
         marginal = as_marginal(source, f"The marginal of {name}")
         require_spread(marginal, "rank_correlation" if rank else "correlation", name)
-        variables.append(Variable(marginal, "rank" if rank else "value"))
+        variables.append(marginal.on("rank" if rank else "value"))
     first, second = variables
     return extreme_correlation(first, second, -1.0), extreme_correlation(first, second, 1.0)
 
 
-def _solve(knowledge: Knowledge, options: JointOptions, rng: np.random.Generator) -> list[GroupFit]:
+def _solve(whole: Group, options: JointOptions, rng: np.random.Generator) -> list[GroupFit]:
     """Each independent block takes a route of its own, unless one closed form serves them all."""
-    blocks, whole = dependent_blocks(knowledge), Group(knowledge, tuple(range(len(knowledge.names))))
+    blocks, whole = dependent_blocks(whole), whole.part(whole.members)
     if options.method in ("auto", "analytic") and not _obstacle_to_closed_form(whole):
         return [_closed_form(whole, [*chain(*blocks.values())], options.match)]
     fits = []
@@ -101,7 +100,7 @@ def _solve(knowledge: Knowledge, options: JointOptions, rng: np.random.Generator
 
 def _routes(block: Group, groups: Sequence[Group], options: JointOptions) -> tuple[bool, str]:
     """Whether to try a grid, and the route to take otherwise. What none can take is refused before any is tried."""
-    method, obstacle, is_copula = options.method, _obstacle_to_closed_form(block), block.knowledge.is_copula
+    method, obstacle, is_copula = options.method, _obstacle_to_closed_form(block), block.is_copula
     small = method == "auto" and not is_copula and all(map(fits_on_grid, groups))
     if method in ("auto", "analytic") and not (obstacle or small):
         return False, "analytic"
@@ -114,7 +113,7 @@ def _routes(block: Group, groups: Sequence[Group], options: JointOptions) -> tup
     on_grid = method in ("numeric", "perturbation") or options.match == "pairs"
     if on_grid and (is_copula or method == "sampled"):
         needs = setting("match", "pairs") if options.match == "pairs" else setting("method", method)
-        lacks = block.knowledge.kind if is_copula else setting("method", "sampled")
+        lacks = block.kind if is_copula else setting("method", "sampled")
         raise ModelError(f"A grid is needed for {needs}, and {lacks} uses none. Leave one of them out.")
     too_many = len(block.members) > MAX_SAMPLED
     if too_many and not (on_grid or small):
@@ -149,37 +148,30 @@ def _on_grid(group: Group, options: JointOptions) -> GroupFit:
 
 
 def _obstacle_to_closed_form(block: Group) -> str:
-    knowledge = block.knowledge
     if block.moments:
         return "general moments are given"
-    if knowledge.kind == "rank_correlation":
+    if block.kind == "rank_correlation":
         return "rank correlations are given"
-    others = [] if knowledge.is_copula else zip(block.members, block.variables, strict=True)
-    unlike = (knowledge.listed([k]) for k, variable in others if not variable.marginal.is_normal)
-    return next((f"the marginal of {name} is not normal" for name in unlike), "")
+    unlike = (k for k, variable in enumerate(block.variables) if not (block.is_copula or variable.is_normal))
+    return next((f"the marginal of {block.part([k])} is not normal" for k in unlike), "")
 
 
 def _closed_form(block: Group, groups: Sequence[Group], match: str) -> GroupFit:
     """The normal distribution of the values, or of the normal scores."""
     stated, size = block.correlation, len(block.members)
     for i, j in np.argwhere(np.abs(stated) > 1).tolist():
-        block.knowledge.end(block.members[i], block.members[j])
+        block.end(i, j)
     inverse = np.eye(size)
     for group in groups:
         if (own := precision(group)) is None:
             raise no_density(group)
-        inverse[np.ix_(*[np.searchsorted(block.members, group.members)] * 2)] += own - np.eye(len(own))
+        inverse[np.ix_(*[block.places(group.members)] * 2)] += own - np.eye(len(own))
     matrix, known = np.linalg.inv(inverse), np.nan_to_num(stated)
     completed = np.where(np.isnan(stated), (matrix + matrix.T) / 2, stated)
     np.fill_diagonal(completed, 1)
     error = max(np.abs(matrix - completed).max(), EPSILON) * np.abs(inverse).max()
     multipliers = -known / (1 - known**2) if match == "pairs" else inverse - np.diag(inverse.diagonal())
-    law: Law
-    if block.knowledge.is_copula:
-        scores = Gaussian(np.zeros(size), np.ones(size), completed)
-        law, route = GaussianCopula(tuple(block.variables), scores), "the Gaussian copula"
-    else:
-        means, units = np.array([(variable.marginal.mean, variable.unit) for variable in block.variables]).T
-        law, route = Gaussian(means, units, completed), "the multivariate normal"
+    law = (GaussianCopula if block.is_copula else Gaussian)(block, tuple(range(size)), completed)
+    route = "the Gaussian copula" if block.is_copula else "the multivariate normal"
     information = float(np.linalg.slogdet(inverse)[1] / 2)
     return GroupFit(block, law, multipliers, np.zeros(0), information, float(error), route if groups else "")

@@ -14,15 +14,14 @@ from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
+from maxent_cvx.joint.completion import newton_step, starting_inverse
 from maxent_cvx.joint.fits import GroupFit
-from maxent_cvx.joint.gaussian import newton_step, starting_inverse
-from maxent_cvx.joint.knowledge import PEARSON
-from maxent_cvx.joint.marginals import Discrete
+from maxent_cvx.joint.groups import PEARSON, Group
 from maxent_cvx.joint.moments import typical_deviation
 from maxent_cvx.joint.quadrature import Quadrature
 from maxent_cvx.joint.sampled_law import SampledLaw
-from maxent_cvx.joint.structure import Group
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
+from maxent_cvx.joint.variables import Discrete
 from maxent_cvx.model.expressions import linear
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.problem import Problem
@@ -45,9 +44,9 @@ def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generato
 
 def _is_exchangeable(group: Group) -> bool:
     """Whether it holds events of one probability, with one positive correlation and nothing else."""
-    masses = {tuple(m.masses[:3]) if isinstance(m := v.marginal, Discrete) else () for v in group.variables}
+    masses = {tuple(m.masses[:3]) if isinstance(m, Discrete) else () for m in group.variables}
     stated = group.correlation[np.triu_indices(len(group.members), 1)]
-    plain = not (group.moments or group.locked or group.knowledge.is_copula)
+    plain = not (group.moments or group.locked or group.is_copula)
     alike = [*map(len, masses)] == [2] and np.allclose(stated, stated[0], rtol=1e-9, atol=0)
     return bool(plain and alike and stated[0] > 0)
 
@@ -70,7 +69,7 @@ def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFi
     correlation = np.mean([chain.sweep(*found).correlation for _ in range(16)], axis=0)
     if (error := np.nanmax(np.abs(correlation - group.correlation))) > tol:
         raise ConvergenceError(_why_missed(group, error, tol))
-    law = SampledLaw(chain.strata, chain.rows, *found, correlation, shown=tuple(range(size)))
+    law = SampledLaw(group, tuple(range(size)), chain.strata, chain.rows, *found, correlation)
     return GroupFit(group, law, *found, np.nan, error, f"{rows:,} rows from the exact law of their number")
 
 
@@ -96,7 +95,9 @@ def _fit_in_rounds(group: Group, options: JointOptions, rng: np.random.Generator
             last, error = error, max(error / 2, learner.error(long.strata, 8 * sweeps, tol))
         if error <= tol and settled:
             found = learner.multipliers, learner.moment_multipliers
-            law = SampledLaw(long.strata, learner.rows, *found, learner.correlation, shown=tuple(range(size)))
+            law = SampledLaw(
+                group, tuple(range(size)), long.strata, learner.rows, *found, learner.correlation
+            )
             return GroupFit(group, law, *found, np.nan, error, f"random pairings of {8 * rows:,} quantiles")
         needed = scale * 2 ** np.ceil(np.log2(max(error / tol, 2)))  # the least scale that could succeed
         affordable = min(8, np.sqrt(_MOST_WORK / size / (1 + size / 50)))
@@ -178,7 +179,7 @@ class _Learner:
         return self._misses(chain, correlation / sweeps, means / sweeps)
 
     def _sweep(self, chain: SwapChain) -> SweepReading:
-        self._group.knowledge.clock.check()
+        self._group.clock.check()
         self.progress.show(next(self.shares))
         return chain.sweep(self.multipliers, self.moment_multipliers)
 
@@ -204,14 +205,13 @@ def _susceptibility(group: Group) -> Floats:
 
 
 def _why_missed(group: Group, error: float, tol: float) -> str:
-    knowledge = group.knowledge
     if error <= tol:
         found = "its multipliers kept growing, which suggests, but does not prove, that there is none"
     else:
         found = f"a fresh run missed by {error_size(error)}, and the tolerance is {error_size(tol)}"
     if tol < error < 2 * SAMPLED_TOL:
         advice = f"A larger {setting('tol')} accepts that."
-    elif knowledge.kind in PEARSON and group.pairs and not all(v.discrete for v in group.variables):
+    elif group.kind in PEARSON and group.pairs and not all(v.discrete for v in group.variables):
         advice = "A correlation of heavy tails rests on outcomes too rare to sample, and a rank_correlation does not."
     else:
         advice = "What is stated may rest on outcomes too rare to sample, or may ask more than the marginals allow."

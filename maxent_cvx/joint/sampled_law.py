@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,8 +14,8 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factor_graph import FactorGraph
-from maxent_cvx.joint.knowledge import PEARSON
-from maxent_cvx.joint.law import LawView, correlation_of
+from maxent_cvx.joint.groups import PEARSON
+from maxent_cvx.joint.law import Law, correlation_of
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
 
@@ -25,7 +25,7 @@ _NEIGHBOURS = 1 << 15  # rows of a conditional distribution
 
 
 @dataclass(frozen=True, eq=False)
-class SampledLaw(LawView):
+class SampledLaw(Law):
     """`rows` were kept from the chain that found λ, and `correlation` is what that chain measured."""
 
     strata: Strata
@@ -48,21 +48,20 @@ class SampledLaw(LawView):
             for column, k in enumerate(self.shown):
                 depth = np.minimum(rows[k], strata - 1 - rows[k])  # the outermost values rise together
                 z = ndtri((depth + 1 - np.where(depth, rng.random(len(batch)), together)) / strata)
-                batch[:, column] = self.strata.group.variables[k].quantile(np.where(depth < rows[k], -z, z))
+                batch[:, column] = self.group.variables[k].quantile(np.where(depth < rows[k], -z, z))
         return samples
 
     def mean(self) -> Floats:
-        marginals = [self.strata.group.variables[k].marginal for k in self.shown]
-        return super().mean() if self.given else np.array([marginal.mean for marginal in marginals])
+        return super().mean() if self.given else np.array([variable.mean for variable in self.variables])
 
     def cov(self, ranked: bool) -> Floats:
         """The stated kind of correlation is that of all the later sweeps, and the variances are exact."""
-        group, shown = self.strata.group, list(self.shown)
+        group, shown = self.group, list(self.shown)
         if self.given:
             return super().cov(ranked)
-        is_stated = group.knowledge.kind in (("rank_correlation",) if ranked else PEARSON)
+        is_stated = group.kind in (("rank_correlation",) if ranked else PEARSON)
         matrix = self.correlation[shown][:, shown] if is_stated else correlation_of(super().cov(ranked))
-        spread = np.sqrt([1 if ranked else group.variables[k].marginal.variance for k in shown])
+        spread = np.sqrt([1 if ranked else group.variables[k].variance for k in shown])
         return np.nan_to_num(matrix) * np.outer(*[np.where(np.isinf(spread), np.nan, spread)] * 2)
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
@@ -75,17 +74,17 @@ class SampledLaw(LawView):
         counts = gaussian_filter(counts, np.array(counts.shape) // 40)
         return np.asarray(counts * counts.sum() / np.maximum(np.outer(counts.sum(1), counts.sum(0)), 1))
 
-    def marginal(self, kept: Sequence[int]) -> Any:
-        part, variables = super().marginal(kept), tuple(self.strata.group.variables)
-        return part if self.given or len(kept) > 1 else FactorGraph(variables, (), shown=part.shown)
+    def marginal(self, places: Sequence[int]) -> Law:
+        alone = len(places) == 1 and not self.given
+        return FactorGraph(self.group, tuple(places), ()) if alone else super().marginal(places)
 
-    def conditional(self, given: Mapping[int, float]) -> SampledLaw:
+    def conditional(self, seen: Mapping[int, float]) -> SampledLaw:
         """The kept rows nearest to the given values take those values, and trade their other columns.
 
         A quarter start from farther rows. How far those still differ shows how much the others owe to their start.
         """
-        whole, view, rng = self.whole or self, super().conditional(given), np.random.default_rng(0)
-        seen = view.given
+        whole, view = self.whole or self, cast(SampledLaw, super().conditional(seen))
+        seen, rng = view.given, np.random.default_rng(0)
         strata, near = whole.strata.with_one_more(seen), _NEIGHBOURS * 3 // 4
         free = [k for k in range(len(strata.scores)) if k not in seen]
         offsets = np.array([strata.scores[k, whole.rows[k]] - strata.scores[k, -1] for k in seen])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,15 @@ from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
+from maxent_cvx.joint.variables import Variable
 
 _MOST_ROUNDS = 100_000
+
+
+def draw_alone(variable: Variable, count: int, rng: np.random.Generator) -> Floats:
+    """*Draws* have a row of positions and a row of values."""
+    positions = variable.position_at(rng.standard_normal(count))
+    return np.array([positions, variable.value_at(positions)])
 
 
 class Sampler:
@@ -26,7 +34,7 @@ class Sampler:
         self._axes, self._log_ratio, self._first = axes, log_ratio, int(has_parent)
         self._edges = [axis.cut_between_nodes() for axis in axes]
         bound = self._envelope()
-        masses = [a.variable.marginal.mass(e[:-1], e[1:]) for a, e in zip(axes, self._edges, strict=True)]
+        masses = [a.variable.mass(e[:-1], e[1:]) for a, e in zip(axes, self._edges, strict=True)]
         with np.errstate(divide="ignore"):
             logs = bound + sum(open_grid([np.log(mass) for mass in masses])[self._first :])
         logs = logs.reshape(len(logs) if has_parent else 1, -1)
@@ -38,28 +46,31 @@ class Sampler:
         self._levels = np.append(0, tops.ravel()[:-1])
 
     def draw(self, count: int, parent: Floats | None, rng: np.random.Generator) -> Floats:
-        """A row of positions for each drawn axis."""
-        drawn, waiting = np.empty((len(self._axes) - self._first, count)), np.arange(count)
-        rows = np.zeros(count, np.intp) if parent is None else interval_of(self._edges[0][:-1], parent)
-        given = [] if parent is None else [self._axes[0].variable.at(parent)]
+        """The draws on each axis but the parent's."""
+        drawn, waiting = np.empty((len(self._axes) - self._first, 2, count)), np.arange(count)
+        rows = np.zeros(count, np.intp) if parent is None else interval_of(self._edges[0][:-1], parent[0])
+        given = [] if parent is None else [self._axes[0].variable.at(*parent)]
         for _ in range(_MOST_ROUNDS):
             tried = waiting.repeat(max(256 // len(waiting), 1))  # the last few get several tries a round
-            positions, accepted = self._propose(rows[tried], [t[tried] for t in given], rng)
-            drawn[:, tried[accepted]] = positions[:, accepted]
+            draws, accepted = self._propose(rows[tried], [t[tried] for t in given], rng)
+            kept = np.flatnonzero(accepted)
+            for row, own in zip(drawn.reshape(-1, count), draws, strict=True):
+                row[tried[kept]] = own[kept]
             waiting = waiting[~accepted.reshape(len(waiting), -1).any(axis=1)]
             if not len(waiting):
                 return drawn
         raise ConvergenceError("The density is too narrow to sample from. Condition on less extreme values.")
 
-    def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Floats, Bools]:
+    def _propose(self, rows: Ints, given: list[Floats], rng: np.random.Generator) -> tuple[Any, Bools]:
         boxes = interval_of(self._levels, rows + rng.random(len(rows)) * (1 - 1e-12))
         indices = np.unravel_index(boxes, self._shape)
-        positions, coordinates = [], list(given)
+        draws, coordinates = [], list(given)
         for axis, edges, which in list(zip(self._axes, self._edges, indices, strict=True))[self._first :]:
-            positions.append(axis.variable.marginal.draw(edges, which, 1 - rng.random(len(rows))))
-            coordinates.append(axis.variable.at(positions[-1]))
+            positions = axis.variable.draw(edges, which, 1 - rng.random(len(rows)))
+            draws += [positions, axis.variable.value_at(positions)]
+            coordinates.append(axis.variable.at(*draws[-2:]))
         shortfall = self._bound.take(boxes) - self._log_ratio(coordinates)
-        return np.array(positions), rng.standard_exponential(len(rows)) > shortfall
+        return draws, rng.standard_exponential(len(rows)) > shortfall
 
     def _envelope(self) -> Floats:
         """The highest corner of each box, plus the most by which a concave potential rises above its chord.

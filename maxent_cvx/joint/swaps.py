@@ -17,10 +17,9 @@ from scipy.special import logit, ndtri
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
-from maxent_cvx.joint.marginals import normal_mass
+from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.moments import UserFunction
-from maxent_cvx.joint.structure import Group
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, normal_mass
 
 BLOCK = 4096  # rows worked on at a time, so that they stay in the processor's cache
 
@@ -41,7 +40,7 @@ class Strata:
         for k, variable in enumerate(group.variables):
             levels = np.r_[_last_level(variable, -1, count), middles[1:-1], _last_level(variable, 1, count)]
             values[k], scores[k] = variable.quantile(levels), variable.score(variable.at_level(levels))
-            if group.knowledge.is_copula:
+            if group.is_copula:
                 scores[k] = middles
         return cls(group, scores, values)
 
@@ -53,10 +52,10 @@ class Strata:
         scores, values = (np.pad(table, ((0, 0), (0, 1))) for table in (self.scores, self.values))
         for k, x in given.items():
             variable, value = self.group.variables[k], np.array([x])
-            if not self.group.knowledge.is_copula:
+            if not self.group.is_copula:
                 scores[k, -1:] = variable.score(variable.coordinate(value))
             elif not variable.discrete:
-                scores[k, -1:] = variable.marginal.levels(value)[0]
+                scores[k, -1:] = variable.levels(value)[0]
             else:
                 raise ModelError(
                     "With moments and normal-score correlations, only continuous values can be given."

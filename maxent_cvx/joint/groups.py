@@ -7,9 +7,9 @@ is a pair.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import permutations
 
 import numpy as np
@@ -17,40 +17,54 @@ from scipy.sparse import csr_array
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.tolerances import CANCELLED
-from maxent_cvx.joint.knowledge import Knowledge
-from maxent_cvx.joint.marginals import normal_mass
+from maxent_cvx.errors import InfeasibleError, listing, number
 from maxent_cvx.joint.moments import StatedMoment
-from maxent_cvx.joint.variables import Variable
+from maxent_cvx.joint.variables import Variable, extreme_correlation, normal_mass
+from maxent_cvx.solvers.control import Clock
 
+PEARSON = ("covariance", "correlation")
 _LEVELS = np.linspace(-14, 14, 897)
 _WEIGHTS = normal_mass(_LEVELS - 1 / 64, _LEVELS + 1 / 64)
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Some variables and what is known among them, indexed by place in `members`."""
+    """Some or all of the variables, and what is known among them. Each has a *place*: its index in `members`."""
 
-    knowledge: Knowledge
-    members: tuple[int, ...]
+    members: tuple[int, ...]  # their numbers in the whole distribution, by which a moment's scope names them
+    names: tuple[Hashable, ...]
+    variables: tuple[Variable, ...]
+    kind: str  # the argument that stated the dependence
+    correlation: Floats  # of the scores; NaN where it is not known, and on the diagonal
+    moments: tuple[StatedMoment, ...]
+    clock: Clock  # of the time limit on fitting them
+
+    def part(self, places: Sequence[int]) -> Group:
+        """A moment of one variable ties nothing, so it is left out."""
+        members, names = tuple(self.members[k] for k in places), tuple(self.names[k] for k in places)
+        moments = tuple(m for m in self.moments if len(m.scope) > 1 and {*m.scope} <= {*members})
+        variables, matrix = tuple(self.variables[k] for k in places), self.correlation[np.ix_(places, places)]
+        return Group(members, names, variables, self.kind, matrix, moments, self.clock)
+
+    def places(self, members: Iterable[int]) -> tuple[int, ...]:
+        return tuple(map(self.members.index, members))
 
     @property
-    def variables(self) -> list[Variable]:
-        return [self.knowledge.variables[i] for i in self.members]
-
-    @cached_property
-    def correlation(self) -> Floats:
-        return self.knowledge.correlation[np.ix_(self.members, self.members)]
+    def is_copula(self) -> bool:
+        """Whether the scores are the normal scores, and not those of `variables`."""
+        return self.kind == "normal_score_correlation"
 
     @cached_property
     def ends(self) -> Floats:
         """For each known pair, the end of its attainable range on the side of its correlation: exact if near."""
-        is_copula = self.knowledge.is_copula
-        scores = np.array([_LEVELS if is_copula else v.score(v.at_level(_LEVELS)) for v in self.variables])
+        scores = np.array(
+            [_LEVELS if self.is_copula else v.score(v.at_level(_LEVELS)) for v in self.variables]
+        )
         weighted = scores * _WEIGHTS
         ends = np.where(self.correlation < 0, weighted @ scores[:, ::-1].T, weighted @ scores.T)
         ends[np.isnan(self.correlation)] = np.nan
         for i, j in _upper(np.abs(self.correlation) >= 0.8 * np.abs(ends)):
-            ends[i, j] = ends[j, i] = self.knowledge.end(self.members[i], self.members[j])
+            ends[i, j] = ends[j, i] = self.end(i, j)
         return np.asarray(ends)
 
     @cached_property
@@ -63,41 +77,59 @@ class Group:
         """The other known pairs."""
         return _upper(np.abs(self.ends - self.correlation) > CANCELLED)
 
-    @cached_property
-    def moments(self) -> list[StatedMoment]:
-        return [m for m in self.knowledge.moments if len(m.scope) > 1 and {*m.scope} <= {*self.members}]
-
     def sign(self, i: int, j: int) -> float:
         return -1.0 if self.correlation[i, j] < 0 else 1.0
 
-    def places(self, scope: Sequence[int]) -> tuple[int, ...]:
-        return tuple(map(self.members.index, scope))
+    def end(self, i: int, j: int) -> float:
+        """One of `ends`, exactly. A correlation past it is an error."""
+        extreme = (
+            float if self.is_copula else partial(extreme_correlation, self.variables[i], self.variables[j])
+        )
+        wanted, end = self.correlation[i, j], extreme(self.sign(i, j))
+        if abs(wanted) > abs(end) + CANCELLED:
+            low, high = (self.stated(i, j, extreme(sign)) for sign in (-1.0, 1.0))
+            raise InfeasibleError(
+                f"No distribution with these marginals gives {self.part((i, j))} a "
+                f"{self.noun} of {self.stated(i, j, wanted)}. The attainable range is "
+                f"{low} to {high}. Choose a value within it, or other marginals."
+            )
+        return end
 
-    def part(self, places: Sequence[int]) -> Group:
-        return Group(self.knowledge, tuple(self.members[k] for k in places))
+    @property
+    def noun(self) -> str:
+        return self.kind.replace("_", " ").replace("normal ", "normal-")
+
+    def stated(self, i: int, j: int, correlation: float) -> str:
+        """A correlation in the terms that the user chose."""
+        unit = self.variables[i].unit * self.variables[j].unit if self.kind == "covariance" else 1
+        return number(correlation * unit, 7)
 
     def __str__(self) -> str:
-        return self.knowledge.listed(self.members)
+        return listing(map(variable_name, self.names))
 
 
-def dependent_blocks(knowledge: Knowledge) -> dict[Group, list[Group]]:
+def variable_name(name: Hashable) -> str:
+    return f"variable {name}" if isinstance(name, int) else str(name)
+
+
+def dependent_blocks(whole: Group) -> dict[Group, list[Group]]:
     """The blocks that are independent of each other, each with its groups.
 
     Zero correlations between blocks are met by their product, which has the greatest entropy of all.
     """
     from scipy.sparse.csgraph import connected_components
 
-    tied = np.nan_to_num(knowledge.correlation) != 0
-    for i, j in (pair for moment in knowledge.moments for pair in permutations(moment.scope, 2)):
+    tied = np.nan_to_num(whole.correlation) != 0
+    for i, j in (pair for moment in whole.moments for pair in permutations(moment.scope, 2)):
         tied[i, j] = True
     if np.count_nonzero(tied) == tied.size - len(tied):
-        whole = Group(knowledge, tuple(range(len(tied))))
-        return {whole: [whole]}
+        block = whole.part(whole.members)
+        return {block: [block]}
     labels = connected_components(csr_array(tied), directed=False)[1]
     blocks: dict[int, list[Group]] = {}
-    for members in _biconnected((tied | ~np.isnan(knowledge.correlation)) & np.equal.outer(labels, labels)):
-        blocks.setdefault(labels[members[0]], []).append(Group(knowledge, members))
-    return {Group(knowledge, tuple(np.flatnonzero(labels == k).tolist())): own for k, own in blocks.items()}
+    for members in _biconnected((tied | ~np.isnan(whole.correlation)) & np.equal.outer(labels, labels)):
+        blocks.setdefault(labels[members[0]], []).append(whole.part(members))
+    return {whole.part(np.flatnonzero(labels == k).tolist()): own for k, own in blocks.items()}
 
 
 def _upper(chosen: Bools) -> list[tuple[int, int]]:
@@ -109,13 +141,13 @@ def _biconnected(linked: Bools) -> list[tuple[int, ...]]:
     from scipy.sparse.csgraph import depth_first_order
 
     order, parents = depth_first_order(csr_array(np.pad(linked, (0, 1), constant_values=True)), len(linked))
-    number = order.argsort()
-    low = np.array([*(number[:-1][row].min(initial=len(order)) for row in linked), 0])
+    visit = order.argsort()
+    low = np.array([*(visit[:-1][row].min(initial=len(order)) for row in linked), 0])
     for v in order[:0:-1]:
         low[parents[v]] = min(low[parents[v]], low[v])
     block_of: dict[int, list[int]] = {}
     for v in order[1:][parents[order[1:]] < len(linked)].tolist():
-        block_of[v] = [int(parents[v])] if low[v] >= number[parents[v]] else block_of[parents[v]]
+        block_of[v] = [int(parents[v])] if low[v] >= visit[parents[v]] else block_of[parents[v]]
         block_of[v].append(v)
     return sorted(tuple(sorted(block)) for v, block in block_of.items() if block[1] == v)
 
