@@ -121,9 +121,7 @@ class TableResult:
         self.solution = job.problem.solve(**options)
         self._rounded = self.solution.rounded(rounding.random_state) if rounding.rounded else None
         missed = violations(self._statement, self.table.values) if rounding.rounded else None
-        self._account = report.Account(
-            self._statement, self.solution._outcome, missed, rounding.random_state, geh
-        )
+        self._account = replace(self.solution._account, missed=missed, seed=rounding.random_state, geh=geh)
 
     @cached_property
     def table(self) -> Figure:

@@ -224,4 +224,4 @@ class Solution:
 
     @property
     def _account(self) -> Account:
-        return report.Account(self._statement, self._outcome)
+        return report.Account(self._statement, self._outcome, self._multiplier_of)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -15,11 +15,10 @@ import numpy as np
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.program import Block, CellBlock
-from maxent_cvx.core.tables import Table
+from maxent_cvx.core.tables import CellTable, Table
 from maxent_cvx.core.tolerances import FIXED_TOTAL, SAID_TO_BIND
 from maxent_cvx.errors import ConvergenceError, amount
 from maxent_cvx.model import expressions as ex
-from maxent_cvx.model.multipliers import cell_multipliers, stated_multipliers
 from maxent_cvx.model.statement import Origin, Statement
 from maxent_cvx.model.violations import Violation
 from maxent_cvx.report.prior_table import PriorTable
@@ -37,6 +36,7 @@ class Account:
 
     statement: Statement
     outcome: Outcome
+    multiplier_of: Callable[[int], Floats]  # by `Origin.order`
     missed: Sequence[Violation] | None = None
     seed: int | None = None
     geh: bool = False  # also give the measurements' misses as GEH
@@ -83,9 +83,9 @@ class Account:
         return self.statement.program.dispersion is not None
 
     @cached_property
-    def total(self) -> float:
-        table = self.outcome.answer.table
-        return table.total if self.statement.program.signs is None else float(self.value(ex.total())[0])
+    def table(self) -> Table:
+        """The answer, with its signs."""
+        return self._signed(self.outcome.answer.table)
 
     def value(self, expression: ex.Expression, table: Table | None = None) -> Floats:
         """The expression's entries at the answer, or at the prior if that is given, in one vector."""
@@ -97,15 +97,13 @@ class Account:
     def change(self, expression: ex.Expression) -> tuple[Floats, Floats]:
         return self.value(expression, self.prior), self.value(expression)
 
-    def cells(self, positions: Ints | None) -> tuple[Floats, Floats | None]:
-        """Some cells, or all for None, with their signs: those of the answer, and those of the prior."""
-        signs, at = self.statement.program.signs, slice(None) if positions is None else positions
+    def cells(self, positions: Ints | None) -> tuple[Floats, Any]:
+        """Some cells, or all for None, with their signs: those of the answer, and those of any prior."""
+        return _cells(self.table, positions), self.prior and _cells(self._signed(self.prior), positions)
 
-        def read(table: Table) -> Floats:
-            sizes = np.asarray(table.cells) if positions is None else table.at(positions)
-            return sizes if signs is None else sizes * signs[at]
-
-        return read(self.outcome.answer.table), None if self.prior is None else read(self.prior)
+    def _signed(self, table: Table) -> Table:
+        signs = self.statement.program.signs
+        return table if signs is None else CellTable(table.layout, table.cells * signs)
 
     @cached_property
     def scale_matters(self) -> bool | None:
@@ -122,14 +120,6 @@ class Account:
                 return bool(spread**2 > FIXED_TOTAL * answer.table.total)
         return None
 
-    @cached_property
-    def multipliers(self) -> dict[int, Floats]:
-        return stated_multipliers(self.statement, self.outcome.program, self.outcome.answer)
-
-    @cached_property
-    def cell_multipliers(self) -> dict[int, Floats]:
-        return cell_multipliers(self.statement, self.outcome.program, self.outcome.answer)
-
     @property
     def forced(self) -> list[str]:
         """The names of the first few cells that are forced to 0."""
@@ -143,7 +133,7 @@ class Account:
         data = {
             "axes": [axis.name for axis in statement.axes],
             "shape": statement.program.layout.shape,
-            "total": self.total,
+            "total": self.table.total,
             "signed": statement.program.signs is not None,
             "objective": statement.objective,
             "prior": {
@@ -168,7 +158,11 @@ class Account:
 
 
 class Reading:
-    """One constraint held against the answer, as low ≤ value ≤ high. A side is infinite where it is not known."""
+    """One constraint held against the answer, as low ≤ value ≤ high. A side is infinite where it is not known.
+
+    `binds` marks the rows on a bound, leaving out equalities and cells that are only at least 0. `measured` marks
+    the rows of a `near` that are free to move. `misses` has their misses in sds, with 0 for round-off.
+    """
 
     def __init__(self, account: Account, origin: Origin, block: Block | CellBlock) -> None:
         self._account, self._block, self.origin = account, block, origin
@@ -177,37 +171,19 @@ class Reading:
         self.is_partition = isinstance(block, Block) and block.operator.is_partition
         is_every_cell = isinstance(block, CellBlock) and block.positions is None
         self.sample = sample_of(table.layout.size) if is_every_cell else None  # if set, the only rows read
-        self.value = self._read(table)
+        self.value = value = self._read(table)
         sides = (x[self.sample] if x.ndim and self.sample is not None else x for x in (block.low, block.high))
-        self.low, self.high = (np.broadcast_to(side, self.value.shape) for side in sides)
-        self.exact, self.known = self.low == self.high, np.isfinite(self.low) | np.isfinite(self.high)
-        size = table.magnitude(block.operator) if isinstance(block, Block) else self.value
-        self._reach = tol * size  # how near to a bound counts as on it
-
-    @cached_property
-    def binds(self) -> Bools:
-        """The rows that lie on a bound, leaving out equalities and cells that are only at least 0."""
-        on_low = (self.value - self.low <= self._reach) & (not self.on_cells or self.low > 0)
-        return np.asarray((on_low | (self.high - self.value <= self._reach)) & ~self.exact)
-
-    @cached_property
-    def measured(self) -> Bools:
-        """The rows of a `near` that are free to move."""
-        return np.broadcast_to(False, self.value.shape) if self.sd is None else self.known & (self.sd > 0)
-
-    @property
-    def has_stated_sd(self) -> bool:
-        """A default sd only shares out the moves, and says nothing of how large the errors are."""
-        return self.sd is not None and self.origin.constraint.second is not None
-
-    @cached_property
-    def misses(self) -> Floats:
-        """Each measurement's miss in sds, and 0 for the other rows and for round-off."""
-        if self.sd is None:
-            return np.broadcast_to(0.0, self.value.shape)
-        miss = self.value - self.low
-        is_missed = self.measured & (np.abs(miss) > self._reach)
-        return np.asarray(np.divide(miss, self.sd, out=np.zeros(len(miss)), where=is_missed))
+        self.low, self.high = low, high = [np.broadcast_to(side, value.shape) for side in sides]
+        self.exact, self.known = low == high, np.isfinite(low) | np.isfinite(high)
+        reach = tol * (table.magnitude(block.operator) if isinstance(block, Block) else value)
+        on_low = (value - low <= reach) & (not self.on_cells or low > 0)
+        self.binds = (on_low | (high - value <= reach)) & ~self.exact
+        self.measured, self.misses = np.zeros(len(value), bool), np.zeros(len(value))
+        if self.sd is not None:
+            self.measured = self.known & (self.sd > 0)
+            np.divide(value - low, self.sd, out=self.misses, where=self.measured & (abs(value - low) > reach))
+        # A default sd only shares out the moves, and says nothing of how large the errors are.
+        self.has_stated_sd = self.sd is not None and origin.constraint.second is not None
 
     @cached_property
     def stated(self) -> tuple[Floats, ...]:
@@ -225,16 +201,12 @@ class Reading:
         is_large = layout.size > READ_UP_TO or not layout.in_memory
         if account.outcome.method == "integer" or (self.on_cells and is_large):
             return None
-        by_order = account.cell_multipliers if self.on_cells else account.multipliers
-        return self._picked(by_order[self.origin.order])
+        return self._picked(account.multiplier_of(self.origin.order))
 
     def count(self, rows: Bools) -> int:
         """How many entries these rows are, or stand for in a sample."""
-        return (
-            int(np.count_nonzero(rows))
-            if self.sample is None
-            else round(rows.mean() * self.origin.rows.count)
-        )
+        found = int(np.count_nonzero(rows))
+        return found if self.sample is None else round(found / len(rows) * self.origin.rows.count)
 
     def label(self, k: int) -> str:
         return self.origin.label(k if self.sample is None else int(self.sample[k]))
@@ -245,11 +217,6 @@ class Reading:
             return f"at most {amount(high)}" if math.isinf(low) else f"at least {amount(low)}"
         return amount(low) if low == high else f"{amount(low)} to {amount(high)}"
 
-    def slack(self, k: int) -> float:
-        """The distance to the nearer bound, which is 0 for an equality."""
-        value, low, high = (column[k] for column in self.stated)
-        return 0.0 if self.binds[k] or self.exact[k] else float(min(value - low, high - value))
-
     def entry(self, k: int) -> dict[str, Any]:
         """A row's figures, with None for those that it lacks. A λ that empties cells is infinite."""
         value, low, high = (column[k] for column in self.stated)
@@ -258,7 +225,7 @@ class Reading:
             "low": None if math.isinf(low) else low,
             "high": None if math.isinf(high) else high,
             "achieved": value,
-            "slack": self.slack(k),
+            "slack": 0.0 if self.binds[k] or self.exact[k] else min(value - low, high - value),
             "binds": self.binds[k],
             "multiplier": None if self.multipliers is None else self.multipliers[k] + 0.0,
             "before": None if self.before is None else self.before[k],
@@ -282,8 +249,7 @@ class Reading:
     def _read(self, table: Table) -> Floats:
         if isinstance(self._block, Block):
             return table.read(self._block.operator)
-        positions = self._block.positions if self.sample is None else self.sample
-        return np.asarray(table.cells) if positions is None else table.at(positions)
+        return _cells(table, self._block.positions if self.sample is None else self.sample)
 
     def _as_stated(self, table: Table) -> tuple[Floats, ...]:
         origin, value, low, high = self.origin, self._read(table), self.low, self.high
@@ -303,6 +269,10 @@ class Reading:
 def sample_of(size: int) -> Ints | None:
     """The cells that stand for a table, or None if it is small enough to read whole."""
     return np.unique(np.random.default_rng(0).integers(size, size=SAMPLE)) if size > READ_UP_TO else None
+
+
+def _cells(table: Table, positions: Ints | None) -> Floats:
+    return np.asarray(table.cells) if positions is None else table.at(positions)
 
 
 def left_side(origin: Origin) -> ex.Expression | None:

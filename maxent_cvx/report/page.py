@@ -12,12 +12,6 @@ from maxent_cvx.report.charts import as_figure
 from maxent_cvx.report.document import Listing, Part, Section, as_html, more
 
 ON_PAGE, IN_NOTEBOOK = 200, 12  # rows of any one list
-MEANINGS = {
-    "residual": "The worst violation of a constraint, over that constraint's size",
-    "stationarity": "The worst cell or multiplier against the conditions for a maximum",
-    "gap": "How much better any table could be, over the total",
-    "moves": "How far the moves of the measurements are from being the least",
-}
 VERDICTS = {
     "infeasible": "It is proved that the information cannot all be true.",
     "unbounded": "Nothing limits the total, so no table is the most likely.",
@@ -67,7 +61,7 @@ def _html(account: Account, first: list[Section], limit: int, title: str | None,
 
 def _key_figures(account: Account) -> Iterator[tuple[str, str]]:
     outcome, readings = account.outcome, account.readings
-    yield "Total", amount(account.total)
+    yield "Total", amount(account.table.total)
     yield "Numbers known", amount(sum(each.count(each.known) for each in readings))
     if any((each.known & ~each.exact).any() for each in readings):
         about = "about " * any(each.sample is not None for each in readings)
@@ -112,7 +106,7 @@ def _figures(reading: Reading, k: int, with_geh: bool) -> dict[str, str]:
 def _checks(account: Account) -> Section:
     tol = error_size(account.outcome.certificate.tol)
     figures = summary.certificate_figures(account).items()
-    rows = [(name.capitalize(), MEANINGS[name], error_size(figure), tol) for name, figure in figures]
+    rows = [(name.capitalize(), summary.FIGURES[name], error_size(figure), tol) for name, figure in figures]
     return Section(
         "How it was solved and checked",
         f"Objective: {summary.OBJECTIVES[account.statement.objective]}. Method: {summary.route(account)}.",

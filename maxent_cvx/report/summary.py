@@ -16,7 +16,12 @@ from maxent_cvx.report import measurements, weights
 from maxent_cvx.report.account import Account, Reading
 from maxent_cvx.report.document import Listing, Part, Section, as_text, more
 
-FIGURES = ("residual", "stationarity", "gap", "moves")
+FIGURES = {
+    "residual": "The worst violation of a constraint, over that constraint's size",
+    "stationarity": "The worst cell or multiplier against the conditions for a maximum",
+    "gap": "How much better any table could be, over the total",
+    "moves": "How far the moves of the measurements are from being the least",
+}
 OBJECTIVES = {
     "G": "G, the table with the most realisations",
     "entropy": "entropy",
@@ -60,7 +65,7 @@ def verdict(account: Account) -> str:
 def headline(account: Account) -> str:
     axes, program = account.statement.axes, account.statement.program
     size = shape_text(program.layout.shape) if len(axes) > 1 else counted(len(axes[0]), "cell")
-    traits = [f"{size} ({' × '.join(axis.name for axis in axes)})", f"total {amount(account.total)}"]
+    traits = [f"{size} ({' × '.join(axis.name for axis in axes)})", f"total {amount(account.table.total)}"]
     traits += ["whole numbers"] * (account.outcome.method == "integer")
     return ", ".join(traits + ["signed"] * (program.signs is not None))
 
@@ -107,8 +112,8 @@ def _known(reading: Reading) -> tuple[str, str]:
         said, achieved = reading.target(0), amount(reading.stated[0][0])
         if kind == "near":
             return f"near {said}", f"moved to {achieved}" if moves and achieved != said else "met"
-        result = f"binds at {achieved}" if binding else "met"
-        result = f"does not bind: {achieved}" if reading.slack(0) else result
+        result = f"binds at {achieved}" if binding else f"does not bind: {achieved}"
+        result = "met" if reading.exact[0] else result
         if not reading.on_cells and reading.multipliers is not None and reading.multipliers[0]:
             result += f", multiplier {amount(reading.multipliers[0])}"
         return "exactly " * (kind == "equals") + said, result

@@ -11,7 +11,6 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Axes
-from maxent_cvx.core.tables import CellTable
 from maxent_cvx.core.tolerances import AGREEING
 from maxent_cvx.errors import amount, listing, number
 from maxent_cvx.model import expressions as ex
@@ -41,9 +40,8 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
     kept, is_map = [account.statement.axes[k] for k in axes], len(axes) == 2
     steps = [math.ceil(len(axis) / MOST_BLOCKS) for axis in kept]
     cuts = list(zip(kept, steps, strict=True))
-    sums = sizes = table.block_sums(axes, steps)
-    if program.signs is not None:
-        sums = CellTable(table.layout, table.cells * program.signs).block_sums(axes, steps)
+    sizes = table.block_sums(axes, steps)
+    sums = sizes if program.signs is None else account.table.block_sums(axes, steps)
     runs = [np.diff(range(0, len(axis), n), append=len(axis)) for axis, n in cuts]
     means = np.where(is_map & (sums == 0), np.nan, sums / reduce(np.multiply.outer, runs))
 
@@ -75,7 +73,6 @@ def before_and_after(account: Account) -> Section:
         return Section("Before and after", account.why_no_prior * account.has_prior)
     statement, sample = account.statement, sample_of(account.statement.program.layout.size)
     after, before = account.cells(sample)
-    assert before is not None
     name, possible = "Cells" if sample is None else "A sample of the cells", before != 0
     pairs = {name: (before[possible], after[possible])}
     for k, axis in enumerate(statement.axes[:MOST_CHARTS] * (len(statement.axes) > 1)):

@@ -16,10 +16,7 @@ from maxent_cvx.report.document import Chart, Listing, Section, more
 
 
 def effective_size(account: Account) -> float:
-    if account.statement.is_survey:
-        return _kish(_weights(account)[0])
-    table, signs = account.outcome.answer.table, account.statement.program.signs
-    return _kish(table.cells if signs is None else table.cells * signs)
+    return _kish(_weights(account)[0] if account.statement.is_survey else account.table.cells)
 
 
 def _kish(weights: Floats) -> float:

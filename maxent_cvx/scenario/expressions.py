@@ -58,8 +58,6 @@ def _over(given: Any) -> list[str] | None:
 
 
 def _grouped(inner: ex.Expression, given: Fields, scope: Scope) -> ex.Expression:
-    if "self" in given:
-        raise ModelError("An axis named 'self' cannot be grouped. Rename it.", label="self")
     found = {name: one(scope, inner.rank(scope.ndim) if name == "by" else 1) for name, one in given.items()}
     if isinstance(found.get("by"), dict):
         if len(found["by"]) != 1:

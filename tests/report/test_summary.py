@@ -1,6 +1,7 @@
 """The summary says what was known, what came of it, and how the answer was checked."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,7 +118,7 @@ def test_the_account_is_strict_json():
 def test_a_rounded_table_says_what_it_misses(parsed):
     solution = mx.solve([mx.total() == 3, (mx.dot([0, 1]) == 1.5).named("cost")], axes={"good": ["a", "b"]})
     missed = violations(solution._statement, np.array([1.0, 2.0]))
-    account = report.Account(solution._statement, solution._outcome, missed, seed=4)
+    account = replace(solution._account, missed=missed, seed=4)
     assert "seed 4. The rounded table misses 1 entry." in " ".join(report.summary_text(account).split())
     page = parsed(report.solution_page(account))
     assert ["cost", "", "1.5", "2", "+0.5"] in page.rows and "Certified before rounding" in page.texts
