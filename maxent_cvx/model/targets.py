@@ -10,6 +10,7 @@ from maxent_cvx.arrays import Bools, Floats, Ints, sparse
 from maxent_cvx.core.operators import Margin, Operator, SparseMatrix, add, indicator, selection
 from maxent_cvx.core.program import Block, CellBlock
 from maxent_cvx.errors import ModelError
+from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import axis_positions
 from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.constraints import Relation
@@ -18,7 +19,7 @@ from maxent_cvx.model.rows import AffineMap, RowLabels
 from maxent_cvx.model.statement import Origin
 from maxent_cvx.options import setting
 
-SHARED_AMONG = 200  # entries; the sum of a larger set of shares is read from the cells
+SHARED_AMONG = 10  # entries; the sum of a set of shares this small is always made from them
 NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
 
 
@@ -132,16 +133,19 @@ def _against_shares(origin: Origin, bound: AffineMap, binder: Binder) -> tuple[A
     is_filled = np.bincount(sets, ~empty & known)[sets] > 0
     origin.shares, origin.empty = given, np.flatnonzero(empty & (given > 0) & is_filled)
     adding = sparse.csr_array(indicator(sets, int(sets.max()) + 1) * known)
-    if known.all() and not sets.any() and bound.operator.is_partition:
-        whole: Operator = Margin(layout, ())
-    elif np.square(np.bincount(sets), dtype=float).sum() <= SHARED_AMONG * len(sets):
-        whole = bound.operator.mixed(adding)
-    else:  # each entry would be mixed with all the others of its set
-        layout.require_storable()
-        whole = SparseMatrix(sparse.csr_array(adding @ bound.operator.matrix()))
+    operator, mixed_size = bound.operator, int(np.square(np.bincount(sets)).sum())
+    if known.all() and operator.is_partition and (operator.axes or not sets.any()):
+        within = sorted(axis_positions(bound.rows.axes, origin.constraint.within, origin.name))
+        whole: Operator = Margin(layout, tuple(operator.axes[k] for k in within) if operator.axes else ())
+    elif layout.in_memory and mixed_size > max(operator.entries, SHARED_AMONG * len(sets)):
+        layout.require_storable()  # reading the cells is cheaper than mixing each entry with all of its set
+        whole = SparseMatrix(sparse.csr_array(adding @ operator.matrix()))
+    else:
+        require_storable(mixed_size, origin.name, "Use smaller sets of shares.")
+        whole = operator.mixed(adding)
     sharing = sparse.csr_array(selection(sets, adding.shape[0]) * -np.nan_to_num(given)[:, None])
     offset = None if bound.offset is None else bound.offset + sharing @ (adding @ bound.offset)
-    return AffineMap(add([bound.operator, whole.mixed(sharing)]), bound.rows, offset), known
+    return AffineMap(add([operator, whole.mixed(sharing)]), bound.rows, offset), known
 
 
 def precision(relation: Relation) -> float:

@@ -102,6 +102,20 @@ def test_shares_within_large_sets():
     assert_allclose(mx.solve(known, prior=np.ones((2, 300))).values, shares * [[1], [3]], rtol=1e-7)
 
 
+@pytest.mark.parametrize("first", [1.0, np.nan])
+def test_shares_of_a_margin_are_stated_in_memory_that_is_linear_in_the_table(first):
+    shares = np.random.default_rng(0).uniform(1, 2, (100, 150))
+    shares[:, 0] = first
+    known = [mx.margin(0, 1).proportional_to(shares, within=0), mx.row_sum() == 1]
+    tracemalloc.start()
+    problem = mx.Problem(known, prior=np.ones((100, 150, 2)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 100 * 150 * 150 / 2
+    ratios = problem.solve(cross_check=False).values.sum(2)[:, 1:] / shares[:, 1:]
+    assert_allclose(ratios / ratios[:, :1], 1, rtol=1e-7)
+
+
 def test_an_empty_band_needs_no_share():
     cost = np.array([[np.inf, 1], [7, 2]])
     bands = mx.cells().grouped(by=np.digitize(cost, [5, 10]))
