@@ -23,40 +23,35 @@ def solution_page(account: Account, title: str | None = None) -> str:
     sections = [
         summary.rounding(account, ON_PAGE),
         *weights.sections(account, 5 * ON_PAGE),
-        Section("The answer", *(() if account.statement.is_survey else views.grids(account))),
+        Section("The answer", *views.grids(account)),
         views.before_and_after(account),
         measurements.section(account, IN_NOTEBOOK, list(views.against_measurements(account))),
         summary.known(account, ON_PAGE, *_entries(account)),
     ]
     title = title or ("Survey weights" if account.statement.is_survey else "The most likely table")
-    return _html(account, sections, ON_PAGE, title, list(_key_figures(account)))
+    return _html(account, sections, ON_PAGE, title=title, cards=_key_figures(account))
 
 
 def notebook_html(account: Account) -> str:
     sections = [
         *weights.sections(account, 2 * IN_NOTEBOOK),
-        Section("The answer", () if account.statement.is_survey else next(views.grids(account))),
+        Section("The answer", next(views.grids(account), ())),
         summary.known(account, IN_NOTEBOOK),
         measurements.section(account, IN_NOTEBOOK),
     ]
-    return _html(account, sections, IN_NOTEBOOK, None, [])
+    return _html(account, sections, IN_NOTEBOOK, title=None)
 
 
 def solution_figure(account: Account) -> Any:
     parts = (part for section in weights.sections(account, 0) for part in section.parts)
-    histograms = [part for part in parts if not isinstance(part, str | Listing)]
-    return as_figure(histograms if account.statement.is_survey else [*views.grids(account), *histograms])
+    return as_figure([*views.grids(account), *(part for part in parts if isinstance(part, list))])
 
 
-def _html(account: Account, first: list[Section], limit: int, title: str | None, cards: Any) -> str:
-    return as_html(
-        [*first, summary.forced(account, limit), *summary.inputs(account, limit), _checks(account)],
-        title=title,
-        verdict=summary.verdict(account) + " before rounding" * (account.missed is not None),
-        lead=summary.headline(account),
-        cards=cards,
-        cautions=summary.cautions(account),
-    )
+def _html(account: Account, sections: list[Section], limit: int, **more: Any) -> str:
+    sections += [summary.forced(account, limit), *summary.inputs(account, limit), _checks(account)]
+    verdict = summary.verdict(account) + " before rounding" * (account.missed is not None)
+    lead, cautions = summary.headline(account), summary.cautions(account)
+    return as_html(sections, verdict=verdict, lead=lead, cautions=cautions, **more)
 
 
 def _key_figures(account: Account) -> Iterator[tuple[str, str]]:

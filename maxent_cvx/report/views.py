@@ -27,11 +27,13 @@ DEPTH = 1000  # cells this far below the median look alike, so that a few dying 
 OUTLIERS = 0.005  # the share of values that may lie off an end of a scale of logarithms
 COMPARABLE = 2  # past this ratio of totals, the change in size would hide every other change
 
+Line = tuple[float, float, float]  # the slope, the intercept and R²
+
 
 def grids(account: Account) -> Iterator[list[Chart]]:
-    """The answer and its change from the prior, on the first axis against each of the next few."""
+    """The answer and its change, on the first axis against each of the next few. A survey has histograms."""
     count = len(account.statement.axes)
-    for axis in range(1, min(count, MOST_CHARTS + 1)) or [0]:
+    for axis in () if account.statement.is_survey else range(1, min(count, MOST_CHARTS + 1)) or [0]:
         yield list(_view(account, (0, axis)[:count]))
 
 
@@ -79,7 +81,7 @@ def before_and_after(account: Account) -> Section:
         pairs[f"Sums by {axis.name}"] = account.change(ex.margin(k))
     lines = {name: line for name, pair in pairs.items() if (line := _regression(*pair))}
     rows = [(name, amount(len(pairs[name][0])), *(number(x, 4) for x in lines[name])) for name in lines]
-    drawn = [_scatter(name, *pairs[name], names=("prior", "answer")) for name in lines]
+    drawn = [_scatter(name, *pairs[name], ("prior", "answer"), line) for name, line in lines.items()]
     return Section(
         "Before and after",
         [*drawn, *islice(_grouped(account), MOST_CHARTS)],
@@ -91,21 +93,17 @@ def before_and_after(account: Account) -> Section:
 def against_measurements(account: Account) -> Iterator[Chart]:
     for reading in [each for each in account.readings if each.measured.sum() > 2][:MOST_CHARTS]:
         value, target, _ = (column[reading.measured] for column in reading.stated)
-        yield _scatter(reading.origin.name, target, value, ("measured", "answer"))
+        yield _scatter(reading.origin.name, target, value, ("measured", "answer"), _regression(target, value))
 
 
-def _scatter(title: str, x: Floats, y: Floats, names: tuple[str, str]) -> Chart:
-    line, caption = _regression(x, y), "On the dashed line the two are equal."
-    if line:
-        caption = (
-            f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. {caption}"
-        )
+def _scatter(title: str, x: Floats, y: Floats, names: tuple[str, str], line: Line | None) -> Chart:
+    solid = line and f"The solid line has the slope {number(line[0], 4)}, with R² = {number(line[2], 4)}. "
     draw = partial(charts.scatter, x=x, y=y, names=names, line=line)
-    return Chart(title, draw, caption)
+    return Chart(title, draw, f"{solid or ''}On the dashed line the two are equal.")
 
 
-def _regression(x: Floats, y: Floats) -> tuple[float, float, float] | None:
-    """The slope, intercept and R² of y on x, or None if either does not vary."""
+def _regression(x: Floats, y: Floats) -> Line | None:
+    """That of y on x, or None if either does not vary."""
     if len(x) < 2 or any(np.ptp(each) <= AGREEING * np.abs(each).max() for each in (x, y)):
         return None
     units = [float(np.abs(each).max()) for each in (x, y)]  # so that no square overflows

@@ -89,6 +89,12 @@ def test_labels_that_are_words_of_the_format(load):
     assert_allclose(scenario.solve(cross_check=False).values, [1, 2, 3, 4, 5])
 
 
+def test_any_axis_can_be_grouped(load):
+    sums = "cells: {grouped: {self: [x, x, y]}, equals: {x: 4, y: 1}}"
+    scenario = load(f"axes: {{self: [a, b, c]}}\nconstraints:\n- {sums}{QUIET}")
+    assert_allclose(scenario.solve().values, [2, 2, 1])
+
+
 def test_names_groups_anchors_and_merges(load):
     problem = load("""
         version: 1
