@@ -10,16 +10,16 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.extras import require
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import laid_out
-from maxent_cvx.files.table import Column, FileTable, Row, cell_of
+from maxent_cvx.files.formats import Request, Target
+from maxent_cvx.files.table import Column, FileTable
+from maxent_cvx.files.words import Row, cell_of
+from maxent_cvx.files.writing import laid_out
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
@@ -126,20 +126,15 @@ def with_middle(ends: FileTable, line: int, text: str, width: int) -> FileTable 
     return None if is_blank or labels.holding(rf"^\s*(\Q{corner}\E)?\s*$").size else table
 
 
-def load_parquet(path: Path, request: Request) -> tuple[Any, None]:
-    frame = _parquet_frame(path, request, dtype_backend="numpy_nullable")
-    return frame.reset_index(drop=not any(frame.index.names)), None
+def read_parquet(request: Request) -> Any:
+    import pandas as pd
 
-
-def read_parquet(path: Path, request: Request) -> FileTable:
-    return table_of(_parquet_frame(path, request), request)
-
-
-def _parquet_frame(path: Path, request: Request, **options: Any) -> Any:
-    metadata = require("pyarrow.parquet", None).read_metadata(path)
+    metadata = require("pyarrow.parquet", None).read_metadata(request.path)
     require_storable(metadata.num_rows * metadata.num_columns, request.source)
     native = require("pyarrow.fs", None).LocalFileSystem()  # its threads must hold no file object of Python's
-    return require("pandas", None).read_parquet(str(path.resolve()), filesystem=native, **options)
+    types = {"dtype_backend": "numpy_nullable"} if request.records else {}
+    frame = pd.read_parquet(str(request.path.resolve()), filesystem=native, **types)
+    return frame.reset_index(drop=not any(frame.index.names)) if request.records else table_of(frame, request)
 
 
 def table_of(frame: Any, request: Request) -> FileTable:
@@ -195,7 +190,7 @@ def dump_parquet(target: Target, frame: Any, *_: Any) -> None:
 
 
 def write_parquet(target: Target, data: Data) -> None:
-    output = laid_out(data, target.options).protected()
+    output = laid_out(data, target, formulas=False)
     labels, headings = list(map(pa.array, output.labels)), output.headings
     numbers = pa.from_numpy_dtype(np.dtype(output.dtype or output.values.dtype))
     types = [pa.string()] * len(labels) + [numbers] * output.values.shape[1]

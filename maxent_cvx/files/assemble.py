@@ -8,49 +8,47 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.errors import listing, suggestion
+from maxent_cvx.errors import listing
 from maxent_cvx.files.layout import Columns, Roles
 from maxent_cvx.files.numbers import read_numbers
-from maxent_cvx.files.table import Column, FileTable, column_letters, combined, distinct_count
+from maxent_cvx.files.table import Column, FileTable, combined, distinct_count
 from maxent_cvx.files.totals import totals_in
-from maxent_cvx.files.words import SPREADSHEET_ERROR, UNNAMED, restore
+from maxent_cvx.files.words import SPREADSHEET_ERROR, UNNAMED, column_letters, restore
 from maxent_cvx.model.data import Data, Grid, Long
 from maxent_cvx.options import setting
 
 
 def prepared(table: FileTable) -> FileTable:
     """The table without its excluded columns, or the row numbers of pandas and R."""
-    options = table.request.options
+    request = table.request
     while Columns(table).has_row_numbers():
-        table.notes.append("The first column only numbers the rows, and was left out.")
+        request.note("The first column only numbers the rows, and was left out.")
         table = table.with_columns(range(1, len(table.columns)))
-    if not options.exclude:
+    if not request.exclude:
         return table
     texts = [*table.heading_rows(), *(column.labels for column in table.columns[:8])]
-    known = {restore(text) for row in texts for text in row}
-    for label in sorted(set(options.exclude) - known):
-        raise table.error(f"there is no row or column {label!r} to exclude. {suggestion(label, known)}")
-    table.notes.append(f"Left out on request: {listing(map(repr, options.exclude))}.")
-    unwanted = set(options.exclude) - {options.column, *(options.keys or ())}
+    request.require_excluded(restore(text) for row in texts for text in row)
+    request.note(f"Left out on request: {listing(map(repr, request.exclude))}.")
+    unwanted = set(request.exclude) - {request.column, *(request.keys or ())}
     dropped = {j for row in table.heading_rows() for j, text in enumerate(row) if restore(text) in unwanted}
     return table.with_columns([j for j in range(len(table.columns)) if j == 0 or j not in dropped])
 
 
-def assemble(table: FileTable, *, text: bool) -> Data:
-    """The numbers of a table by label or, with `text`, its cells as labels."""
-    options, roles = table.request.options, Columns(table).roles(text=text)
-    for j in (roles.keys or [0]) if options.exclude else ():  # before their cells are read
-        table = table.with_rows(table.columns[j].by_label(lambda x: restore(x) not in options.exclude))
+def assemble(table: FileTable) -> Data:
+    """The numbers of a table by label or, on request, its cells as labels."""
+    request, roles = table.request, Columns(table).roles()
+    for j in (roles.keys or [0]) if request.exclude else ():  # before their cells are read
+        table = table.with_rows(table.columns[j].by_label(lambda x: restore(x) not in request.exclude))
     unused = sorted(set(range(len(table.columns))) - {*roles.keys, *roles.values})
     if roles.wide and unused:
-        table.notes.append(f"Columns of text left out: {listing(map(table.title, unused))}.")
+        table.request.note(f"Columns of text left out: {listing(map(table.title, unused))}.")
     elif not roles.wide and (unused or len(roles.keys) > 1):
         by = listing(map(table.title, roles.keys), shown=8) or "position, a record to a row"
-        table.notes.append(f"Column {table.title(roles.values[0])} was read by {by}.")
-    values = _texts(table, roles.values) if text else read_numbers(table, roles.values)
-    keys = [_key(table, j, fill_down=options.fill_down) for j in roles.keys]
+        table.request.note(f"Column {table.title(roles.values[0])} was read by {by}.")
+    values = _texts(table, roles.values) if request.text else read_numbers(table, roles.values)
+    keys = [_key(table, j, fill_down=request.fill_down) for j in roles.keys]
     heads = [Column([row[j] for j in roles.values]) for row in table.heading_rows() * roles.wide]
-    if options.totals != "keep" and len(table):
+    if request.totals != "keep" and len(table):
         rows, columns = totals_in(table, roles, keys, heads, values)
         if rows.any() or columns.any():
             values, table = values[np.ix_(~rows, ~columns)], table.with_rows(~rows)
@@ -105,7 +103,7 @@ def _merge_repeats(
         return keys, values
     _, first, group = np.unique(code, return_index=True, return_inverse=True)
     repeats = np.flatnonzero(first[group] != np.arange(len(code)))
-    how = table.request.options.repeated
+    how = table.request.repeated
     if values.dtype == object and how not in ("first", "last"):
         clashes = repeats[(values[repeats] != values[first[group[repeats]]]).any(axis=1)]
         how, repeats = ("error", clashes) if clashes.size else ("first", repeats)
@@ -126,7 +124,7 @@ def _merge_repeats(
     elif how != "first":
         np.add.at(merged, group[repeats], values[repeats])
         merged /= np.bincount(group)[:, None] if how == "mean" else 1
-    table.notes.append(f"Repeated keys ({repeats.size:,}) were merged by taking the {how}.")
+    table.request.note(f"Repeated keys ({repeats.size:,}) were merged by taking the {how}.")
     return [key.take(np.sort(first)) for key in keys], merged[np.argsort(first)]
 
 

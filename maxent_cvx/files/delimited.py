@@ -1,27 +1,31 @@
-"""CSV and TSV files. Arrow, which is slow to import, reads only the middle of a large one."""
+"""CSV and TSV files, plain or compressed. Arrow, which is slow to import, reads only the middle of a large one."""
 
 from __future__ import annotations
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from maxent_cvx.errors import ModelError
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import laid_out
-from maxent_cvx.files.packed import packing, unpacked
+from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.files import reading
+from maxent_cvx.files.formats import TEXT_ENDINGS, Request, Target
 from maxent_cvx.files.sheet import table_in
-from maxent_cvx.files.table import SAMPLE, FileTable, Row
+from maxent_cvx.files.table import SAMPLE, FileTable
 from maxent_cvx.files.text import decode
-from maxent_cvx.files.words import protect
+from maxent_cvx.files.words import Row
+from maxent_cvx.files.writing import laid_out
 from maxent_cvx.model.data import Data
 
 LARGE_TEXT = 300_000  # characters; past this, the rows at both ends show the table's form
@@ -30,20 +34,53 @@ _LIKE_THOUSANDS = re.compile(rb"(?<!\d)[1-9]\d{0,2}\.\d{3}(?![\de])")
 _QUOTED = r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"'  # a quotation mark opens only at the start of a cell
 _MARK = b"\xef\xbb\xbf"  # without it Excel takes UTF-8 for a Windows encoding
 _TABS = {"tab": "\t", "\\t": "\t"}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNMEASURED_BYTES = 200_000_000  # more than this is measured before it is held in memory
 
 
-def read_delimited(path: Path, request: Request) -> FileTable:
-    data, ending = unpacked(path, request)
-    text, encoding, notes = decode(data, request.source, request.options.encoding)
+def read_delimited(request: Request) -> FileTable:
+    data, ending = _unpacked(request)
+    text, encoding, notes = decode(data, request.source, request.encoding)
     unmarked, declared = encoding == "utf_8" and not data.startswith(_MARK), _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
-    delimiter = request.options.delimiter or (declared[1] if declared else _delimiter(text, ending))
+    delimiter = request.delimiter or (declared[1] if declared else _delimiter(text, ending))
     delimiter = _TABS.get(delimiter, delimiter)
     _require_closed(text, delimiter, request)
     if delimiter == " " or ('"' in text and ' "' in text):  # spaces before a cell would hide its quotes
         text = re.sub(rf"({_QUOTED})|(?<![^\r\n{re.escape(delimiter)}]) +", r"\1", text)
     table = _from_ends(text, delimiter, request) or table_in(_rows(text, delimiter), request, delimiter)
-    return replace(table, notes=table.notes + notes, unmarked=unmarked)
+    for note in notes:
+        request.note(note)
+    return replace(table, unmarked=unmarked)
+
+
+def _unpacked(request: Request) -> tuple[bytes, str]:
+    """The bytes of a text file, and its extension without that of the compression."""
+    path = request.path
+    ending, name = path.suffix.lower(), path.stem
+    if ending in TEXT_ENDINGS:
+        return path.read_bytes(), ending
+    with ExitStack() as opened:
+        if ending == ".zip":
+            archive = opened.enter_context(ZipFile(path))
+            names = [name for name in _files(archive) if PurePath(name).suffix.lower() in TEXT_ENDINGS]
+            names = names or _files(archive)
+            if len(names) != 1:
+                held = listing(map(repr, names)) or "none"
+                raise request.error(f"there must be one table, not {held}. Unpack it.")
+            name = names[0]
+        file = opened.enter_context(archive.open(name) if ending == ".zip" else _OPENERS[ending](path))
+        data, limit = file.read(_UNMEASURED_BYTES), reading.MAX_FILE_BYTES
+        if file.seek(limit + 1) > limit:
+            raise request.error(f"the text unpacks to more than {limit:,} bytes, the limit for a file.")
+        if file.tell() > len(data):
+            file.seek(0)
+            data = file.read()
+    return data, PurePath(name).suffix.lower()
+
+
+def _files(archive: ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX/"))]
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -53,7 +90,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 def _from_ends(text: str, delimiter: str, request: Request) -> FileTable | None:
     """A large table in the form that its first and last rows show, unless those between need tidying too."""
-    if len(text) <= LARGE_TEXT or request.options.range:
+    if len(text) <= LARGE_TEXT or request.range:
         return None
     from maxent_cvx.files.arrow import with_middle
 
@@ -62,7 +99,9 @@ def _from_ends(text: str, delimiter: str, request: Request) -> FileTable | None:
         start, stop = _ends(text, min(max(LARGE_TEXT // 60 // width, 16), SAMPLE))
         head = list(_rows(text[:start], delimiter))
         ends = table_in([*head, *_rows(text[stop:], delimiter)], request, delimiter)
-        return with_middle(ends, len(head), text[start:stop], width)
+        if table := with_middle(ends, len(head), text[start:stop], width):
+            return table
+    request.notes.clear()
     return None
 
 
@@ -102,6 +141,26 @@ def _require_closed(text: str, delimiter: str, request: Request) -> None:
                 raise request.error(f"a quotation mark on line {line} is never closed. Close or remove it.")
 
 
+@contextmanager
+def _packing(target: Target) -> Iterator[Any]:
+    """A binary file that compresses as its extension says, with no date or temporary name in it."""
+    ending, name = target.name.suffix.lower(), target.name.stem
+    with ExitStack() as opened:
+        file: Any = opened.enter_context(target.path.open("wb"))
+        if ending == ".zip":
+            name += ".csv" * (PurePath(name).suffix.lower() not in TEXT_ENDINGS)
+            old = _files(opened.enter_context(ZipFile(target.name))) if target.begins(b"PK") else []
+            if others := set(old) - {name, target.name.stem}:
+                raise target.error(f"it holds {listing(map(repr, sorted(others)))}, which would be lost")
+            archive = opened.enter_context(ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1))
+            file = archive.open(name, "w", force_zip64=True)
+        elif ending == ".gz":
+            file = gzip.GzipFile("", "wb", 1, file, mtime=0)
+        elif ending in _OPENERS:
+            file = _OPENERS[ending](file, "wb")
+        yield opened.enter_context(file)
+
+
 def _separator(target: Target) -> str:
     options = target.options
     usual = "\t" if ".tsv" in target.name.name.lower() else ";" if options.decimal == "," else ","
@@ -112,18 +171,18 @@ def dump_delimited(target: Target, frame: Any, kept: list[str], unmarked: bool |
     from maxent_cvx.files.arrow import lines_of
 
     lines = list(lines_of(frame, kept, _separator(target), target.options.decimal))
-    with packing(target) as file:
+    with _packing(target) as file:
         file.write(_MARK * (not (unmarked or all(map(bytes.isascii, lines)))))
         file.writelines(lines)
 
 
 def write_delimited(target: Target, data: Data) -> None:
-    options, output, separator = target.options, laid_out(data, target.options), _separator(target).encode()
+    options, output, separator = target.options, laid_out(data, target), _separator(target).encode()
     if separator == options.decimal.encode():
         raise ModelError("A file with decimal commas needs another delimiter, such as ';'.")
     labels = [np.array([_quoted(text) for text in texts], dtype=object) for texts in output.labels]
     heading = separator.join(map(_quoted, output.headings))
-    with packing(target) as file:
+    with _packing(target) as file:
         if not (heading.isascii() and all(cell.isascii() for texts in labels for cell in texts)):
             file.write(_MARK)
         file.write(heading + b"\n")
@@ -133,11 +192,8 @@ def write_delimited(target: Target, data: Data) -> None:
             file.write(b"\n".join(map(separator.join, zip(*cells, strict=True))) + b"\n")
 
 
-def _quoted(label: str) -> bytes:
-    text = protect(label)
-    if re.search(r'[",;|\t\r\n]', text):
-        text = '"' + text.replace('"', '""') + '"'
-    return text.encode()
+def _quoted(text: str) -> bytes:
+    return ('"' + text.replace('"', '""') + '"' if re.search(r'[",;|\t\r\n]', text) else text).encode()
 
 
 def _number_rows(values: Any, separator: bytes, decimal: bytes) -> list[bytes]:

@@ -19,13 +19,11 @@ from xml.etree import ElementTree
 
 from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import require
-from maxent_cvx.files.header import filled
-from maxent_cvx.files.numbers import UNSAVED_FORMULA, is_number
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import Output, laid_out
-from maxent_cvx.files.segments import members
+from maxent_cvx.files.formats import Request, Target
 from maxent_cvx.files.sheet import table_in
-from maxent_cvx.files.table import Cell, FileTable, Row, cell_of, column_letters
+from maxent_cvx.files.table import FileTable
+from maxent_cvx.files.words import UNSAVED_FORMULA, Cell, Row, cell_of, column_letters, filled, is_number
+from maxent_cvx.files.writing import Output, laid_out, members
 from maxent_cvx.model.data import Data
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -81,9 +79,9 @@ def _sheets(path: Path) -> Iterator[dict[str, tuple[bool, Callable[[], Iterator[
         yield {x.title: (x.sheet_state == "visible", partial(_xlsx_rows, x)) for x in book.worksheets}
 
 
-def list_xlsx(path: Path, request: Request) -> list[str]:
+def list_xlsx(request: Request) -> list[str]:
     """The sheets that are shown and have more than lines of prose, such as a cover or a page of notes."""
-    with _sheets(path) as sheets:
+    with _sheets(request.path) as sheets:
         return [
             name
             for name, (shown, rows) in sheets.items()
@@ -91,15 +89,15 @@ def list_xlsx(path: Path, request: Request) -> list[str]:
         ]
 
 
-def read_xlsx(path: Path, request: Request) -> FileTable:
-    in_range, _, cells = (request.options.range or "").rpartition("!")
-    wanted = (request.options.sheet or [in_range.strip("'")])[0]
-    with _sheets(path) as sheets:
+def read_xlsx(request: Request) -> FileTable:
+    in_range, _, cells = (request.range or "").rpartition("!")
+    wanted = (request.sheet or [in_range.strip("'")])[0]
+    with _sheets(request.path) as sheets:
         names = list(sheets)
-        names = names if wanted or len(names) < 2 else list_xlsx(path, request) or names[:1]
+        names = names if wanted or len(names) < 2 else list_xlsx(request) or names[:1]
         name = request.member(names, "sheet", wanted)
         source = f"{request.source} (sheet {name!r})" if len(sheets) > 1 else request.source
-        request = replace(request.asking(range=cells or None), source=source)
+        request = replace(request, range=cells or None, source=source)
         return table_in(sheets[name][1](), request)
 
 
@@ -148,7 +146,7 @@ def _xls_rows(sheet: Any) -> Iterator[Row]:
 
 def write_xlsx(target: Target, data: Data) -> None:
     tables = members(data, target.options.sheet, "sheet", "Table")
-    _write_sheets(target, {name: laid_out(x, target.options).protected() for name, x in tables.items()})
+    _write_sheets(target, {name: laid_out(x, target, formulas=False) for name, x in tables.items()})
 
 
 def dump_xlsx(target: Target, frame: Any, *_: Any) -> None:
@@ -210,6 +208,13 @@ def _make_room(parts: dict[str, bytes], name: str, target: Target) -> str:
     return part
 
 
+def _rows(output: Output) -> Iterator[Row]:
+    yield output.headings
+    for codes, values in output.blocks():
+        for *place, row in zip(*codes, values.tolist(), strict=True):
+            yield [*(texts[k] for texts, k in zip(output.labels, place, strict=True)), *row]
+
+
 def _sheet_xml(output: Output, target: Target, has_date_styles: bool) -> Iterator[str]:
     """A worksheet with its headings and labels frozen. Text is never a formula, and numbers keep each digit."""
     rows, columns = len(output.values) + 1, len(output.headings)
@@ -238,7 +243,7 @@ def _sheet_xml(output: Output, target: Target, has_date_styles: bool) -> Iterato
     pane = f'xSplit="{len(output.labels)}" ySplit="1" topLeftCell="{column_letters(len(output.labels))}2"'
     yield f'<worksheet xmlns="{_MAIN}"><sheetViews>'
     yield f'<sheetView workbookViewId="0"><pane {pane} state="frozen"/></sheetView></sheetViews><sheetData>'
-    for line, row in enumerate(output.rows(), start=1):
+    for line, row in enumerate(_rows(output), start=1):
         known = ((at, x) for at, x in zip(letters, row, strict=True) if x is not None and x == x)
         cells = "".join(f'<c r="{at}{line}"{content(x)}</c>' for at, x in known)
         yield f'<row r="{line}">{cells}</row>'

@@ -1,22 +1,28 @@
-"""The formats by extension. A format's module is imported only when a file of that format is met."""
+"""The formats by extension, and what their modules are handed: a Request to read, or a Target to write."""
 
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from maxent_cvx.errors import ModelError, listing
+from maxent_cvx.errors import ModelError, listing, suggestion
+from maxent_cvx.file_options import ReadOptions, WriteOptions
+from maxent_cvx.files.words import LABEL
 from maxent_cvx.options import setting
+
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Format:
-    """A module's functions `<verb>_<kind>`, of which a format has those that it needs.
+    """A module's functions `<verb>_<kind>`. The module is imported only when a file of its format is met.
 
-    `read(path, request)` gives a FileTable or Data, and `write(target, data)` saves Data. `list(path, request)`
-    names the matrices or sheets. `dump` saves records, and `load` gives those of a `typed` format.
+    `read(request)` gives cells as a FileTable, an array as Data, or records whose columns have types as a DataFrame.
+    `list(request)` names the matrices or sheets. `write(target, data)` saves a table, and `dump` saves records.
     """
 
     name: str
@@ -24,7 +30,6 @@ class Format:
     kind: str
     options: tuple[str, ...] = ()  # those that mean something only to some formats
     writes: tuple[str, ...] = ("tables",)
-    typed: bool = False  # its columns have types of their own
 
     def function(self, verb: str) -> Any:
         return getattr(importlib.import_module(f"{__package__}.{self.module}"), f"{verb}_{self.kind}")
@@ -34,7 +39,7 @@ _TABLE = ("column", "keys", "layout", "decimal", "thousands", "repeated", "total
 _SHEET, _BOTH = (*_TABLE, "header", "range"), ("tables", "records")
 _TEXT = Format("text", "delimited", "delimited", (*_SHEET, "delimiter", "encoding"), _BOTH)
 _XLSX = Format("an Excel workbook", "excel", "xlsx", (*_SHEET, "sheet"), _BOTH)
-_SPSS = Format("an SPSS file", "readstat", "sav", (*_TABLE, "encoding"), ("records",), typed=True)
+_SPSS = Format("an SPSS file", "readstat", "variables", (*_TABLE, "encoding"), ("records",))
 
 TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
 LAZY_ENDINGS = (".zarr", ".omx")  # they can be read and written a block at a time
@@ -43,10 +48,10 @@ FORMATS = {
     ".xlsx": _XLSX,
     ".xlsm": replace(_XLSX, writes=()),
     ".xls": replace(_XLSX, writes=()),
-    **dict.fromkeys([".parquet", ".pq"], Format("Parquet", "arrow", "parquet", _TABLE, _BOTH, typed=True)),
+    **dict.fromkeys([".parquet", ".pq"], Format("Parquet", "arrow", "parquet", _TABLE, _BOTH)),
     ".sav": _SPSS,
     ".zsav": replace(_SPSS, writes=()),
-    ".dta": replace(_SPSS, name="a Stata file", kind="dta"),
+    ".dta": replace(_SPSS, name="a Stata file"),
     ".omx": Format("OMX", "omx", "omx", ("matrix", "lookup", "lazy")),
     ".zarr": Format("a Zarr store", "zarr_store", "zarr", ("matrix",)),
     ".npy": Format("a NumPy array", "npy", "npy"),
@@ -55,26 +60,98 @@ FORMATS = {
 }
 
 
-def format_of(
-    path: Path, given: dict[str, Any], *, writing: bool = False, records: bool | None = None
-) -> Format:
+def format_of(path: PathLike, given: dict[str, Any], *writes: str, records: bool = False) -> Format:
     """The format that a path's extension names, once it is known to take the options given.
 
-    `records` says whether the file holds records or a table, if that is known.
+    It must also write one of `writes`, if any are given, or have columns if `records` are to be read.
     """
-    held = {None: _BOTH, True: ("records",), False: ("tables",)}[records]
-    usable = {
-        suffix: form
-        for suffix, form in FORMATS.items()
-        if (set(held) & set(form.writes) if writing else not records or "column" in form.options)
-    }
-    form = usable.get(path.suffix.lower())
-    if form is None:
-        verb = "write" if writing else "read"
+    usable = [x for x, form in FORMATS.items() if set(writes) & set(form.writes) or not writes]
+    usable = [x for x in usable if "column" in FORMATS[x].options or not records]
+    if (suffix := Path(path).suffix.lower()) not in usable:
+        verb = "write" if writes else "read"
         raise ModelError(f"Cannot {verb} {path}: its extension must be one of {listing(usable, shown=30)}.")
-    special = {option for other in FORMATS.values() for option in other.options}
+    form, special = FORMATS[suffix], {option for other in FORMATS.values() for option in other.options}
     for option in sorted(special.intersection(given).difference(form.options)):
         if given[option] not in (None, False, "error", "drop"):
             cause = f"The option {setting(option)} does not apply to {path}, which is {form.name}."
             raise ModelError(f"{cause} Remove it.", option=option)
     return form
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(ReadOptions):
+    """The user's options, and what the caller knows of the problem."""
+
+    path: Path
+    source: str  # as messages name the file
+    axis_names: Collection[str] = ()
+    ndim: int | None = None
+    text: bool = False  # the values are labels
+    records: bool = False  # every row under the headings is wanted, and no labels are looked for
+    into: Any = None  # an array for the values, which a format may fill to spare a copy
+    notes: dict[str, None] = field(default_factory=dict)  # an ordered set, which copies of a request share
+
+    def __post_init__(self) -> None:
+        """The options were checked as ReadOptions."""
+
+    def names_axis(self, heading: str) -> bool:
+        return heading.casefold() in map(str.casefold, self.axis_names)
+
+    def is_heading(self, text: str) -> bool:
+        """Whether the request or common usage suggests that this text is a column's name."""
+        named = text in (self.column, *(self.keys or ())) or self.names_axis(text)
+        return named or bool(LABEL.fullmatch(text))
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """The texts that stand for a number or for the lack of one."""
+        return self.missing + self.zero
+
+    def several(self) -> str | None:
+        """The option that asks for several matrices or sheets, if one does."""
+        given = {"matrix": self.matrix or (), "sheet": self.sheet or ()}
+        return next((option for option, names in given.items() if len(names) > 1 or "*" in names), None)
+
+    def note(self, text: str) -> None:
+        self.notes[f"{Path(self.source).name}: {text}"] = None
+
+    def error(self, message: str, option: str | None = None) -> ModelError:
+        return ModelError(f"In {self.source}, {message}", option=option)
+
+    def require_excluded(self, labels: Iterable[str]) -> None:
+        """Refuse to exclude what is not among these labels."""
+        for label in sorted(set(self.exclude).difference(known := dict.fromkeys(labels))):
+            raise self.error(f"there is no row or column {label!r} to exclude. {suggestion(label, known)}")
+
+    def member(self, names: Collection[str], option: str, wanted: str | None = None) -> str:
+        """The sheet, matrix or lookup that an option names, or the file's only one."""
+        if self.several():
+            raise self.error(f"only one {option} can be read here.", option)
+        wanted = wanted or (getattr(self, option) or [None])[0]
+        if wanted is None and len(names) > 1:
+            held = listing(map(repr, names), shown=12)
+            every = f", or give {setting(option, '*')} for all" * (option != "lookup" and not self.records)
+            raise self.error(f"there are {held}. Name one with the option {setting(option)}{every}.", option)
+        for spell in (str, lambda text: text.strip().casefold()):
+            for name in (name for name in names if wanted is None or spell(name) == spell(wanted)):
+                return name
+        raise self.error(f"there is no {option} {wanted or ''!r}. {suggestion(wanted, names)}", option)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A file to write at the temporary `path`. It then takes the place of `name`, which may not exist yet."""
+
+    path: Path
+    name: Path
+    options: WriteOptions
+
+    def begins(self, *signatures: bytes) -> bool:
+        """Whether there is an older file of this format, whose other members must be kept."""
+        if not self.name.exists():
+            return False
+        with self.name.open("rb") as file:
+            return file.read(8).startswith(signatures)
+
+    def error(self, cause: str, remedy: str = "Save to another file.") -> ModelError:
+        return ModelError(f"Cannot write {self.name}: {cause}. {remedy}")

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.errors import listing
-from maxent_cvx.files.numbers import holds_numbers, is_number, is_word, parse
-from maxent_cvx.files.table import SAMPLE, FileTable, combined, distinct_count, text_of
-from maxent_cvx.files.words import CODE, PAIR, REMARK, UNNAMED, VALUE, WEIGHT, look
+from maxent_cvx.files import words
+from maxent_cvx.files.table import SAMPLE, FileTable, combined, distinct_count
+from maxent_cvx.files.words import VALUE, holds_numbers, is_number, is_word, look, parse, text_of
 from maxent_cvx.limits import MAX_AXES
 from maxent_cvx.options import setting
 
@@ -31,10 +31,10 @@ class Columns:
     """What the columns of a table appear to be."""
 
     def __init__(self, table: FileTable) -> None:
-        self.table, self.request, self.options = table, table.request, table.request.options
+        self.table, self.request = table, table.request
         self.all = list(range(len(table.columns)))
         self.named = [j for j in self.all if self.request.names_axis(table.heading(j))]
-        self.weighted = any(self.is_headed(j, WEIGHT) for j in self.all)
+        self.weighted = any(self.is_headed(j, words.WEIGHT) for j in self.all)
         self.side = set(self.texts(0))
 
     def texts(self, column: int) -> list[str]:
@@ -44,7 +44,9 @@ class Columns:
     def words(self) -> list[int]:
         """The columns of text, but not those of a matrix that are spoilt by cells such as `<5`."""
         count = SAMPLE if len(self.all) < 100 else 3
-        texts = [j for j in self.all if not holds_numbers(self.table.columns[j].cells(count), self.options)]
+        texts = [
+            j for j in self.all if not holds_numbers(self.table.columns[j].cells(count), self.request.marks)
+        ]
         return [j for j in texts if j == 0 or self.heads_labels(j) or not self._is_spoilt(j)]
 
     def _is_spoilt(self, column: int) -> bool:
@@ -68,9 +70,9 @@ class Columns:
 
     def _is_paired(self, column: int) -> bool:
         """Whether a column is one of two such as origin and destination, and not of the zones I and J."""
-        paired = [j for j in (column - 1, column + 1) if j in self.all and self.is_headed(j, PAIR)]
+        paired = [j for j in (column - 1, column + 1) if j in self.all and self.is_headed(j, words.PAIR)]
         is_zone = self.table.heading(column) in ("D", "I", "J", "O") and not self.is_headed(-1, VALUE)
-        return bool(paired) and self.is_headed(column, PAIR) and not is_zone
+        return bool(paired) and self.is_headed(column, words.PAIR) and not is_zone
 
     def _holds_labels(self, column: int) -> bool:
         """Whether a column has words, or numbers under a heading such as zone or age."""
@@ -87,44 +89,51 @@ class Columns:
 
     def are_records(self) -> bool:
         """Whether the rows are survey records: they have a weight, and an id or classes that repeat."""
-        classes = [j for j in self.all if not self.is_headed(j, WEIGHT)]
+        classes = [j for j in self.all if not self.is_headed(j, words.WEIGHT)]
         listed = self.weighted and len(self.all) > 2 and classes and not any(map(self._is_paired, classes))
         return bool(listed) and any(self.words) and (self.unique([0]) or not self.unique(classes))
 
+    def hold_text(self) -> bool:
+        """Whether the values are labels, as in a grouping."""
+        values = self.all if self.is_headed(0, VALUE) else self.all[1:] or [0]
+        values = [self.table.find(self.request.column)] if self.request.column else values
+        counted = len(values) == 1 and self.is_headed(values[0], VALUE)
+        return not counted and set(values) <= set(self.words)
+
     def has_row_numbers(self) -> bool:
         """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
-        table, unnamed = self.table, self.table.headings and self.is_headed(0, UNNAMED)
-        if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)) or self.options.keys:
+        table, unnamed = self.table, self.table.headings and self.is_headed(0, words.UNNAMED)
+        if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)) or self.request.keys:
             return False
         top, second = set(map(table.heading, self.all[2:])), table.heading(1)
-        saved_twice = second and self.is_headed(1, UNNAMED)
+        saved_twice = second and self.is_headed(1, words.UNNAMED)
         if saved_twice or (is_word(second) and set(self.texts(1)) <= top and self.unique([1])):
             return True
         counts = self.is_headed(-1, VALUE) or second.islower()
-        coded = self.is_headed(1, CODE) or self._is_paired(1) or (self.heads_labels(1) and counts)
+        coded = self.is_headed(1, words.CODE) or self._is_paired(1) or (self.heads_labels(1) and counts)
         labelled = self.may_label(1) and (coded or 1 in self.words + self.named)
-        is_zones = self.side & top or self.options.layout == "wide"
+        is_zones = self.side & top or self.request.layout == "wide"
         return labelled and self.words != self.all[1:] and not is_zones
 
-    def roles(self, *, text: bool) -> Roles:
-        """The layout that the options, the caller's hints and the cells point to. `text` values are labels."""
-        table, options, ndim = self.table, self.options, self.request.ndim
-        if table.places[-1] >= table.headings_end and not table.heading(-1) and (options.column or ndim == 1):
+    def roles(self) -> Roles:
+        """The layout that the options, the caller's hints and the cells point to."""
+        table, request, ndim, text = self.table, self.request, self.request.ndim, self.request.text
+        if table.places[-1] >= table.headings_end and not table.heading(-1) and (request.column or ndim == 1):
             raise table.unheaded(-1)  # as 1,200 with no quotes makes it
-        value = None if options.column is None else table.find(options.column)
-        if options.keys is not None or options.layout == "bare":
-            keys = [table.find(key) for key in options.keys or ()]
+        value = None if request.column is None else table.find(request.column)
+        if request.keys is not None or request.layout == "bare":
+            keys = [table.find(key) for key in request.keys or ()]
         else:
-            keys = self._first_column() if options.layout == "wide" else self._keys(value, text)
+            keys = self._first_column() if request.layout == "wide" else self._keys(value, text)
         rest = [j for j in self.all if j not in keys] if value is None else [value]
         if not rest or len(keys) > MAX_AXES:
             cause = f"more than {MAX_AXES} columns hold labels" if rest else "no column is left for values"
             raise table.error(f"{cause}. Check the options {setting('keys')} and {setting('delimiter')}.")
-        if value is not None or options.layout == "wide":
+        if value is not None or request.layout == "wide":
             return Roles(keys, rest, wide=value is None)
         values = rest if text else [j for j in rest if not self._only_describes(j, keys)] or rest[-1:]
-        is_list = options.layout in ("long", "records") or (ndim in (1, len(keys)) and len(table) + ndim > 2)
-        if len(values) > 1 and (is_list or (not (text or ndim or options.keys) and self.are_records())):
+        is_list = request.layout in ("long", "records") or (ndim in (1, len(keys)) and len(table) + ndim > 2)
+        if len(values) > 1 and (is_list or (not (text or ndim or request.keys) and self.are_records())):
             raise table.error(
                 f"the values could be in any of the columns {listing(map(table.title, values), shown=8)}. Name one "
                 f"with the option {setting('column')}, and the labels with the option {setting('keys')}.",
@@ -134,7 +143,7 @@ class Columns:
 
     def _keys(self, value: int | None, text: bool) -> list[int]:
         """The columns of labels, where no option names them. `value` is the column of values, if one is named."""
-        table, ndim, layout = self.table, self.request.ndim, self.options.layout
+        table, ndim, layout = self.table, self.request.ndim, self.request.layout
         named = [j for j in self.named if j != value]
         if (ndim or (1 if value and len(self.request.axis_names) == 1 else 2)) <= len(named) < len(self.all):
             return named
@@ -171,7 +180,7 @@ class Columns:
         top = (table.headings or [])[1:last]
         is_matrix = table.groups or any(is_number(x) or x in self.side for x in top)
         for j in possible[len(keys) :] if keys and (listed or not is_matrix) else ():
-            wanted = len(keys) < (ndim or 0) - (not listed) or (self.options.layout == "long" and j < last)
+            wanted = len(keys) < (ndim or 0) - (not listed) or (self.request.layout == "long" and j < last)
             is_axis_of_one = table.heading(last) == "value" and self.distinct([j]) == 1 < len(table)
             spare = self.unique(keys) or (self.unique([j]) and not counts) or 0 < last < j
             if spare and not (wanted or is_axis_of_one):
@@ -195,11 +204,11 @@ class Columns:
 
     def _by_position(self, value: int, text: bool) -> bool:
         """Whether the rows that `value` is a column of are records with no id."""
-        ndim, layout = self.request.ndim, self.options.layout
+        ndim, layout = self.request.ndim, self.request.layout
         pairs = not (ndim or layout) and any(map(self._is_paired, self.all))
         if (ndim or 1) > 1 or layout == "long" or pairs:
             return False
-        if value != 0 and self.unique([0]) and not self.is_headed(0, WEIGHT):
+        if value != 0 and self.unique([0]) and not self.is_headed(0, words.WEIGHT):
             return not self.may_label(0) and len(self.all) > 2
         if layout or self.weighted or (text and value == 0):
             return True
@@ -212,8 +221,8 @@ class Columns:
         if column not in self.words:
             return False
         prose = any(re.search(r"[^\W\d]{2}", text) for text in self.texts(column)) and self.unique([column])
-        in_matrix = len(keys) == 1 and self.request.ndim != 1 and not self.options.keys and not self.weighted
-        return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, REMARK)
+        in_matrix = len(keys) == 1 and self.request.ndim != 1 and not self.request.keys and not self.weighted
+        return not in_matrix or prose or self.heads_labels(column) or self.is_headed(column, words.REMARK)
 
     def _first_column(self) -> list[int]:
         """The column of a matrix's row labels, if it has one."""
@@ -231,7 +240,7 @@ class Columns:
         alike = len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top)
         if alike or not (whole or (steps > 0).all()):
             return []
-        if (whole and ((steps == 1).all() or len(top) == 1)) or self.options.layout:
+        if (whole and ((steps == 1).all() or len(top) == 1)) or self.request.layout:
             return [0]
         raise table.error(
             f"the column {corner!r} may hold labels or values. Give the option {setting('keys', corner)} if it "

@@ -6,36 +6,34 @@ import re
 import zipfile
 from dataclasses import replace
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import dense, label_texts, slabs
-from maxent_cvx.files.segments import members
+from maxent_cvx.arrays import sparse
+from maxent_cvx.files.formats import Request, Target
+from maxent_cvx.files.frames import dense, is_sparse, label_texts, to_sparse
+from maxent_cvx.files.writing import members, slabs
 from maxent_cvx.limits import MAX_LABELS, require_storable
-from maxent_cvx.model.data import Data, Long, as_data
+from maxent_cvx.model.data import Data, as_data
 
 _NAMES = "axis_names"  # beside the values, an .npz file may hold these and labels_0, labels_1…
 _SPARSE = {"format", "shape", "data"}
 
 
-def read_npy(path: Path, request: Request) -> Data:
-    mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+def read_npy(request: Request) -> Data:
+    mapped = np.load(request.path, mmap_mode="r", allow_pickle=False)
     require_storable(mapped.size, request.source)
     return as_data(np.array(mapped))
 
 
-def read_npz(path: Path, request: Request) -> Data:
-    with zipfile.ZipFile(path) as archive:
+def read_npz(request: Request) -> Data:
+    with zipfile.ZipFile(request.path) as archive:
         require_storable(max((m.file_size for m in archive.infolist()), default=0) // 8, request.source)
-    with np.load(path, allow_pickle=False) as file:
+    with np.load(request.path, allow_pickle=False) as file:
         if set(file) >= _SPARSE:
-            from scipy import sparse
-
             _require_shape(file["shape"].tolist(), request)
-            matrix = sparse.load_npz(path)
+            matrix = sparse.load_npz(request.path)
             if hasattr(matrix, "check_format"):
                 matrix.check_format()  # SciPy trusts the indices that it loads
             data = as_data(matrix)
@@ -51,8 +49,8 @@ def read_npz(path: Path, request: Request) -> Data:
     return replace(data, labels=tuple(axis and tuple(axis) for axis in labels), names=names)
 
 
-def list_npz(path: Path, request: Request) -> list[str]:
-    with np.load(path, allow_pickle=False) as file:
+def list_npz(request: Request) -> list[str]:
+    with np.load(request.path, allow_pickle=False) as file:
         return [] if set(file) >= _SPARSE else _arrays(file)
 
 
@@ -60,14 +58,14 @@ def _arrays(names: Any) -> list[str]:
     return [name for name in names if name != _NAMES and not name.startswith("labels_")]
 
 
-def read_matrix_market(path: Path, request: Request) -> Data:
+def read_matrix_market(request: Request) -> Data:
     from scipy import io
 
-    rows, columns, entries, *_ = io.mminfo(path)
+    rows, columns, entries, *_ = io.mminfo(request.path)
     _require_shape([rows, columns], request)
     require_storable(entries, request.source)
     # SciPy ends a number, with no complaint, at the first character that it does not know.
-    _, head, body = re.split(rb"\A((?:\s*%.*)*)", path.read_bytes(), maxsplit=1)
+    _, head, body = re.split(rb"\A((?:\s*%.*)*)", request.path.read_bytes(), maxsplit=1)
     body = body.lower().replace(b"d", b"e")  # Fortran's exponent
     if fault := re.search(rb"[^-+.\de\s](?<![infaty])|[\d.][-+]", body):
         line = (head + body[: fault.start()]).count(b"\n") + 1
@@ -78,13 +76,6 @@ def read_matrix_market(path: Path, request: Request) -> Data:
 def _require_shape(shape: list[int], request: Request) -> None:
     if max(shape) > MAX_LABELS:
         raise request.error(f"an axis has {max(shape):,} labels, and the limit is {MAX_LABELS:,}.")
-
-
-def to_sparse(data: Long) -> Any:
-    from scipy import sparse
-
-    matrix = sparse.coo_array((data.values, data.codes), shape=data.shape)
-    return matrix.tocsr() if matrix.ndim == 2 else matrix
 
 
 def write_npy(target: Target, data: Data) -> None:
@@ -102,14 +93,12 @@ def _write_array(file: Any, values: Any, dtype: str | None) -> None:
 
 def write_npz(target: Target, data: Data) -> None:
     """A file that NumPy loads, or SciPy if it is sparse, with the labels as further arrays."""
-    is_sparse, dtype = isinstance(data, Long) and bool(data.sparse_shape), target.options.dtype
-    tables = {} if is_sparse else members(data, target.options.matrix, "matrix", "values")
+    dtype = target.options.dtype
+    tables = {} if is_sparse(data) else members(data, target.options.matrix, "matrix", "values")
     first = next(iter(tables.values()), data)
     texts = {f"labels_{d}": axis for d, axis in enumerate(label_texts(first)) if first.labels[d] is not None}
     kept = _other_members(target, tables, texts) if target.begins(b"PK") else {}
-    if isinstance(data, Long) and is_sparse:
-        from scipy import sparse
-
+    if is_sparse(data):
         sparse.save_npz(target.path, to_sparse(data).astype(dtype or data.values.dtype), compressed=False)
     arrays: dict[str, Any] = texts | ({_NAMES: [name or "" for name in first.names]} if texts else {})
     with zipfile.ZipFile(target.path, "a") as archive:
@@ -138,6 +127,6 @@ def write_matrix_market(target: Target, data: Data) -> None:
 
     if len(data.shape) != 2:
         raise target.error(f"the format has two axes, and this table has {len(data.shape)}", "Use .npz.")
-    matrix = to_sparse(data) if isinstance(data, Long) and data.sparse_shape else dense(data)
+    matrix = to_sparse(data) if is_sparse(data) else dense(data)
     with target.path.open("wb") as file:
         io.mmwrite(file, matrix.astype(target.options.dtype or matrix.dtype, copy=False))

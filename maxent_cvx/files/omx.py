@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -18,10 +19,10 @@ import numpy as np
 from maxent_cvx.core.parallel import in_threads
 from maxent_cvx.errors import listing
 from maxent_cvx.extras import require
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import axis_names, dense, label_texts, slabs
-from maxent_cvx.files.segments import members
-from maxent_cvx.files.table import text_of
+from maxent_cvx.files.formats import Request, Target
+from maxent_cvx.files.frames import axis_names, dense, label_texts
+from maxent_cvx.files.words import text_of
+from maxent_cvx.files.writing import members, slabs
 from maxent_cvx.limits import MAX_STORED_CELLS
 from maxent_cvx.model.data import Data, Grid, is_lazy
 from maxent_cvx.model.stores import in_blocks
@@ -32,8 +33,8 @@ _CHUNK_CELLS = 32_768
 _h5py = partial(require, "h5py", "omx", "An OMX file")
 
 
-def read_omx(path: Path, request: Request) -> Grid:
-    with _h5py().File(path, "r") as file:
+def read_omx(request: Request) -> Grid:
+    with _h5py().File(path := request.path.resolve(), "r") as file:
         matrices, lookups = _datasets(file, "data"), _datasets(file, "lookup")
         name = request.member(matrices, "matrix")
         matrix = matrices[name]
@@ -45,20 +46,20 @@ def read_omx(path: Path, request: Request) -> Grid:
             if axis and (label := Counter(axis).most_common(1)[0])[1] > 1:
                 raise request.error(f"the lookup {lookup!r} repeats {label[0]!r}. Name another.", "lookup")
         by = listing(map(repr, dict.fromkeys(filter(None, chosen))))
-        notes = [f"Zones were read by {'the lookup ' + by if by else 'position: there is no lookup'}."]
+        request.note(f"Zones were read by {'the lookup ' + by if by else 'position: there is no lookup'}.")
         values, marker = request.into, np.ravel(matrix.attrs.get("NA", []))
-        if request.options.lazy or matrix.size > MAX_STORED_CELLS:
-            values = in_blocks(partial(_read_part, path.resolve(), name), matrix, f"{path.resolve()}/{name}")
+        if request.lazy or matrix.size > MAX_STORED_CELLS:
+            values = in_blocks(partial(_read_part, path, name), matrix, f"{path}/{name}")
         else:
             if values is None or (values.shape, values.dtype) != (matrix.shape, matrix.dtype):
                 values = np.empty(matrix.shape, matrix.dtype)
             _read_into(values, matrix)
         if marker.size == 1 and marker.dtype.kind in "fiu" and (marked := values == marker[0]).any():
             values = np.where(marked, np.nan, values)
-            notes.append(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
+            request.note(f"{marker[0]:g}, the matrix's own mark for a missing value, was taken as blank.")
         names = [*np.ravel(file.attrs.get("AXES", [])).tolist(), None, None][:2]
     kept = tuple(dict.fromkeys(map(str, chosen))) if all(chosen) else ()
-    return Grid(values, labels, tuple(names), notes=tuple(notes), lookups=kept)
+    return Grid(values, labels, tuple(names), lookups=kept)
 
 
 def _read_into(values: Any, matrix: Any) -> None:
@@ -91,8 +92,8 @@ def _read_part(path: Path, name: str, region: tuple[slice, ...]) -> Any:
         return file["data"][name][region]
 
 
-def list_omx(path: Path, request: Request) -> list[str]:
-    with _h5py().File(path, "r") as file:
+def list_omx(request: Request) -> list[str]:
+    with _h5py().File(request.path, "r") as file:
         return list(_datasets(file, "data"))
 
 
@@ -121,7 +122,7 @@ def _fitting(lookups: dict[str, Any], axis: int, size: int) -> list[str]:
 
 
 def _chosen_lookups(lookups: dict[str, Any], shape: tuple[int, ...], request: Request) -> list[str | None]:
-    wanted = [request.member(lookups, "lookup", name) for name in request.options.lookup or ()]
+    wanted = [request.member(lookups, "lookup", name) for name in request.lookup or ()]
     chosen: list[str | None] = []
     for axis, size in enumerate(shape):
         fitting = _fitting(lookups, axis, size)
@@ -129,7 +130,7 @@ def _chosen_lookups(lookups: dict[str, Any], shape: tuple[int, ...], request: Re
             fitting = [wanted[axis]] * (lookups[wanted[axis]].shape == (size,))
         distinct = list({_labels(lookups[name]): name for name in fitting}.values())
         named = [name for name in wanted if name in fitting]
-        only = request.asking(lookup=None).member(distinct, "lookup") if fitting and not named else None
+        only = replace(request, lookup=None).member(distinct, "lookup") if fitting and not named else None
         chosen.append(named[0] if named else only)
     for name in set(wanted) - set(chosen):
         raise request.error(f"the lookup {name!r} does not fit a matrix of the shape {shape}.", "lookup")

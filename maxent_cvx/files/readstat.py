@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,9 @@ import pandas as pd
 
 from maxent_cvx.extras import require
 from maxent_cvx.files.arrow import table_of
+from maxent_cvx.files.formats import Request, Target
 from maxent_cvx.files.numbers import narrowed
-from maxent_cvx.files.options import Request, Target
 from maxent_cvx.files.records import Original
-from maxent_cvx.files.table import FileTable
 from maxent_cvx.limits import require_storable
 
 
@@ -21,12 +21,12 @@ def _function(verb: str, path: Path) -> Any:
     return getattr(library, f"{verb}_{'dta' if path.suffix.lower() == '.dta' else 'sav'}")
 
 
-def load_sav(path: Path, request: Request) -> tuple[Any, Original]:
+def read_variables(request: Request) -> Any:
     """The records with their value labels, and with a blank for each answer that is declared missing."""
-    read, encoding = _function("read", path), request.options.encoding
-    about = read(path, metadataonly=True, encoding=encoding)[1]
+    read = partial(_function("read", request.path), request.path, encoding=request.encoding)
+    about = read(metadataonly=True)[1]
     require_storable((about.number_rows or 0) * about.number_columns, request.source)
-    stored, about = read(path, user_missing=True, encoding=encoding)
+    stored, about = read(user_missing=True)
     columns, codes = {}, {}
     for name, column in stored.items():
         missing = column.isin(["", *about.missing_user_values.get(name, ())])
@@ -38,15 +38,13 @@ def load_sav(path: Path, request: Request) -> tuple[Any, Original]:
             column, codes[name] = column.map(labels).astype(pd.CategoricalDtype(list(used))), labels
         columns[name] = narrowed(column) if column.dtype.kind == "f" else column  # SPSS has only doubles
     frame = pd.DataFrame(columns)
-    frame.attrs["codes"] = codes
-    return frame, Original("dta" if path.suffix.lower() == ".dta" else "sav", stored, about=about)
+    if not request.records:
+        return table_of(frame, request)
+    frame.attrs.update(codes=codes, original=Original(stored, about=about))
+    return frame
 
 
-def read_sav(path: Path, request: Request) -> FileTable:
-    return table_of(load_sav(path, request)[0], request)
-
-
-def dump_sav(target: Target, frame: Any, kept: list[str], about: Any) -> None:
+def dump_variables(target: Target, frame: Any, kept: list[str], about: Any) -> None:
     def of_kept(field: str) -> dict[str, Any]:
         return {name: value for name, value in getattr(about, field, {}).items() if name in kept}
 
@@ -68,6 +66,3 @@ def dump_sav(target: Target, frame: Any, kept: list[str], about: Any) -> None:
         raise target.error(str(error).rstrip("."), "It is left as it was.") from error
     if not whole:
         raise OSError("it could not be written to its end")
-
-
-load_dta, read_dta, dump_dta = load_sav, read_sav, dump_sav

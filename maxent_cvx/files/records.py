@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,13 @@ import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.file_options import RECORD_OPTIONS
-from maxent_cvx.files.formats import format_of
+from maxent_cvx.files.formats import PathLike, format_of
 from maxent_cvx.files.layout import Roles
-from maxent_cvx.files.numbers import decimal_mark, is_word, narrowed, read_numbers
-from maxent_cvx.files.reading import PathLike, load, request_for
-from maxent_cvx.files.table import SAMPLE, Column, FileTable, text_of
+from maxent_cvx.files.numbers import decimal_mark, narrowed, read_numbers
+from maxent_cvx.files.reading import load, request_for
+from maxent_cvx.files.table import SAMPLE, Column, FileTable
 from maxent_cvx.files.totals import totals_in
-from maxent_cvx.files.words import SURELY_TOTAL, restore
+from maxent_cvx.files.words import SURELY_TOTAL, is_word, restore, text_of
 from maxent_cvx.files.writing import saving
 
 _CODE = r"^\s*(?:[+'=]|-?0[0-9]|[0-9]{16,}\s*$)"  # as a number, it would lose its zeros, sign or last digits
@@ -28,7 +28,6 @@ _CODE = r"^\s*(?:[+'=]|-?0[0-9]|[0-9]{16,}\s*$)"  # as a number, it would lose i
 class Original:
     """Records as their file holds them, before their numbers were read or their codes named."""
 
-    kind: str  # of the format
     columns: Any  # a frame
     options: dict[str, Any] = field(default_factory=dict)  # of writing, to give the same form again
     about: Any = None  # for the format's own use, such as what SPSS says of each variable
@@ -42,25 +41,22 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
     """
     for name in options.keys() - set(RECORD_OPTIONS):
         raise ModelError(f"Records have no option {name!r}. {suggestion(name, RECORD_OPTIONS)}", option=name)
-    request = replace(request_for(path, options), records=True)
-    form = format_of(Path(path), options, records=True)
-    if form.typed:
-        (frame, original), notes = load("load", request), []
-        if request.options.missing:
-            frame = frame.mask(frame.map(text_of).isin(request.options.missing))
+    request = request_for(path, options, records=True)
+    frame = load(request)
+    if isinstance(frame, FileTable):
+        frame, original = _from_cells(frame, text)
     else:
-        table = load("read", request)
-        frame, original = _from_cells(table, form.kind, text)
-        notes = table.all_notes()
-    frame.attrs.update(source=request.source, notes=request.headed(notes))
+        original = frame.attrs.pop("original", None)
+        frame = frame.mask(frame.map(text_of).isin(request.missing)) if request.missing else frame
+    frame.attrs.update(source=request.source, notes=tuple(request.notes))
     object.__setattr__(frame, "_original", original)  # not in attrs, which pandas copies and saves
     return frame
 
 
-def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any, Original]:
+def _from_cells(table: FileTable, text: Collection[str]) -> tuple[Any, Original]:
     import pandas as pd
 
-    options, names = table.request.options, list(map(restore, table.headings or ()))
+    request, names = table.request, list(map(restore, table.headings or ()))
     if not names or len(set(names)) < len(names):
         repeated = next((f"is {name!r}" for name in names if names.count(name) > 1), "is missing")
         raise table.error(f"the heading of more than one column {repeated}. Give each its own.")
@@ -69,7 +65,7 @@ def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any
         j
         for j, column in enumerate(table.columns)
         if names[j] not in text
-        and not any(map(is_word, set(column.cells(SAMPLE)) - set(options.missing)))
+        and not any(map(is_word, set(column.cells(SAMPLE)) - set(request.missing)))
         and not column.holding(_CODE).size
     ]
     decimal, numbers = decimal_mark(table, numeric), {}
@@ -80,17 +76,17 @@ def _from_cells(table: FileTable, kind: str, text: Collection[str]) -> tuple[Any
     stored, columns = {name: column.series() for name, column in zip(names, table.columns, strict=True)}, {}
     for j, name in enumerate(names):
         column = numbers[j] if j in numbers else _as_text(stored[name])
-        marks = pd.to_numeric(list(options.missing), errors="coerce") if j in numbers else options.missing
-        columns[name] = column.mask(column.isin(marks)) if options.missing else column
+        marks = pd.to_numeric(list(request.missing), errors="coerce") if j in numbers else request.missing
+        columns[name] = column.mask(column.isin(marks)) if request.missing else column
     form = {"delimiter": table.delimiter, "decimal": decimal} if table.delimiter in tuple(",;\t|") else {}
-    original = Original(kind, pd.DataFrame(stored, copy=False), form, table.unmarked)
+    original = Original(pd.DataFrame(stored, copy=False), form, table.unmarked)
     return pd.DataFrame(columns, copy=False), original
 
 
 def _without_total(table: FileTable) -> FileTable:
     """A last row named Total is no record, if some column adds up to it."""
     label = text_of(table.columns[0].take(np.array([len(table) - 1])).cells()[0])
-    if table.request.options.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
+    if table.request.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
         return table
     key, no_values = Column(["-"] * (len(table) - 1) + [label]), np.empty((len(table), 0))
     return table.with_rows(~totals_in(table.asking(column="-"), Roles([0], []), [key], [], no_values)[0])
@@ -109,13 +105,13 @@ def write_records(path: PathLike, frame: Any, *, like: Any = None, **options: An
     `like` is the frame that `read_records` gave. A column that is still as it was there, row by row of the
     index, is written as that file had it: with its spelling, or its codes and value labels.
     """
-    form = format_of(Path(path), options, writing=True, records=True)
+    form = format_of(path, options, "records")
     original = getattr(like, "_original", None)
     written = frame.reset_index(drop=True).rename(columns=str)
     written.attrs.clear()
     kept = []
-    rows = like.index.get_indexer(frame.index) if original and original.kind == form.kind else np.array([-1])
-    if original and rows.min(initial=0) >= 0:
+    is_same_format = original and format_of(like.attrs["source"], {}).name == form.name
+    if original and is_same_format and (rows := like.index.get_indexer(frame.index)).min(initial=0) >= 0:
         has_tabs = ".tsv" in Path(like.attrs["source"]).name.lower()
         is_same_form = not any(options.values()) and has_tabs == (".tsv" in Path(path).name.lower())
         options = original.options if is_same_form else options

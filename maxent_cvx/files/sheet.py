@@ -1,4 +1,4 @@
-"""From rows of cells, as they lie in a file, to the table among them."""
+"""From rows of cells, as they lie in a file, to the table among them: its headings, its body and its end."""
 
 from __future__ import annotations
 
@@ -6,30 +6,31 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 
 from maxent_cvx.errors import suggestion
-from maxent_cvx.files.header import doubled_headings, filled, first_table_row, has_headings, has_side_title
-from maxent_cvx.files.numbers import is_number, is_word
-from maxent_cvx.files.options import Request
-from maxent_cvx.files.table import SAMPLE, Column, FileTable, Row, column_letters, text_of
-from maxent_cvx.files.words import ERROR_MARGIN, FOOTNOTE
+from maxent_cvx.files import words
+from maxent_cvx.files.formats import Request
+from maxent_cvx.files.table import SAMPLE, Column, FileTable
+from maxent_cvx.files.words import Row, filled, holds_numbers, is_number, is_word, look, text_of
 from maxent_cvx.options import setting
 
 MAX_SHEET_CELLS = 30_000_000
+_COLUMNS_SEEN = 40  # enough to tell a heading from data
+_TITLE_ROWS = 30
 _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 
 
 def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = None) -> FileTable:
     """The table in some rows, without its titles, footnotes and empty rows and columns."""
     numbers, rows, left = _in_range(lines, request)
-    notes, width = [], max(map(len, rows))
+    width = max(map(len, rows))
     lengths = [len(row) if delimiter else width for row in rows]  # only text shows where a row was ended
     rows = [(*row, *[""] * (width - len(row))) for row in rows]
-    if not (request.options.fill_down or request.records) and has_side_title(rows):
-        notes.append(f"Title column {column_letters(left)} left out.")
+    if not (request.fill_down or request.records) and _has_side_title(rows):
+        request.note(f"Title column {words.column_letters(left)} left out.")
         rows = [row[1:] if filled(row[1:]) else row[:-1] for row in rows]
         left, lengths = left + 1, [length - 1 for length in lengths]
     start, headings = _table_start(rows, numbers, lengths, request)
@@ -52,9 +53,9 @@ def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = Non
         cells = {line: cells.get(line, ("",)) for line in span if line not in repeated}
     columns = [Column(column) for column in zip(*cells.values(), strict=True)]
     places = list(range(left, left + len(columns)))
-    table = FileTable(request, None, columns, np.array(list(cells)), places, delimiter, left_out, notes)
+    table = FileTable(request, None, columns, np.array(list(cells)), places, delimiter, left_out)
     if headings is None:
-        notes.append(f"Row {numbers[start]} was taken as data, not as headings.")
+        request.note(f"Row {numbers[start]} was taken as data, not as headings.")
         return _without_spare_columns(table)
     table = replace(table, headings=list(map(text_of, headings)), headings_end=left + lengths[start])
     above = [] if request.records else rows[max(start - 2, 0) : start]
@@ -63,7 +64,7 @@ def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = Non
 
 def _in_range(lines: Iterable[Row], request: Request) -> tuple[list[int], list[Row], int]:
     """The rows in range that are not empty, their numbers, and the place of the table's first column."""
-    text = request.options.range or ":"
+    text = request.range or ":"
     match = _RANGE.fullmatch(text.upper().replace("$", "").replace(" ", ""))
     if match is None:
         raise request.error(f"the range {text!r} is not of the form B3:K12, B:K or 3:12.", "range")
@@ -97,18 +98,18 @@ def _table_start(
     rows: Sequence[Row], numbers: list[int], lengths: list[int], request: Request
 ) -> tuple[int, Row | None]:
     """The index of the table's first row, and its headings if it has any."""
-    header = request.options.header
+    header = request.header
     if header and header not in numbers:
         raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
-    start = numbers.index(header) if header else first_table_row(rows[:SAMPLE], numbers, request)
+    start = numbers.index(header) if header else _first_table_row(rows[:SAMPLE], numbers, request)
     if header or (request.records and header is None):
         for k in [start - 1] * (start > 0 and not header) + [start]:
             if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
                 return k, headings
         return start, rows[start]
-    if header is None and not request.options.keys and (both := doubled_headings(rows)):
+    if header is None and not request.keys and (both := _doubled_headings(rows)):
         return both
-    headed = header is None and has_headings(rows[start : start + SAMPLE], request)
+    headed = header is None and _has_headings(rows[start : start + SAMPLE], request)
     for k in [start] * (header is None) + [start - 1] * (header is None and start > 0 and not headed):
         if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
             return k, headings
@@ -117,7 +118,7 @@ def _table_start(
         if like_title and filled(rows[start - 1]) == 1:
             break
         start -= 1  # a row with few values, which a title would be set apart from
-        headed = header is None and has_headings(rows[start : start + SAMPLE], request)
+        headed = header is None and _has_headings(rows[start : start + SAMPLE], request)
         headed = None if header is None and filled(rows[start]) == 1 else headed
     if headed is None:
         line = numbers[start]
@@ -145,6 +146,138 @@ def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> R
     return ("", *names) if fits and any(row[-1] != "" for row in body) else None
 
 
+def _first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Request) -> int:
+    """The index of the first row that is no title. `rows` are the first few, of one length and not empty."""
+    spans = [filled(row[1:]) for row in rows]
+    usual = sorted(span for span in spans if span) or [0]
+    first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
+    numeric = _numeric_columns(rows[first + 1 :], request)
+    # A title may fill as many cells as the table does. Then a gap or a known name shows the real headings.
+    for k in range(first + 1, min(len(rows) - 1, _TITLE_ROWS)):
+        if sum(any(is_number(row[j]) for j in numeric) for row in rows[first:k]) > 1:
+            break
+        apart = numbers[k] > numbers[k - 1] + 1 or request.is_heading(text_of(rows[k][0]))
+        if apart and numeric and rows[k] != rows[first] and all(is_word(rows[k][j]) for j in numeric):
+            return k
+    return first
+
+
+def _numeric_columns(body: Sequence[Row], request: Request) -> list[int]:
+    """Those after the first column that hold numbers."""
+    columns = islice(enumerate(zip(*body, strict=True)), 1, _COLUMNS_SEEN)
+    return [j for j, cells in columns if any(map(is_number, cells)) and holds_numbers(cells, request.marks)]
+
+
+def _has_headings(rows: Sequence[Row], request: Request) -> bool | None:
+    """Whether the first of these rows names the columns, or None if that is in doubt."""
+    first, body = rows[0], [row for row in rows[1:] if row != rows[0]] or rows[1:]
+    corner, *top = map(text_of, first)
+    side = [text_of(row[0]) for row in body]
+    if not body:
+        return not any(map(is_number, first)) or (any(map(is_word, top)) and request.is_heading(corner))
+    numeric = _numeric_columns(body, request)
+    if any(
+        is_word(first[j]) and re.search(r"[^\W\d]", top[j - 1]) and first[j] not in request.marks
+        for j in numeric
+    ):
+        return True
+    if request.column in (corner, *top) or corner in (request.keys or ()) or "\\" in corner:
+        return True
+    if not any(map(is_word, (corner, *side))) and (numeric or not top):
+        return _heads_numbers(top, side, rows)
+    if not corner and all(side):
+        return True
+    if corner in side:
+        return False
+    if numeric and any(map(is_number, top)):
+        return _numbers_are_headings(corner, top, body, request)
+    columns = [list(map(text_of, cells)) for cells in islice(zip(first, *body, strict=True), _COLUMNS_SEEN)]
+    if any(column[0] in column[1:] for column in columns) or (numeric and not any(map(is_word, top))):
+        return False
+    if request.is_heading(corner) and not any(text[:5] == corner[:5] for text in side):  # Zone 1, Zone 2
+        return True
+    if words.VALUE.fullmatch(corner) or any(_stands_out(column[0], column[1:]) for column in columns):
+        return True
+    return False if look(corner) in map(look, side) and (not top or "9" in look(corner)) else None
+
+
+def _stands_out(text: str, below: list[str]) -> bool:
+    """Whether a word is of another kind than those below it: over codes, or in lower case over capitals."""
+    over_codes = len(set(map(look, below))) == 1 and "9" in look(below[0]) and below[0].isalnum()
+    lower = text.islower() and not any(map(str.islower, below))
+    return is_word(text) and (
+        not any(map(is_word, below)) or ("9" not in look(text) and (over_codes or lower))
+    )
+
+
+def _heads_numbers(top: list[str], side: list[str], rows: Sequence[Row]) -> bool | None:
+    """In a table with no word: numbered zones head it, but a symmetric matrix also repeats its first row."""
+    size = min(len(top), len(side))
+    mirrored = top[:size] == side[:size] and len(set(top)) == len(top) and all(map(str.isdecimal, top))
+    symmetric = all(rows[i][j] == rows[j][i] for i in range(size + 1) for j in range(i))
+    zones = mirrored and (not symmetric or size >= 10 or _counts_up(top))
+    if rows[0][0] != "":
+        return zones and size > 2
+    if zones or not top or any(rows[k][k] != "" for k in range(size + 1)):
+        return all(side)
+    return True if set(top) == set(side) and not symmetric else None  # the corner may lie on a blank diagonal
+
+
+def _numbers_are_headings(corner: str, top: list[str], body: Sequence[Row], request: Request) -> bool | None:
+    """Whether a first row of a word and then numbers, such as `Industry,2000`, holds headings."""
+    body, names = [row for row in body if filled(row) > 1] or body, [text for text in top if text]
+    side = [text_of(row[0]) for row in body]
+    if len(set(names)) < len(names):
+        return False
+    known = request.names_axis(corner) or all(map(request.is_heading, re.split("[ _]", corner)))
+    odd, alike = _stands_out(corner, side), look(corner) in map(look, side)
+    odd |= known and ("/" in corner or all("9" in look(text) for text in side))
+    years = all(text.isdecimal() and 1900 <= int(text) <= 2100 for text in names)
+    shaped = set(names) <= set(side) or _counts_up(names) or names == ["0"]
+    odd |= years and _counts_up(names)
+    if (odd and (known or years or len(top) > 1 or request.ndim == 2)) or ((known or odd) and shaped):
+        return True
+    if known or odd or (years and not alike):
+        return None
+    return None if len(top) > 1 and not any(map(is_word, top)) else False
+
+
+def _counts_up(texts: list[str]) -> bool:
+    start = int(texts[0]) if texts and texts[0].isdecimal() else 0
+    return len(texts) > 1 and texts == [str(start + k) for k in range(len(texts))]
+
+
+def _has_side_title(rows: Sequence[Row]) -> bool:
+    """Whether the first column holds one word, such as Origin, beside a full column of labels."""
+    wide = [row for row in rows if filled(row[1:]) > 1]
+    titles = [row[0] for row in wide if row[0] != ""]
+    beside_labels = len(wide) > 2 and wide[0][0] == "" and all(row[1] != "" for row in wide[1:])
+    return beside_labels and len(titles) == 1 and is_word(titles[0])
+
+
+def _doubled_headings(rows: Sequence[Row]) -> tuple[int, Row] | None:
+    """Where two rows of headings repeat the first two columns: the lower one's index, and one row for both.
+
+    The rows go by the first column, so the columns go by the headings that match it.
+    """
+    if len(rows[0]) < 4:
+        return None
+    last_seen = {(text_of(row[0]), text_of(row[1])): k for k, row in enumerate(rows)}
+    for k in range(1, min(len(rows) - 2, _TITLE_ROWS)):
+        if rows[k][0] != "" and rows[k][0] in rows[k - 1][1:]:  # a zone's row, in a symmetric matrix
+            continue
+        for first, second in ((rows[k - 1], rows[k]), (rows[k], rows[k - 1])):
+            pairs = list(zip(first[2:], second[2:], strict=True))
+            if first[2] == "" or not any(map(is_word, pairs[0])) or first[2:] == second[2:]:
+                continue
+            shared = sum(last_seen.get((text_of(one), text_of(other)), 0) > k for one, other in set(pairs))
+            if shared >= 2 and 2 * shared >= min(sum(last > k for last in last_seen.values()), len(pairs)):
+                if len(set(first[2:])) < len(pairs) and "" not in first[2:]:  # two levels, as in NO and farms
+                    return k, (*(("", "") if filled(rows[k + 1][2:]) else rows[k + 1][:2]), *rows[k][2:])
+                return k, (*rows[k][:2], *(other if one == "" else one for one, other in pairs))
+    return None
+
+
 def _holds_units(row: Row, below: Row) -> bool:
     """Whether a row under the headings has no label and no number, and words where the next has numbers."""
     over = [cell for cell, other in zip(row[1:], below[1:], strict=True) if is_number(other)]
@@ -162,7 +295,7 @@ def _footnotes_start(
     for position in range(len(body) - 1, 0, -1):
         k = body[position]
         row, first = rows[k], text_of(rows[k][0])
-        marked = FOOTNOTE.fullmatch(first) and not FOOTNOTE.fullmatch(text_of(rows[body[0]][0]))
+        marked = words.FOOTNOTE.fullmatch(first) and not words.FOOTNOTE.fullmatch(text_of(rows[body[0]][0]))
         alone = set(row) <= {row[0], ""} and (numeric or not filled(row[1:]))  # it may be once on each page
         prose = marked and (not any(map(is_number, row)) or first.partition(":")[0].isalpha())
         if first in headings[1:] or not (alone or prose) or (len(row) == 1 and is_number(first)):
@@ -183,16 +316,18 @@ def _with_upper_headings(table: FileTable, above: Sequence[Row]) -> FileTable:
         return table
     nearest = [text_of(cells[-1] if cells[-1] != "" else cells[0]) for cells in zip(*above, strict=True)]
     upper = [nearest[j] for j in accumulate((j * bool(text) for j, text in enumerate(nearest)), max)]
-    wanted = table.request.options.column
+    wanted = table.request.column
     if wanted is not None and wanted not in named:
         raise table.error(f"no column is headed {wanted!r}. {suggestion(wanted, named)}", "column")
-    parts = {wanted} if wanted else {name for name in named if not ERROR_MARGIN.fullmatch(name)}
+    parts = {wanted} if wanted else {name for name in named if not words.ERROR_MARGIN.fullmatch(name)}
     kept = [j for j, name in enumerate(lower) if j < first or name in parts]
     headings = [name or nearest[j] if j < first else name for j, name in enumerate(lower)]
     if len(parts) > 1:
         return replace(table, headings=headings, groups=upper).with_columns(kept)
-    table.notes.append(f"The {parts.pop()!r} column under each heading was read.")
-    table = table.asking(totals="drop") if ERROR_MARGIN.fullmatch(wanted or "") else table  # these do not add
+    table.request.note(f"The {parts.pop()!r} column under each heading was read.")
+    table = (
+        table.asking(totals="drop") if words.ERROR_MARGIN.fullmatch(wanted or "") else table
+    )  # these do not add
     return replace(table.asking(column=None), headings=[*headings[:first], *upper[first:]]).with_columns(kept)
 
 

@@ -7,39 +7,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
-from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.files.options import Request
-from maxent_cvx.files.words import restore
+from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.files.formats import Request
+from maxent_cvx.files.words import Row, column_letters, restore, text_of
 from maxent_cvx.model.data import factorize
 from maxent_cvx.options import setting
 
-Cell: TypeAlias = str | float  # stripped text, "" for a blank, or a number that the file itself stores as one
-Row: TypeAlias = Sequence[Cell]
-
 SAMPLE = 200  # rows that are enough to tell what a column holds
 _PLAIN = {".": re.compile(r"[0-9.eE+-]*"), ",": re.compile(r"[0-9,eE+-]*")}
-
-
-def text_of(cell: Cell) -> str:
-    """A cell as a label. A spreadsheet's 4071.0 is 4071."""
-    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
-
-
-def column_letters(index: int) -> str:
-    """A for 0, Z for 25, AA for 26."""
-    return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
-
-
-def cell_of(value: Any) -> Cell:
-    """What a workbook or Arrow holds in a cell."""
-    if value is None or value != value:
-        return ""
-    return value if isinstance(value, float) else str(value).strip()
 
 
 def combined(codes: list[Ints]) -> Ints:
@@ -125,7 +105,6 @@ class FileTable:
     places: list[int]  # of the columns in the file, from 0
     delimiter: str | None = None  # None where the file is not delimited text
     left_out: dict[str, list[int]] = field(default_factory=dict)  # the numbers of other rows, by kind
-    notes: list[str] = field(default_factory=list)  # added to by each step of reading
     headings_end: float = inf  # the place at which a line of headings was ended
     unmarked: bool = False  # the file is UTF-8 with no byte-order mark
     groups: list[str] | None = None  # an upper row of headings, where the lower row repeats under each
@@ -138,10 +117,6 @@ class FileTable:
 
     def heading_rows(self) -> list[list[str]]:
         return [row for row in (self.groups, self.headings) if row]
-
-    def all_notes(self) -> list[str]:
-        kinds = [(kind, lines) for kind, lines in self.left_out.items() if lines]
-        return [f"{kind} row{'s' * (len(x) > 1)} {listing(x)} left out." for kind, x in kinds] + self.notes
 
     def title(self, column: int) -> str:
         """A column as a message names it."""
@@ -177,7 +152,7 @@ class FileTable:
         raise self.error(f"there is no column {name!r}. {suggestion(name, names)}")
 
     def asking(self, **options: Any) -> FileTable:
-        return replace(self, request=self.request.asking(**options))
+        return replace(self, request=replace(self.request, **options))
 
     def with_rows(self, keep: Bools) -> FileTable:
         if keep.all():

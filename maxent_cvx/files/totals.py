@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ def totals_in(
         unread = set(columns.all[: 30 if roles.values else None]) - {*roles.keys, *roles.values}
         for column in sorted(unread.difference(columns.words)):
             with suppress(ModelError):  # a column that is not asked for is only a witness
-                values = np.hstack([values, read_numbers(replace(table, notes=[]), [column])])
+                values = np.hstack([values, read_numbers(table.asking(notes={}), [column])])
     across = _along(table, heads, values.T, "column") if heads else np.zeros(len(roles.values), bool)
     return _along(table, keys, values, "row"), across
 
@@ -81,9 +80,9 @@ def _among(labels: list[str], values: Floats, table: FileTable, kind: str, zones
         if k in maybe and not found[k]:
             raise _doubt(table, kind, labels[k], f"is the sum of the other {kind}s, perhaps by chance")
     rows = np.flatnonzero(named)
-    if rows.size and table.request.options.totals != "drop":
-        shares = _share_of_sums(lines, ~found, rows.tolist(), table.request.options.exclude)
-        for k in rows[shares < 0.5 if zones or not table.request.options.column else shares == 0]:
+    if rows.size and table.request.totals != "drop":
+        shares = _share_of_sums(lines, ~found, rows.tolist(), table.request.exclude)
+        for k in rows[shares < 0.5 if zones or not table.request.column else shares == 0]:
             raise _doubt(table, kind, labels[k], f"is named like a total, but is not the sum of the {kind}s")
     if found.any():
         names = [repr(labels[k]) if labels[k] else "with no label" for k in np.flatnonzero(found).tolist()]
@@ -92,7 +91,7 @@ def _among(labels: list[str], values: Floats, table: FileTable, kind: str, zones
         differs = printed - summed < np.inf and number(printed) != number(summed)
         if len(names) == lines.shape[1] == 1 and differs:
             note += f" It comes to {number(printed)}, but the cells to {number(summed)}."
-        table.notes.append(note)
+        table.request.note(note)
     return found
 
 
@@ -141,12 +140,12 @@ def _in_matrix(rows: list[str], columns: list[str], values: Floats, table: FileT
         beyond[part] = places.isdisjoint(columns[part]) & ~in_columns[part]
     if beyond.any():
         names = listing(repr(columns[j]) for j in map(int, np.flatnonzero(beyond)))
-        if places & stays and not table.request.options.square:  # not a table of moves, so perhaps exports
+        if places & stays and not table.request.square:  # not a table of moves, so perhaps exports
             raise table.error(
                 f"{names} may be part of the table, or may only describe it. Give the option "
                 f"{setting('square', True)} to leave out what is not among the rows, or {setting('exclude')} "
                 f"for each total and {setting('totals', 'keep')} to read all else.",
                 "totals",
             )
-        table.notes.append(f"Left out as lying beyond the totals, and not among the rows: {names}.")
+        table.request.note(f"Left out as lying beyond the totals, and not among the rows: {names}.")
     return in_rows, in_columns | beyond

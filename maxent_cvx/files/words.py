@@ -1,8 +1,14 @@
-"""What the words in a table's labels and headings mean, and how a label is kept from meaning more."""
+"""What a cell's text means: a number as people write it, a blank, a total, or a kind of heading."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+Cell: TypeAlias = str | float  # stripped text, "" for a blank, or a number that the file itself stores as one
+Row: TypeAlias = Sequence[Cell]
 
 
 def _pattern(alternatives: str) -> re.Pattern[str]:
@@ -46,6 +52,79 @@ FOOTNOTE = _pattern(
 _FORMULA = re.compile(r"[=@]|[+-](?!\d+(?:\.\d+)?$).", re.DOTALL)
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:\d+")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how some programs keep the zeros of 007 from a spreadsheet
+
+UNSAVED_FORMULA = "#FORMULA!"  # stands for a formula whose value the workbook does not hold
+MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "..", "...", "…", ".", ":"}
+DASHES = {"-", "--", "–", "—", "−"}  # zero in some offices' tables, unknown in others'
+_MARKS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
+_USUAL = re.compile(r"[0-9]+(?:[.,][0-9]*)?")
+_CURRENCY = re.compile(r" ?[$€£¥₹] ?")
+
+
+def text_of(cell: Cell) -> str:
+    """A cell as a label. A spreadsheet's 4071.0 is 4071."""
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def cell_of(value: Any) -> Cell:
+    """What a workbook or Arrow holds in a cell."""
+    if value is None or value != value:
+        return ""
+    return value if isinstance(value, float) else str(value).strip()
+
+
+def column_letters(index: int) -> str:
+    """A for 0, Z for 25, AA for 26."""
+    return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+@cache
+def _grammar(decimal: str) -> re.Pattern[str]:
+    thousands = "," if decimal == "." else "."
+    whole = rf"\d+|[1-9]\d{{0,2}}(?P<mark>[{thousands} '])(?:\d{{2,3}}(?P=mark))*\d{{3}}"
+    digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+
+
+def parse(text: str, decimal: str) -> float | None:
+    """The number that a text spells with this decimal mark, if it spells one."""
+    text = _CURRENCY.sub("", text.translate(_MARKS)).removeprefix("'")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's negative
+        text = "-" + text[1:-1]
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    if text.endswith("-"):
+        text = "-" + text[:-1]
+    match = _grammar(decimal).fullmatch(text)
+    if match is None:
+        return None
+    return float((text.replace(match["mark"], "") if match["mark"] else text).replace(",", ".")) / scale
+
+
+def is_number(cell: Cell) -> bool:
+    if not isinstance(cell, str) or _USUAL.fullmatch(cell):
+        return True
+    return parse(cell, ".") is not None or parse(cell, ",") is not None
+
+
+def is_word(cell: Cell) -> bool:
+    """Whether a cell is text that stands neither for a number nor for the lack of one."""
+    if not isinstance(cell, str) or cell.casefold() in MISSING or cell in DASHES:
+        return False
+    return not is_number(cell) and not is_error(cell)
+
+
+def is_error(text: str) -> bool:
+    return bool(SPREADSHEET_ERROR.fullmatch(text)) or not text.strip("#")  # ### fills a narrow column
+
+
+def holds_numbers(cells: Iterable[Cell], marks: Sequence[str]) -> bool:
+    """Whether a column is one of numbers and of these marks for them, though a few cells may be mistyped."""
+    return sum(1 if is_number(cell) else -(is_word(cell) and cell not in marks) for cell in cells) >= 0
 
 
 def protect(label: str, *, formulas: bool = True) -> str:

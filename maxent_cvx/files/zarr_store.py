@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.extras import require
+from maxent_cvx.files.formats import Request, Target
+from maxent_cvx.files.frames import axis_names, dense, label_texts
 from maxent_cvx.files.omx import zone_array
-from maxent_cvx.files.options import Request, Target
-from maxent_cvx.files.output import axis_names, dense, label_texts
 from maxent_cvx.model.data import Data, Grid
 from maxent_cvx.model.stores import read_store, tables_in
 
 
-def read_zarr(path: Path, request: Request) -> Grid:
-    return Grid(*read_store(path, lambda names: request.member(names, "matrix"), request.options.blank))
+def read_zarr(request: Request) -> Grid:
+    return Grid(*read_store(request.path, lambda names: request.member(names, "matrix"), request.blank))
 
 
-def list_zarr(path: Path, request: Request) -> list[str]:
-    return sorted(tables_in(path)[0])
+def list_zarr(request: Request) -> list[str]:
+    return sorted(tables_in(request.path)[0])
 
 
 def write_zarr(target: Target, data: Data) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import maxent_cvx as mx
-from maxent_cvx.files import packed, read_data, read_table, reading, write_table
+from maxent_cvx.files import delimited, read_data, read_table, reading, write_table
 from maxent_cvx.model.data import Grid
 
 TRIPS = np.arange(1, 13, dtype=np.float32).reshape(3, 2, 2)
@@ -102,7 +102,7 @@ def test_compressed_text_both_ways(suffix, tmp_path):
 
 def test_the_limit_is_on_what_the_text_unpacks_to(saved, monkeypatch):
     path = saved(gzip.compress(b"1\n" * 5000), "t.csv.gz")
-    monkeypatch.setattr(packed, "_UNMEASURED_BYTES", 100)
+    monkeypatch.setattr(delimited, "_UNMEASURED_BYTES", 100)
     assert read_data(path).shape == (5000,)
     monkeypatch.setattr(reading, "MAX_FILE_BYTES", 9_999)
     with pytest.raises(mx.ModelError, match="unpacks to more than 9,999 bytes"):
