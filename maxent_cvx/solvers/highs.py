@@ -89,6 +89,11 @@ class LinearSolver:
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
 
+    def forget(self) -> None:
+        """Start the next solve from no basis, by the dual simplex method."""
+        self._highs.clearSolver()
+        self.configure(simplex_strategy=1)
+
     def rebound(self, low: Floats, high: Floats, lower: Floats, upper: Floats) -> None:
         """New bounds for the first rows and the first columns. The solver must not rescale."""
         self._highs.changeRowsBounds(len(low), np.arange(len(low)), low, high)

@@ -223,3 +223,19 @@ def test_groups_of_both_axes_have_frechet_bounds(without_programs):
     groups = {0: "a", 1: "a", 2: "b"}
     low, high = problem.range(mx.cells().grouped(row=groups, col=groups))
     assert low.tolist() == [[50, 30], [0, 0]] and high.tolist() == [[60, 40], [10, 10]]
+
+
+def test_a_sparse_network_of_uneven_zones_takes_few_pivots(monkeypatch):
+    rng, zones, solvers = np.random.default_rng(0), 700, set()
+    origins = np.arange(zones).repeat(10)
+    destinations = (origins + np.tile(np.arange(-5, 5), zones) ** 3) % zones
+    table = sparse.coo_array((rng.lognormal(2, 1, 10 * zones), (origins, destinations)))
+    minimise = extremes.LinearSolver.minimise
+    monkeypatch.setattr(extremes.LinearSolver, "minimise", lambda s, *a: solvers.add(s) or minimise(s, *a))
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    ends = mx.Problem([mx.row_sum() == rows, mx.col_sum() == columns], prior=table).range(mx.diagonal().sum())
+    sums = np.r_[origins, zones + destinations], np.tile(np.arange(10 * zones), 2)
+    given = {"A_eq": sparse.csr_array((np.ones(20 * zones), sums)), "b_eq": np.r_[rows, columns]}
+    expected = [sign * linprog(sign * (origins == destinations), **given).fun for sign in (1, -1)]
+    assert ends == pytest.approx(expected, rel=1e-9, abs=1e-6)
+    assert sum(solver.iterations for solver in solvers) < 12 * zones

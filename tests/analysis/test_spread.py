@@ -4,7 +4,7 @@ from scipy import sparse, stats
 from scipy.special import gammaln
 
 import maxent_cvx as mx
-from maxent_cvx.analysis import spread
+from maxent_cvx.analysis import row_space
 
 ROWS, COLUMNS = np.array([300, 500, 200]), np.array([100, 250, 400, 250])
 
@@ -67,8 +67,8 @@ def test_one_cell_under_many_sums():
 
 
 def test_an_iteration_that_runs_out_of_steps_gives_way_to_the_factorisation(monkeypatch):
-    monkeypatch.setattr(spread, "FEW_STEPS", 1)
-    monkeypatch.setattr(spread, "FLOPS_PER_NONZERO", 3)  # which leaves two steps
+    monkeypatch.setattr(row_space, "PLAIN_STEPS", 1)
+    monkeypatch.setattr(row_space, "FLOPS_PER_NONZERO", 3)  # which leaves two steps
     rng = np.random.default_rng(0)
     matrix, cells = rng.uniform(size=(50, 80)), rng.uniform(1, 9, 80)
     solution = mx.solve(mx.linear(matrix) == matrix @ cells, prior=cells)
@@ -88,7 +88,7 @@ def test_binomial_and_poisson_cells():
 @pytest.mark.parametrize("iterate", [False, True])
 def test_only_binding_constraints_count(shape, iterate, monkeypatch):
     if iterate:
-        monkeypatch.setattr(spread, "MAX_GRAM", 0)
+        monkeypatch.setattr(row_space, "MAX_GRAM", 0)
     rng = np.random.default_rng(1)
     prior, weights = rng.uniform(5, 15, shape), rng.normal(size=shape)
     planted = rng.uniform(9, 11, shape)
@@ -162,7 +162,7 @@ def test_a_prior_that_may_be_off_and_a_measurement_both_count(unit):
 @pytest.mark.parametrize("iterate", [False, True])
 def test_measurements_beside_hard_sums_and_fixed_cells(iterate, monkeypatch):
     if iterate:
-        monkeypatch.setattr(spread, "MAX_GRAM", 0)
+        monkeypatch.setattr(row_space, "MAX_GRAM", 0)
     rng = np.random.default_rng(2)
     prior, sds = rng.uniform(50, 150, (4, 5)), rng.uniform(1, 30, 5)
     prior_sd = prior * rng.uniform(0.05, 0.5, prior.shape) * (np.arange(20) != 7).reshape(4, 5)
@@ -194,6 +194,19 @@ def test_refusals(monkeypatch):
         mx.solve([mx.total() == 5], axes=(10_000, 10_000)).std(mx.total())
     with pytest.raises(mx.ModelError, match="custom"):
         mx.solve([mx.total() == 4, mx.custom(lambda X: [X[0] <= 1])], axes=(2,)).std(mx.cells())
-    monkeypatch.setattr(spread, "MAX_GRAM", 0)
+    monkeypatch.setattr(row_space, "MAX_GRAM", 0)
     with pytest.raises(mx.ModelError, match="100 entries"):
         mx.solve([mx.row_sum() == 5, mx.col_sum() == 5], axes=(20, 20)).std(mx.cells())
+
+
+@pytest.mark.parametrize("zones", [3_000, 15_000])
+def test_a_long_ring_of_zones_takes_few_steps(zones, monkeypatch):
+    """Each zone sends to itself and to the next, so the cells form one cycle, and all vary as one."""
+    origins = np.arange(zones).repeat(2)
+    destinations = (origins + np.tile([0, 1], zones)) % zones
+    table = sparse.csr_array((np.random.default_rng(0).uniform(5, 50, 2 * zones), (origins, destinations)))
+    solution = mx.solve([mx.row_sum() == table.sum(axis=1), mx.col_sum() == table.sum(axis=0)], prior=table)
+    monkeypatch.setattr(row_space, "MAX_GRAM", 0)
+    monkeypatch.setattr(row_space, "MAX_STEPS", row_space.PLAIN_STEPS + 20)
+    assert solution.std(mx.cell(7, 8)) == pytest.approx((1 / table.data).sum() ** -0.5, rel=1e-8)
+    assert solution.std(mx.cell(7, 7) + mx.cell(7, 8)) == 0

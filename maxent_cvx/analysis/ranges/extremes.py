@@ -6,6 +6,7 @@ rows need no program of their own.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -19,8 +20,20 @@ from maxent_cvx.progress import Progress
 from maxent_cvx.solvers.control import Clock
 from maxent_cvx.solvers.highs import LinearSolver
 
-LONG_COST = 5_000  # with more terms than this, the last basis is no help, and most columns will stay at 0
+LONG_COST = 5_000  # with more terms than this, the last basis is no help
+WIDE = 25  # columns a row, from which most columns will stay at 0
+SPAN = 2.0**14  # of the sizes that share one unit
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
+
+
+class _Network(Polytope):
+    """Plain sums keep their coefficients of ±1 in one common unit, and the simplex method is far quicker on those."""
+
+    @cached_property
+    def scales(self) -> tuple[Floats, Floats]:
+        rows, columns = super().scales
+        unit = max(columns.max() / SPAN, columns.min())
+        return np.clip(unit, rows / SPAN / 2**6, rows), np.minimum(columns, unit)
 
 
 class Maximiser:
@@ -31,10 +44,11 @@ class Maximiser:
         self._sizes, self._by_column = abs(queries), queries.T
         self._values = _extreme_sums(queries, _implied_upper(form), form.lower)
         self._open = np.flatnonzero(np.diff(queries.indptr) > 0)
+        self._solvers = _solvers(form, clock)
 
     @cached_property
     def _solver(self) -> LinearSolver:
-        return LinearSolver(self._form, self._clock)
+        return next(self._solvers)
 
     def run(self, bar: Progress) -> Floats:
         count = len(self._values)
@@ -45,7 +59,7 @@ class Maximiser:
             row, self._open = self._open[0], self._open[1:]
             own = slice(*self._queries.indptr[row : row + 2])
             gains = np.bincount(self._queries.indices[own], self._queries.data[own], len(self._form.lower))
-            is_long = own.stop - own.start > LONG_COST
+            is_long = (own.stop - own.start if count > 2 else len(gains)) > LONG_COST
             self._values[row] = min(self._push(gains, is_long=is_long), self._values[row])
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
         return self._values
@@ -59,27 +73,38 @@ class Maximiser:
 
     def _push(self, gains: Floats, *, is_long: bool = False) -> float:
         """The maximum of this weighted sum of the columns. The table that reaches it settles what it can."""
-        cost = -gains
-        point = sifted(self._form, cost, self._clock) if is_long else None
-        if point is None and (point := self._least(cost, "ipm" if is_long else "simplex")) is None:
+        cost, (count, width) = -gains, self._form.matrix.shape
+        is_wide = is_long and width > WIDE * count
+        point = sifted(self._form, cost, self._clock) if is_wide else None
+        if point is None and (point := self._least(cost, "ipm" if is_wide else "simplex", is_long)) is None:
             return np.inf
         values, sizes = self._queries @ point, self._sizes @ np.abs(point)
         self._open = self._open[(values < self._values - LP_NOISE * sizes)[self._open]]
         return -float(cost @ point)
 
-    def _least(self, cost: Floats, method: str) -> Floats | None:
+    def _least(self, cost: Floats, method: str, afresh: bool) -> Floats | None:
         """The point of least cost, or None if the cost can fall for ever."""
-        # The second try is for targets that agree only to within a solve's tol.
-        for options in ({"solver": method}, {"solver": "simplex", "primal_feasibility_tolerance": LP_LOOSE}):
-            self._solver.configure(**options)
+        while True:
+            self._solver.configure(solver=method)
+            if afresh:
+                self._solver.forget()
             if (optimum := self._solver.minimise_sharply(cost)).status in ("optimal", "unbounded"):
                 # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
                 self._solver.configure(simplex_strategy=4)
                 return optimum.point if optimum.status == "optimal" else None
-        raise ConvergenceError(
-            "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
-            "usual cause: widen them a little with between()."
-        )
+            self._solver, method = next(self._solvers), "simplex"
+
+
+def _solvers(form: Polytope, clock: Clock) -> Iterator[LinearSolver]:
+    """Each is more lenient than the last, for targets that agree only to within a solve's tol."""
+    if form.matrix.nnz and (np.abs(form.matrix.data) == 1).all():
+        yield LinearSolver(_Network(form.matrix, form.low, form.high, form.lower, form.upper), clock)
+    yield LinearSolver(form, clock)
+    yield LinearSolver(form, clock, primal_feasibility_tolerance=LP_LOOSE)
+    raise ConvergenceError(
+        "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
+        "usual cause: widen them a little with between()."
+    )
 
 
 def _extreme_sums(matrix: Sparse, if_positive: Floats, if_negative: Floats) -> Floats:
