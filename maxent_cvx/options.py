@@ -234,3 +234,8 @@ def setting(name: str, value: Any = None) -> str:
         return f"'{name}: {str(value).lower()}'" if syntax == "yaml" else as_flag
     text = f'"{value}"' if isinstance(value, str) and not value.isidentifier() else value
     return f"'{name}: {text}'" if syntax == "yaml" else f"{syntax}{flag} {text}"
+
+
+def method_or_flag(name: str) -> str:
+    """What Python does with a method, and a scenario or a command with a flag of the same name."""
+    return f"{name}()" if _SYNTAX.get()[0] == "python" else setting(name, True)

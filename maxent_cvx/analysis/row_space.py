@@ -44,8 +44,8 @@ class RowSpace:
         if gram > MAX_GRAM:
             if len(asked) > MAX_ITERATED:
                 raise ModelError(
-                    f"With {count:,} binding constraints, std() takes up to {MAX_ITERATED} entries at a time, "
-                    f"and this expression has {len(asked):,}. Ask for fewer, as with cells(where=mask)."
+                    f"With {count:,} binding constraints, 'std' takes up to {MAX_ITERATED} entries at a time, "
+                    f"and this expression has {len(asked):,}. Ask for fewer, as with 'cells' and its 'where'."
                 )
             return iterated(np.zeros_like(lengths), asked)
         # For a few vectors, iteration gets the time that the factorisation would take.

@@ -32,7 +32,7 @@ def standard_deviation(program: Program, answer: Answer, operator: Operator) -> 
         raise ModelError("std() takes no custom constraints. State them with linear() or dot().")
     if program.layout.size > MAX_CELLS:
         raise ModelError(
-            f"std() takes up to {MAX_CELLS:,} cells, and this table has {program.layout.size:,}. Use a sparse "
+            f"'std' takes up to {MAX_CELLS:,} cells, and this table has {program.layout.size:,}. Use a sparse "
             "prior, or fewer labels."
         )
     answer = answer.real or answer

@@ -64,3 +64,14 @@ def test_an_encoding_that_was_guessed_is_told_even_when_quiet(run):
     [line] = run(f"{FIT} -q").err.splitlines()
     assert line.startswith("maxent-cvx: ") and "--rows-encoding" in line
     assert solved(run, f"{FIT} --rows-encoding cp1250")["labels"]["zone"] == ["Łódź", "south"]
+
+
+def test_a_target_that_whole_numbers_cannot_meet_is_rounded_instead(run):
+    text = "axes: [2]\nconstraints: [{total: {equals: 4.5}}]\n"
+    Path("a.yaml").write_text(text + "solve: {integer: true}")
+    message = run("solve a.yaml", code=3).err
+    [advice] = re.findall(r"round the answer with '(.*?)'", message)
+    Path("a.yaml").write_text(f"{text}solve: {{{advice}}}")
+    assert sum(solved(run, "solve a.yaml")["values"]) in (4, 5) and "between()" not in message
+    Path("rows.csv").write_text("zone,trips\nnorth,30.5\nsouth,20.5\n")
+    assert "without --integer and round the answer with --rounded" in run(f"{FIT} --integer", code=3).err

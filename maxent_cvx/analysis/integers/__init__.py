@@ -58,7 +58,7 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
     if best.counts is None and best.gap:
         raise ConvergenceError(
             "The search reached its limit with no table of whole numbers, and no proof that none exists. Give a "
-            f"longer {setting('time_limit')}, widen the targets with between(), or {round_instead()}.",
+            f"longer {setting('time_limit')}, widen the targets with 'between', or {round_instead()}.",
             option="time_limit",
         )
     if best.counts is None:
@@ -66,7 +66,7 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
         names += ["the prior's impossible cells"] * bool(statement.prior.zeros or statement.prior.absent)
         raise InfeasibleError(
             f"No table of whole numbers satisfies {listing(names)}, though one with fractions does. "
-            f"Widen a target with between(), or solve without {setting('integer', True)}."
+            f"Widen a target with 'between', or solve without {setting('integer', True)}."
         )
 
     table, tol = CellTable(program.layout, form.cells(best.counts)), relaxed.certificate.tol

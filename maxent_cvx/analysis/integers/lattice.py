@@ -18,7 +18,7 @@ from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE_UNITS, WHOLE
 from maxent_cvx.errors import InfeasibleError, ModelError, number
 from maxent_cvx.model.statement import Statement
-from maxent_cvx.options import setting
+from maxent_cvx.options import method_or_flag, setting
 from maxent_cvx.solvers.control import Clock
 
 MAX_COUNT = 1e15  # floating point holds every whole number up to here, with room for sums
@@ -114,7 +114,7 @@ def _no_whole_value(name: str, low: float, high: float, unit: float, moved: str)
     possible = "a whole number" if unit == 1 else f"a multiple of {number(unit)}"
     return InfeasibleError(
         f"No table of whole numbers exists: {name} must be {wanted}{moved}, but it can only be {possible}. "
-        f"Round the target, widen it with between(), or {round_instead()}."
+        f"Round the target, widen it with 'between', or {round_instead()}."
     )
 
 
@@ -136,4 +136,4 @@ def constraint_names(statement: Statement) -> list[str]:
 
 
 def round_instead() -> str:
-    return f"solve without {setting('integer', True)} and round the answer with rounded()"
+    return f"solve without {setting('integer', True)} and round the answer with {method_or_flag('rounded')}"

@@ -18,6 +18,7 @@ from maxent_cvx.analysis.integers.lattice import MAX_COUNT, Lattice, log_factori
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import TIE
 from maxent_cvx.errors import ModelError, number
+from maxent_cvx.options import setting
 from maxent_cvx.solvers.control import Clock, OutOfTime
 from maxent_cvx.solvers.highs import extremes
 
@@ -67,12 +68,12 @@ def _total_range(lattice: Lattice, real_total: float, clock: Clock, is_shape: bo
     if not most <= MAX_COUNT:
         raise ModelError(
             "Whole numbers need a limit on the total to search within, and the constraints give none. "
-            "Add total() == a number, or total() <= one."
+            "Give the total, or an upper bound on it."
         )
     if is_shape and least == 0 < most:
         raise ModelError(
-            "With the objective 'relative_shape' the empty table would win in whole numbers, as it is certain "
-            f"for a total of 0. Add total() == a whole number: in real numbers it is {number(real_total)}."
+            f"With {setting('objective', 'relative_shape')} the empty table would win in whole numbers, as it is "
+            f"certain for a total of 0. Give a whole number as the total: in real numbers it is {number(real_total)}."
         )
     return ends
 

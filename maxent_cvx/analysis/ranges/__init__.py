@@ -36,12 +36,12 @@ def _by_linear_programs(program: Program, operator: Operator, progress: bool | N
     if size > MAX_CELLS:
         raise ModelError(
             f"This range needs linear programs, whose limit is {MAX_CELLS:,} cells, and the table has {size:,}. "
-            "Use a sparse prior or fewer labels, or ask for the spread with solution.std(...)."
+            "Use a sparse prior or fewer labels, or ask for the spread with 'std'."
         )
     if size * count > MAX_WORK:
         raise ModelError(
             f"This range needs linear programs for {count:,} entries, and on {size:,} cells the limit is "
-            f"{MAX_WORK // size:,} entries. Ask for fewer at a time, as with cells(where=mask)."
+            f"{MAX_WORK // size:,} entries. Ask for fewer at a time, as with 'cells' and its 'where'."
         )
     form = standard_form(program)
     queries = sparse.csr_array(operator.matrix() @ form.unfold)

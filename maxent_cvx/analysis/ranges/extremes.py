@@ -103,7 +103,7 @@ def _solvers(form: Polytope, clock: Clock) -> Iterator[LinearSolver]:
     yield LinearSolver(form, clock, primal_feasibility_tolerance=LP_LOOSE)
     raise ConvergenceError(
         "HiGHS could not solve a linear program for this range. Targets that only just agree are the "
-        "usual cause: widen them a little with between()."
+        "usual cause: widen them a little with 'between'."
     )
 
 

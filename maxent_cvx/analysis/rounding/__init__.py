@@ -27,7 +27,7 @@ MAX_CELLS = 25_000_000
 def round_table(statement: Statement, outcome: Outcome, random_state: Any) -> Ints:
     """The stored cells in whole numbers, with their signs."""
     rng, program, table = _generator(random_state), outcome.program, outcome.answer.table
-    require_countable(table, "rounded()", MAX_CELLS, "Use a sparse prior, or fewer labels.")
+    require_countable(table, "Rounding", MAX_CELLS, "Use a sparse prior, or fewer labels.")
     signs = program.signs
     cells = table.cells if signs is None else table.cells * signs
     stated = stated_sums(statement, program, cells)
@@ -103,5 +103,5 @@ def _failure(statement: Statement, outcome: Outcome, *, proved: bool) -> MaxEntE
         )
     return ConvergenceError(
         f"The search reached its limit with no rounding that keeps {names}, and no proof that none exists. State "
-        "the sums that matter least with near(), which rounding keeps only as closely as it can."
+        "the sums that matter least as 'near', which rounding keeps only as closely as it can."
     )
