@@ -96,7 +96,8 @@ def cell_name(axes: Sequence[Axis], cell: Sequence[Any]) -> str:
 
 def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None = None) -> Data:
     """The data with one dimension for each axis, in their order. Names settle the order where they can."""
-    if len(data.names) == len(axes) and not any(data.names) and (len(axes) != 2 or not data.labels[1]):
+    is_bare = len(data.names) == len(axes) and not any(data.names) and (len(axes) != 2 or not data.labels[1])
+    if is_bare or data.names == tuple([axis.name for axis in axes]):
         return data
     data = _with_tuple_labels(long_if_keyed(data, axes), axes)
     data = as_vector(data, axes[0]) if len(axes) == 1 else data
@@ -130,12 +131,14 @@ def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None =
             f"In {sourced(what, data)}, the destinations come before the origins, and the names of the axes "
             f"({listing(axis.name for axis in axes)}) do not say which is which. Give both the same names."
         )
-    if order == sorted(order):
-        return data
-    labels, given = tuple(data.labels[d] for d in order), tuple(data.names[d] for d in order)
+    return data if order == sorted(order) else transposed(data, order)
+
+
+def transposed(data: Data, order: Sequence[int]) -> Data:
+    labels, names = tuple(data.labels[d] for d in order), tuple(data.names[d] for d in order)
     if isinstance(data, Grid):
-        return replace(data, values=data.values.transpose(order), labels=labels, names=given)
-    return replace(data, codes=tuple(data.codes[d] for d in order), labels=labels, names=given)
+        return replace(data, values=data.values.transpose(order), labels=labels, names=names)
+    return replace(data, codes=tuple(data.codes[d] for d in order), labels=labels, names=names)
 
 
 def named_dimensions(data: Data, axes: Sequence[Axis]) -> dict[int, int]:

@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.arrays import Bools, Ints, sparse
-from maxent_cvx.core.operators import Contraction, Margin, add, indicator, selection
+from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
+from maxent_cvx.core.layout import Layout, ListLayout, shape_text
+from maxent_cvx.core.operators import Contraction, DenseMatrix, Margin, SparseMatrix, add, indicator
+from maxent_cvx.core.operators.weighted import Weighted
 from maxent_cvx.core.tables import CellTable
 from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_STORED_CELLS, MAX_WEIGHT, require_in_range, require_storable
-from maxent_cvx.model.align import align, arranged, entries
-from maxent_cvx.model.axes import Axis, AxisNames, axis_position, axis_positions
-from maxent_cvx.model.data import Data, Grid, Labels
+from maxent_cvx.model.align import align, arranged, entries, long_if_keyed, named_dimensions
+from maxent_cvx.model.axes import Axis, AxisNames, axis_position, axis_positions, require_distinct
+from maxent_cvx.model.data import Data, Grid, Labels, Long, as_numbers, is_lazy
 from maxent_cvx.model.expressions import Expression
 from maxent_cvx.model.groupings import Grouping
 from maxent_cvx.model.rows import NO_ROWS, AffineMap, RowLabels
-from maxent_cvx.model.weights import WeightedSums
+
+SPARSE_BELOW = 0.05  # the share of a sum's weights that are not 0
+SPARSE_OVERHEAD = 1_000  # the fixed cost of a sparse array, in weights
 
 
-class Binder(WeightedSums):
-    """It has a method for each operation of an expression, which takes the parts and then what was given."""
+@dataclass(eq=False)
+class Binder:
+    """A table, with a method for each operation of an expression. That takes the parts, then what was given."""
+
+    axes: tuple[Axis, ...]
+    layout: Layout
+    impossible: Callable[[], Bools]  # which stored cells must be zero
+    title: str  # what messages call the expression or its constraint
 
     def bind(self, expression: object) -> AffineMap:
         if not isinstance(expression, Expression):
@@ -75,7 +85,7 @@ class Binder(WeightedSums):
                 f"{self.title} has no cells: the axes {first.name!r} and {second.name!r} share no label."
             )
         labels = first.labels if shared.size == len(first) else first.labels_at(shared)
-        rows = self._storable(replace(first, labels=labels, rivals=()), *self.axes[2:])
+        rows = self._rows([replace(first, labels=labels, rivals=()), *self.axes[2:]])
         step, *others = np.indices(rows.shape, sparse=True)
         return self._sums(self.layout.all_axes).at((shared[step], partner[shared[step]], *others), rows)
 
@@ -98,6 +108,47 @@ class Binder(WeightedSums):
         rows, shape = rows[rows >= 0], (1, bound.rows.count)
         return bound.mixed(sparse.csr_array((np.ones(rows.size), rows, [0, rows.size]), shape), NO_ROWS)
 
+    def dot(self, data: Data, which: AxisNames) -> AffineMap:
+        what, (over, summed, kept) = f"the weights of {self.title}", self._split(which)
+        if is_lazy(data.values) and len(data.shape) == len(self.axes) and not self.layout.in_memory:
+            return self._for_each_cell(data, what, kept)
+        data = long_if_keyed(as_numbers(data, what) if is_lazy(data.values) else data, summed.axes)
+        rank, named = len(data.shape), named_dimensions(data, self.axes)
+        if not rank and np.isfinite(data.values):
+            return AffineMap(Margin(self.layout, kept).scaled(data.values), self._rows(self.axes, over))
+        if not which and 0 < len(named) == rank < len(over):  # the same along the other axes
+            bound = self.dot(data, [*named])
+            return bound.mixed(sparse.csr_array(np.ones((1, bound.rows.count))), NO_ROWS)
+        if which and not named.keys() & set(kept):
+            is_table = data.shape == self.layout.shape and not named and data.shape[:-1] != summed.shape
+            if rank == len(over) + 1 and not is_table:
+                last = max(range(rank), key=lambda d: (d not in named.values(), d))
+                return self._sums_on(last, data, over, what, dense=isinstance(data, Grid))
+            if (kept and not is_table) or over != sorted(over):
+                return self._contracted(summed.layout.each(summed.align(data, what, 0))[None], over)
+        return self._for_each_cell(data, what, kept)
+
+    def linear(self, data: Data, which: AxisNames) -> AffineMap:
+        what, (over, summed, _) = f"the matrix of {self.title}", self._split(which)
+        data = long_if_keyed(data, summed.axes)
+        # The sums are on the dimension that is no axis of the table, by its name or else by its labels.
+        named = named_dimensions(data, summed.axes).values()
+        against = summed.axes if isinstance(data, Long) and all(data.labels) else ()
+        fits = [any((axis.find((own or ())[:100]) >= 0).all() for axis in against) for own in data.labels]
+        first = min(range(len(data.shape)), key=lambda d: (d in named, fits[d]))
+        is_flat = data.labels[-1] is None or (len(over) > 1 and data.labels[-1] == range(summed.count))
+        if len(data.shape) != 2 or first or not is_flat:
+            return self._sums_on(first, data, over, what)
+        if data.shape[1] != summed.count:
+            raise ModelError(
+                f"The matrix of {self.title} has {data.shape[1]:,} columns, but it needs one for each of the "
+                f"{summed.count:,} cells of a {shape_text(summed.shape)} table, in C order."
+            )
+        for axis in summed.axes:
+            axis.require_ordered(what)
+        matrix = data.values if isinstance(data, Grid) else _by_rows(data.shape, data.values, *data.codes)
+        return self._contracted(matrix, over, _axis_of_sums(data, 0, what))
+
     def selected(self, part: Expression, picks: Mapping[str, Labels], dropped: set[str]) -> AffineMap:
         inner = self.bind(part)
         axes = list(inner.rows.axes)
@@ -106,44 +157,43 @@ class Binder(WeightedSums):
             axis = axes[k := axis_position(axes, name, self.title)]
             chosen[k] = axis.positions(labels, self.title)
             axes[k] = replace(axis, labels=axis.labels_at(chosen[k]), reordered=False, observed=False)
-        gone = axis_positions(axes, [*dropped], self.title)
-        return inner.at(np.ix_(*chosen), self._storable(*(x for k, x in enumerate(axes) if k not in gone)))
+        return inner.at(np.ix_(*chosen), self._rows(axes, axis_positions(axes, [*dropped], self.title)))
 
     def summed(self, part: Expression, which: AxisNames) -> AffineMap:
         inner = self.bind(part)
         axes, own = inner.rows.axes, inner.operator.axes
         gone = axis_positions(axes, which or range(len(axes)), self.title)
-        kept = tuple(k for k in range(len(axes)) if k not in gone)
-        rows = self._storable(*(axes[k] for k in kept))
+        rows, kept = self._rows(axes, gone), [k for k in range(len(axes)) if k not in gone]
         if own is not None and inner.offset is None:  # a margin of a margin is one too
             return AffineMap(Margin(self.layout, tuple(own[k] for k in kept)), rows)
         return inner.regrouped(inner.rows.sets(kept), rows)
 
-    def grouped(self, part: Expression, *groupings: tuple[str, Sequence[Grouping]]) -> AffineMap:
+    def grouped(self, part: Expression, names: Sequence[str], *groupings: Grouping) -> AffineMap:
+        """Each grouping is of the labels of the named axis. Several of one axis cross-classify it."""
         inner, layout = self.bind(part), self.layout
-        given = {axis_position(inner.rows.axes, name, self.title): each for name, each in groupings}
+        places = [axis_position(inner.rows.axes, name, self.title) for name in names]
         axes: list[Axis] = []
         codes, counts = [], []  # for each axis, the class of each label and the number of classes
         for k, axis in enumerate(inner.rows.axes):
-            several, what = given.get(k, ()), f"the grouping of {axis.name!r} in {self.title}"
+            several = [one for one, place in zip(groupings, places, strict=True) if place == k]
             groups = [replace(one.groups, role=axis.role, rivals=axis.rivals) for one in several] or [axis]
             axes += groups
             require_storable(math.prod(map(len, axes)), self.title, "Use fewer groups.")
-            members = replace(axis, rivals=()) if len(given) > 1 else axis  # one mapping may serve two axes
+            members = replace(axis, rivals=()) if len({*places}) > 1 else axis  # one mapping may serve two
+            what = f"the grouping of {axis.name!r} in {self.title}"
             own = [align(one.codes, [members], what, absent=None) for one in several]
             codes.append(_crossed(own, [*map(len, groups)]) if own else np.arange(len(axis)))
             counts.append(math.prod(map(len, groups)))
         rows, listed, is_cells = RowLabels(tuple(axes)), inner.rows.listed, inner.operator.is_cells
-        if is_cells and listed is None and inner.offset is None and len(given) == 1 < len(codes):
-            [k] = given  # the same classes in each entry of the other axes need no code for each cell
+        if is_cells and listed is None and inner.offset is None and len({*places}) == 1 < len(codes):
+            k = places[0]  # the same classes in each entry of the other axes need no code for each cell
             bound = AffineMap(Contraction(layout, (k,), indicator(codes[k], counts[k])), rows)
             order = np.moveaxis(np.arange(rows.count).reshape(*np.delete(counts, k), -1), -1, k)
-            return bound.mixed(selection(order.ravel(), rows.count), rows) if k < len(codes) - 1 else bound
+            return bound.picked(order, rows) if k < len(codes) - 1 else bound
         if is_cells and not layout.in_memory:
-            return inner.regrouped(
-                _crossed([layout.expand(x, (k,)) for k, x in enumerate(codes)], counts), rows
-            )
-        spread = [own[at] for own, at in zip(codes, listed, strict=True)] if listed else np.ix_(*codes)
+            spread = [layout.expand(own, (k,)) for k, own in enumerate(codes)]
+            return inner.regrouped(_crossed(spread, counts), rows)
+        spread = [*map(np.take, codes, listed)] if listed else [*np.ix_(*codes)]
         return inner.regrouped(_crossed(spread, counts).ravel(), rows)
 
     def grouped_by(self, part: Expression, grouping: Grouping) -> AffineMap:
@@ -192,10 +242,86 @@ class Binder(WeightedSums):
 
     def _sums(self, kept: Sequence[int]) -> AffineMap:
         """The margin on some axes in the table's order, however many rows it has."""
-        source, axes = Margin(self.layout, tuple(kept)), tuple([self.axes[k] for k in kept])
-        return AffineMap(
-            source, RowLabels.of_cells(axes, self.layout) if source.is_cells else RowLabels(axes)
-        )
+        sums, axes = Margin(self.layout, tuple(kept)), tuple([self.axes[k] for k in kept])
+        return AffineMap(sums, RowLabels.of_cells(axes, self.layout) if sums.is_cells else RowLabels(axes))
+
+    def _rows(self, axes: Sequence[Axis], gone: Container[int] = ()) -> RowLabels:
+        """A row for each entry of these axes, apart from those that are gone."""
+        rows = RowLabels(tuple(axis for k, axis in enumerate(axes) if k not in gone))
+        require_storable(rows.count, self.title)
+        return rows
+
+    def _split(self, which: AxisNames) -> tuple[list[int], RowLabels, tuple[int, ...]]:
+        """The positions of the axes that are summed over, their entries, and the positions of the others."""
+        over = axis_positions(self.axes, which or self.layout.all_axes, self.title)
+        kept = tuple(k for k in self.layout.all_axes if k not in over)
+        return over, RowLabels(tuple(self.axes[k] for k in over)), kept
+
+    def _for_each_cell(self, data: Data, what: str, kept: tuple[int, ...]) -> AffineMap:
+        layout, sums, rows = self.layout, Margin(self.layout, kept), self._rows([self.axes[k] for k in kept])
+        if layout.in_memory:
+            layout.require_storable()
+        weights = layout.each(RowLabels.of_cells(self.axes, layout).align(data, what, 0))
+        weights = self._finite(weights, lambda bad: bad)
+        if not layout.in_memory:
+            return AffineMap(Weighted(sums, weights, weights.min(), np.abs(weights).max()), rows)
+        if not kept and np.count_nonzero(weights) >= SPARSE_BELOW * weights.size - SPARSE_OVERHEAD:
+            return AffineMap(DenseMatrix(weights[None]))
+        matrix = sums.matrix() * weights if kept else weights[None]
+        return AffineMap(SparseMatrix(sparse.csr_array(matrix)), rows)
+
+    def _sums_on(self, d: int, data: Data, over: list[int], what: str, dense: bool = False) -> AffineMap:
+        """A sum for each label of dimension d. Its other dimensions are matched to the axes `over`."""
+        out, summed = _axis_of_sums(data, d, what), self._split(over)[1]
+        data = replace(data, names=(*data.names[:d], what, *data.names[d + 1 :]))  # as no other is named
+        axes, shape = (replace(out, name=what), *summed.axes), (len(out), summed.count)
+        if dense:
+            return self._contracted(align(data, axes, what, absent=0).reshape(shape), over, out)
+        places, values = entries(arranged(data, axes, what), axes, what)
+        return self._contracted(_by_rows(shape, values, *np.divmod(places, summed.count)), over, out)
+
+    def _contracted(self, matrix: Any, over: list[int], *out: Axis) -> AffineMap:
+        """The sums of a dense or sparse matrix with a column for each cell of the axes `over`, in that order."""
+        layout, (_, summed, kept), rising = self.layout, self._split(over), tuple(sorted(over))
+        rows, is_dense = self._rows([*self.axes, *out], over), isinstance(matrix, np.ndarray)
+        if list(rising) != over:
+            order = np.arange(summed.count).reshape(summed.shape).transpose(np.argsort(over))
+            matrix = matrix[:, order.ravel()]
+        if isinstance(layout, ListLayout) and not kept and is_dense:
+            matrix = matrix[:, layout.places]
+        elif isinstance(layout, ListLayout) and not kept:
+            matrix = matrix.tocoo()
+            stored = layout.locate(np.unravel_index(matrix.col, layout.shape))
+            parts: Any = (part[stored >= 0] for part in (matrix.data, matrix.row, stored))
+            matrix = _by_rows((matrix.shape[0], layout.size), *parts)
+
+        def cells(columns: Ints) -> Any:
+            return layout.expand(np.isin(np.arange(matrix.shape[1]), columns), rising)
+
+        if is_dense:
+            matrix = self._finite(matrix, lambda bad: cells(bad.nonzero()[1]))
+        else:
+            matrix.data = self._finite(matrix.data, lambda bad: cells(matrix.indices[bad]))
+        if kept:
+            return AffineMap(Contraction(layout, rising, matrix), rows)
+        return AffineMap(DenseMatrix(matrix) if is_dense else SparseMatrix(matrix), rows)
+
+    def _finite(self, weights: Any, cells: Callable[[Bools], Bools]) -> Any:
+        """A weight that is missing or infinite is 0, if its `cells` are impossible. The norm clears most at once."""
+        with np.errstate(all="ignore"):
+            if isinstance(weights, np.ndarray) and 1 / MAX_WEIGHT < np.linalg.norm(weights) < MAX_WEIGHT:
+                return weights
+        if not (most := np.abs(weights).max(initial=0)) <= MAX_WEIGHT:
+            is_sound = np.abs(weights) <= MAX_WEIGHT
+            if (wrong := cells(~is_sound) & ~self.impossible()).any():
+                where = RowLabels.of_cells(self.axes, self.layout).name(int(wrong.argmax()))
+                raise ModelError(
+                    f"In {self.title}, the weight of cell {where} is missing or infinite, or is above "
+                    f"{MAX_WEIGHT:g}. Give it a number, or make the cell impossible with a 0 in the prior."
+                )
+            return self._finite(np.where(is_sound, weights, 0.0), cells)
+        require_in_range(most, MAX_WEIGHT, f"the weights of {self.title}")
+        return weights
 
     def _term(self, term: Expression, like: RowLabels) -> AffineMap:
         is_scaled = term.operation == "scaled"
@@ -213,3 +339,18 @@ def _crossed(codes: Sequence[Any], counts: Sequence[int]) -> Any:
     for own, count in zip(codes[1:], counts[1:], strict=True):
         place = place * count + own
     return place
+
+
+def _axis_of_sums(data: Data, d: int, what: str) -> Axis:
+    labels = data.labels[d]
+    require_distinct(labels or (), what)
+    return Axis(data.names[d] or "sum", labels or range(data.shape[d]), observed=labels is not None)
+
+
+def _by_rows(shape: tuple[int, ...], values: Floats, *coords: Ints) -> Sparse:
+    """A CSR matrix from entries whose rows rise."""
+    rows, columns = coords
+    starts = np.searchsorted(rows, np.arange(shape[0] + 1)).astype(columns.dtype)
+    matrix = sparse.csr_array((values, columns, starts), shape=shape, copy=True)
+    matrix.eliminate_zeros()
+    return matrix

@@ -17,7 +17,7 @@ from maxent_cvx.model.data import Data
 if TYPE_CHECKING:
     from maxent_cvx.model.expressions import Expression
 
-Kind = Literal["equals", "at_most", "at_least", "between", "proportional_to", "near"]
+Kind = Literal["equals", "at_most", "at_least", "between", "proportional_to", "near", "held"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -53,7 +53,10 @@ class Constraint:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Relation(Constraint):
-    """An expression against data. `second` is the upper end of `between`, or the sd of `near`."""
+    """An expression against data. `second` is the upper end of `between`, or the sd of `near`.
+
+    One that is "held" has its multiplier as its target, and its value is free.
+    """
 
     expression: Expression
     kind: Kind
@@ -62,13 +65,9 @@ class Relation(Constraint):
     wording: str | None = None  # for two expressions, whose difference is held against 0
     within: AxisNames = ()  # the axes in each entry of which shares hold
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FixedMultiplier(Constraint):
-    """An expression whose multiplier is given, and whose value is free."""
-
-    expression: Expression
-    multiplier: Data
+    @property
+    def data(self) -> list[Data]:
+        return [*self.expression.data, *filter(None, (self.target, self.second))]
 
 
 class Symmetric(Constraint):

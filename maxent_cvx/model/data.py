@@ -288,10 +288,6 @@ def _labels(index: Any) -> Labels:
     return tuple(index.tolist())
 
 
-def _levels(index: Any) -> list[Any]:
-    return [index.get_level_values(level) for level in range(index.nlevels)]
-
-
 def _is_product(index: Any) -> bool:
     """Whether a MultiIndex still runs through every combination of its levels, in C order."""
     shape = index.levshape
@@ -303,22 +299,26 @@ def _from_pandas(value: Any) -> Data:
     """With what `read_table` has left in its attrs."""
     data, attrs = _from_series(value) if value.ndim == 1 else _from_frame(value), value.attrs
     if attrs.get("positional"):  # an axis had no labels, and was numbered
-        data = replace(data, labels=tuple(None if isinstance(x, range) else x for x in data.labels))
-    if isinstance(data, Long) and "row_levels" in attrs:  # a wide file is given as a Series
-        data = replace(data, row_levels=data.row_levels or attrs["row_levels"])
-    notes = (notes,) if isinstance(notes := attrs.get("notes", ()), str) else tuple(notes)
-    source, lookups = str(attrs.get("source", "")), tuple(attrs.get("lookups", ()))
-    return replace(data, source=source, notes=notes, lookups=lookups)
+        data.labels = tuple(None if isinstance(own, range) else own for own in data.labels)
+    if isinstance(data, Long):  # a wide file is given as a Series
+        data.row_levels = data.row_levels or attrs.get("row_levels", 0)
+    data.notes = (notes,) if isinstance(notes := attrs.get("notes", ()), str) else tuple(notes)
+    data.source, data.lookups = str(attrs.get("source", "")), tuple(attrs.get("lookups", ()))
+    return data
 
 
 def _from_series(series: Any) -> Data:
-    index = series.index
-    if index.nlevels > 1 and series.attrs.get("grid") and _is_product(index):
+    index, values = series.index, series.to_numpy()
+    if index.nlevels == 1:
+        return Grid(values, (_labels(index),), (_name(index.name),))
+    if series.attrs.get("grid") and _is_product(index):
         labels, names = tuple(map(_labels, index.levels)), tuple(map(_name, index.names))
-        return Grid(series.to_numpy().reshape(index.levshape), labels, names)
-    if index.nlevels > 1:
-        return long_from_columns(_levels(index), index.names, series.to_numpy())
-    return Grid(series.to_numpy(), (_labels(index),), (_name(index.name),))
+        return Grid(values.reshape(index.levshape), labels, names)
+    return _from_levels(index, values)
+
+
+def _from_levels(index: Any, values: Any = None) -> Long:
+    return long_from_columns([index.get_level_values(k) for k in range(index.nlevels)], index.names, values)
 
 
 def _from_frame(frame: Any) -> Data:
@@ -326,10 +326,10 @@ def _from_frame(frame: Any) -> Data:
     if index.nlevels > 1 and len(columns) == 1 and columns.nlevels == 1:
         return _from_series(frame.iloc[:, 0])
     if index.nlevels > 1 or columns.nlevels > 1:
-        keys = [level.repeat(len(columns)) for level in _levels(index)]
-        keys += [level[np.tile(np.arange(len(columns)), len(index))] for level in _levels(columns)]
-        long = long_from_columns(keys, [*index.names, *columns.names], frame.to_numpy().ravel())
-        return replace(long, row_levels=index.nlevels)
+        down, across = _from_levels(index), _from_levels(columns)
+        codes = [x.repeat(len(columns)) for x in down.codes] + [np.tile(x, len(index)) for x in across.codes]
+        labels, names = down.labels + across.labels, down.names + across.names
+        return Long(frame.to_numpy().ravel(), tuple(codes), labels, names, row_levels=index.nlevels)
     kinds = [dtype.kind for dtype in frame.dtypes]
     is_numbered = index.name is None and index.dtype.kind == "i" and len(columns) > 1
     if is_numbered and (value_column := _value_column(frame, kinds)) is not None:

@@ -11,9 +11,9 @@ import numpy as np
 from maxent_cvx.errors import ModelError
 from maxent_cvx.limits import MAX_NESTING
 from maxent_cvx.model.axes import AxisNames
-from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Kind, Relation
+from maxent_cvx.model.constraints import Constraint, Kind, Relation
 from maxent_cvx.model.data import Data, Labels, as_data, as_labels, as_numbers, is_lazy
-from maxent_cvx.model.groupings import as_grouping, as_groupings
+from maxent_cvx.model.groupings import Grouping, as_grouping, as_groupings
 
 _SIGNS = {"equals": "==", "at_most": "<=", "at_least": ">=", "near": "near"}
 
@@ -57,11 +57,9 @@ class Expression:
         """low <= expression <= high."""
         if isinstance(low, Expression) or isinstance(high, Expression):
             return (self >= low) & (self <= high)
-        ends = (
-            as_numbers(end, f"the bounds on {self.text}", lazy=self.operation == "cells")
-            for end in (low, high)
-        )
-        return Relation(self, "between", *ends, text=self.text)  # type: ignore[arg-type]
+        what, lazy = f"the bounds on {self.text}", self.operation == "cells"
+        low, high = as_numbers(low, what, lazy=lazy), as_numbers(high, what, lazy=lazy)
+        return Relation(self, "between", low, high, text=self.text)
 
     def proportional_to(self, shares: object, within: object = None) -> Constraint:
         """The entries stand in these proportions, whatever their sum: over all, or in each entry of `within`.
@@ -84,7 +82,7 @@ class Expression:
 
     def with_multiplier(self, values: object) -> Constraint:
         """Hold the multiplier, not the value: the prior is multiplied by exp(−Σ λ a)."""
-        return FixedMultiplier(self, as_numbers(values, f"the multiplier of {self.text}"), text=self.text)
+        return Relation(self, "held", as_numbers(values, f"the multiplier of {self.text}"), text=self.text)
 
     def grouped(self, /, by: object = None, **mappings: object) -> Expression:
         """Sums within groups: of the labels of named axes, or, with `by`, of the entries."""
@@ -93,10 +91,10 @@ class Expression:
         if by is not None:
             text, grouping = f"{self.text}.grouped({_called(by, 'by')})", as_grouping(by, "group", gaps=True)
             return self._derived(text, "grouped_by", grouping, axis_count=1)
-        groupings = [(name, as_groupings(mapping, name)) for name, mapping in mappings.items()]
-        names = [grouping.groups.name for _, several in groupings for grouping in several]
-        text = f"{self.text}.grouped({_shown(names)})"
-        return self._derived(text, "grouped", *groupings, gained=len(names) - len(groupings))
+        pairs = [(name, one) for name, mapping in mappings.items() for one in as_groupings(mapping, name)]
+        names, groupings = zip(*pairs, strict=True)
+        text = f"{self.text}.grouped({_shown(one.groups.name for one in groupings)})"
+        return self._derived(text, "grouped", names, *groupings, gained=len(names) - len(mappings))
 
     def sum(self, *axes: str | int) -> Expression:
         """The sums over these axes of the expression, or over all of them."""
@@ -132,9 +130,8 @@ class Expression:
     def __mul__(self, factor: object) -> Expression:
         data = self._factor(factor)
         shown = _called(factor, "array") if data.shape else f"{float(data.values):g}"
-        return self._derived(
-            f"{shown} * {self._within('sum')}", "scaled", data, axis_count=len(data.shape) or None
-        )
+        text = f"{shown} * {self._within('sum')}"
+        return self._derived(text, "scaled", data, axis_count=len(data.shape) or None)
 
     __rmul__ = __mul__
 
@@ -160,6 +157,12 @@ class Expression:
     def operations(self) -> set[str]:
         """Its own, and those within its parts."""
         return {self.operation}.union(*[part.operations for part in self.parts])
+
+    @property
+    def data(self) -> list[Data]:
+        """All that it and its parts were given."""
+        own = [x.codes if isinstance(x, Grouping) else x for x in self.given]
+        return [x for part in self.parts for x in part.data] + [x for x in own if isinstance(x, Data)]
 
     def _derived(self, text: str, operation: str, *given: object, **about: Any) -> Expression:
         return Expression(text, operation, given, (self,), depth=self.depth + 1, **about)

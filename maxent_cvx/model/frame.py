@@ -16,23 +16,22 @@ from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import MAX_AXES, MAX_LABELS, MAX_TABLE_CELLS
 from maxent_cvx.model.align import as_vector, long_if_keyed
 from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key, require_distinct, unshared
-from maxent_cvx.model.constraints import Constraint, Relation, Symmetric, titles
 from maxent_cvx.model.data import Data, Labels, Long, as_labels
-from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.statement import Origin
 from maxent_cvx.options import setting
 
 
-def table_axes(given: Any, prior: Data, constraints: Sequence[Constraint]) -> tuple[Axis, ...]:
+def table_axes(given: Any, prior: Data, origins: Sequence[Origin], is_symmetric: bool) -> tuple[Axis, ...]:
     if isinstance(given, tuple) and given and isinstance(given[0], Axis):
         return given
     if given is not None:
         return _related(*_given(given))
     if not prior.shape:
-        return _related(*_from_constraints(constraints))
-    has_names = any(isinstance(c, Relation) and any(c.target.names) for c in constraints)
+        return _related(*_from_constraints(origins, is_symmetric))
+    has_names = any(any(origin.constraint.target.names) for origin in origins)
     if not (has_names or prior.source or any(prior.labels) or any(prior.names)):
         return _numbered(prior.shape)
-    sightings = list(_sightings(constraints))
+    sightings = list(_sightings(origins))
     # A frame of numbers alone is long if the constraints name all its columns but one as axes.
     keys = {s.axis if isinstance(s.axis, str) else s.name for s in sightings}
     if len(prior.shape) == 2 and len(named := keys & {*(prior.labels[1] or ())}) == prior.shape[1] - 1:
@@ -134,14 +133,15 @@ class _Sighting(NamedTuple):
     constraint: str
 
 
-def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
-    for constraint, title in zip(constraints, titles(constraints), strict=True):
-        match constraint:
-            case Relation(expression=Expression(operation="margin", given=(axes, _))) if axes:
-                shown = [constraint.target, constraint.second]
-            case Relation(expression=Expression(operation="cells")):
-                shown, axes = [constraint.target, constraint.second], ()
-            case Relation(expression=Expression(operation="dot", given=(weights, ()))):
+def _sightings(origins: Sequence[Origin]) -> Iterator[_Sighting]:
+    for origin in origins:
+        one, shown = origin.constraint, [origin.constraint.target, origin.constraint.second]
+        match one.expression.operation, one.expression.given:
+            case "margin", (axes, _) if axes:
+                pass
+            case "cells", _:
+                axes = ()
+            case "dot", (weights, ()):
                 shown, axes = [weights], ()
             case _:
                 continue
@@ -150,11 +150,11 @@ def _sightings(constraints: Sequence[Constraint]) -> Iterator[_Sighting]:
             data = as_vector(data) if len(kept) == 1 else data
             order = data.names if set(kept) == set(data.names) else kept
             for d, axis in enumerate(order if len(kept) == len(data.shape) else ()):
-                yield _Sighting(axis or 0, data.names[d], data.labels[d], data.shape[d], title)
+                yield _Sighting(axis or 0, data.names[d], data.labels[d], data.shape[d], origin.name)
 
 
-def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str | None], list[Labels]]:
-    sightings = list(_sightings(constraints))
+def _from_constraints(origins: Sequence[Origin], is_symmetric: bool) -> tuple[list[str | None], list[Labels]]:
+    sightings = list(_sightings(origins))
     position_of: dict[str | int, int] = {default_name(k): k for k in range(MAX_AXES)}
     position_of |= {s.name: s.axis for s in sightings if s.name and isinstance(s.axis, int)}
     seen: dict[int, list[_Sighting]] = {}
@@ -162,9 +162,9 @@ def _from_constraints(constraints: Sequence[Constraint]) -> tuple[list[str | Non
         unused, axis = next(k for k in count() if k not in seen), sighting.axis
         position = position_of.setdefault(axis, unused if isinstance(axis, str) else axis)
         seen.setdefault(position, []).append(sighting)
-    if len(seen.keys() & {0, 1}) == 1 and any(isinstance(c, Symmetric) for c in constraints):
+    if len(seen.keys() & {0, 1}) == 1 and is_symmetric:
         seen[int(0 in seen)] = [(seen.get(0) or seen[1])[0]._replace(axis=1, name=None)]
-    needs_columns = any(isinstance(c, Relation) and c.text == "row_sum()" for c in constraints)
+    needs_columns = any(origin.constraint.text == "row_sum()" for origin in origins)
     for position in range(max(len(seen), 1 + needs_columns)):
         if position not in seen:
             raise ModelError(f"The constraints do not show the labels of axis {position}. {_give_axes()}")

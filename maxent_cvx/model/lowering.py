@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +17,8 @@ from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, blamed, titles
 from maxent_cvx.model.data import Data, Long, is_lazy
-from maxent_cvx.model.expressions import Expression
 from maxent_cvx.model.frame import table_axes
-from maxent_cvx.model.groupings import Grouping
-from maxent_cvx.model.multipliers import with_fixed_multipliers
+from maxent_cvx.model.multipliers import with_held_multipliers
 from maxent_cvx.model.statement import Origin, Statement
 from maxent_cvx.options import setting
 
@@ -28,40 +27,46 @@ _PICKS_CELLS = {"cells", "masked", "diagonal", "block", "selected"}
 
 
 def lower(constraints: Sequence[Constraint], axes: Any, given: priors.GivenPrior) -> Statement:
-    """If some multipliers are fixed, the constraints are lowered again, on a prior that includes them."""
-    with blamed(option="axes" if axes is not None else given.option if given.data.shape else None):
-        axes = table_axes(axes, given.data, constraints)
+    """If some multipliers are held, the constraints are lowered again, on a prior that includes them."""
     titled = list(zip(titles(constraints), constraints, strict=True))
-    statement = _statement(titled, axes, given)
-    if log_prior := with_fixed_multipliers(statement, titled):
-        return _statement(titled, axes, given._replace(data=log_prior, kind="log_prior"))
+    origins = [Origin(one, title, k) for k, (title, one) in enumerate(titled) if isinstance(one, Relation)]
+    others = [(title, one) for title, one in titled if not isinstance(one, Relation)]
+    held = [origin for origin in origins if origin.constraint.kind == "held"]
+    stated = [origin for origin in origins if origin.constraint.kind != "held"]
+    with blamed(option="axes" if axes is not None else given.option if given.data.shape else None):
+        axes = table_axes(axes, given.data, stated, any(isinstance(one, Symmetric) for _, one in others))
+    stated = stated if len(stated) < MERGED_FROM else _merged(stated)
+    data = [x for origin in stated + held for x in origin.constraint.data]
+    statement = _statement(stated, others, data, axes, given)
+    if held:
+        given = given._replace(data=with_held_multipliers(statement, held), kind="log_prior")
+        return _statement(stated, others, data, axes, given)
     return statement
 
 
-def _statement(titled: Sequence[Any], axes: tuple[Axis, ...], given: priors.GivenPrior) -> Statement:
-    origins = [Origin(one, title, k) for k, (title, one) in enumerate(titled) if isinstance(one, Relation)]
-    origins = origins if len(origins) < MERGED_FROM else _merged(origins)
-    others = [(title, one) for title, one in titled if not isinstance(one, Relation)]
-    held = _data([given.data, given.sd, *[origin.constraint for origin in origins], *others])
-    tables = [x.values for x in held if is_lazy(x.values) and (x is given.data or len(x.shape) == len(axes))]
-    notes, symmetry = [note for data in held for note in data.notes], None
+def _statement(
+    origins: list[Origin], others: Any, data: list[Data], axes: tuple[Axis, ...], given: priors.GivenPrior
+) -> Statement:
+    """`others` are the titled constraints that are not relations, and `data` is all that the relations hold."""
+    data = [*filter(None, (given.data, given.sd)), *data]
+    tables = (x.values for x in data if is_lazy(x.values) and (x is given.data or len(x.shape) == len(axes)))
+    notes, symmetry = [note for each in data for note in each.notes], None
     with blamed(option="signed" if given.kind == "none" else given.option):
-        program, facts = priors.unconstrained(given, axes, tables[0] if tables else None)
+        program, facts = priors.unconstrained(given, axes, next(tables, None))
         notes += mismatches.margin_notes(origins, axes, given.data, adds_up=given.kind in ("none", "prior"))
     for title, one in others:
         with blamed(title):
-            if isinstance(one, Custom | Symmetric):
-                program.layout.require_in_memory(title)
+            program.layout.require_in_memory(title)
             if isinstance(one, Custom):
                 program = replace(program, custom=(*program.custom, one.build))
-            if isinstance(one, Symmetric) and not symmetry:
+            elif isinstance(one, Symmetric) and not symmetry:
                 program, symmetry = _symmetric(program, axes, title), title
     _require_sds([origin for origin in origins if origin.constraint.kind == "near"], given.sd is not None)
     if given.sd is not None:
         with blamed(option="prior_sd"):
             dispersion, fixed = priors.dispersion(given.sd, axes, program)
         program = replace(program, dispersion=dispersion)
-        origins += [Origin(one, str(one.name), len(titled)) for one in fixed]
+        origins = origins + [Origin(one, str(one.name), sys.maxsize) for one in fixed]
     on_sums, on_cells = _blocks(origins, axes, program, given.signed)
     program = replace(program, blocks=(*on_sums.values(),), cell_blocks=(*on_cells.values(),))
     _require_workable_unit(program)
@@ -112,19 +117,6 @@ def _blocks(
                 error.constraint = error.constraint or origin.name
                 raise
     return of_kind(Block), of_kind(CellBlock)
-
-
-def _data(parts: Iterable[object]) -> list[Data]:
-    """All the data within some constraints."""
-    found: list[Data] = []
-    for part in parts:
-        if isinstance(part, Data):
-            found.append(part)
-        elif isinstance(part, Expression):
-            found += _data(part.parts + part.given)
-        elif isinstance(part, (tuple, Constraint, Grouping)):
-            found += _data(part if isinstance(part, tuple) else vars(part).values())
-    return found
 
 
 def _symmetric(program: Program, axes: Sequence[Axis], title: str) -> Program:

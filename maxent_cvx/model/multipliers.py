@@ -18,7 +18,7 @@ from maxent_cvx.core.program import Block, Multipliers, Program
 from maxent_cvx.core.tables import Answer
 from maxent_cvx.core.tolerances import ROUNDING, TINY
 from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.constraints import Constraint, FixedMultiplier, Relation, blamed, flatten
+from maxent_cvx.model.constraints import Constraint, Relation, blamed, flatten
 from maxent_cvx.model.data import Data, Long, as_numbers
 from maxent_cvx.model.rows import PaddedLayout
 from maxent_cvx.model.statement import Origin, Statement
@@ -30,7 +30,7 @@ def find_origins(statement: Statement, which: object) -> list[Origin]:
     name = which if isinstance(which, str) else None
     if found := sorted(k for key in parts or [name or ""] for k in statement.places_of.get(key, ())):
         return [statement.as_stated[k] for k in found]
-    if isinstance(which, Relation):
+    if isinstance(which, Relation) and which.kind != "held":
         raise ModelError(f"{which!r} is not a constraint of the problem. Pass the same object, or name it.")
     if name and name != statement.symmetry:
         names = (origin.name for origin in statement.as_stated)
@@ -134,18 +134,16 @@ def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
     return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
 
 
-def with_fixed_multipliers(statement: Statement, titled: Sequence[tuple[str, Constraint]]) -> Data | None:
-    """The log prior ln q − Σ λ a, if any λ is fixed. An infinite one emptied its cells, and makes them impossible."""
-    if not (fixed := [(title, one) for title, one in titled if isinstance(one, FixedMultiplier)]):
-        return None
+def with_held_multipliers(statement: Statement, held: Sequence[Origin]) -> Data:
+    """The log prior ln q − Σ λ a. An infinite λ emptied its cells, and makes them impossible."""
     prior, layout = statement.program.prior, statement.program.layout
     if statement.program.signs is not None:
-        raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=fixed[0][0])
+        raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=held[0].name)
     log_prior = prior.scaled(-prior.log_factor).log(layout.size)  # q as it was given
-    for title, constraint in fixed:
-        with blamed(title):
-            sums, what = statement.bind(constraint.expression), f"the multiplier of {title}"
-            values = np.broadcast_to(sums.rows.align(constraint.multiplier, what, np.nan), sums.rows.count)
+    for origin in held:
+        with blamed(origin.name):
+            sums, what = statement.bind(origin.constraint.expression), f"the multiplier of {origin.name}"
+            values = np.broadcast_to(sums.rows.align(origin.constraint.target, what, np.nan), sums.rows.count)
         log_prior -= layout.adjoint(sums.operator, np.where(finite := np.isfinite(values), values, 0.0))
         if finite.all():
             continue
@@ -154,10 +152,10 @@ def with_fixed_multipliers(statement: Statement, titled: Sequence[tuple[str, Con
             raise ModelError(
                 f"In {what}, there is no value for {sums.rows.name(int(row)) or 'it'}, which has cells here. If it had "
                 "none in the calibration, nothing was learnt of it: merge it with another, or give a value.",
-                constraint=title,
+                constraint=origin.name,
             )
         log_prior = np.where(layout.adjoint(sizes, np.isinf(values) * 1.0) > 0, -np.inf, log_prior)
-    note = f"The prior includes the fixed multiplier of {listing(title for title, _ in fixed)}."
+    note = f"The prior includes the fixed multiplier of {listing(origin.name for origin in held)}."
     data = statement.labelled(log_prior)
     if isinstance(layout, PaddedLayout):  # a cell that is left out is impossible, and one of 0 would not be
         data = Long(log_prior, layout.stored, data.labels, data.names, lookups=data.lookups)

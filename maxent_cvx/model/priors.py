@@ -16,7 +16,7 @@ from maxent_cvx.core.program import Program
 from maxent_cvx.core.tolerances import ROUNDING
 from maxent_cvx.errors import ModelError, number
 from maxent_cvx.limits import MAX_FIGURE, require_storable
-from maxent_cvx.model.align import align, arranged, cell_name, entries, in_order, label_positions
+from maxent_cvx.model.align import align, arranged, entries, in_order, label_positions
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.constraints import Relation
 from maxent_cvx.model.data import Data, Grid, as_data, as_numbers, entry_name, flat_values, is_lazy
@@ -174,7 +174,7 @@ def _refusal(given: GivenPrior) -> ModelError:
     )
 
 
-def dispersion(sd: Data, axes: Sequence[Axis], program: Program) -> tuple[Floats, list[Relation]]:
+def dispersion(sd: Data, axes: tuple[Axis, ...], program: Program) -> tuple[Floats, list[Relation]]:
     """φ = sd² / q for each stored cell, and the constraint that fixes the cells whose sd is 0, if there are any."""
     layout, name = program.layout, setting("prior_sd")
     if program.homogeneous:
@@ -186,21 +186,21 @@ def dispersion(sd: Data, axes: Sequence[Axis], program: Program) -> tuple[Floats
             f"{name} is {number(given[first])}{entry_name(sd, first)}. Give each cell a number, 0 or more, "
             "such as 0.3 times the size of its prior. 0 fixes the cell."
         )
-    prior, at = program.prior.linear(layout.size), layout.stored if isinstance(layout, ListLayout) else None
-    spread = align(sd, axes, name, absent=np.nan, at=at)
+    rows = RowLabels.of_cells(axes, layout)
+    prior, spread = program.prior.linear(layout.size), rows.align(sd, name, np.nan)
     with np.errstate(all="ignore"):
         found = spread / prior
         found *= spread
     fixed: list[Relation] = []
     if not 1 / MAX_FIGURE < found.min(initial=1) <= found.max(initial=1) < MAX_FIGURE:
         is_free, is_fixed = (found > 1 / MAX_FIGURE) & (found < MAX_FIGURE), (spread == 0) & (prior > 0)
-        for wrong in np.flatnonzero(~is_free & ~is_fixed & program.prior.possible(layout.size))[:1]:
-            where = cell_name(axes, layout.coords(wrong))
-            cause = "is missing" if np.isnan(found[wrong]) else "is out of all proportion to the prior"
-            raise ModelError(f"{name} {cause} at {where}. Give a number for each cell that the prior allows.")
+        wrong = ~is_free & ~is_fixed & program.prior.possible(layout.size)
+        remedy = "Give a number for each cell that the prior allows"
+        rows.refuse(wrong & np.isnan(found), f"{name} is missing", remedy)
+        rows.refuse(wrong, f"{name} is out of all proportion to the prior", remedy)
         found[~is_free] = found[is_free.argmax()] if is_free.any() else 1.0
         if (held := np.flatnonzero(is_fixed)).size:
-            mask = RowLabels(tuple(axes), layout.coords(held)).labelled(np.ones(held.size))
+            mask = RowLabels(axes, layout.coords(held)).labelled(np.ones(held.size))
             values = as_data(prior[held] * (1 if program.signs is None else program.signs[held]))
             fixed.append(Relation(cells(mask), "equals", values, name=FIXED_CELLS, text="cells(where)"))
     is_same = found.size and found.max() <= found.min() * (1 + ROUNDING)

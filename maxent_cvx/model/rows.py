@@ -131,9 +131,13 @@ class AffineMap:
     def mixed(self, mix: Any, rows: RowLabels) -> AffineMap:
         return AffineMap(self.operator.mixed(mix), rows, None if self.offset is None else mix @ self.offset)
 
+    def picked(self, positions: Ints, rows: RowLabels) -> AffineMap:
+        """New row k is the old row positions[k], or is 0 if that is −1."""
+        return self.mixed(selection(positions.ravel(), self.rows.count), rows)
+
     def at(self, coords: Sequence[Ints], rows: RowLabels) -> AffineMap:
         """The entries at these coordinates, which are broadcast together. One that has no row is 0."""
-        return self.mixed(selection(self.rows.layout.locate(tuple(coords)).ravel(), self.rows.count), rows)
+        return self.picked(self.rows.layout.locate(tuple(coords)), rows)
 
     def regrouped(self, codes: Ints, rows: RowLabels) -> AffineMap:
         """Entry k is added to the new row codes[k]."""
@@ -155,7 +159,7 @@ class AffineMap:
         if own is rows or not rows.axes:
             return self
         if not own.axes:
-            return self.mixed(selection(np.zeros(rows.count, np.intp), 1), rows)
+            return self.picked(np.zeros(rows.count, np.intp), rows)
         if len({(side.listed is None, side.count, len(side.axes)) for side in (rows, own)}) > 1:
             sizes = (shape_text([side.count] if side.masked else side.shape) for side in (rows, own))
             raise ModelError(f"{title} combines expressions of unlike shapes: {listing(sizes)}.")
@@ -165,4 +169,4 @@ class AffineMap:
         labels = tuple(axis.labels for axis in own.axes)
         names = tuple(None if same_axes else axis.name for axis in own.axes)
         numbered = Long(np.arange(own.count), own.coords(np.arange(own.count)), labels, names)
-        return self.mixed(selection(rows.align(numbered, title, -1), own.count), rows)
+        return self.picked(rows.align(numbered, title, -1), rows)

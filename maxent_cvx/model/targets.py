@@ -72,13 +72,11 @@ def interval(relation: Relation, rows: RowLabels, title: str, signed: bool) -> t
         rows.refuse(low > high, cause, "Write between(low, high)", low, high)
     if high.min(initial=0) < 0:
         rows.refuse(high == -np.inf, f"The upper bound is −inf in {title}", "For no bound, use NaN")
-        if not (
-            signed or kind == "near" or relation.expression.operations & {"dot", "linear", "scaled", "sum"}
-        ):
-            rule = (
-                f"Cells are never negative, unless a prior has negative cells and {setting('signed', True)}"
-            )
-            rows.refuse(high < 0, "The value {} is negative in " + title, rule, high)
+        may_be_negative = relation.expression.operations & {"dot", "linear", "scaled", "sum"}
+        if not (signed or kind == "near" or may_be_negative):
+            unless = f"unless a prior has negative cells and {setting('signed', True)}"
+            cause = "The value {} is negative in " + title
+            rows.refuse(high < 0, cause, f"Cells are never negative, {unless}", high)
     return low, high
 
 
