@@ -150,7 +150,7 @@ class Solution:
         """The table, or an expression's value: a wide frame for two axes, otherwise a Series or one number."""
         if expression is None:
             return files.to_pandas(self._labelled)
-        return report.labelled_value(self._account, expression, files.to_pandas)
+        return report.labelled_value(self._account, expression)
 
     def compare(self, expression: Expression | None = None, other: Any = None) -> Any:
         """A frame of `before`, `after` and `change`: by default for the cells, and against the prior.

@@ -6,7 +6,6 @@ import shlex
 from argparse import Namespace
 from dataclasses import replace
 from itertools import compress
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,10 @@ from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, listing
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.files import read_data
 from maxent_cvx.job import TableJob
+from maxent_cvx.model.align import transposed
 from maxent_cvx.model.axes import DIRECTIONS, Axis
 from maxent_cvx.model.constraints import Constraint, symmetric
-from maxent_cvx.model.data import Data, Grid
+from maxent_cvx.model.data import Data
 from maxent_cvx.model.expressions import col_sum, diagonal, margin, row_sum
 from maxent_cvx.options import Options, ProblemOptions, RoundingOptions, option_syntax
 from maxent_cvx.problem import Problem
@@ -50,9 +50,8 @@ class _Balancing:
         self.command, self.flags, prior = command, command.flags, command.input("prior")
         # Where the user has said which way round the prior lies, no heading has a say.
         self.is_oriented = prior.path and prior.options.keys() & {"keys", "transpose"}
-        self.segment = 2 * (
-            self.flags["symmetric"] or self.flags["zero_diagonal"]
-        )  # these take the first two axes
+        # The position of the segments' axis. These two constraints take the first two.
+        self.segment = 2 if self.flags["symmetric"] or self.flags["zero_diagonal"] else 0
         self.prior = self._table("prior") if prior.path else None
         self.segmented = self.prior if self.prior and len(self.prior.shape) == 3 else None
 
@@ -61,9 +60,7 @@ class _Balancing:
         constraints += [symmetric().named("symmetry")] * self.flags["symmetric"]
         constraints += [(diagonal() == 0).named("zero diagonal")] * self.flags["zero_diagonal"]
         sd = self._sd("prior", self.prior)
-        with option_syntax(
-            "--", blank="prior-blank"
-        ):  # --blank would also fill the totals that are not known
+        with option_syntax("--", blank="prior-blank"):  # --blank would also fill the unknown totals
             return Problem(constraints, prior=self.prior, prior_sd=sd, **self.command.chosen(ProblemOptions))
 
     def _margin(self, axis: int, side: str) -> Constraint:
@@ -97,9 +94,8 @@ class _Balancing:
     def _table(self, name: str) -> Data:
         file = self.command.input(name)
         parts = file.options.get("matrix") or file.options.get("sheet") or ()
-        data = _read(
-            file, name, 3 if "*" in parts or len(parts) > 1 else max(len(file.options.get("keys", ())), 2)
-        )
+        ndim = 3 if "*" in parts or len(parts) > 1 else max(len(file.options.get("keys", ())), 2)
+        data = _read(file, name, ndim)
         if len(data.shape) == 2:
             return data
         if len(data.shape) != 3:
@@ -110,7 +106,7 @@ class _Balancing:
         ending, (segment, rows, cols) = Path(self.flags["output"] or "").suffix.lower(), data.names
         zones = (rows or "row", cols or "col") if rows or cols else DIRECTIONS
         named = replace(data, names=(_SEGMENT_NAMES.get(ending, segment or "segment"), *zones))
-        return _reordered(named, (1, 2, 0)) if self.segment else named
+        return transposed(named, (1, 2, 0)) if self.segment else named
 
 
 def _read(file: DataFile, name: str, ndim: int) -> Data:
@@ -138,13 +134,5 @@ def _by_segment(totals: Data, name: str, prior: Data, position: int) -> Data:
             f"{totals.source} has totals for {listing(map(repr, spare))}, but the prior's segments are "
             f"{listing(map(repr, segments))}. To leave them out, add --{name}-exclude {shlex.join(spare)}"
         )
-    totals = _reordered(totals, (d, 1 - d))
+    totals = transposed(totals, (d, 1 - d))
     return replace(totals, names=(prior.names[position], totals.names[1]))
-
-
-def _reordered(data: Data, order: tuple[int, ...]) -> Data:
-    pick = itemgetter(*order)
-    data = replace(data, labels=pick(data.labels), names=pick(data.names))
-    if isinstance(data, Grid):
-        return replace(data, values=np.transpose(data.values, order))
-    return replace(data, codes=pick(data.codes))

@@ -103,6 +103,8 @@ class RowLabels:
 
     def labelled(self, values: Floats) -> Data:
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
+        if self.listed is None and isinstance(values, np.ndarray):  # also if gathered from a table on Dask
+            return Grid(values.reshape(self.shape), labels, names)
         if self.listed is None or isinstance(self.layout, PaddedLayout):
             return Grid(self.layout.export(values), labels, names)
         return Long(values, self.listed, labels, names)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +9,15 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
+from maxent_cvx.extras import Deferred
 from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.data import Data, Long
 from maxent_cvx.model.expressions import Expression
-from maxent_cvx.model.rows import PaddedLayout, RowLabels
+from maxent_cvx.model.rows import RowLabels
 from maxent_cvx.model.violations import table_cells
 from maxent_cvx.report.account import Account
+
+frames = Deferred("maxent_cvx.files.frames")  # a summary needs no file formats
 
 
 def compare(account: Account, expression: Expression, other: Data | None) -> Any:
@@ -28,30 +30,20 @@ def compare(account: Account, expression: Expression, other: Data | None) -> Any
         rows, (before, after) = account.statement.bind(expression).rows, account.change(expression)
     else:
         raise ModelError(f"{account.why_no_prior} Pass a table or a solution as other.", option="other")
-    if isinstance(rows.layout, PaddedLayout):
-        rows, before, after = RowLabels(rows.axes), rows.shaped(before).ravel(), rows.shaped(after).ravel()
     columns = {"before": before, "after": after, "change": after - before}
-    return pd.DataFrame(columns, index=_index(rows) if rows.axes else [expression.text])
+    index = frames.to_series(rows.labelled(after), copy=False).index if rows.axes else [expression.text]
+    return pd.DataFrame({name: np.ravel(rows.labelled(x).values) for name, x in columns.items()}, index)
 
 
-def labelled_value(account: Account, expression: Expression, to_pandas: Callable[[Data], Any]) -> Any:
+def labelled_value(account: Account, expression: Expression) -> Any:
     """In the form that `to_pandas` gives a table, but for one number, and for the cells that a mask picks."""
-    import pandas as pd
-
     rows, values = account.statement.bind(expression).rows, account.value(expression)
-    if not rows.axes or rows.masked:
-        return pd.Series(values, _index(rows)) if rows.axes else float(values[0])
+    if not rows.axes:
+        return float(values[0])
     data = rows.labelled(values)
-    return to_pandas(replace(data, sparse_shape=rows.shape) if isinstance(data, Long) else data)
-
-
-def _index(rows: RowLabels) -> Any:
-    import pandas as pd
-
-    levels = [pd.Index(axis.labels, name=axis.name, tupleize_cols=False) for axis in rows.axes]
-    codes = rows.coords(np.arange(rows.count))
-    index = pd.MultiIndex(levels, codes, names=[axis.name for axis in rows.axes])
-    return index if len(levels) > 1 else index.get_level_values(0)
+    if rows.masked:
+        return frames.to_series(data)
+    return frames.to_pandas(replace(data, sparse_shape=rows.shape) if isinstance(data, Long) else data)
 
 
 def _against(account: Account, expression: Expression, other: Data) -> tuple[RowLabels, Floats, Floats]:
