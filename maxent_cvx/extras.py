@@ -15,7 +15,7 @@ class Deferred:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(importlib.import_module(self._module), name)
+        return vars(self).setdefault(name, getattr(importlib.import_module(self._module), name))
 
 
 def require(module: str, extra: str | None, job: str = "This") -> Any:

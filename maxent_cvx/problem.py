@@ -78,7 +78,7 @@ class Problem:
         import pandas as pd
 
         self._statement.program.layout.require_in_memory("violations")
-        missed = violations(self._statement, as_numbers(table, "the table", borrow_from=0))
+        missed = violations(self._statement, as_numbers(table, "the table", copy=False))
         return pd.DataFrame([row[:4] for row in missed], columns=["constraint", "labels", "target", "value"])
 
     def to_cvxpy(self) -> tuple[Any, Any]:

@@ -172,8 +172,8 @@ def _viewed(value: Any) -> Data:
     return _viewed(np.asarray(value, object) if values.dtype.kind == "U" else values)
 
 
-def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: bool = False) -> Data:
-    """Plain data whose values are read-only floats: a copy, unless there are `borrow_from` or more."""
+def as_numbers(value: Any, what: str, *, copy: bool = True, lazy: bool = False) -> Data:
+    """Plain data whose values are read-only floats. With no `copy`, they may be a view of the given ones."""
     data = as_data(value, what, lazy=lazy)
     if is_lazy(values := data.values):
         return data
@@ -182,8 +182,7 @@ def as_numbers(value: Any, what: str, *, borrow_from: int | None = None, lazy: b
         floats = (_to_float(item, what, data, k) for k, item in enumerate(values.flat))
         values = np.fromiter(floats, float, values.size).reshape(values.shape)
     rounding = 2.0**-23 if values.dtype.char == "f" else data.rounding  # of single precision
-    borrow = borrow_from is not None and values.size >= borrow_from
-    values = np.asarray(values, float, order="C").view() if borrow else np.array(values, float, order="C")
+    values = np.array(values, float, order="C") if copy else np.asarray(values, float, order="C").view()
     values.setflags(write=False)
     data = type(data)(**vars(data))  # as `replace` would, in half the time
     data.values, data.rounding = values, rounding

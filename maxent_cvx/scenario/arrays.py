@@ -75,7 +75,7 @@ def array(given: Fields, scope: Scope, ndim: int | None = None) -> Data:
 
 
 def _numeric(data: Data) -> Data:
-    return as_numbers(data, "the array", borrow_from=0, lazy=True)
+    return as_numbers(data, "the array", copy=False, lazy=True)
 
 
 def _prior(name: str, scope: Scope) -> Data:

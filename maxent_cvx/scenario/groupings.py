@@ -23,7 +23,7 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def _bands(given: Fields, scope: Scope, ndim: int | None) -> Grouping:
     """A band runs from its edge, which is its label, up to the next. An infinite or blank value is in none."""
-    data, edges = as_numbers(arrays.array(given, scope, ndim), "the array", borrow_from=0), given["bins"]
+    data, edges = as_numbers(arrays.array(given, scope, ndim), "the array", copy=False), given["bins"]
     if not (edges and all(low < high for low, high in pairwise([-np.inf, *edges, np.inf]))):
         raise ModelError("'bins' must list the lower edge of each band, in rising order. The last is open.")
     require_at_least(data, edges[0], f"The first band starts at {number(edges[0])}")
