@@ -136,8 +136,6 @@ def test_questions_and_reports(tmp_path):
     assert_allclose(np.exp(-np.add.outer(*map(solution.multiplier, ("out", "in")))), FACTORS, rtol=1e-7)
     assert solution.objective_value == pytest.approx((TRUTH * np.log(FACTORS) - TRUTH + PRIOR).sum())
     assert_allclose(solution.compare(mx.row_sum())["before"], PRIOR.sum(1))
-    assert_allclose(solution.compare()["before"], PRIOR.ravel())
-    assert_allclose(solution.to_pandas(mx.cells()), TRUTH, rtol=1e-7)
     table = solution._outcome.answer.table
     assert_allclose(table.block_sums((0, 1), (10, 15)), TRUTH.reshape(3, 10, 2, 15).sum((1, 3)))
     solution.report(tmp_path / "page.html")

@@ -64,6 +64,14 @@ def test_sparse_tables_are_compared_on_the_cells_of_either():
     assert solution.to_pandas(2 * mx.cells()).values == pytest.approx(np.array([[4, 0], [0, 8]]))
 
 
+def test_the_cells_of_a_small_table_on_dask_are_gathered():
+    import dask.array
+
+    solution = mx.solve([mx.row_sum() == [12, 4]], prior=dask.array.from_array(PRIOR.values, chunks=2))
+    assert solution.compare()["before"].tolist() == pytest.approx(PRIOR.values.ravel())
+    assert solution.to_pandas(mx.cells()).values == pytest.approx(ANSWER.values)
+
+
 def test_with_no_prior_it_asks_for_another_table():
     solution = mx.solve([mx.total() == 4], axes=(2,))
     with pytest.raises(mx.ModelError, match="no prior") as caught:
