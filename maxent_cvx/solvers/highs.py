@@ -112,7 +112,7 @@ class LinearSolver:
         self.configure(simplex_iteration_limit=most, ipm_iteration_limit=most)
         status = self._run(self._clock)
         if status == "unknown":  # a basis that has gone bad is the usual cause
-            self._highs.clearSolver()
+            self.forget()
             status = self._run(self._clock)
         if status != "optimal" or not len(cost):
             value = {"optimal": 0.0, "infeasible": np.inf, "unbounded": -np.inf}.get(status, np.nan)

@@ -239,3 +239,12 @@ def test_a_sparse_network_of_uneven_zones_takes_few_pivots(monkeypatch):
     expected = [sign * linprog(sign * (origins == destinations), **given).fun for sign in (1, -1)]
     assert ends == pytest.approx(expected, rel=1e-9, abs=1e-6)
     assert sum(solver.iterations for solver in solvers) < 12 * zones
+
+
+def test_endless_cells_beside_a_tiny_share():
+    """The first row is 5 millionths of a table that can grow for ever, and holds a cell of 4 millionths."""
+    known = [mx.row_sum().proportional_to([4e-6, 0.8]), mx.col_sum() >= [0, 0.09, 0.1, 0]]
+    known += [mx.block_sum([0], [2]) == 4e-6, mx.block_sum([1], [0, 1]) == 0.8]
+    low, high = mx.Problem(known, prior=np.ones((2, 4))).range(mx.cells())
+    assert high == pytest.approx(np.array([[np.inf, np.inf, 4e-6, np.inf], [0.8, 0.8, np.inf, np.inf]]))
+    assert low == pytest.approx(np.array([[0, 0, 4e-6, 0], [0, 0, 0.1 - 4e-6, 0]]), abs=1e-12)

@@ -210,3 +210,10 @@ def test_a_long_ring_of_zones_takes_few_steps(zones, monkeypatch):
     monkeypatch.setattr(row_space, "MAX_STEPS", row_space.PLAIN_STEPS + 20)
     assert solution.std(mx.cell(7, 8)) == pytest.approx((1 / table.data).sum() ** -0.5, rel=1e-8)
     assert solution.std(mx.cell(7, 7) + mx.cell(7, 8)) == 0
+
+
+@pytest.mark.parametrize("unit", [1e-80, 1, 1e80])
+def test_a_cell_that_the_sums_fix_has_no_spread_in_any_unit(unit):
+    rows, columns = unit * np.array([5.0, 9, 4]), unit * np.array([2.0, 7, 9])
+    chain = [[1, 1, 0], [0, 1, 1], [0, 0, 1]]  # five cells and five independent sums
+    assert not mx.solve([mx.row_sum() == rows, mx.col_sum() == columns], prior=chain).std(mx.cells()).any()
