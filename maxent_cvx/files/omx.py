@@ -99,16 +99,12 @@ def list_omx(request: Request) -> list[str]:
 
 def _datasets(file: Any, group: str) -> dict[str, Any]:
     """The arrays that a group holds in this file itself: HDF5 can also point into other files."""
-    h5py = _h5py()
+    found = {name: x for name, x in _own(_own(file).get(group, {})).items() if isinstance(x, _h5py().Dataset)}
+    return {name: array for name, array in found.items() if not (array.external or array.is_virtual)}
 
-    def own(parent: Any, name: str) -> Any:
-        return parent[name] if isinstance(parent.get(name, getlink=True), h5py.HardLink) else None
 
-    parent = own(file, group)
-    members = {name: own(parent, name) for name in parent} if isinstance(parent, h5py.Group) else {}
-    return {
-        n: m for n, m in members.items() if isinstance(m, h5py.Dataset) and not (m.external or m.is_virtual)
-    }
+def _own(group: Any) -> dict[str, Any]:
+    return {name: group[name] for name in group if type(group.get(name, getlink=True)) is _h5py().HardLink}
 
 
 def _fitting(lookups: dict[str, Any], axis: int, size: int) -> list[str]:

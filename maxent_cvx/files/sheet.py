@@ -192,11 +192,11 @@ def _has_headings(rows: Sequence[Row], request: Request) -> bool | None:
     if numeric and any(map(is_number, top)):
         return _numbers_are_headings(corner, top, body, request)
     columns = [list(map(text_of, cells)) for cells in islice(zip(first, *body, strict=True), _COLUMNS_SEEN)]
-    if any(column[0] in column[1:] for column in columns) or (numeric and not any(map(is_word, top))):
+    if any(head in below for head, *below in columns if head) or (numeric and not any(map(is_word, top))):
         return False
     if request.is_heading(corner) and not any(text[:5] == corner[:5] for text in side):  # Zone 1, Zone 2
         return True
-    if words.VALUE.fullmatch(corner) or any(_stands_out(column[0], column[1:]) for column in columns):
+    if words.VALUE.fullmatch(corner) or any(_stands_out(head, below) for head, *below in columns):
         return True
     return False if look(corner) in map(look, side) and (not top or "9" in look(corner)) else None
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -118,25 +118,19 @@ class Samples(Grid):
     """Columns of numbers, whose rows are written with no labels."""
 
 
-@dataclass(frozen=True)
-class Output:
-    """Rows to write. Without `codes`, they run through every combination of the labels in C order."""
+class Output(NamedTuple):
+    """Rows to write: a column of labels for each of `codes`, and then the values."""
 
     headings: list[str]
     labels: list[list[str]]
+    codes: Sequence[Ints]  # into the labels, with a row's at its flat position
     values: Any  # two dimensions, with a row for each row of the file
-    codes: Sequence[Ints] | None = None
     dtype: str | None = None
 
-    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[Sequence[Ints], Any]]:
-        """The codes of the labels and the numbers, for a few rows at a time."""
+    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[list[Ints], Any]]:
+        """The codes and the numbers of a few rows at a time."""
         for rows, values in slabs(self.values, self.dtype, cells):
-            codes: Sequence[Ints] = ()
-            if self.codes is not None:
-                codes = [column[rows] for column in self.codes]
-            elif self.labels:
-                codes = np.unravel_index(np.arange(rows.start, rows.stop), tuple(map(len, self.labels)))
-            yield codes, values
+            yield [column.flat[rows] for column in self.codes], values
 
 
 def laid_out(data: Data, target: Target, *, formulas: bool = True) -> Output:
@@ -159,7 +153,8 @@ def laid_out(data: Data, target: Target, *, formulas: bool = True) -> Output:
         headings = [*names, options.column + "_" * (options.column in names)]
         values, codes = values.reshape(-1, 1), getattr(data, "codes", None)
     headings, *labels = ([protect(x, formulas=formulas) for x in row] for row in (headings, *labels))
-    return Output(headings, labels, values, codes, options.dtype)
+    codes = codes or np.meshgrid(*(np.arange(len(x)) for x in labels), indexing="ij", copy=False)
+    return Output(headings, labels, codes, values, options.dtype)
 
 
 def _corner(names: list[str], rows: list[str], columns: list[str], has_decimals: bool) -> str:

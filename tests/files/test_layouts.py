@@ -101,6 +101,7 @@ def test_the_columns_of_records_line_up(text, labels, hints, saved):
     ("text", "expected"),
     [
         ("zone,district\n007,01\n8,1\n", {"007": "01", "8": "1"}),
+        ("zone,district,\n1,East,\n2,West,\n", {"1": "East", "2": "West"}),
         ("b1,East\nb2,East\nb3,West\n", {"b1": "East", "b2": "East", "b3": "West"}),
         ("b1,West\nb2,East\nb3,East\n", {"b1": "West", "b2": "East", "b3": "East"}),
         ("block,side\nb1,NA\nb2,\nb1,NA\n", {"b1": "NA", "b2": None}),

@@ -127,6 +127,7 @@ def test_other_programs_read_our_arrays(tmp_path):
         write_table(tmp_path / name, as_data(matrix))
     assert np.array_equal(sparse.load_npz(tmp_path / "t.npz").toarray(), np.load(tmp_path / "t.npy"))
     assert sparse.issparse(read_table(tmp_path / "t.npz"))
+    assert read_table(tmp_path / "t.npz", text=True).to_dict() == {(0, 1): "1.5", (1, 0): "2"}
 
 
 @pytest.mark.parametrize(
