@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.extras import require
+from maxent_cvx.extras import Deferred, require
 from maxent_cvx.files.formats import Request, Target
 from maxent_cvx.files.table import Column, FileTable
 from maxent_cvx.files.words import Row, cell_of
@@ -23,7 +23,7 @@ from maxent_cvx.files.writing import laid_out
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
-pa, pc = require("pyarrow", None), require("pyarrow.compute", None)
+pa, pc, pd = require("pyarrow", None), require("pyarrow.compute", None), Deferred("pandas")
 _PIECE = 1 << 18  # characters that stay in cache
 
 
@@ -68,8 +68,6 @@ class ArrowColumn(Column):
         return merged[_to_numpy(pa.chunked_array([encoded.indices]), np.int32)], texts
 
     def series(self) -> Any:
-        import pandas as pd
-
         return pd.Series(pd.array(self.items, "string[pyarrow]"))
 
     def take(self, rows: Ints) -> Column:
@@ -127,8 +125,6 @@ def with_middle(ends: FileTable, line: int, text: str, width: int) -> FileTable 
 
 
 def read_parquet(request: Request) -> Any:
-    import pandas as pd
-
     metadata = require("pyarrow.parquet", None).read_metadata(request.path)
     require_storable(metadata.num_rows * metadata.num_columns, request.source)
     native = require("pyarrow.fs", None).LocalFileSystem()  # its threads must hold no file object of Python's
@@ -139,8 +135,6 @@ def read_parquet(request: Request) -> Any:
 
 def table_of(frame: Any, request: Request) -> FileTable:
     """A DataFrame's columns, after those of its index unless that only counts the rows."""
-    import pandas as pd
-
     if frame.empty:
         raise request.error("there are no rows of data.")
     series, index = [frame.iloc[:, j] for j in range(frame.shape[1])], frame.index

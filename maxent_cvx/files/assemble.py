@@ -45,7 +45,11 @@ def assemble(table: FileTable) -> Data:
     elif not roles.wide and (unused or len(roles.keys) > 1):
         by = listing(map(table.title, roles.keys), shown=8) or "position, a record to a row"
         table.request.note(f"Column {table.title(roles.values[0])} was read by {by}.")
-    values = _texts(table, roles.values) if request.text else read_numbers(table, roles.values)
+    if request.text:
+        texts = [_key(table, j).by_label(lambda x: restore(x) if x else None, object) for j in roles.values]
+        values = np.stack(texts, axis=1)
+    else:
+        values = read_numbers(table, roles.values)
     keys = [_key(table, j, fill_down=request.fill_down) for j in roles.keys]
     heads = [Column([row[j] for j in roles.values]) for row in table.heading_rows() * roles.wide]
     if request.totals != "keep" and len(table):
@@ -64,12 +68,6 @@ def assemble(table: FileTable) -> Data:
         return _labelled(heads, [], by_column, [], wide=False)
     names = [None if UNNAMED.fullmatch(x) else restore(x) for x in map(table.heading, roles.keys)]
     return _labelled(keys, heads, by_column.T, names, wide=roles.wide)
-
-
-def _texts(table: FileTable, columns: list[int]) -> Any:
-    """Cells as labels, with None for a blank."""
-    cells = [_key(table, j).by_label(lambda x: restore(x) if x else None, object) for j in columns]
-    return np.stack(cells, axis=1)
 
 
 def _key(table: FileTable, column: int, *, fill_down: bool = False) -> Column:

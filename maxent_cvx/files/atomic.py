@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -63,8 +63,18 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             old.rename(target)
         shutil.rmtree(folder, ignore_errors=True)
 
+    def terminate(*_: object) -> None:
+        """SIGTERM ends Python with no clean-up, unless the program has a handler of its own."""
+        after.close()
+        signal.raise_signal(signal.SIGTERM)
+
+    earlier = signal.getsignal(signal.SIGTERM)
+    is_ours = getattr(earlier, "__module__", None) == __name__  # for another file that is unfinished
     try:
-        with _finally_or_terminated(tidy):
+        with ExitStack() as after:
+            if threading.current_thread() is threading.main_thread() and (not earlier or is_ours):
+                after.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
+            after.callback(tidy)
             folder.mkdir()
             yield new
             if target.exists():
@@ -74,20 +84,3 @@ def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             new.replace(target)
     except OSError as error:
         raise ModelError(f"Cannot write {path}: {error.strerror or error}. It is left as it was.") from error
-
-
-@contextmanager
-def _finally_or_terminated(tidy: Callable[[], None]) -> Iterator[None]:
-    """SIGTERM ends Python with no clean-up, unless the program has a handler of its own."""
-
-    def terminate(*_: object) -> None:
-        after.close()
-        signal.raise_signal(signal.SIGTERM)
-
-    with ExitStack() as after:
-        earlier = signal.getsignal(signal.SIGTERM)
-        is_ours = getattr(earlier, "__module__", None) == __name__  # for another file that is unfinished
-        if threading.current_thread() is threading.main_thread() and (not earlier or is_ours):
-            after.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
-        after.callback(tidy)
-        yield

@@ -49,8 +49,7 @@ def read_delimited(request: Request) -> FileTable:
     if delimiter == " " or ('"' in text and ' "' in text):  # spaces before a cell would hide its quotes
         text = re.sub(rf"({_QUOTED})|(?<![^\r\n{re.escape(delimiter)}]) +", r"\1", text)
     table = _from_ends(text, delimiter, request) or table_in(_rows(text, delimiter), request, delimiter)
-    for note in notes:
-        request.note(note)
+    request.note(*notes)
     return replace(table, unmarked=unmarked)
 
 

@@ -112,8 +112,8 @@ class Request(ReadOptions):
         given = {"matrix": self.matrix or (), "sheet": self.sheet or ()}
         return next((option for option, names in given.items() if len(names) > 1 or "*" in names), None)
 
-    def note(self, text: str) -> None:
-        self.notes[f"{Path(self.source).name}: {text}"] = None
+    def note(self, *texts: str) -> None:
+        self.notes.update(dict.fromkeys(f"{Path(self.source).name}: {text}" for text in texts))
 
     def error(self, message: str, option: str | None = None) -> ModelError:
         return ModelError(f"In {self.source}, {message}", option=option)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import sparse
-from maxent_cvx.extras import require
+from maxent_cvx.extras import Deferred, require
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import default_name
-from maxent_cvx.model.data import Data, Grid, Long, as_data
+from maxent_cvx.model.data import Data, Grid, Long, as_data, is_lazy
 
+pd = Deferred("pandas")
 _DENSE_FRAME_CELLS = 25_000_000  # past this, a sparse table's frame has sparse columns
 
 
@@ -61,15 +62,11 @@ def to_sparse(data: Data) -> Any:
 
 def indexes(data: Data) -> list[Any]:
     """A pandas index for each axis."""
-    import pandas as pd
-
     axes = zip(_labels(data), data.names, strict=True)
     return [pd.Index(labels, name=name, tupleize_cols=False) for labels, name in axes]
 
 
-def to_series(data: Data, copy: bool = True) -> Any:
-    import pandas as pd
-
+def _to_series(data: Data, copy: bool = True) -> Any:
     levels, is_long = indexes(data), isinstance(data, Long)
     if len(levels) == 1:
         return pd.Series(data.values, levels[0][entry_codes(data)[0]] if is_long else levels[0], copy=copy)
@@ -81,11 +78,9 @@ def to_series(data: Data, copy: bool = True) -> Any:
 
 def to_pandas(data: Data, *, copy: bool = True) -> Any:
     """A wide DataFrame for two axes, and otherwise a Series, which for long data holds only its entries."""
-    import pandas as pd
-
     data = as_data(data, "a pandas object")
     if len(data.shape) != 2:
-        return to_series(data, copy)
+        return _to_series(data, copy)
     rows, columns = indexes(data)
     if is_sparse(data) and prod(data.shape) > _DENSE_FRAME_CELLS:
         matrix = to_sparse(data).tocsc()
@@ -100,3 +95,17 @@ def to_xarray(data: Data) -> Any:
     names = axis_names(data)
     coordinates = {name: index.rename(name) for name, index in zip(names, indexes(data), strict=True)}
     return xarray.DataArray(dense(data).copy(), coords=coordinates, dims=names)
+
+
+def as_read(data: Data, *, listed: bool = False) -> Any:
+    """A file's data as an object from which `as_data` gets it back. It is a Series if it is long or `listed`."""
+    about = {"source": data.source, "notes": data.notes} | ({"lookups": data.lookups} if data.lookups else {})
+    unlabelled = [name for name, own in zip(axis_names(data), data.labels, strict=True) if own is None]
+    if is_lazy(data.values):
+        return to_xarray(data).drop_vars(unlabelled).assign_attrs(maxent_cvx=about)
+    if is_sparse(data) and len(unlabelled) == len(data.shape) and data.values.dtype != object:
+        return to_sparse(data)
+    frame = (_to_series if listed or isinstance(data, Long) else to_pandas)(data, copy=False)
+    form = {"positional": bool(unlabelled), "row_levels": getattr(data, "row_levels", 0)}
+    frame.attrs.update(about | {key: value for key, value in form.items() if value})
+    return frame

@@ -68,6 +68,7 @@ def _spelled_numbers(table: FileTable, column: int, decimal: str) -> Floats:
         rows = np.arange(len(table))
     cells = whole.take(rows).cells()
     known: dict[Cell, float] = {"": np.nan}
+    notes = set()
     for row, cell in zip(rows.tolist(), cells, strict=True):
         if not isinstance(cell, str) or cell in known:
             continue
@@ -86,8 +87,8 @@ def _spelled_numbers(table: FileTable, column: int, decimal: str) -> Floats:
             mark = "," if decimal == "." else "."
             note = f"{mark!r} was taken as the mark between thousands." * (mark in cell)
         known[cell] = value
-        if note:
-            request.note(note)
+        notes.add(note)
+    request.note(*sorted(notes - {""}))
     values[rows] = [known[cell] if isinstance(cell, str) else cell for cell in cells]
     return values
 

@@ -167,15 +167,24 @@ class _Sink(io.FileIO):
 
 
 def write_omx(target: Target, table: Data) -> None:
-    """Add or replace matrices, in the order of the zones that the file has."""
-    matrices, given = members(table, target.options.matrix, "matrix", "values"), target.options.lookup or ()
-    data = next(iter(matrices.values()))
-    if len(data.shape) != 2:
+    matrices = members(table, target.options.matrix, "matrix", "values")
+    if any(len(matrix.shape) != 2 for matrix in matrices.values()):
         advice = f"Use CSV, or for three axes, give {setting('matrix')} the axis that names the matrices."
         raise target.error(f"an OMX matrix has two axes, and this table has {len(table.shape)}", advice)
-    for part in (part for part in (*matrices, *given) if part in ("", ".") or "/" in part):
+    for part in (x for x in (*matrices, *(target.options.lookup or ())) if x in ("", ".") or "/" in x):
         raise target.error(f"{part!r} cannot name a part of an OMX file", "Use a name without '/'.")
-    texts, stopped = label_texts(data), Event()
+    stopped = Event()
+    with ThreadPoolExecutor(1) as thread:  # Ctrl-C reaches only the main thread, and would crash HDF5
+        try:
+            thread.submit(copy_context().run, _write_file, target, matrices, stopped).result()
+        finally:
+            stopped.set()  # after Ctrl-C, nothing more is written
+
+
+def _write_file(target: Target, matrices: dict[str, Data], stopped: Event) -> None:
+    """Add or replace matrices, in the order of the zones that the file has."""
+    data, given = next(iter(matrices.values())), target.options.lookup
+    texts = label_texts(data)
     zones = _zones_to_keep(target, data, matrices) if target.begins(b"\x89HDF") else None
     order: list[Any] = [slice(None)] * 2
     if zones and zones != texts:
@@ -184,8 +193,8 @@ def write_omx(target: Target, table: Data) -> None:
     names = given or data.lookups
     shared = texts[0] == texts[1] and len(names) < 2
     names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
-
-    def fill(file: Any) -> None:
+    # Whole chunks are written, so a cache of them would only copy each.
+    with _Sink(target.path, "w+") as sink, _h5py().File(sink, "w", rdcc_nbytes=0) as file:
         if zones:
             with _h5py().File(target.name, "r") as old:
                 _copy(old, file, {f"/data/{name}" for name in matrices})
@@ -201,18 +210,6 @@ def write_omx(target: Target, table: Data) -> None:
             if is_labelled and (lookup := lookup.replace("/", "_")) not in lookups:
                 lookups[lookup] = zone_array(texts[axis])
                 lookups[lookup].attrs.update({} if shared else {"DIM": axis})
-
-    def write() -> None:
-        # Whole chunks are written, so a cache of them would only copy each.
-        with _Sink(target.path, "w+") as sink, _h5py().File(sink, "w", rdcc_nbytes=0) as file:
-            fill(file)
-
-    # Ctrl-C reaches only the main thread, and inside HDF5 would crash it.
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            thread.submit(copy_context().run, write).result()
-        finally:
-            stopped.set()  # after Ctrl-C, nothing more is written
 
 
 def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:

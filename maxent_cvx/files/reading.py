@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, compress
@@ -49,7 +50,7 @@ def read_labels(
 
 def read_axis(path: PathLike, **options: Any) -> list[str]:
     """The labels of an axis: the distinct ones in the first column or in `column`, or a matrix's rows."""
-    content = _opened(request := request_for(path, options, text=True))
+    content, request = _opened(request_for(path, options, text=True))
     if isinstance(content, FileTable) and not request.transpose:
         first = content.heading(0) if content.headings else column_letters(content.places[0])
         content = content.asking(column=request.column or first, keys=(), layout=None)
@@ -68,26 +69,16 @@ def read_table(path: PathLike, *, text: bool | None = None, **options: Any) -> A
     sparse array. `attrs["notes"]` says how the file was read. With `text=True` the values are read as
     labels, as they are anyway if they hold words. The other options are those of docs/files.md.
     """
-    request = request_for(path, options, text=bool(text))
-    content = None if request.several() else _opened(request)
+    if (request := request_for(path, options, text=bool(text))).several():
+        return frames.as_read(_read(request), listed=True)
+    content, request = _opened(request)
     if isinstance(content, FileTable) and text is None:
         columns = Columns(content)
         told = request.keys is not None or request.layout or not content.headings or content.groups
-        if not content.request.column and (request.layout == "records" if told else columns.are_records()):
+        if not request.column and (request.layout == "records" if told else columns.are_records()):
             return _records(columns)
         content = content.asking(text=columns.hold_text())
-    data = _read(request, content)
-    about = {"source": data.source, "notes": data.notes} | ({"lookups": data.lookups} if data.lookups else {})
-    unlabelled = [name for name, own in zip(frames.axis_names(data), data.labels, strict=True) if own is None]
-    if is_lazy(data.values):
-        return frames.to_xarray(data).drop_vars(unlabelled).assign_attrs(maxent_cvx=about)
-    if frames.is_sparse(data) and len(unlabelled) == len(data.shape) and not text:
-        return frames.to_sparse(data)
-    is_listed = isinstance(data, Long) or request.several()
-    frame = (frames.to_series if is_listed else frames.to_pandas)(data, copy=False)
-    shape = {"positional": bool(unlabelled), "row_levels": getattr(data, "row_levels", 0)}
-    frame.attrs.update(about | {key: value for key, value in shape.items() if value})
-    return frame
+    return frames.as_read(_settled(_arranged(content, request), request))
 
 
 def _records(columns: Columns) -> Any:
@@ -97,9 +88,9 @@ def _records(columns: Columns) -> Any:
     table, series, key = columns.table, {}, None
     for j in reversed(columns.all):  # the other columns show whether the first is an id
         if table.heading(j) != key:
-            padded = any(text.isdecimal() and text[0] == "0" != text for text in columns.texts(j))
+            padded = any(re.fullmatch(r"0\d+", text) for text in columns.texts(j))
             one = table.asking(column=table.heading(j), layout="records", text=padded or j in columns.words)
-            data = _read(one.request, one)
+            data = _settled(_arranged(one, one.request), one.request)
             values, key = data.values, data.names[0]
             whole = values.dtype == float and is_whole(values)
             series[table.heading(j)] = values.astype(np.int64) if whole else values
@@ -152,20 +143,22 @@ def load(request: Request, verb: str = "read") -> Any:
     return content
 
 
-def _opened(request: Request) -> FileTable | Data:
+def _opened(request: Request) -> tuple[FileTable | Data, Request]:
+    """The content of one table, and the request as that leaves it."""
     content = load(request)
-    return prepared(content) if isinstance(content, FileTable) else content
+    return (prepared(content), content.request) if isinstance(content, FileTable) else (content, request)
 
 
-def _read(request: Request, content: FileTable | Data | None = None) -> Data:
-    """The data of a file, or of its content if that is open, with notes on how it was read."""
+def _read(request: Request) -> Data:
     if request.several():
-        data = _stacked(request)
-    else:
-        content = _opened(request) if content is None else content
-        request = content.request if isinstance(content, FileTable) else request
-        data = _arranged(content, request)
-    values = data.values if request.text else _with_blanks(data.values, request)
+        return _settled(_stacked(request), request)
+    content, request = _opened(request)
+    return _settled(_arranged(content, request), request)
+
+
+def _settled(data: Data, request: Request) -> Data:
+    """The data with its blanks as the options take them, and with the notes on how it was read."""
+    values = data.values if data.values.dtype == object else _with_blanks(data.values, request)
     if isinstance(data, Long) and not data.sparse_shape and (cells := _cells(data, request)) > values.size:
         request.note(
             f"{cells - values.size:,} of the {cells:,} combinations of labels "
@@ -184,7 +177,7 @@ def _stacked(request: Request) -> Data:
 
     def read(name: str, into: Any = None) -> Data:
         one: dict[str, Any] = {axis: (name,), "ndim": request.ndim and request.ndim - 1, "into": into}
-        return _arranged(_opened(own := replace(request, **one)), own)
+        return _arranged(*_opened(replace(request, **one)))
 
     parts = [first := read(names[0])]
     labels, axes = (tuple(names), *first.labels), (axis, *first.names)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.extras import Deferred
 from maxent_cvx.file_options import RECORD_OPTIONS
 from maxent_cvx.files.formats import PathLike, format_of
 from maxent_cvx.files.layout import Roles
@@ -21,6 +22,7 @@ from maxent_cvx.files.totals import totals_in
 from maxent_cvx.files.words import SURELY_TOTAL, is_word, restore, text_of
 from maxent_cvx.files.writing import saving
 
+pd = Deferred("pandas")
 _CODE = r"^\s*(?:[+'=]|-?0[0-9]|[0-9]{16,}\s*$)"  # as a number, it would lose its zeros, sign or last digits
 
 
@@ -39,23 +41,19 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
     A column of a text file or a workbook is numbers only if all its cells are, none is a code such as 007,
     and `text` does not name it. A variable of SPSS or Stata with value labels is a Categorical of them.
     """
-    for name in options.keys() - set(RECORD_OPTIONS):
+    for name in (name for name in options if name not in RECORD_OPTIONS):
         raise ModelError(f"Records have no option {name!r}. {suggestion(name, RECORD_OPTIONS)}", option=name)
     request = request_for(path, options, records=True)
-    frame = load(request)
-    if isinstance(frame, FileTable):
-        frame, original = _from_cells(frame, text)
-    else:
-        original = frame.attrs.pop("original", None)
-        frame = frame.mask(frame.map(text_of).isin(request.missing)) if request.missing else frame
+    frame = _from_cells(content, text) if isinstance(content := load(request), FileTable) else content
+    original, codes = frame.attrs.pop("original", None), pd.to_numeric(list(request.missing), errors="coerce")
+    for name, column in frame.items() if request.missing else ():
+        frame[name] = column.mask(column.isin(codes if column.dtype.kind in "fiu" else request.missing))
     frame.attrs.update(source=request.source, notes=tuple(request.notes))
     object.__setattr__(frame, "_original", original)  # not in attrs, which pandas copies and saves
     return frame
 
 
-def _from_cells(table: FileTable, text: Collection[str]) -> tuple[Any, Original]:
-    import pandas as pd
-
+def _from_cells(table: FileTable, text: Collection[str]) -> Any:
     request, names = table.request, list(map(restore, table.headings or ()))
     if not names or len(set(names)) < len(names):
         repeated = next((f"is {name!r}" for name in names if names.count(name) > 1), "is missing")
@@ -73,14 +71,12 @@ def _from_cells(table: FileTable, text: Collection[str]) -> tuple[Any, Original]
     for j in numeric:
         with suppress(ModelError):  # some cell is a word, as in the sizes 1, 2, 3 and 4+
             numbers[j] = narrowed(pd.Series(read_numbers(table, [j])[:, 0]))
-    stored, columns = {name: column.series() for name, column in zip(names, table.columns, strict=True)}, {}
-    for j, name in enumerate(names):
-        column = numbers[j] if j in numbers else _as_text(stored[name])
-        marks = pd.to_numeric(list(request.missing), errors="coerce") if j in numbers else request.missing
-        columns[name] = column.mask(column.isin(marks)) if request.missing else column
+    stored = {name: column.series() for name, column in zip(names, table.columns, strict=True)}
+    columns = {name: numbers[j] if j in numbers else _as_text(stored[name]) for j, name in enumerate(names)}
     form = {"delimiter": table.delimiter, "decimal": decimal} if table.delimiter in tuple(",;\t|") else {}
-    original = Original(pd.DataFrame(stored, copy=False), form, table.unmarked)
-    return pd.DataFrame(columns, copy=False), original
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs["original"] = Original(pd.DataFrame(stored, copy=False), form, table.unmarked)
+    return frame
 
 
 def _without_total(table: FileTable) -> FileTable:
