@@ -47,10 +47,10 @@ def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = Non
     cells = {numbers[k]: rows[k] for k in body[:end]}
     if not cells:
         raise request.error("there are headings but no rows of data.")
-    if len(rows[0]) == 1:  # a lone column goes by position, so an empty line in it is a blank cell
+    if not any(filled(row[1:]) for row in rows[start:]):  # in a lone column, an empty line is a blank cell
         spacing = int(np.gcd.reduce(np.diff(numbers))) if len(cells) > 2 else 1
         span = range(numbers[start] + spacing * (first - start), max(cells) + 1, spacing)
-        cells = {line: cells.get(line, ("",)) for line in span if line not in repeated}
+        cells = {line: cells.get(line, ("",) * len(rows[0])) for line in span if line not in repeated}
     columns = [Column(column) for column in zip(*cells.values(), strict=True)]
     places = list(range(left, left + len(columns)))
     table = FileTable(request, None, columns, np.array(list(cells)), places, delimiter, left_out)
@@ -149,6 +149,10 @@ def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> R
 def _first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Request) -> int:
     """The index of the first row that is no title. `rows` are the first few, of one length and not empty."""
     spans = [filled(row[1:]) for row in rows]
+    lone = len(np.trim_zeros(spans, "b"))  # from here on each row has one cell, though a title may have two
+    are_values = len(rows) > lone + 2 and is_number(rows[lone + 1][0]) and is_number(rows[lone + 2][0])
+    if 0 < lone <= 2 and are_values and numbers[lone] > numbers[lone - 1] + 1:
+        return lone
     usual = sorted(span for span in spans if span) or [0]
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
     numeric = _numeric_columns(rows[first + 1 :], request)

@@ -43,6 +43,8 @@ VECTORS = [
     ("z,n / A,1 / B,2 / Figures are rounded", {"A": 1, "B": 2}),
     ("total / 5 /  / 7 / 8", {0: 5, 1: None, 2: 7, 3: 8}),
     ("5 /  / 7", {0: 5, 1: None, 2: 7}),
+    ("total, / 5, / , / 7, / 8,", {0: 5, 1: None, 2: 7, 3: 8}),
+    ("Trips, by zone /  / total / 5 / 7", {0: 5, 1: 7}),
 ]
 
 
