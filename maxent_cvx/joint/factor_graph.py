@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import permutations
 from math import prod
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.factors import SLAB, GroupFactor, Rule, contract
 from maxent_cvx.joint.groups import connecting, outwards
 from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis
@@ -101,7 +100,7 @@ class FactorGraph(Law):
         for row, v in enumerate(self.shown):
             function = partial(self._measure, v, ranked)
             values = axes[v].averages(function)
-            mean = masses[v] @ values
+            mean = masses[v] / masses[v].sum() @ values  # exact if only one value is possible
             deviations[v] = values - mean
             matrix[row, row] = masses[v] @ axes[v].averages(lambda p: (function(p) - mean) ** 2)  # noqa: B023
             if not (ranked or self.given):
@@ -129,12 +128,6 @@ class FactorGraph(Law):
         factors, rules = self._completed({v: (t, np.ones(t.shape)) for v, t in nodes.items()})
         table, log_scale = contract(factors, rules, self.shown)
         return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))
-
-    def conditional(self, seen: Mapping[int, float]) -> Law:
-        law = cast(FactorGraph, super().conditional(seen))
-        if law._log_evidence == -np.inf:
-            raise ModelError("The density is 0 at these values. Condition on values that can occur together.")
-        return law
 
     @cached_property
     def _given_at(self) -> dict[int, Floats]:
@@ -179,7 +172,7 @@ class FactorGraph(Law):
         rules = {v: axis.rule for v, axis in axes.items()}
         for v, axis in axes.items():
             if self.group.variables[v].scale == "rank":  # whose axis may be that of `for_functions`
-                rules[v] = axis.variable.score(axis.nodes)[None], axis.weights[None]
+                rules[v] = axis.scores[None], axis.weights[None]
         table = contract(*self._completed(rules), list(axes))[0][0]
         return np.asarray(table / table.sum())
 
@@ -205,7 +198,7 @@ class FactorGraph(Law):
 
         def log_ratio(coordinates: Sequence[Floats]) -> Floats:
             t = self._given_at | dict(zip(free, coordinates, strict=True))
-            logs = factor.log([t[v] for v in factor.scope])
+            logs = factor.log(*(t[v] for v in factor.scope))
             return sum((message(axes[v].snap(t[v])) for v, message in messages.items()), logs)
 
         return drawn, Sampler(list(axes.values()), log_ratio, parent in free) if drawn else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from math import prod
 from typing import Any, TypeAlias
@@ -49,34 +49,34 @@ def total(terms: Sequence[LogTerm], coordinates: Sequence[Floats]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class GroupFactor:
-    """`scope` holds the variables' positions in the whole distribution."""
+    """`scope` holds the variables' numbers in the whole distribution.
+
+    The `potentials`, if it has any, are ln Aᵢ at the nodes. Between nodes they follow from Larralde's (5) and (6):
+    1/Aᵢ is an integral over the rest.
+    """
 
     scope: tuple[int, ...]
     axes: tuple[Quadrature, ...]
     terms: tuple[LogTerm, ...]
+    potentials: tuple[Floats, ...] = ()
 
-    def log(self, coordinates: Sequence[Floats]) -> Floats:
-        return total(self.terms, [axis.snap(t) for axis, t in zip(self.axes, coordinates, strict=True)])
+    def log(self, *coordinates: Floats) -> Floats:
+        return total(self._all_terms, [axis.snap(t) for axis, t in zip(self.axes, coordinates, strict=True)])
 
-
-@dataclass(frozen=True, eq=False)
-class Potentials:
-    """ln Aᵢ at the nodes, and between them by Larralde's (5) and (6): 1/Aᵢ is an integral over the rest."""
-
-    axes: tuple[Quadrature, ...]
-    interaction: tuple[LogTerm, ...]
-    at_nodes: tuple[Floats, ...]
-    _interpolants: dict[int, Callable[[Floats], Floats]] = field(default_factory=dict)
+    def log_table(self, axes: Sequence[Quadrature]) -> Floats:
+        """The log probabilities at the nodes of any axes."""
+        return self.log(*open_grid([axis.nodes for axis in axes])) + log_product(axes)
 
     def slabs(self, place: int, t: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """For some of the coordinates at a time: ln A, and the conditional table of the other variables."""
         others = tuple(k for k in range(len(self.axes)) if k != place)
         step = max(SLAB // prod(len(self.axes[k]) for k in others), 1)
+        logs = open_grid([np.log(a.weights) + own for a, own in zip(self.axes, self.potentials, strict=True)])
         for start in range(0, len(t), step):
             rows = slice(start, start + step)
             grid = open_grid([t[rows] if k == place else axis.nodes for k, axis in enumerate(self.axes)])
-            table = total(self.interaction, grid)
-            table += sum(self._log_masses[k] for k in others)
+            table = total(self.terms, grid)
+            table += sum(logs[k] for k in others)
             peak = table.max(axis=others, keepdims=True, initial=-1e100)
             table -= peak
             np.exp(np.maximum(table, -600, out=table), out=table)  # exp is slow where it underflows
@@ -84,26 +84,22 @@ class Potentials:
             table /= mass
             yield rows, -(peak + np.log(mass)).ravel(), table
 
-    def at(self, place: int, t: Floats) -> Floats:
+    def potential(self, place: int, t: Floats) -> Floats:
         return np.concatenate([values for _, values, _ in self.slabs(place, t)])
 
-    def factor(self, scope: tuple[int, ...]) -> GroupFactor:
-        unary = [
-            lookup_term(self.axes, (k,), self.at_nodes[k])
-            if axis.exact
-            else LogTerm((k,), partial(self._interpolated, k))
-            for k, axis in enumerate(self.axes)
-        ]
-        return GroupFactor(scope, self.axes, (*unary, *self.interaction))
-
-    def _interpolated(self, place: int, t: Floats) -> Floats:
-        if place not in self._interpolants:
-            self._interpolants[place] = self.axes[place].tabulate(partial(self.at, place))
-        return self._interpolants[place](t)
-
     @cached_property
-    def _log_masses(self) -> list[Floats]:
-        return open_grid([np.log(a.weights) + own for a, own in zip(self.axes, self.at_nodes, strict=True)])
+    def _all_terms(self) -> list[LogTerm]:
+        unary = [
+            lookup_term(self.axes, (k,), own)
+            if axis.exact
+            else LogTerm((k,), axis.tabulate(partial(self.potential, k)))
+            for k, (axis, own) in enumerate(zip(self.axes, self.potentials, strict=False))
+        ]
+        return [*unary, *self.terms]
+
+
+def log_product(axes: Sequence[Quadrature]) -> Floats:
+    return np.asarray(sum(open_grid([np.log(axis.weights) for axis in axes])))
 
 
 def contract(
@@ -120,7 +116,7 @@ def contract(
         sizes = [rules[v][0].shape[1] for v in scope]
         require_storable(4 * prod(sizes), "This integral", "Ask about fewer variables.")
         shapes = np.where(np.eye(len(scope)), sizes, 1)
-        logs = factors[k].log([rules[v][0].reshape(-1, *s) for v, s in zip(scope, shapes, strict=True)])
+        logs = factors[k].log(*(rules[v][0].reshape(-1, *s) for v, s in zip(scope, shapes, strict=True)))
         peak = logs.max(axis=tuple(range(1, logs.ndim)), keepdims=True)
         logs -= np.where(np.isfinite(peak), peak, 0)
         own = [(scope, np.exp(logs, out=logs)), *map(parts.pop, scope)]

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 from maxent_cvx import driver
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.joint.factors import GroupFactor, LogTerm, Potentials, lookup_term, total
+from maxent_cvx.joint.factors import GroupFactor, LogTerm, log_product, lookup_term, total
 from maxent_cvx.joint.grids import guess_multipliers
 from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.law import Law
@@ -40,11 +40,6 @@ class Feature(LogTerm):
         """With a dimension for each axis."""
         return self(open_grid([axis.nodes for axis in axes]))
 
-    def extreme_side(self, axes: Sequence[Quadrature]) -> int:
-        """1 if the mean is held at the term's least value, −1 if at its greatest, and otherwise 0."""
-        values = self.on_nodes(axes)
-        return int(values.min() == self.high) - int(values.max() == self.low)
-
 
 @dataclass(frozen=True, eq=False)
 class GroupFit:
@@ -62,32 +57,32 @@ class GroupFit:
 @dataclass(frozen=True, eq=False)
 class GridSolution:
     group: Group
-    axes: tuple[Quadrature, ...]
+    factor: GroupFactor  # it has no potentials where the information empties cells, so that they are infinite
     features: Sequence[Feature]
     multipliers: Floats  # one for each feature
     table: Floats
     residual: float
-    potentials: Potentials | None  # None where the information empties cells, so that they are infinite
 
     @property
-    def factor(self) -> GroupFactor:
-        if self.potentials:
-            return self.potentials.factor(self.group.members)
-        logs = quietly(np.log, self.table) - log_product(self.axes)
-        term = lookup_term(self.axes, tuple(range(logs.ndim)), logs)
-        return GroupFactor(self.group.members, self.axes, (term,))
+    def axes(self) -> tuple[Quadrature, ...]:
+        return self.factor.axes
 
     def fit(self, error: float) -> GroupFit:
-        group = self.group
+        group, table = self.group, self.table
         matrix = np.zeros(group.correlation.shape)
         for pair, multiplier in zip(group.pairs, self.multipliers, strict=False):
             matrix[pair] = multiplier
         for pair in group.locked:
             matrix[pair] = -group.sign(*pair) * np.inf
-        sides = np.array([feature.extreme_side(self.axes) for feature in self.features[len(group.pairs) :]])
-        moments = np.where(sides, np.copysign(np.inf, sides), self.multipliers[len(group.pairs) :])
-        nats = xlogy(self.table, self.table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in self.axes)
+        nats = xlogy(table, table).sum() - sum(xlogy(a.weights, a.weights).sum() for a in self.axes)
+        moments = self.multipliers[len(group.pairs) :]
         return GroupFit(group, self.factor, matrix + matrix.T, moments, max(nats, 0.0), error)
+
+
+def factor_of_table(group: Group, axes: Sequence[Quadrature], table: Floats) -> GroupFactor:
+    """For axes with a node for each value."""
+    term = lookup_term(axes, tuple(range(table.ndim)), quietly(np.log, table) - log_product(axes))
+    return GroupFactor(group.members, tuple(axes), (term,))
 
 
 def features_of(group: Group, more_pairs: Sequence[tuple[int, int]] = ()) -> list[Feature]:
@@ -102,17 +97,21 @@ def features_of(group: Group, more_pairs: Sequence[tuple[int, int]] = ()) -> lis
     return features
 
 
-def _locks(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
-    """Terms that are −∞ on what is ruled out outright.
+def _locks(
+    group: Group, axes: Sequence[Quadrature], features: Sequence[Feature]
+) -> tuple[list[LogTerm], Floats]:
+    """Terms that are −∞ on what is ruled out outright, and the infinite λ of each feature that has one, or else 0.
 
-    A discrete pair at an end of its range can only be its monotone coupling, and a function whose mean is its
-    least or greatest value can take no other.
+    A function whose mean is its least or greatest value can take no other, and a discrete pair at an end of its
+    range can only be its monotone coupling.
     """
-    terms = [
-        LogTerm(f.places, partial(_only_at, f.function, f.high if side > 0 else f.low))
-        for f in features_of(group)[len(group.pairs) :]
-        if (side := f.extreme_side(axes))
-    ]
+    terms, infinite = [], np.zeros(len(features))
+    for row, feature in list(enumerate(features))[len(group.pairs) :]:
+        values = feature.on_nodes(axes)
+        if side := int(values.min() == feature.high) - int(values.max() == feature.low):
+            only = partial(_only_at, feature.function, feature.high if side > 0 else feature.low)
+            terms.append(LogTerm(feature.places, only))
+            infinite[row] = side * np.inf
     for i, j in group.locked:
         first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
         z, masses = monotone_coupling(first, second, sign)
@@ -120,7 +119,7 @@ def _locks(group: Group, axes: Sequence[Quadrature]) -> tuple[LogTerm, ...]:
         table = np.full((len(axes[i]), len(axes[j])), -np.inf)
         table[rows, columns] = np.log(masses / (axes[i].weights[rows] * axes[j].weights[columns]))
         terms.append(lookup_term(axes, (i, j), table))
-    return tuple(terms)
+    return terms, infinite
 
 
 def _means(features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Sequence[Floats]) -> Constraint:
@@ -134,51 +133,45 @@ def _means(features: Sequence[Feature], axes: Sequence[Quadrature], offsets: Seq
     return linear(matrix.reshape(len(matrix), -1)).between(low, high)
 
 
-def log_product(axes: Sequence[Quadrature]) -> Floats:
-    return np.asarray(sum(open_grid([np.log(axis.weights) for axis in axes])))
-
-
 def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | None = None) -> GridSolution:
     """Each product s·t is stated less a function of s and one of t, whose means the marginals fix.
 
     That leaves it 0 along the ridge and of one sign off it, so the engines meet no large numbers in the tails.
     """
-    axes, features, locks = tuple(axes), features_of(group), _locks(group, axes)
-    offsets = _offsets(group, axes, features)
+    features = features_of(group)
+    (terms, infinite), offsets = _locks(group, axes, features), _offsets(group, axes, features)
     margins = [margin(k) == axis.weights for k, axis in enumerate(axes)]
     means = [_means(features, axes, offsets)] if features else []
-    if earlier and earlier.potentials:
-        first = earlier.multipliers
-        logs = [earlier.potentials.at(k, earlier.axes[k].snap(new.nodes)) for k, new in enumerate(axes)]
+    if earlier and earlier.factor.potentials:
+        first, old = np.nan_to_num(earlier.multipliers, posinf=0, neginf=0), earlier.factor
+        logs = [old.potential(k, old.axes[k].snap(new.nodes)) for k, new in enumerate(axes)]
     else:
         guess = guess_multipliers(group)
         first = np.array([guess[pair] for pair in group.pairs] + [0.0] * len(group.moments))
-        logs, interaction = [first @ own for own in offsets], (*locks, *_weighted(features, first))
-        for k, axis in enumerate(axes):
-            logs[k] = Potentials(axes, interaction, tuple(logs)).at(k, axis.nodes)
+        logs = [first @ own for own in offsets]
     start = {margin: first @ own - log for margin, own, log in zip(margins, offsets, logs, strict=True)}
     start |= dict.fromkeys(means, first)
-    log_prior = log_product(axes) + (total(locks, open_grid([axis.nodes for axis in axes])) if locks else 0)
+    log_prior = log_product(axes) + (total(terms, open_grid([axis.nodes for axis in axes])) if terms else 0)
     farthest = max(np.abs(axis.nodes).max() for axis in axes)
     tol = np.clip(1e-12 * farthest, 1e-10, 1e-7)  # multipliers grow with the nodes, and so does rounding
     exact = all(axis.exact for axis in axes)
     problem = Problem([*margins, *means], log_prior=log_prior)
     solution = solve_table(problem, group.clock, tol, 0 if exact else 4, start)
 
-    multipliers = np.ravel([solution.multiplier(mean) for mean in means])
-    for row in range(len(group.pairs), len(features)):
-        if features[row].extreme_side(axes):  # its lock does all the work
-            multipliers[row] = 0
-    rests, potentials = [solution.multiplier(margin) for margin in margins], None
+    multipliers = np.where(infinite, 0, np.ravel([solution.multiplier(mean) for mean in means]))
+    rests = [solution.multiplier(margin) for margin in margins]
     if solution.forced:  # no finite multipliers empty a cell, and those of the other cells are not unique
-        multipliers = np.full(len(multipliers), np.nan)
+        multipliers[:] = np.nan
     if all(np.isfinite(values).all() for values in (multipliers, *rests)):
         logs = [multipliers @ own - rest for own, rest in zip(offsets, rests, strict=True)]
-        potentials = Potentials(axes, (*locks, *_weighted(features, multipliers)), tuple(logs))
-    elif not exact:
+        terms += [replace(f, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
+        factor = GroupFactor(group.members, tuple(axes), tuple(terms), tuple(logs))
+    elif exact:
+        factor = factor_of_table(group, axes, solution.values)
+    else:
         raise ConvergenceError("The information is at the very edge of what the grid allows.")
-    residual = solution.certificate.residual
-    return GridSolution(group, axes, features, multipliers, solution.values, residual, potentials)
+    multipliers = np.where(infinite, infinite, multipliers)
+    return GridSolution(group, factor, features, multipliers, solution.values, solution.certificate.residual)
 
 
 def solve_table(problem: Problem, clock: Clock, tol: float, patience: int, start: Any = None) -> Solution:
@@ -193,37 +186,26 @@ def solve_table(problem: Problem, clock: Clock, tol: float, patience: int, start
     return Solution(statement, driver.solve(statement, options, start, patience or None))
 
 
-def _weighted(features: Sequence[Feature], multipliers: Floats) -> list[LogTerm]:
-    return [replace(f, weight=-m) for f, m in zip(features, multipliers, strict=True) if m]
-
-
 def _offsets(group: Group, axes: Sequence[Quadrature], features: Sequence[Feature]) -> list[Floats]:
     """For each axis, a row for each feature.
 
-    A pair's rows are Kantorovich's potentials: φ(s) + ψ(t) = s·t on the monotone coupling of the nodes.
+    A pair's rows are Kantorovich's potentials: φ = ∫ t ds along the monotone coupling of the nodes, and
+    ψ = max (s·t − φ).
     """
     offsets = [np.zeros((len(features), len(axis))) for axis in axes]
-    scores = [axis.variable.score(axis.nodes) for axis in axes]
     for row, (i, j) in enumerate(group.pairs):
-        sign = group.sign(i, j)
-        order = slice(None, None, int(sign))
-        s, t = scores[i], sign * scores[j][order]
-        s_steps, t_steps = _steps(axes[i].weights), _steps(axes[j].weights[order])
-        phi, psi = _integral(s, s_steps, t, t_steps), _integral(t, t_steps, s, s_steps)
-        a, b = np.searchsorted(s_steps, 0), np.searchsorted(t_steps, 0)
-        offsets[i][row], offsets[j][row] = sign * (phi - phi[a] + s[a] * t[b]), sign * (psi - psi[b])[order]
+        sign, (s, t) = int(group.sign(i, j)), (axes[k].scores for k in (i, j))
+        own, other = _steps(axes[i].weights), _steps(axes[j].weights[::sign])
+        partners = sum(t[::sign][np.searchsorted(other, own, side)] for side in ("left", "right")) / 2
+        phi = np.append(0, (np.diff(s) * sign * partners).cumsum())
+        phi -= phi[np.abs(s).argmin()]
+        offsets[i][row], offsets[j][row] = sign * phi, sign * (np.outer(sign * t, s) - phi).max(axis=1)
     return offsets
 
 
 def _steps(weights: Floats) -> Floats:
     """The normal scores at which the coupling moves to the next node, rounded so that equal ones tie."""
     return np.round(normal_score(weights.cumsum()[:-1], weights[::-1].cumsum()[::-1][1:]), 8)
-
-
-def _integral(own: Floats, own_steps: Floats, other: Floats, other_steps: Floats) -> Floats:
-    """∫ other d(own) along the coupling."""
-    before, after = (other[np.searchsorted(other_steps, own_steps, side)] for side in ("left", "right"))
-    return np.append(0, (np.diff(own) * (before + after) / 2).cumsum())
 
 
 def _product(first: Variable, second: Variable, s: Floats, t: Floats) -> Floats:

@@ -60,7 +60,9 @@ class Gaussian(Law):
 
     def cov(self, ranked: bool) -> Floats:
         covariance, units = self._normal[1], [variable.unit for variable in self.variables]
-        return np.arcsin(correlation_of(covariance) / 2) if ranked else covariance * np.outer(units, units)
+        if ranked:
+            return np.arcsin(correlation_of(covariance) / 2)
+        return covariance * np.outer(units, units)
 
     def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
@@ -97,6 +99,13 @@ class Gaussian(Law):
         if jumps and np.linalg.eigvalsh(correlation_of(covariance))[0] > 10.0 ** (size - 5):
             return adaptive_mean([standard] * size, stated, correlated)
         return adaptive_mean([standard] * size, whitened, independent)
+
+    def ratio(self, x: Floats, y: Floats) -> Floats:
+        both = self.logpdf(np.column_stack([x.repeat(len(y)), np.tile(y, len(x))])).reshape(len(x), len(y))
+        first, second = (
+            self.marginal([k]).logpdf(z[:, None]) for k, z in zip(self.shown, (x, y), strict=True)
+        )
+        return np.nan_to_num(quietly(lambda: np.exp(both - first[:, None] - second)))
 
     def regression(self, seen: Sequence[int], z: Floats) -> tuple[Floats, Floats]:
         """The means and the covariance of the shown scores, given only those at some other places."""

@@ -12,9 +12,11 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.groups import Group
+from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.variables import Variable, quietly
 
 SAMPLED_MEAN = 1 << 19  # draws
+KEPT = 1 << 24  # numbers in the rows that stand for a law of many variables
 _RANKED = 1 << 17
 
 
@@ -44,9 +46,10 @@ class Law(ABC):
         return replace(self, shown=tuple(places))
 
     def conditional(self, seen: Mapping[int, float]) -> Law:
-        return replace(
-            self, given={**self.given, **seen}, shown=tuple(k for k in self.shown if k not in seen)
-        )
+        law = replace(self, given={**self.given, **seen}, shown=tuple(k for k in self.shown if k not in seen))
+        if law._log_evidence == -np.inf:
+            raise ModelError("The density is 0 at these values. Condition on values that can occur together.")
+        return law
 
     def logpdf(self, points: Floats) -> Floats:
         raise ModelError(
@@ -75,12 +78,22 @@ class Law(ABC):
         return float(function(*self._draws).mean())
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
-        """The density of a law of two variables over the product of their marginals, on a grid."""
-        both = self.logpdf(np.column_stack([x.repeat(len(y)), np.tile(y, len(x))])).reshape(len(x), len(y))
-        first, second = (
-            self.marginal([k]).logpdf(z[:, None]) for k, z in zip(self.shown, (x, y), strict=True)
-        )
-        return np.nan_to_num(quietly(lambda: np.exp(both - first[:, None] - second)))
+        """The density of a law of two variables over the product of their marginals, on a grid.
+
+        This one is a histogram, which is smoothed where its bins are many.
+        """
+        from scipy.ndimage import gaussian_filter
+
+        bins = [(z + np.append(z[0], z[:-1])) / 2 for z in (x, y)]
+        counts = np.zeros((len(x), len(y)))
+        np.add.at(counts, tuple(map(interval_of, bins, self._draws)), 1)
+        counts = gaussian_filter(counts, np.array(counts.shape) // 40)
+        return np.asarray(counts * counts.sum() / np.maximum(np.outer(counts.sum(1), counts.sum(0)), 1))
+
+    @cached_property
+    def _log_evidence(self) -> float:
+        """−∞ if the given values cannot occur together."""
+        return 0.0
 
     @cached_property
     def _draws(self) -> Floats:

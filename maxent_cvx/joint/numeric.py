@@ -92,7 +92,6 @@ def measure(solved: GridSolution, bulk: float) -> GridErrors:
     by_panel = [np.zeros(len(axis.orders)) for axis in solved.axes]
     if all(axis.exact for axis in solved.axes):
         return GridErrors(total, 0.0, by_panel)
-    assert solved.potentials
     gain, total = _sensitivity(solved), total + SAFETY * INTERPOLATED
     pairs = len(solved.group.pairs)  # the unit of their errors is 1
     units = [typical_deviation(f.on_nodes(solved.axes), solved.table) for f in solved.features[pairs:]]
@@ -101,7 +100,7 @@ def measure(solved: GridSolution, bulk: float) -> GridErrors:
         if axis.exact:
             continue
         t, weights = axis.finer.nodes, axis.finer.weights[:, None]
-        slabs = solved.potentials.slabs(place, axis.snap(t))
+        slabs = solved.factor.slabs(place, axis.snap(t))
         fine = np.concatenate([_readings(solved, place, t[rows], table) for rows, _, table in slabs])
         coarse = _readings(solved, place, axis.nodes, solved.table)
         scales = [_importance(other, bulk) / other.weights for other in solved.axes if other is not axis]
@@ -125,7 +124,7 @@ def _readings(solved: GridSolution, place: int, t: Floats, table: Floats) -> Flo
 
 def _importance(axis: Quadrature, bulk: float) -> Floats:
     """1 in the bulk. In a tail, its probability over `bulk`, or its share of the variance if that is more."""
-    shares = axis.weights * (1 / bulk + axis.variable.score(axis.nodes) ** 2)
+    shares = axis.weights * (1 / bulk + axis.scores**2)
     return np.asarray(np.minimum(np.minimum(shares.cumsum(), shares[::-1].cumsum()[::-1]), 1))
 
 
@@ -141,13 +140,13 @@ def _lost_in_cells(solved: GridSolution, place: int) -> float:
     axis = solved.axes[place]
     if axis.orders.min() > 1:
         return 0.0
-    scores, fine = axis.variable.score(axis.nodes), axis.finer
-    misses = axis.variable.score(fine.nodes) - axis.variable.score(axis.snap(fine.nodes))
+    scores, fine = axis.scores, axis.finer
+    misses = fine.scores - axis.variable.score(axis.snap(fine.nodes))
     variances = axis.panel_change(np.zeros(len(axis)), fine.weights * misses**2)
     lost = 0.0
     for other in (i + j - place for i, j in solved.group.pairs if place in (i, j)):
         partner = solved.axes[other]
-        means = margin_of(solved.table, place, other) @ partner.variable.score(partner.nodes) / axis.weights
+        means = margin_of(solved.table, place, other) @ partner.scores / axis.weights
         slopes = np.abs(np.gradient(means)) / np.maximum(np.gradient(scores), 1e-9)
         lost = max(lost, float(variances @ slopes[axis.first_nodes]))
     return lost

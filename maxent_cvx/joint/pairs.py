@@ -14,13 +14,13 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import GRID_AIM, PAIRS_AGREE
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError
-from maxent_cvx.joint.factors import GroupFactor, LogTerm, contract
-from maxent_cvx.joint.fits import GroupFit, log_product, solve_on, solve_table
+from maxent_cvx.joint.factors import GroupFactor, LogTerm
+from maxent_cvx.joint.fits import GroupFit, factor_of_table, solve_on, solve_table
 from maxent_cvx.joint.grids import first_axes, resolution
 from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.numeric import SAFETY, fit_numerically, tolerance
 from maxent_cvx.joint.piecewise import interval_of
-from maxent_cvx.joint.quadrature import Quadrature, open_grid
+from maxent_cvx.joint.quadrature import Quadrature, margin_of
 from maxent_cvx.model.expressions import margin
 from maxent_cvx.options import setting
 from maxent_cvx.problem import Problem
@@ -76,31 +76,27 @@ def _matched(
     solved = solve_on(group, axes)
     tables = {pair: solve_on(group.part(pair), [axes[k] for k in pair]).table for pair in wanted}
     constraints = {pair: margin(*pair) == table * (table > _NOTHING) for pair, table in tables.items()}
-    log_prior = solved.factor.log(open_grid([axis.nodes for axis in axes])) + log_product(axes)
     # A match takes a few dozen sweeps. Proving that a grid has none would take far longer than trying the next.
-    problem = Problem([*constraints.values()], log_prior=log_prior)
+    problem = Problem([*constraints.values()], log_prior=solved.factor.log_table(axes))
     solution = solve_table(problem, group.clock, PAIRS_AGREE, 0 if exact else 2)
-    matched = replace(solved, table=solution.values, potentials=None if exact else solved.potentials)
-    factor = matched.factor
-    for (i, j), constraint in () if exact else constraints.items():
+    terms = [LogTerm(tuple(range(len(axes))), solved.factor.log)]
+    for (i, j), constraint in constraints.items():
         logs = np.nan_to_num(-solution.multiplier(constraint), posinf=0, neginf=0)
-        correction = LogTerm((i, j), partial(_interpolate, axes[i], axes[j], logs))
-        factor = replace(factor, terms=(*factor.terms, correction))
+        terms.append(LogTerm((i, j), partial(_interpolate, axes[i], axes[j], logs)))
+    factor = GroupFactor(group.members, solved.axes, tuple(terms))
+    factor = factor_of_table(group, axes, solution.values) if exact else factor
     error = max(_difference(factor, pair, fit) for pair, fit in wanted.items())
-    return replace(matched.fit(SAFETY * error), form=factor)
+    return replace(solved, factor=factor, table=solution.values).fit(SAFETY * error)
 
 
 def _difference(factor: GroupFactor, pair: Pair, fit: GroupFit) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
-    wanted = cast(GroupFactor, fit.form)
-    step = [axis.finer if k in pair or len(factor.axes) < 4 else axis for k, axis in enumerate(factor.axes)]
-    rules = {v: axis.rule for v, axis in zip(factor.scope, step, strict=True)}
-    table, log_scale = contract([factor], rules, wanted.scope)
-    own = [step[k] for k in pair]
-    grid = open_grid([axis.nodes for axis in own])
-    target = np.exp(wanted.log(grid) + log_product(own))
-    size = 1 + np.abs(own[0].variable.score(grid[0]) * own[1].variable.score(grid[1]))
-    return float((size * np.abs(table[0] * np.exp(log_scale) - target)).sum()) + fit.error
+    axes = [axis.finer if k in pair or len(factor.axes) < 4 else axis for k, axis in enumerate(factor.axes)]
+    own, found = [axes[k] for k in pair], margin_of(np.exp(factor.log_table(axes)), *pair)
+    size = 1 + np.abs(np.outer(*(axis.scores for axis in own)))
+    return (
+        float((size * np.abs(found - np.exp(cast(GroupFactor, fit.form).log_table(own)))).sum()) + fit.error
+    )
 
 
 def _interpolate(first: Quadrature, second: Quadrature, table: Floats, s: Floats, t: Floats) -> Floats:

@@ -108,6 +108,10 @@ class Quadrature:
         return np.asarray(weights / weights.sum())
 
     @property
+    def scores(self) -> Floats:
+        return self.variable.score(self.nodes)
+
+    @property
     def rule(self) -> tuple[Floats, Floats]:
         return self.nodes[None], self.weights[None]
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import count
-from math import comb
 
 import numpy as np
-from scipy.special import betaln
 
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.parallel import serial_blas
@@ -15,72 +13,37 @@ from maxent_cvx.core.tolerances import SAMPLED_TOL, SETTLED
 from maxent_cvx.errors import ConvergenceError, error_size
 from maxent_cvx.joint.attainable import require_attainable_part
 from maxent_cvx.joint.completion import newton_step, starting_inverse
+from maxent_cvx.joint.counts import fit_by_counts
 from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.groups import PEARSON, Group
+from maxent_cvx.joint.law import KEPT
 from maxent_cvx.joint.moments import typical_deviation
-from maxent_cvx.joint.quadrature import Quadrature
 from maxent_cvx.joint.sampled_law import SampledLaw
 from maxent_cvx.joint.swaps import Strata, SwapChain, SweepReading
-from maxent_cvx.joint.variables import Discrete
-from maxent_cvx.model.expressions import linear
 from maxent_cvx.options import JointOptions, setting
-from maxent_cvx.problem import Problem
 from maxent_cvx.progress import Progress
 
 MAX_SAMPLED = 250  # variables that are tied together
 _ROWS = 1 << 14  # of a short chain in the first round. A long one has 8 times as many.
 _GAIN = 0.1  # the share of a Newton step taken after each sweep
 _MOST_WORK = 1200  # variables × (1 + variables / 50) × the cost of a round over that of the first
-_KEPT = 1 << 24  # numbers in the rows that the result keeps
 
 
 def fit_by_sampling(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
     """A sweep is thousands of small products, between which BLAS threads would only spin."""
     with serial_blas():
-        if _is_exchangeable(group):
-            return _fit_by_count(group, options.tol or SAMPLED_TOL, rng)
-        return _fit_in_rounds(group, options, rng)
+        tol, exact = options.tol or SAMPLED_TOL, fit_by_counts(group)
+        return exact if exact and exact.error <= tol else _fit_in_rounds(group, tol, options.progress, rng)
 
 
-def _is_exchangeable(group: Group) -> bool:
-    """Whether it holds events of one probability, with one positive correlation and nothing else."""
-    masses = {tuple(m.masses[:3]) if isinstance(m, Discrete) else () for m in group.variables}
-    stated = group.correlation[np.triu_indices(len(group.members), 1)]
-    plain = not (group.moments or group.locked or group.is_copula)
-    alike = [*map(len, masses)] == [2] and np.allclose(stated, stated[0], rtol=1e-9, atol=0)
-    return bool(plain and alike and stated[0] > 0)
-
-
-def _fit_by_count(group: Group, tol: float, rng: np.random.Generator) -> GroupFit:
-    """The number k of such events is a table with the prior C(d, k), and with E[k] and E[k(k − 1)/2] known.
-
-    If they are rare it has a second mode, in which nearly all happen. No swaps reach that, so rows start there.
-    """
-    size, rho = len(group.members), group.correlation[0, 1]
-    p = Quadrature.of_values(group.variables[0]).weights[1]
-    k, rows = np.arange(size + 1.0), min(1 << 20, _KEPT >> size.bit_length())
-    means = linear([k**0, k, k * (k - 1) / 2]) == [1, size * p, comb(size, 2) * p * (p + rho * (1 - p))]
-    problem = Problem([means], log_prior=-betaln(size - k + 1, k + 1))
-    solution = problem.solve(cross_check=False, progress=False)
-    found = solution.multiplier(means)[2] * p * (1 - p) * (1 - np.eye(size)), np.zeros(0)
-    counts = rng.permutation(np.searchsorted(solution.values.cumsum(), (np.arange(rows) + 0.5) / rows))
-    events = rng.permuted(k[:-1, None] < counts, axis=0)
-    chain = SwapChain.ordered_as(group, events * counts + rng.random(events.shape), rng)
-    correlation = np.mean([chain.sweep(*found).correlation for _ in range(16)], axis=0)
-    if (error := np.nanmax(np.abs(correlation - group.correlation))) > tol:
-        raise ConvergenceError(_why_missed(group, error, tol))
-    law = SampledLaw(group, tuple(range(size)), chain.strata, chain.rows, *found, correlation)
-    return GroupFit(group, law, *found, np.nan, error, f"{rows:,} rows from the exact law of their number")
-
-
-def _fit_in_rounds(group: Group, options: JointOptions, rng: np.random.Generator) -> GroupFit:
+def _fit_in_rounds(group: Group, tol: float, progress: bool | None, rng: np.random.Generator) -> GroupFit:
     """Each round has twice the rows and sweeps of the last, which should halve the error."""
-    tol, size, learner = options.tol or SAMPLED_TOL, len(group.members), _Learner(group, rng)
+    size, learner = len(group.members), _Learner(group, rng)
     error, edge = 0.0, None
     for scale in (2**k for k in count()):
         # Few variables make a sweep cheap, unless it calls functions.
         rows, sweeps = scale * _ROWS, 100 * scale * int(np.clip(24 // size, 1, 1 if group.moments else 3))
-        with Progress("Sampling", options.progress) as learner.progress:
+        with Progress("Sampling", progress) as learner.progress:
             learner.shares = count(0, 1 / (13 * sweeps))
             short = SwapChain.ordered_as(group, learner.normal_rows(rows), rng)
             miss, first = learner.learn(short, 4 * sweeps), float(np.linalg.norm(learner.multipliers))
@@ -129,7 +92,7 @@ class _Learner:
     def learn(self, chain: SwapChain, sweeps: int) -> float:
         """Leaves λ at its mean over the later sweeps, and gives their miss."""
         later, kept, free = sweeps * 3 // 4, [], self._known | np.eye(len(self._known), dtype=bool)
-        gap = later // int(np.clip(_KEPT // chain.strata.values.size, 1, 16)) + 1
+        gap = later // int(np.clip(KEPT // chain.strata.values.size, 1, 16)) + 1
         spans, responses = np.reshape([(np.ptp(f) or 1, f.var()) for f in chain.moments()], (-1, 2)).T
         sums: list[Floats] = [np.zeros(())] * 4
         for left in reversed(range(sweeps)):

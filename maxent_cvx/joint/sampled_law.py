@@ -16,7 +16,6 @@ from maxent_cvx.errors import ConvergenceError
 from maxent_cvx.joint.factor_graph import FactorGraph
 from maxent_cvx.joint.groups import PEARSON
 from maxent_cvx.joint.law import Law, correlation_of
-from maxent_cvx.joint.piecewise import interval_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
 
 _BATCH = 1 << 17  # rows drawn at a time
@@ -63,16 +62,6 @@ class SampledLaw(Law):
         matrix = self.correlation[shown][:, shown] if is_stated else correlation_of(super().cov(ranked))
         spread = np.sqrt([1 if ranked else group.variables[k].variance for k in shown])
         return np.nan_to_num(matrix) * np.outer(*[np.where(np.isinf(spread), np.nan, spread)] * 2)
-
-    def ratio(self, x: Floats, y: Floats) -> Floats:
-        """A histogram, which is smoothed where its bins are many."""
-        from scipy.ndimage import gaussian_filter
-
-        bins = [(z + np.append(z[0], z[:-1])) / 2 for z in (x, y)]
-        counts = np.zeros((len(x), len(y)))
-        np.add.at(counts, tuple(map(interval_of, bins, self._draws)), 1)
-        counts = gaussian_filter(counts, np.array(counts.shape) // 40)
-        return np.asarray(counts * counts.sum() / np.maximum(np.outer(counts.sum(1), counts.sum(0)), 1))
 
     def marginal(self, places: Sequence[int]) -> Law:
         alone = len(places) == 1 and not self.given

@@ -131,7 +131,7 @@ def number_of_defaults(size, p, rho):
 
 
 def test_the_number_of_defaults_follows_its_exact_law(monkeypatch):
-    monkeypatch.setattr(sampling, "_is_exchangeable", lambda _: False)  # so that swaps must find it
+    monkeypatch.setattr(sampling, "fit_by_counts", lambda _: None)  # so that swaps must find it
     size, p, rho = 24, 0.05, 0.04
     exact, correlation = number_of_defaults(size, p, rho)
     joint = mx.joint_distribution([stats.bernoulli(p)] * size, correlation=rho)
@@ -151,11 +151,44 @@ def test_alike_rare_events_have_the_second_mode_of_their_exact_law():
     assert np.mean(counts == 0) == pytest.approx(exact[0], abs=0.005)
 
 
+def test_events_in_classes_have_the_law_of_the_grid():
+    marginals = [stats.bernoulli(0.01), stats.bernoulli(0.03, loc=2), [1, 5, 5, 5]] * 3 + [
+        stats.bernoulli(0.2)
+    ]
+    kinds = np.array([0, 1, 2] * 3 + [3])
+    by_class = np.array(
+        [[0.1, 0.05, -0.02, 0.1], [0.05, 0.2, np.nan, 0], [-0.02, np.nan, 0.3, 0.1], [0.1, 0, 0.1, 1]]
+    )
+    matrix = by_class[np.ix_(kinds, kinds)]
+    np.fill_diagonal(matrix, 1)
+    both = [mx.joint_distribution(marginals, correlation=matrix, method=m) for m in ("sampled", "numeric")]
+    assert_allclose(both[0].multipliers, both[1].multipliers, atol=1e-5)
+    assert both[0].marginal(1).pdf(3) == pytest.approx(0.03)
+    assert_allclose(*(joint.pair_density(2, 1)[2] for joint in both), atol=1e-3)
+    for counted, grid in (
+        both,
+        [joint.conditional({0: 1, 2: 1, 9: 0}).marginal(4, 0, 1, 3) for joint in both],
+    ):
+        assert_allclose(counted.mean(), grid.mean(), atol=1e-7)
+        assert_allclose(counted.cov(), grid.cov(), atol=1e-7)
+        assert_allclose(counted.rank_corr(), grid.rank_corr(), atol=1e-7)
+        assert_allclose(np.corrcoef(counted.rvs(200_000, 0).T), grid.corr(), atol=0.025)
+
+
+def test_many_rare_events_of_unequal_probability():
+    chances = np.array([0.005, 0.02] * 120)
+    joint = mx.joint_distribution([stats.bernoulli(0.005), stats.bernoulli(0.02)] * 120, correlation=0.05)
+    units = np.sqrt(chances * (1 - chances))
+    second_moment = chances.sum() ** 2 + 0.05 * units.sum() ** 2 + 0.95 * units @ units
+    assert joint.expect(lambda x: x.sum(axis=1) ** 2) == pytest.approx(second_moment, rel=0.02)
+    assert_allclose(joint.corr(), 0.05 + 0.95 * np.eye(240), atol=1e-7)
+
+
 def test_many_rare_events_are_given_up_after_one_round(monkeypatch):
     rounds, error = [], _Learner.error
     monkeypatch.setattr(_Learner, "error", lambda *given: rounds.append(1) or error(*given))
     with pytest.raises(mx.ConvergenceError, match=r"too rare to sample.*normal_score_correlation"):
-        mx.joint_distribution([stats.bernoulli(0.01), stats.bernoulli(0.012)] * 15, correlation=0.1)
+        mx.joint_distribution([stats.bernoulli(p) for p in np.linspace(0.01, 0.012, 30)], correlation=0.1)
     assert len(rounds) == 1
 
 
