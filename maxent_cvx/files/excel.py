@@ -151,7 +151,7 @@ def write_xlsx(target: Target, data: Data) -> None:
 
 def dump_xlsx(target: Target, frame: Any, *_: Any) -> None:
     cells = frame.astype(object).where(frame.notna(), None).to_numpy()
-    _write_sheets(target, {target.options.sheet or "Table": Output(list(frame), [], [], cells)})
+    _write_sheets(target, {target.options.sheet or "Table": Output(list(frame), [], cells)})
 
 
 def _write_sheets(target: Target, sheets: dict[str, Output]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import combinations, compress
 from math import prod
@@ -24,6 +24,7 @@ from maxent_cvx.files.numbers import is_whole
 from maxent_cvx.files.table import FileTable, combined, distinct_count
 from maxent_cvx.files.words import column_letters, parse, text_of
 from maxent_cvx.limits import require_storable
+from maxent_cvx.model.align import transposed
 from maxent_cvx.model.data import Data, Grid, Long, as_data, is_lazy, long_from_columns, relabelled
 from maxent_cvx.options import setting
 
@@ -253,14 +254,11 @@ def _with_labels(data: Data, axes: Iterable[int], wanted: Callable[[str], bool],
 
 
 def _transposed(data: Data) -> Data:
-    def swapped(items: Sequence[Any]) -> tuple[Any, ...]:
-        return (items[1], items[0], *items[2:])
-
-    data = replace(data, labels=swapped(data.labels), names=swapped(data.names), lookups=data.lookups[::-1])
-    if isinstance(data, Grid):
-        return replace(data, values=data.values.swapaxes(0, 1).copy())
-    order = np.lexsort(swapped(data.codes)[::-1]) if data.sparse_shape else slice(None)
-    codes, shape = tuple(x[order] for x in swapped(data.codes)), data.sparse_shape and swapped(data.shape)
+    data = replace(transposed(data, [1, 0, *range(2, len(data.shape))]), lookups=data.lookups[::-1])
+    if isinstance(data, Grid) or not data.sparse_shape:
+        return replace(data, values=data.values.copy())
+    order, shape = np.lexsort(data.codes[::-1]), (*data.shape[1::-1], *data.shape[2:])  # back into C order
+    codes = tuple(column[order] for column in data.codes)
     return replace(data, values=data.values[order], codes=codes, sparse_shape=shape)
 
 

@@ -119,18 +119,21 @@ class Samples(Grid):
 
 
 class Output(NamedTuple):
-    """Rows to write: a column of labels for each of `codes`, and then the values."""
+    """Rows to write. Without `codes`, they run through every combination of the labels in C order."""
 
     headings: list[str]
     labels: list[list[str]]
-    codes: Sequence[Ints]  # into the labels, with a row's at its flat position
     values: Any  # two dimensions, with a row for each row of the file
+    codes: Sequence[Ints] = ()
     dtype: str | None = None
 
-    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[list[Ints], Any]]:
-        """The codes and the numbers of a few rows at a time."""
+    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[Sequence[Ints], Any]]:
+        """The codes of the labels and the numbers, for a few rows at a time."""
         for rows, values in slabs(self.values, self.dtype, cells):
-            yield [column.flat[rows] for column in self.codes], values
+            if self.codes or not self.labels:
+                yield [column[rows] for column in self.codes], values
+            else:
+                yield np.unravel_index(np.arange(rows.start, rows.stop), [*map(len, self.labels)]), values
 
 
 def laid_out(data: Data, target: Target, *, formulas: bool = True) -> Output:
@@ -141,7 +144,7 @@ def laid_out(data: Data, target: Target, *, formulas: bool = True) -> Output:
     options, names = target.options, axis_names(data)
     labels = [list(map(str, data.labels[1] or ()))] if isinstance(data, Samples) else label_texts(data)
     full = not is_sparse(data) and data.values.size == prod(data.shape)
-    values, codes = data.values, None
+    values, codes = data.values, ()
     if isinstance(data, Samples):
         headings = labels.pop()
     elif options.layout == "wide" or (options.layout is None and len(labels) == 2 and full):
@@ -151,10 +154,9 @@ def laid_out(data: Data, target: Target, *, formulas: bool = True) -> Output:
         headings = [_corner(names, labels[0], columns, values.dtype.kind == "f"), *columns]
     else:
         headings = [*names, options.column + "_" * (options.column in names)]
-        values, codes = values.reshape(-1, 1), getattr(data, "codes", None)
+        values, codes = values.reshape(-1, 1), getattr(data, "codes", ())
     headings, *labels = ([protect(x, formulas=formulas) for x in row] for row in (headings, *labels))
-    codes = codes or np.meshgrid(*(np.arange(len(x)) for x in labels), indexing="ij", copy=False)
-    return Output(headings, labels, codes, values, options.dtype)
+    return Output(headings, labels, values, codes, options.dtype)
 
 
 def _corner(names: list[str], rows: list[str], columns: list[str], has_decimals: bool) -> str:

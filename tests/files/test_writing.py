@@ -121,6 +121,14 @@ def test_a_sparse_table_keeps_only_its_entries(suffix, tmp_path, cells):
     assert {(int(i), int(j)): v for (i, j), v in found.items()} == {(0, 1): 1 / 3, (1, 0): 2}
 
 
+def test_a_sparse_table_is_transposed_into_c_order(tmp_path):
+    matrix = sparse.csr_array([[0, 1.5, 3], [2.0, 0, 0]])
+    write_table(tmp_path / "t.npz", matrix)
+    data = read_data(tmp_path / "t.npz", transpose=True)
+    assert data.shape == (3, 2) and data.values.tolist() == [2, 1.5, 3]
+    assert [codes.tolist() for codes in data.codes] == [[0, 1, 2], [1, 0, 0]]
+
+
 def test_other_programs_read_our_arrays(tmp_path):
     matrix = sparse.csr_array([[0, 1.5], [2.0, 0]])
     for name in ("t.npz", "t.npy"):
