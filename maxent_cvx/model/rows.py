@@ -45,8 +45,10 @@ class RowLabels:
     @staticmethod
     def of_cells(axes: tuple[Axis, ...], layout: Layout) -> RowLabels:
         """A row for each stored cell of a table."""
-        rows = RowLabels(axes, layout.stored if isinstance(layout, ListLayout) else None)
-        rows.layout = layout
+        if not isinstance(layout, ListLayout):
+            return RowLabels(axes)
+        rows = RowLabels(axes, layout.stored)
+        rows.layout = layout  # which may be padded, and keeps the index of its cells
         return rows
 
     @cached_property
@@ -103,8 +105,6 @@ class RowLabels:
 
     def labelled(self, values: Floats) -> Data:
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
-        if self.listed is None and isinstance(values, np.ndarray):  # also if gathered from a table on Dask
-            return Grid(values.reshape(self.shape), labels, names)
         if self.listed is None or isinstance(self.layout, PaddedLayout):
             return Grid(self.layout.export(values), labels, names)
         return Long(values, self.listed, labels, names)
