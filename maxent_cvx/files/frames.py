@@ -66,7 +66,7 @@ def indexes(data: Data) -> list[Any]:
     return [pd.Index(labels, name=name, tupleize_cols=False) for labels, name in axes]
 
 
-def _to_series(data: Data, copy: bool = True) -> Any:
+def to_series(data: Data, copy: bool = True) -> Any:
     levels, is_long = indexes(data), isinstance(data, Long)
     if len(levels) == 1:
         return pd.Series(data.values, levels[0][entry_codes(data)[0]] if is_long else levels[0], copy=copy)
@@ -80,7 +80,7 @@ def to_pandas(data: Data, *, copy: bool = True) -> Any:
     """A wide DataFrame for two axes, and otherwise a Series, which for long data holds only its entries."""
     data = as_data(data, "a pandas object")
     if len(data.shape) != 2:
-        return _to_series(data, copy)
+        return to_series(data, copy)
     rows, columns = indexes(data)
     if is_sparse(data) and prod(data.shape) > _DENSE_FRAME_CELLS:
         matrix = to_sparse(data).tocsc()
@@ -105,7 +105,7 @@ def as_read(data: Data, *, listed: bool = False) -> Any:
         return to_xarray(data).drop_vars(unlabelled).assign_attrs(maxent_cvx=about)
     if is_sparse(data) and len(unlabelled) == len(data.shape) and data.values.dtype != object:
         return to_sparse(data)
-    frame = (_to_series if listed or isinstance(data, Long) else to_pandas)(data, copy=False)
+    frame = (to_series if listed or isinstance(data, Long) else to_pandas)(data, copy=False)
     form = {"positional": bool(unlabelled), "row_levels": getattr(data, "row_levels", 0)}
     frame.attrs.update(about | {key: value for key, value in form.items() if value})
     return frame
