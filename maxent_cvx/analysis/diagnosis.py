@@ -174,8 +174,10 @@ def _has_product_table(statement: Statement, program: Program) -> bool:
 
 def _forces_more(program: Program, check: FarkasCheck, effort: Effort) -> bool:
     """Whether a tight ray empties a cell. Until the last effort, those in a sum stated to be 0 do not count."""
-    lower, upper = program.cell_limits()
-    forced = (check.pull > 0) & (lower == 0) & (upper > 0)
+    lower, upper = program.box
+    forced = (check.pull > 0) & program.effective_prior.possible(program.layout.size)
+    if program.cell_blocks:
+        forced &= (True if lower is None else lower == 0) & (True if upper is None else upper > 0)
     emptied = [1.0 * ((block.high == 0) & block.operator.nonnegative_rows) for block in program.blocks]
     if effort < Effort.FULL and any(rows.any() for rows in emptied):
         forced &= program.adjoint(emptied) == 0

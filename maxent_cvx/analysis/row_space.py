@@ -98,7 +98,7 @@ def _projected(rows: Sparse, disjoint: Bools, vectors: Sparse) -> Floats:
     F Fᵀ − W Wᵀ = Rᵀ R. So a vector with the products e and f gives |e|² + (f − W e)ᵀ (RᵀR)⁻¹ (f − W e).
     """
     others = rows[~disjoint]
-    by_column = rows[disjoint].T.tocsr(), others.T.tocsr()
+    by_column = [part.T.tocsr() for part in (rows[disjoint], others)]
     overlap, gram = ((others @ columns).toarray() for columns in by_column)
     along, across = (vectors @ columns for columns in by_column)
     lengths = squared_lengths(along)
@@ -143,4 +143,5 @@ def _entry(matrix: Sparse, k: int) -> tuple[Floats, Ints]:
 
 
 def squared_lengths(rows: Sparse) -> Floats:
-    return np.asarray(rows.power(2) @ np.ones(rows.shape[1]))
+    count = rows.shape[0]
+    return np.bincount(np.arange(count).repeat(np.diff(rows.indptr)), rows.data**2, count).astype(float)

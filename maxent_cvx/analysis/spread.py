@@ -55,7 +55,10 @@ def _square_roots(program: Program, cells: Floats) -> tuple[Sparse, Sparse]:
     (lower, upper), dispersion = program.cell_limits(), program.divergence.dispersion
     form = standard_form(program, held=_is_at(cells, lower, cells) | _is_at(cells, upper, cells))
     deviations = np.sqrt(form.mean(cells if dispersion is None else dispersion * cells) / form.copies)
-    root, rows = (sparse.csr_array(matrix * deviations) for matrix in (form.unfold, form.matrix))
+    root, rows = (
+        sparse.csr_array((m.data * deviations[m.indices], m.indices, m.indptr), m.shape)
+        for m in (form.unfold, form.matrix)
+    )
     if dispersion is not None:
         rows = sparse.hstack([rows, sparse.diags_array(program.sds, format="csr")], format="csr")
         root.resize(len(cells), rows.shape[1])
@@ -68,7 +71,7 @@ def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> RowSpace:
     binds = (rows.low == rows.high) | (program.sds > 0) | (join(answer.multipliers) != 0)
     binds |= _is_at(rows.value, rows.low, rows.magnitude) | _is_at(rows.value, rows.high, rows.magnitude)
     kept = np.flatnonzero(binds & (lengths > 0))
-    matrix = matrix[kept]
+    matrix = matrix if len(kept) == len(binds) else matrix[kept]
     matrix.data /= lengths[kept].repeat(np.diff(matrix.indptr))
     starts = np.searchsorted(kept, np.cumsum([0, *(block.rows for block in program.blocks)]))
     disjoint = np.zeros(len(kept), bool)

@@ -22,18 +22,21 @@ from maxent_cvx.solvers.highs import LinearSolver
 
 LONG_COST = 5_000  # with more terms than this, the last basis is no help
 WIDE = 25  # columns a row, from which most columns will stay at 0
-SPAN = 2.0**14  # of the sizes that share one unit
+SPAN, ROW_SPAN = (
+    2.0**14,
+    2.0**20,
+)  # the most units in a column and a row, or round-off passes HiGHS's tolerance
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
 
-class _Network(Polytope):
+class _PlainSumsPolytope(Polytope):
     """Plain sums keep their coefficients of ±1 in one common unit, and the simplex method is far quicker on those."""
 
     @cached_property
     def scales(self) -> tuple[Floats, Floats]:
         rows, columns = super().scales
         unit = max(columns.max() / SPAN, columns.min())
-        return np.clip(unit, rows / SPAN / 2**6, rows), np.minimum(columns, unit)
+        return np.clip(unit, rows / ROW_SPAN, rows), np.minimum(columns, unit)
 
 
 class Maximiser:
@@ -51,15 +54,16 @@ class Maximiser:
         return next(self._solvers)
 
     def run(self, bar: Progress) -> Floats:
-        count = len(self._values)
+        count, width = (queries := self._queries).shape
         for side in (np.greater, np.less_equal):
             while self._sweep(side) >= WORTH_A_SWEEP:
                 bar.show(1 - len(self._open) / count)
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
-            own = slice(*self._queries.indptr[row : row + 2])
-            gains = np.bincount(self._queries.indices[own], self._queries.data[own], len(self._form.lower))
-            is_long = (own.stop - own.start if count > 2 else len(gains)) > LONG_COST
+            gains, own = np.zeros(width), slice(queries.indptr[row], queries.indptr[row + 1])
+            gains[queries.indices[own]] = queries.data[own]
+            # With one query, the last basis is that of its opposite end, and so is of no help either.
+            is_long = (own.stop - own.start if count > 2 else width) > LONG_COST
             self._values[row] = min(self._push(gains, is_long=is_long), self._values[row])
             bar.show(1 - len(self._open) / count, f"{len(self._open):,} bounds left")
         return self._values
@@ -92,13 +96,16 @@ class Maximiser:
                 # From here on the basis is feasible whatever the cost, which suits the primal simplex method.
                 self._solver.configure(simplex_strategy=4)
                 return optimum.point if optimum.status == "optimal" else None
-            self._solver, method = next(self._solvers), "simplex"
+            if method == "simplex":
+                self._solver = next(self._solvers)
+            method = "simplex"
 
 
 def _solvers(form: Polytope, clock: Clock) -> Iterator[LinearSolver]:
     """Each is more lenient than the last, for targets that agree only to within a solve's tol."""
     if form.matrix.nnz and (np.abs(form.matrix.data) == 1).all():
-        yield LinearSolver(_Network(form.matrix, form.low, form.high, form.lower, form.upper), clock)
+        plain = _PlainSumsPolytope(form.matrix, form.low, form.high, form.lower, form.upper)
+        yield LinearSolver(plain, clock)
     yield LinearSolver(form, clock)
     yield LinearSolver(form, clock, primal_feasibility_tolerance=LP_LOOSE)
     raise ConvergenceError(
