@@ -32,6 +32,8 @@ MOST_ENTRIES = 1_000_000  # in the matrix of the linear program
 
 def require_bounded(statement: Statement, program: Program, clock: Clock) -> None:
     """Raise UnboundedError if the table can grow for ever and gain by it, or InfeasibleError if there is no table."""
+    if (caps := program.box[1]) is not None and caps.min(initial=0) < 0:  # no total can be searched for
+        diagnose(statement, program, (), (), Effort.CELLS, NEGLIGIBLE, clock)
     is_limited = any(b.operator.is_partition and b.high.max() < np.inf for b in program.blocks)
     if is_limited or program.custom or not program.homogeneous:
         return

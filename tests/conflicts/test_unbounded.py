@@ -66,3 +66,12 @@ def test_a_shape_that_would_shrink_to_nothing_needs_a_total(known):
         mx.solve(known, **options)
     second = mx.solve([known, mx.total() == 4], **options).values[1]
     assert second / second.sum() == pytest.approx([3 / 7, 4 / 7])
+
+
+@pytest.mark.parametrize("options", [{}, {"prior": [[1, 2], [3, 4]], "objective": "relative_shape"}])
+@pytest.mark.parametrize("others", [[], [mx.cells() <= 1], [mx.row_sum() <= 5]], ids=repr)
+@pytest.mark.parametrize("negative", [-mx.cell(0, 0) == 4, -mx.cells() >= 4], ids=repr)
+def test_a_cell_that_must_be_negative_is_a_conflict_whatever_the_total(negative, others, options):
+    with pytest.raises(mx.InfeasibleError) as caught:
+        mx.solve([negative, others], axes=(2, 2), **options)
+    assert caught.value.conflict.shortfall == 4

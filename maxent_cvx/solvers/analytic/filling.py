@@ -94,6 +94,8 @@ def common_level(facts: Facts, filling: WaterFilling) -> tuple[float, float] | D
     """
     own, (least, most) = facts.program.homogeneous, (float(side[0]) for side in facts.bounds(()))
     level = filling.own_level() if own else 1.0
+    if level < 0:
+        return Declined("the bounds on cells add up to less than 0")
     if level == 0 and filling.high.any():
         return Declined("the shape of the prior is matched best by an empty table")
     total = level if own else float(filling.filled(np.ones(1)).sum())
