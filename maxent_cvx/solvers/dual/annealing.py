@@ -21,7 +21,7 @@ from maxent_cvx.solvers.dual.bounds import RowBounds
 from maxent_cvx.solvers.dual.dual_function import DualFunction
 from maxent_cvx.solvers.dual.hessian import Hessian
 
-STEEP = 100.0  # a prior whose logarithms reach this far from the data's is annealed if it gives trouble
+STEEP = 30.0  # a prior whose logarithms reach this far from the data's is annealed if it gives trouble
 GENTLE = 10.0
 
 

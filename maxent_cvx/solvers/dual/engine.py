@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from maxent_cvx.core import presolve
 from maxent_cvx.core.program import Multipliers, Program, join
@@ -41,11 +42,12 @@ def attempts(
     has_shares = any(len(block.operator.terms) > 1 for block in program.blocks)
     simpler, bounds = rewrite.program, RowBounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
-    first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
     fitter: Fitter = polish if polishing else fit_slices if in_slices else fit
     zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()
     for share in TIGHTENINGS:
         tol = max(monitor.tol * share, FINEST)
+        # Mapping back and forth evens the multipliers of mirror rows, on which the smallest cells depend.
+        first = None if start is None else bounds.allowed(join(rewrite.carry(start)))
         if simpler.homogeneous:
             run = fit_free_total(fitter, simpler, bounds, first, total, tol, monitor)
         else:
@@ -59,8 +61,8 @@ def attempts(
             raise
         if found is None:
             return
-        first, total = found.multipliers, found.table.total if simpler.homogeneous else None
-        yield rewrite.restore(
-            Answer(found.table, simpler.split(first), steps=monitor.steps, zero_rows=zero_rows)
-        )
-        del found  # its memory is needed for the next
+        total = found.table.total if simpler.homogeneous else None
+        answer = rewrite.restore(Answer(found.table, simpler.split(found.multipliers), zero_rows=zero_rows))
+        start = answer.multipliers
+        yield replace(answer, steps=monitor.steps)
+        del found, answer  # their memory is needed for the next

@@ -88,26 +88,20 @@ class _InteriorPoint:
         self.proximal = tolerances.PROXIMAL
 
     def run(self, is_hard: Bools) -> Run[Nearest | None]:
-        patience, paused, change, last, room = Patience(PAUSE), 0, 1.0, np.inf, CANCELLED
+        patience, paused, change, last = Patience(PAUSE), 0, 1.0, np.inf
         while True:
             sizes, values = self._sizes(), self.stack.apply(self.v[: self.size])
-            residual = (values - self.v[self.size :] - self.variances * self.y) * self.is_used
-            # Exact rows may have no room between them, and so are left a little: more once the steps have jammed.
-            residual -= np.clip(residual, -room * sizes, room * sizes) * (self.variances == 0)
-            # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             weights = self._weights(sizes)
+            # Exact rows may have no room between them, where prices would run off. So they give by round-off.
+            give = np.where(self.variances > 0, self.variances, CANCELLED * sizes**2 / np.nanmax(weights))
+            residual = (values - self.v[self.size :] - give * self.y) * self.is_used
+            # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             barrier = (self.g * self.z).max(initial=0) / np.nanmin(weights)
             error = float(max(np.abs(residual / sizes).max(), barrier, change))
             # Round-off may leave a residual that no later step can remove.
             if error <= CANCELLED or (barrier <= ROUNDING and 0.9 * last < error <= LEAST_MOVES / 2):
                 return self._result(sizes, is_hard)
             self.monitor.step(error, None)
-            if (
-                paused
-                and error > 0.9 * last
-                and 0 < np.abs(residual / sizes * (self.variances == 0)).max() < LEAST_MOVES
-            ):
-                room = min(10 * room, LEAST_MOVES / 100)
             if patience.has_run_out(error) or not np.isfinite(error):
                 if error <= LEAST_MOVES:
                     return self._result(sizes, is_hard)
@@ -116,14 +110,12 @@ class _InteriorPoint:
                 )
                 if (paused := paused + 1) == PAUSES or not np.isfinite(error):
                     return None
-            moves = self.variances * self._step(residual, sizes, min(error, 1.0))
+            moves = self.variances * self._step(residual, give, sizes, min(error, 1.0))
             change, last = float(np.abs(moves / sizes).max(initial=0, where=weights > 0)), error
-            if (
-                barrier < change**2 / 1e3 and change > last / 2
-            ):  # it is the proximal term that holds the steps back
+            if barrier < change**2 / 1e3 and change > last / 2:  # the proximal term holds the steps back
                 self.proximal = max(self.proximal / 10, tolerances.EPSILON)
 
-    def _step(self, residual: Floats, sizes: Floats, error: float) -> Floats:
+    def _step(self, residual: Floats, give: Floats, sizes: Floats, error: float) -> Floats:
         """A predictor and a corrector. It returns the predictor's change of y."""
         stack, size, g, z, outliers = self.stack, self.size, self.g, self.z, self.outliers
         # A proximal term keeps D from growing past what the loosest measurement needs, which would cost digits.
@@ -131,7 +123,7 @@ class _InteriorPoint:
         stiffness = self._to_unknowns(z / g)
         curvature = (stiffness > 0) / (stiffness + proximal + TINY)
         hessian = Hessian(stack, curvature[:size])
-        ridge = self.variances + curvature[size:] + tolerances.LEAST_DAMPING * hessian.diagonal
+        ridge = give + curvature[size:] + tolerances.LEAST_DAMPING * hessian.diagonal
         free, afresh = self.is_used & (ridge > 0), self._forces(self.y) - self._to_unknowns(self.sign * z)
         # Large prices that cancel would drown small ones, so the imbalance is carried along unless it has drifted.
         has_drifted = np.abs(afresh - self.imbalance) > ROUNDING * self._terms(np.abs(self.y))
