@@ -170,7 +170,16 @@ def plant(seed):
         planted.rows.append((matrix - parts[:, None], 0, 0, matrix + parts[:, None]))
     if pressing.any():
         add_rows(planted, rng, mx.cells(), np.eye(size), shape, pressing, rng.choice(["between", "mixed"]))
+    if objective == "relative_shape" and not potential.any():
+        planted.answer = planted.answer * largest_multiple(planted.rows, x)
     return planted
+
+
+def largest_multiple(rows, x):
+    """Where x has the prior's own shape, all its multiples tie, and the largest that the rows allow is the answer."""
+    with np.errstate(all="ignore"):
+        limits = [np.where(matrix @ x > 0, high, low) / (matrix @ x) for matrix, low, high, _ in rows]
+    return min(limit[limit > 0].min(initial=np.inf) for limit in limits)
 
 
 def add_rows(planted, rng, expr, matrix, form, multipliers, style=None):

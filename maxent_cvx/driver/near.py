@@ -138,7 +138,8 @@ def _moved(program: Program, table: Table, settled: Multipliers) -> Program:
     for k, (block, rows) in enumerate(zip(blocks, settled, strict=True)):
         if block.sd is not None:
             values = table.read(block.operator)
-            moves = (rows > 0) & (np.abs(values - block.low) > UNMOVED * table.magnitude(block.operator))
+            sizes = np.where(block.low == 0, table.magnitude(block.operator), np.abs(block.low))
+            moves = (rows > 0) & (np.abs(values - block.low) > UNMOVED * sizes)
             low, high = (np.where(moves, values, side) for side in (block.low, block.high))
             blocks[k] = replace(block, low=low, high=high, sd=block.sd * (rows == 0))
     return replace(program, blocks=tuple(blocks))

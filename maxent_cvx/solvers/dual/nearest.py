@@ -98,8 +98,9 @@ class _InteriorPoint:
             # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             barrier = (self.g * self.z).max(initial=0) / np.nanmin(weights)
             error = float(max(np.abs(residual / sizes).max(), barrier, change))
-            # Round-off may leave a residual that no later step can remove.
-            if error <= CANCELLED or (barrier <= ROUNDING and 0.9 * last < error <= LEAST_MOVES / 2):
+            is_stuck = barrier <= ROUNDING and 0.9 * last < error <= LEAST_MOVES / 2
+            aim = CANCELLED if self.proximal <= tolerances.PROXIMAL else LEAST_MOVES / 100
+            if error <= aim or (is_stuck and self.proximal > tolerances.ROUGH):
                 return self._result(sizes, is_hard)
             self.monitor.step(error, None)
             if patience.has_run_out(error) or not np.isfinite(error):
@@ -110,9 +111,12 @@ class _InteriorPoint:
                 )
                 if (paused := paused + 1) == PAUSES or not np.isfinite(error):
                     return None
+            if is_stuck:  # on the round-off of A D Aᵀ, which a stronger proximal term lessens, but slowly
+                self.proximal *= 1e3
             moves = self.variances * self._step(residual, give, sizes, min(error, 1.0))
             change, last = float(np.abs(moves / sizes).max(initial=0, where=weights > 0)), error
-            if barrier < change**2 / 1e3 and change > last / 2:  # the proximal term holds the steps back
+            is_held_back = barrier < change**2 / 1e3 and change > last / 2
+            if is_held_back and not is_stuck and self.proximal <= tolerances.PROXIMAL:
                 self.proximal = max(self.proximal / 10, tolerances.EPSILON)
 
     def _step(self, residual: Floats, give: Floats, sizes: Floats, error: float) -> Floats:
@@ -148,12 +152,8 @@ class _InteriorPoint:
             second_order *= 1 + 2.6 * np.clip(4 * dg * dz / (g * z), 0, 1) ** 8
         dv, dy, dg, dz, reach = direction(centring * mean - g * z - second_order, 1 - centring)
         length = min(1.0, max(TO_BOUNDARY, 1 - 10 * centring) * reach)
-        self.v, self.y, self.g, self.z = (
-            self.v + length * dv,
-            self.y + length * dy,
-            g + length * dg,
-            z + length * dz,
-        )
+        self.v, self.y = self.v + length * dv, self.y + length * dy
+        self.g, self.z = g + length * dg, z + length * dz
         self.imbalance = imbalance - length * ((1 - centring) * imbalance + proximal * dv)
         if outliers:
             self._recentre(g, z, (1 - length * (1 - centring)) * mean)
