@@ -43,6 +43,8 @@ class FarkasCheck:
     @property
     def pull(self) -> Floats:
         """The coefficients that are large enough to hold a cell at its bound. The rest are 0."""
+        if not self.largest_terms:
+            return self.coefficients
         return self.coefficients * (np.abs(self.coefficients) > DECISIVE * self.largest_terms)
 
 

@@ -20,6 +20,20 @@ def test_dual(seeds):
         assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
 
 
+HARD = {
+    "rows that nearly repeat each other": [9002290, 11002913, 11005449],
+    "mirror rows with tiny cells": [8000211, 11001965, 14010917],
+    "a prior of middling steepness": [14002513, 14007923],
+}
+
+
+@pytest.mark.parametrize("case", HARD)
+def test_hard_problems(case):
+    for seed in HARD[case]:
+        planted = plant(seed)
+        assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual")), seed
+
+
 @pytest.mark.parametrize("make", [plant, plant_noisy])
 @pytest.mark.parametrize("seeds", np.arange(100).reshape(2, -1), ids=lambda seeds: str(seeds[0]))
 def test_small_problems_on_the_routes_of_large_ones(make, seeds):

@@ -175,6 +175,10 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
         pytest.param(3204539, id="settled measurements leave no room inside"),
         pytest.param(5206243, id="a ray has round-off on a bound that does not bind"),
         pytest.param(5209797, id="a bound that does not bind is left with a trace of a price"),
+        pytest.param(9200787, id="prices would run off between exact rows"),
+        pytest.param(9200127, id="a stage would leave its exact rows 1e-8 off"),
+        pytest.param(16001905, id="exact rows that are nearly alike magnify the residual"),
+        pytest.param(16001183, id="a target is round-off beside the terms of its sum"),
     ],
 )
 def test_sds_that_span_eight_orders(seed):

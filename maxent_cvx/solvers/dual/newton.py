@@ -84,7 +84,7 @@ class Newton:
                 np.maximum(damping * typical * sizes * (self.variances == 0), secants) + self.variances, TINY
             )
             # Rows that nearly repeat each other would turn their round-off into long steps, and wreck small rows.
-            noise = min(ROUNDING, tol / 4) * sizes
+            noise = min(ROUNDING, tol) / 4 * sizes
             gradient -= np.minimum(np.maximum(gradient, -noise), noise)
             allowed = max(min(error, 0.05) * error, tol / 4) * sizes
             is_bound = self.bounds.low != self.bounds.high

@@ -21,9 +21,7 @@ MOST_ITERATIONS = 1_000
 
 class _Factorisation(NamedTuple):
     solve: Solve
-    free: Bools
-    ridge: Floats  # which tells the system that it was made for
-    is_exact: bool
+    is_exact: bool  # otherwise it is only a preconditioner
 
 
 class NewtonSystem:
@@ -32,83 +30,79 @@ class NewtonSystem:
     def __init__(self, stack: Stack, clock: Clock) -> None:
         self._stack, self._clock, self._can_factorise = stack, clock, stack.program.prior.in_memory
         self._zones = Zones.of(stack) if self._can_factorise else None
-        self._last: _Factorisation | None = None
+        self._is_small = stack.count <= ALWAYS_DIRECT_UP_TO
+        self._is_dense, self._cost = (True, 0) if self._is_small else _costs(stack)
         self._sparse: SparseSolver | None = None
-        self._is_small = stack.count <= ALWAYS_DIRECT_UP_TO and self._zones is None
-        if not self._is_small:
-            self._is_dense, self._budget = _costs(stack)
+        self._factors: _Factorisation | None = None
+        self._ridge: Floats | None = None  # with `_free`, it tells the system that was factorised
+        self._free = np.zeros(0, bool)
 
     def solve(self, hessian: Hessian, ridge: Floats, free: Bools, given: Floats, allowed: Floats) -> Floats:
         """p, with (H + ridge)·p = given on the free rows to within `allowed`, and 0 on the others."""
         if not free.any():
             return np.zeros(len(free))
-
-        def iterate(precondition: Solve | None, budget: int, is_trial: bool = False) -> tuple[Floats, bool]:
-            precondition = precondition or partial(
-                np.multiply, np.where(free, 1 / (hessian.diagonal + ridge), 0.0)
-            )
-            return self._conjugate_gradients(
-                lambda p: (hessian.times(p) + ridge * p) * free,
-                precondition,
-                given * free,
-                allowed,
-                budget,
-                is_trial,
-            )
-
-        last = self._last if self._last and (self._last.free == free).all() else None
-        if self._can_factorise and (last is None or last.ridge is not ridge):
-            if not self._is_small and (last or not (self._last or self._zones)):
-                budget = (
-                    self._zones.width // 40
-                    if self._zones
-                    else min(self._budget // 3, 30)
-                    if last
-                    else self._budget
-                )
-                found, met = iterate(last.solve if last else None, budget, is_trial=True)
+        iterate = partial(self._conjugate_gradients, hessian, ridge, free, given, allowed)
+        if self._can_factorise and not (self._ridge is ridge and (self._free == free).all()):
+            if budget := self._trial_budget(free):
+                found, met = iterate(budget, is_trial=True)
                 if met:
                     return found
-            self._last = last = None  # its memory is needed
-            self._last = last = self._factorised(hessian, ridge, free)
-            self._can_factorise = last is not None
-        if last and last.is_exact:
-            return last.solve(given)
-        found, met = iterate(last.solve if last else None, 50 if self._zones else MOST_ITERATIONS)
+            self._factors = None  # its memory is needed
+            self._factors, self._ridge, self._free = (
+                self._factorised(hessian, ridge, free),
+                ridge,
+                free.copy(),
+            )
+            self._can_factorise = self._factors is not None
+        if self._factors and self._factors.is_exact:
+            return self._factors.solve(given)
+        found, met = iterate(50 if self._zones else MOST_ITERATIONS)
         if met or not (self._zones and self._is_dense):
             return found
-        self._zones = self._last = None  # the rows that they leave out matter too much
+        self._zones = self._factors = self._ridge = None  # the rows that they leave out matter too much
         return self.solve(hessian, ridge, free, given, allowed)
 
+    def _trial_budget(self, free: Bools) -> int:
+        """How many iterations to try with the preconditioner at hand, before a new one is paid for."""
+        if self._factors is None:  # the diagonal is at hand, which is of no use on zones
+            return 0 if self._zones else self._cost
+        if (self._free != free).any():
+            return 0
+        return self._zones.width // 40 if self._zones else min(self._cost // 3, 30)
+
     def _factorised(self, hessian: Hessian, ridge: Floats, free: Bools) -> _Factorisation | None:
-        if self._zones and (self._zones.is_whole or self._stack.count > ALWAYS_DIRECT_UP_TO):
-            return _Factorisation(
-                self._zones.solver(hessian, ridge, free), free.copy(), ridge, self._zones.is_whole
-            )
-        if self._is_small or self._is_dense:
-            return _Factorisation(dense_solver(hessian.dense, ridge, free), free.copy(), ridge, True)
+        if self._zones and (self._zones.is_whole or not self._is_small):
+            return _Factorisation(self._zones.solver(hessian, ridge, free), self._zones.is_whole)
+        if self._is_dense:
+            return _Factorisation(dense_solver(hessian.dense, ridge, free), True)
         matrix = hessian.written_out()
         if self._sparse is None or (self._sparse.free != free).any():
             self._sparse = SparseSolver(free, self._stack.null_vector)
         solve = None if matrix is None else self._sparse.factorised(matrix, ridge)
-        return solve and _Factorisation(solve, free.copy(), ridge, False)
+        return solve and _Factorisation(solve, False)
 
     def _conjugate_gradients(
         self,
-        times: Solve,
-        precondition: Solve,
-        residual: Floats,
+        hessian: Hessian,
+        ridge: Floats,
+        free: Bools,
+        given: Floats,
         allowed: Floats,
         budget: int,
-        is_trial: bool,
+        is_trial: bool = False,
     ) -> tuple[Floats, bool]:
         """A trial ends early if, a third of the way through, it has not gained a fifth of the digits."""
-        x, p = np.zeros(len(residual)), precondition(residual)
+        if self._factors:
+            precondition = self._factors.solve
+        else:
+            precondition = partial(np.multiply, np.where(free, 1 / (hessian.diagonal + ridge), 0.0))
+        residual = given * free
+        x, p = np.zeros(len(free)), precondition(residual)
         rz = float(residual @ p)
         wanted = np.fmax.reduce(np.abs(residual) / allowed) ** 0.8 * allowed
         for count in range(budget):
             self._clock.check()
-            ap = times(p)
+            ap = (hessian.times(p) + ridge * p) * free
             curvature = float(p @ ap)
             if not curvature > 0:
                 break
