@@ -36,14 +36,14 @@ def gauss_rule(points: Floats, masses: Floats, order: int) -> tuple[Floats, Floa
     width = np.where(high > low, high - low, 1)
     local = (points - low) / width
     basis = np.zeros((*masses.shape[:-1], order, masses.shape[-1]))
-    basis[..., 0, :], row = root, local[..., None, :]
+    basis[..., 0, :] = vector = root
     for k in range(1, order):
-        vector, earlier = row * basis[..., k - 1 : k, :], basis[..., :k, :]
+        vector, earlier = local * vector, basis[..., :k, :]
         for _ in range(2):  # once is not enough where the masses span many orders of magnitude
-            vector -= (vector @ earlier.mT) @ earlier
-        norm = np.sqrt(vector @ vector.mT)
-        basis[..., k : k + 1, :] = vector / np.where(norm > 1e-13, norm, np.inf)
-    nodes, vectors = np.linalg.eigh((basis * row) @ basis.mT)
+            vector -= np.vecmat(np.matvec(earlier, vector), earlier)
+        norm = np.sqrt(np.vecdot(vector, vector))[..., None]
+        vector = np.divide(vector, norm, out=basis[..., k, :], where=norm > 1e-13)
+    nodes, vectors = np.linalg.eigh((basis * local[..., None, :]) @ basis.mT)
     first = vectors[..., 0, :]
     projector = vectors.mT @ (basis * root[..., None, :]) / np.where(first == 0, np.inf, first)[..., None]
     return low + np.clip(nodes, 0, 1) * (high - low), total * first**2, projector

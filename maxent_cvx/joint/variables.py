@@ -158,7 +158,7 @@ class Variable:
         return np.asarray(ndtr(position))
 
     def position_at(self, z: Floats) -> Floats:
-        return np.clip(z, *self.span)
+        return np.asarray(z).clip(*self.span)
 
     def position_after(self, x: Floats) -> Floats:
         """The position below which lie the values up to x."""
