@@ -59,9 +59,8 @@ def fit_by_counts(group: Group) -> GroupFit | None:
     multipliers = np.where(own, 0, (found + found.T)[np.ix_(classes, classes)] * units)
     law = Counts(group, tuple(range(len(p))), classes, k, solution.values)
     error = max(np.nanmax(np.abs(correlation_of(law.cov(ranked=True)) - matrix)), EPSILON)
-    return GroupFit(
-        group, law, multipliers, np.zeros(0), np.nan, error, "the exact law of how many events happen"
-    )
+    route = "the exact law of how many events happen"
+    return GroupFit(group, law, multipliers, np.zeros(0), np.nan, error, route)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from maxent_cvx.joint.groups import connecting, outwards
 from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, plain_axis
 from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.quadrature import Quadrature, common_axis, margin_of
-from maxent_cvx.joint.sampling import Sampler, draw_alone
+from maxent_cvx.joint.rejection import Sampler, draw_alone
 
 _BATCH = 1 << 16  # samples drawn at a time, so that they stay in the processor's cache
 
@@ -122,9 +122,7 @@ class FactorGraph(Law):
         return adaptive_mean(axes, function, lambda own: self._table(dict(zip(self.shown, own, strict=True))))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
-        nodes = {
-            v: self.group.variables[v].coordinate(z)[None] for v, z in zip(self.shown, (x, y), strict=True)
-        }
+        nodes = {self.shown[k]: self.variables[k].coordinate(z)[None] for k, z in enumerate((x, y))}
         factors, rules = self._completed({v: (t, np.ones(t.shape)) for v, t in nodes.items()})
         table, log_scale = contract(factors, rules, self.shown)
         return np.asarray(table[0] * np.exp(log_scale - self._log_evidence))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,10 +17,14 @@ from maxent_cvx.core.tolerances import GRID_AIM, TINY
 from maxent_cvx.joint.integration import MOST_INTEGRATED, adaptive_mean, jumps_of, plain_axis
 from maxent_cvx.joint.law import SAMPLED_MEAN, Law, correlation_of
 from maxent_cvx.joint.quadrature import Quadrature, open_grid
-from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.variables import Variable, normal_between, normal_mass, quietly
 
 _EDGES = np.linspace(-12, 12, 4001)  # of the steps that stand in for a continuous variable
+
+
+class Scores(NamedTuple):
+    centre: Floats
+    covariance: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +51,20 @@ class Gaussian(Law):
         return np.asarray(self._log_density(self.levels(self.shown, points)[1]) - scale)
 
     def cdf(self, points: Floats) -> Floats:
-        centre, covariance = self._normal
+        centre, covariance = self._scores
         return _box(covariance, -np.inf, self.levels(self.shown, points)[1] - centre)
 
     def quantile(self, levels: Floats) -> Floats:
-        return self._at(self._normal[0] + self._root * ndtri(levels)[:, None] - 1e-12)[:, 0]
+        return self._at(self._scores.centre + self._root * ndtri(levels)[:, None] - 1e-12)[:, 0]
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._at(self._normal[0] + rng.standard_normal((count, len(self.shown))) @ self._root.T)
+        return self._at(self._scores.centre + rng.standard_normal((count, len(self.shown))) @ self._root.T)
 
     def mean(self) -> Floats:
-        return self._at(self._normal[0][None].copy())[0]
+        return self._at(self._scores.centre[None].copy())[0]
 
     def cov(self, ranked: bool) -> Floats:
-        covariance, units = self._normal[1], [variable.unit for variable in self.variables]
+        covariance, units = self._scores.covariance, [variable.unit for variable in self.variables]
         if ranked:
             return np.arcsin(correlation_of(covariance) / 2)
         return covariance * np.outer(units, units)
@@ -67,14 +72,13 @@ class Gaussian(Law):
     def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
 
-        size, (centre, covariance) = len(self.shown), self._normal
+        size, (centre, covariance) = len(self.shown), self._scores
         if size > MOST_INTEGRATED:
             white = stats.qmc.MultivariateNormalQMC(np.zeros(size), rng=0).random(SAMPLED_MEAN)
             return float(function(*self._at(centre + white @ self._root.T).T).mean())
-        standard, spread = (
-            plain_axis(as_marginal(stats.norm(), "A normal"), size),
-            np.sqrt(covariance.diagonal()),
-        )
+        normal = Variable(stats.norm(), 0, 1, np.array([-np.inf, np.inf]))
+        spread, correlation = np.sqrt(covariance.diagonal()), correlation_of(covariance)
+        axes = [plain_axis(normal, size)] * size
 
         def stated(*z: Floats) -> Floats:
             scores = (c + s * own for c, s, own in zip(centre, spread, z, strict=True))
@@ -85,47 +89,43 @@ class Gaussian(Law):
 
         def correlated(axes: Sequence[Quadrature]) -> Floats:
             z = open_grid([axis.nodes for axis in axes])
-            excess = np.linalg.inv(correlation_of(covariance)) - np.eye(size)
+            excess = np.linalg.inv(correlation) - np.eye(size)
             exponent = sum(excess[i, j] * z[i] * z[j] for i, j in np.ndindex(size, size))
-            return np.asarray(
-                independent(axes) * np.exp(-exponent / 2) * prod(spread / self._root.diagonal())
-            )
+            scale = np.sqrt(np.linalg.det(correlation))
+            return np.asarray(independent(axes) * np.exp(-exponent / 2) / scale)
 
         def independent(axes: Sequence[Quadrature]) -> Floats:
             return np.asarray(prod(open_grid([axis.weights for axis in axes])))
 
         # Whitening removes a narrow ridge, but would tilt a jump that lies along the stated axes.
-        jumps = any(jumps_of([standard.variable] * size, k, stated).size for k in range(size))
-        if jumps and np.linalg.eigvalsh(correlation_of(covariance))[0] > 10.0 ** (size - 5):
-            return adaptive_mean([standard] * size, stated, correlated)
-        return adaptive_mean([standard] * size, whitened, independent)
+        jumps = any(jumps_of([normal] * size, k, stated).size for k in range(size))
+        if jumps and np.linalg.eigvalsh(correlation)[0] > 10.0 ** (size - 5):
+            return adaptive_mean(axes, stated, correlated)
+        return adaptive_mean(axes, whitened, independent)
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         both = self.logpdf(np.column_stack([x.repeat(len(y)), np.tile(y, len(x))])).reshape(len(x), len(y))
-        first, second = (
-            self.marginal([k]).logpdf(z[:, None]) for k, z in zip(self.shown, (x, y), strict=True)
-        )
+        first, second = (self.marginal([self.shown[k]]).logpdf(z[:, None]) for k, z in enumerate((x, y)))
         return np.nan_to_num(quietly(lambda: np.exp(both - first[:, None] - second)))
 
-    def regression(self, seen: Sequence[int], z: Floats) -> tuple[Floats, Floats]:
-        """The means and the covariance of the shown scores, given only those at some other places."""
+    def regression(self, seen: Sequence[int], z: Floats) -> Scores:
+        """The law of the shown scores, given only those at some other places."""
         cross = self.correlation[np.ix_(seen, self.shown)]
         slopes = np.linalg.solve(self.correlation[np.ix_(seen, seen)], cross)
-        return z @ slopes, self.correlation[np.ix_(self.shown, self.shown)] - cross.T @ slopes
+        return Scores(z @ slopes, self.correlation[np.ix_(self.shown, self.shown)] - cross.T @ slopes)
 
     @cached_property
-    def _normal(self) -> tuple[Floats, Floats]:
+    def _scores(self) -> Scores:
         return self.regression([*self.given], self.levels([*self.given], np.array([*self.given.values()]))[1])
 
     @cached_property
     def _root(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self._normal[1]), float)
+        return np.asarray(np.linalg.cholesky(self._scores.covariance), float)
 
     def _log_density(self, z: Floats) -> Floats:
-        white = solve_triangular(self._root, (z - self._normal[0]).T, lower=True, check_finite=False)
-        return np.asarray(
-            -(white**2).sum(axis=0) / 2 - np.log(np.sqrt(2 * np.pi) * self._root.diagonal()).sum()
-        )
+        white = solve_triangular(self._root, (z - self._scores.centre).T, lower=True, check_finite=False)
+        scale = np.log(np.sqrt(2 * np.pi) * self._root.diagonal()).sum()
+        return np.asarray(-(white**2).sum(axis=0) / 2 - scale)
 
     def _at(self, z: Floats) -> Floats:
         for variable, column in zip(self.variables, z.T, strict=True):
@@ -163,7 +163,7 @@ class GaussianCopula(Gaussian):
 
     def cov(self, ranked: bool) -> Floats:
         """Mehler's series Σ aᵢₙ aⱼₙ ρⁿ, where aᵢₙ are a variable's coefficients on the Hermite polynomials."""
-        rho = correlation_of(self._normal[1]) * (1 - np.eye(len(self.shown)))
+        rho = correlation_of(self._scores.covariance) * (1 - np.eye(len(self.shown)))
         terms = int(min(np.log(GRID_AIM**1.5) / np.log(np.abs(rho).max() + TINY), 3000)) + 1
         coefficients, variances = np.empty((terms, len(rho))), np.empty(len(rho))
         for k, variable in enumerate(self.variables):
@@ -195,7 +195,7 @@ class GaussianCopula(Gaussian):
     def _steps(self, k: int) -> tuple[Floats, Floats, Floats]:
         """A variable as a step function of its standardised score: the inner edges, the masses and the values."""
         variable = self.group.variables[self.shown[k]]
-        centre, spread = self._normal[0][k], np.sqrt(self._normal[1][k, k])
+        centre, spread = self._scores.centre[k], np.sqrt(self._scores.covariance[k, k])
         listed = variable.discrete and variable.span[1] < len(_EDGES)
         edges = (variable.breaks - centre) / spread if listed else _EDGES
         values = variable.quantile(centre + spread * (edges[:-1] + edges[1:]) / 2)

@@ -82,9 +82,8 @@ class Group:
 
     def end(self, i: int, j: int) -> float:
         """One of `ends`, exactly. A correlation past it is an error."""
-        extreme = (
-            float if self.is_copula else partial(extreme_correlation, self.variables[i], self.variables[j])
-        )
+        first, second = self.variables[i], self.variables[j]
+        extreme = float if self.is_copula else partial(extreme_correlation, first, second)
         wanted, end = self.correlation[i, j], extreme(self.sign(i, j))
         if abs(wanted) > abs(end) + CANCELLED:
             low, high = (self.stated(i, j, extreme(sign)) for sign in (-1.0, 1.0))

@@ -21,7 +21,6 @@ from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.groups import PEARSON, Group, variable_name
 from maxent_cvx.joint.law import Law
 from maxent_cvx.joint.moments import StatedMoment, indices_of
-from maxent_cvx.joint.sources import describe
 from maxent_cvx.joint.variables import Discrete
 from maxent_cvx.options import JointOptions
 
@@ -111,9 +110,7 @@ class JointDistribution(Distribution):
     def summary(self) -> str:
         """What was known, the multipliers, and how the answer was found."""
         whole, multipliers, (pairs, ranks) = self._whole, self.multipliers, self._pairs_with_ranks
-        marginals = (
-            f"{variable_name(n)}: {describe(m)}" for n, m in zip(self.names, self._variables, strict=True)
-        )
+        marginals = (f"{variable_name(n)}: {m}" for n, m in zip(self.names, self._variables, strict=True))
         known = (
             f"{whole.part((i, j))}: {whole.stated(i, j, whole.correlation[i, j])}, "
             f"λ = {self._figure(multipliers[i, j])}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from maxent_cvx.core.tolerances import CYCLE_TOL, EPSILON, SAMPLED_TOL
 from maxent_cvx.errors import ConvergenceError, ModelError, error_size
+from maxent_cvx.joint.arguments import KINDS, as_marginal, read, require_spread, restate_products
 from maxent_cvx.joint.attainable import check_correlations, check_moments
 from maxent_cvx.joint.completion import no_density, precision
 from maxent_cvx.joint.distribution import generator
@@ -17,14 +18,12 @@ from maxent_cvx.joint.fits import GroupFit
 from maxent_cvx.joint.gaussian import Gaussian, GaussianCopula
 from maxent_cvx.joint.grids import fits_on_grid, require_within_limits
 from maxent_cvx.joint.groups import Group, dependent_blocks
-from maxent_cvx.joint.knowledge import KINDS, read, require_spread, restate_products
 from maxent_cvx.joint.moments import Moment
 from maxent_cvx.joint.numeric import fit_numerically, tolerance
 from maxent_cvx.joint.pairs import match_pairs
 from maxent_cvx.joint.perturbation import expand
 from maxent_cvx.joint.result import JointDistribution
 from maxent_cvx.joint.sampled import MAX_SAMPLED, fit_by_sampling
-from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.joint.variables import extreme_correlation
 from maxent_cvx.options import JointOptions, setting
 from maxent_cvx.solvers.control import Clock

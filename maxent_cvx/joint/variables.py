@@ -79,6 +79,16 @@ class Variable:
 
     discrete = False
 
+    def __str__(self) -> str:
+        """The marginal in a few words, as 'gamma(2, scale=3)'."""
+        source = self.source
+        if source is None:
+            return f"{self.span[1]:,.0f} distinct values"
+        if not hasattr(source, "dist"):
+            return str(getattr(source, "name", None) or source)
+        words = [*map(str, source.args), *(f"{key}={value}" for key, value in source.kwds.items())]
+        return f"{source.dist.name}({', '.join(words)})"
+
     def on(self, scale: Scale) -> Variable:
         """A copy, which keeps what has been worked out."""
         other = copy(self)
@@ -114,9 +124,9 @@ class Variable:
     def coordinate(self, x: Floats) -> Floats:
         if self.scale == "value":
             return (x - self.mean) / self.unit
-        return (
-            (ask(self.source, "cdf", x) - 0.5) / self.unit if self.scale == "rank" else self.position_after(x)
-        )
+        if self.scale == "rank":
+            return (ask(self.source, "cdf", x) - 0.5) / self.unit
+        return self.position_after(x)
 
     def value(self, t: Floats) -> Floats:
         """The value at a coordinate that `for_functions` chose."""

@@ -16,8 +16,8 @@ from scipy import stats
 from maxent_cvx import files, joint
 from maxent_cvx.errors import ModelError, amount, listing, number, suggestion
 from maxent_cvx.job import Figure, Question
+from maxent_cvx.joint.arguments import as_marginal
 from maxent_cvx.joint.moments import index_of
-from maxent_cvx.joint.sources import as_marginal
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.data import as_numbers

@@ -1,4 +1,4 @@
-"""What the user knows about the variables, checked and standardised."""
+"""The arguments of `joint_distribution`, checked and standardised."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.joint.groups import PEARSON, Group, variable_name
 from maxent_cvx.joint.moments import StatedMoment, indices_of
 from maxent_cvx.joint.quadrature import open_grid
-from maxent_cvx.joint.sources import as_marginal
-from maxent_cvx.joint.variables import Discrete, Variable, extreme_correlation
+from maxent_cvx.joint.variables import Discrete, Variable, ask, extreme_correlation
 from maxent_cvx.model.data import Grid, Long, as_numbers, is_instance
 from maxent_cvx.solvers.control import Clock
 
 MAX_VARIABLES = 5000
+MAX_VALUES = 4_000_000
 KINDS = (*PEARSON, "rank_correlation", "normal_score_correlation")
 
 
@@ -108,6 +108,78 @@ def _read_marginals(marginals: Any) -> tuple[tuple[Hashable, ...], list[Variable
         if id(source) not in read_once:
             read_once[id(source)] = as_marginal(source, f"The marginal of {variable_name(name)}")
     return names, [read_once[id(source)] for _, source in named]
+
+
+def as_marginal(source: Any, what: str) -> Variable:
+    """From a distribution of either of SciPy's two families, or from observations. `what` names it in messages."""
+    from scipy import stats
+
+    if isinstance(source, stats.rv_continuous | stats.rv_discrete) and source.numargs:
+        raise ModelError(
+            f"{what} is the family {source.name}, not one distribution. "
+            f"Give its parameters, as in stats.{source.name}({source.shapes})."
+        )
+    if isinstance(source, type):
+        raise ModelError(f"{what} is the class {source.__name__}. Call it to make a distribution.")
+    if not hasattr(source, "support"):
+        return _observed(source, what)
+    support, family = ask(source, "support"), getattr(source, "dist", source)
+    if support.shape != (2,):
+        raise ModelError(f"{what} has arrays for parameters. Give one distribution for each variable.")
+    if np.isnan(support).any():
+        raise ModelError(f"{what} has parameters that SciPy rejects, such as a scale that is not positive.")
+    if hasattr(family, "xk"):
+        return _listed(family.xk + (support[0] - family.xk[0]), family.pk)
+    mean, variance = float(ask(source, "mean")), float(ask(source, "var"))
+    variance = variance if variance >= 0 else np.inf
+    lineage = {kind.__name__ for kind in type(family).__mro__}  # the newer base classes are not public
+    if lineage & {"rv_discrete", "DiscreteDistribution"}:
+        values, masses = _lattice(source, support[0], support[1], what)
+        return Discrete(source, mean, variance, support, values=values, masses=masses / masses.sum())
+    return Variable(source, mean, variance, support)
+
+
+def _observed(source: Any, what: str) -> Discrete:
+    """The empirical distribution."""
+    array = np.asanyarray(source, dtype=None if hasattr(source, "dtype") else object)
+    if array.ndim != 1 or array.size == 0:
+        found = f"an array of shape {array.shape}" if array.ndim else f"{source!r:.60}"
+        raise ModelError(
+            f"{what} must be a SciPy distribution of one variable or a flat array of observations, "
+            f"but it is {found}."
+        )
+    observations = as_numbers(array, what[0].lower() + what[1:]).values
+    if (bad := np.flatnonzero(~np.isfinite(observations))).size:
+        raise ModelError(
+            f"{what} has missing or infinite observations: {bad.size:,} of {array.size:,}, "
+            f"the first at position {bad[0]:,}. Drop or fill them."
+        )
+    return _listed(*np.unique(observations, return_counts=True))
+
+
+def _listed(values: Floats, weights: Any) -> Discrete:
+    values, masses = values[weights > 0].astype(float), weights[weights > 0] / weights.sum()
+    mean = float(masses @ values)
+    return Discrete(None, mean, masses @ (values - mean) ** 2, values[[0, -1]], values=values, masses=masses)
+
+
+def _lattice(source: Any, first: float, last: float, what: str) -> tuple[Floats, Floats]:
+    """Whole steps outwards from the median, until the support ends or the tails hold nothing."""
+    median, reach = float(ask(source, "ppf", 0.5)), 64
+    while True:
+        values = np.arange(max(first, median - reach), min(last, median + reach) + 1)
+        masses = ask(source, "pmf", values)
+        open_ends = masses[0] * (values[0] > first) + masses[-1] * (values[-1] < last)
+        complete = masses.sum() > 1 - 1e-8
+        if complete and (open_ends * reach < 1e-17 or 2 * len(values) > MAX_VALUES):
+            keep = masses > (0 if len(values) <= 64 and not open_ends else 1e-30)
+            return values[keep], masses[keep]
+        if 2 * len(values) > MAX_VALUES or (values[0] == first and values[-1] == last):
+            raise ModelError(
+                f"{what} has only {masses.sum():.9f} of its probability on the {len(values):,} values "
+                f"around its median, and the limit is {MAX_VALUES:,} values. Use a continuous marginal."
+            )
+        reach *= 2
 
 
 def _read_matrix(value: Any, kind: str, names: Sequence[Hashable]) -> Floats:
