@@ -61,7 +61,7 @@ class Gaussian(Law):
         return self._at(self._scores.centre + rng.standard_normal((count, len(self.shown))) @ self._root.T)
 
     def mean(self) -> Floats:
-        return self._at(self._scores.centre[None].copy())[0]
+        return self._at(self._scores.centre[None].copy()).ravel()
 
     def cov(self, ranked: bool) -> Floats:
         covariance, units = self._scores.covariance, [variable.unit for variable in self.variables]
