@@ -14,8 +14,6 @@ from typing import Any
 from maxent_cvx.cli.parser import COMMANDS, parse
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, UnboundedError
 from maxent_cvx.extras import require
-from maxent_cvx.limits import memory_refusal
-from maxent_cvx.options import option_syntax
 
 _EXIT_CODES: dict[type, int] = {KeyboardInterrupt: 130, BrokenPipeError: 141}  # as a shell has them
 _EXIT_CODES |= {OSError: 2, ModelError: 2, InfeasibleError: 3, UnboundedError: 3, MaxEntError: 4}
@@ -26,12 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may be beyond the terminal's encoding
     try:
-        with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(message)
-            arguments = parse(list(sys.argv[1:] if argv is None else argv))
-            with _cluster(vars(arguments).get("scheduler")):
-                module = import_module(f"{__name__}.{COMMANDS[arguments.command][0]}")
-                code = getattr(module, arguments.command)(arguments)
+        code = _run(parse(list(sys.argv[1:] if argv is None else argv)))
         sys.stdout.flush()
         return int(code or 0)
     except SystemExit as stop:
@@ -45,6 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         except OSError:  # drop what cannot be written, or Python would try again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run(arguments: Any) -> Any:
+    from maxent_cvx.limits import memory_refusal  # these two would nearly double the time of --help
+    from maxent_cvx.options import option_syntax
+
+    with memory_refusal(), option_syntax("--"), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say(message)
+        with _cluster(vars(arguments).get("scheduler")):
+            module = import_module(f"{__name__}.{COMMANDS[arguments.command][0]}")
+            return getattr(module, arguments.command)(arguments)
 
 
 def _cluster(address: str | None) -> Any:

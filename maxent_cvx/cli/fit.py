@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.cli.command import Command
-from maxent_cvx.cli.parser import SIDES
+from maxent_cvx.cli.flags import SIDES
 from maxent_cvx.errors import InfeasibleError, MaxEntError, ModelError, listing
 from maxent_cvx.file_options import DataFile
 from maxent_cvx.files import read_data
