@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, cast
@@ -50,11 +51,10 @@ class ArrowColumn(Column):
             if decimal == "," and pc.any(pc.match_substring(array, ".")).as_py():
                 return None
             array = pc.replace_substring(array, ",", ".") if decimal == "," else array
-            array = pc.ascii_trim_whitespace(array)
-        try:
-            return cast(Floats, _to_numpy(array, np.float64))
-        except pa.ArrowException:
-            return None
+        for tidied in (lambda: array, lambda: pc.ascii_trim_whitespace(array)):  # most need no trimming
+            with suppress(pa.ArrowException):
+                return cast(Floats, _to_numpy(tidied(), np.float64))
+        return None
 
     def holding(self, characters: str) -> Ints:
         if not pa.types.is_string(self.items.type):
@@ -75,14 +75,14 @@ class ArrowColumn(Column):
         return ArrowColumn(self.items.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers)))
 
 
-def _parsed(text: str, delimiter: str | None, width: int) -> Any:
-    """A table of strings, with a null for a blank. It is a ValueError if a row has another width."""
+def _parsed(text: str, part: range, delimiter: str | None, width: int) -> Any:
+    """Part of a text as a table of strings, with a null for a blank. It is a ValueError if a row has another width."""
     reader, types = require("pyarrow.csv", None), dict.fromkeys(map(str, range(width)), pa.string())
     # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
-    copy = pa.BufferOutputStream()
-    copy.writelines(text[k : k + _PIECE].encode() for k in range(0, len(text), _PIECE))
+    copy = pa.FixedSizeBufferWriter(room := pa.allocate_buffer(len(part) * (1 if text.isascii() else 4)))
+    copy.writelines(text[k : min(k + _PIECE, part.stop)].encode() for k in part[::_PIECE])
     return reader.read_csv(
-        copy.getvalue(),
+        room[: copy.tell()],
         reader.ReadOptions(column_names=list(types), block_size=min(max(8_000 * width, 1 << 22), 1 << 28)),
         reader.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, ignore_empty_lines=False),
         reader.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
@@ -92,26 +92,27 @@ def _parsed(text: str, delimiter: str | None, width: int) -> Any:
 def _padded(rows: Iterable[Row], width: int) -> Any:
     """The same from rows, some of which may be short."""
     csv.writer(text := io.StringIO()).writerows([*row, *[""] * (width - len(row))] for row in rows)
-    return _parsed(text.getvalue(), ",", width)
+    return _parsed(text.getvalue(), range(text.tell()), ",", width)
 
 
-def with_middle(ends: FileTable, line: int, text: str, width: int) -> FileTable | None:
-    """A table with the rows of this text put in after a line, or None if they need more than that."""
+def with_middle(ends: FileTable, line: int, text: str, part: range, width: int) -> FileTable | None:
+    """A table with the rows of part of a text put in after a line, or None if they need more than that."""
     cut, width = np.count_nonzero(ends.row_numbers <= line), max(width, ends.places[-1] + 1)
     try:
-        cells = _parsed(text, ends.delimiter, width)
+        cells = _parsed(text, part, ends.delimiter, width)
     except ValueError:  # Arrow takes only rows of one length, and a delimiter in ASCII
-        cells = _padded(csv.reader(io.StringIO(text, newline=""), delimiter=ends.delimiter or ","), width)
+        lines = io.StringIO(text[part.start : part.stop], newline="")
+        cells = _padded(csv.reader(lines, delimiter=ends.delimiter or ","), width)
     others = (cells.column(j) for j in set(range(width)) - set(ends.places))
     if cut in (0, len(ends)) or any(x.null_count < len(cells) for x in others):
         return None
     edges = _padded(zip(*(column.items for column in ends.columns), strict=True), len(ends.places))
     middle = cells.select(ends.places).rename_columns(edges.column_names)
-    lines = ends.row_numbers[:cut], line + 1 + np.arange(len(cells)), ends.row_numbers[cut:] + len(cells)
+    numbers = ends.row_numbers[:cut], line + 1 + np.arange(len(cells)), ends.row_numbers[cut:] + len(cells)
     table = replace(
         ends,
         columns=list(map(ArrowColumn, pa.concat_tables([edges[:cut], middle, edges[cut:]]).columns)),
-        row_numbers=np.concatenate(lines),
+        row_numbers=np.concatenate(numbers),
         left_out={kind: [k + len(cells) * (k > line) for k in rows] for kind, rows in ends.left_out.items()},
     )
     if middle.column(0).null_count and len(ends.places) > 1:

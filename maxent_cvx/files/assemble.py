@@ -135,7 +135,7 @@ def _labelled(keys: list[Column], heads: list[Column], values: Any, names: list[
         names = list(both.groups())
     if len(keys) < 2 and len(heads) < 2:
         axes = tuple(tuple(map(restore, side[0].labels)) if side else None for side, _ in sides)
-        return Grid(np.ascontiguousarray(values if wide else values[:, 0]), axes, tuple(names))
+        return Grid(values if wide else values[:, 0], axes, tuple(names))
     keys, heads = keys or [Column(range(count))], heads or [Column(range(width))] * wide
     codes = (*(np.repeat(key.codes, width) for key in keys), *(np.tile(key.codes, count) for key in heads))
     labels = tuple(tuple(map(restore, key.labels)) for key in keys + heads)

@@ -42,6 +42,7 @@ def read_delimited(request: Request) -> FileTable:
     data, ending = _unpacked(request)
     text, encoding, notes = decode(data, request.source, request.encoding)
     unmarked, declared = encoding == "utf_8" and not data.startswith(_MARK), _DECLARED.match(text)
+    del data  # its memory is needed
     text = text[declared.end() :] if declared else text
     delimiter = request.delimiter or (declared[1] if declared else _delimiter(text, ending))
     delimiter = _TABS.get(delimiter, delimiter)
@@ -98,7 +99,7 @@ def _from_ends(text: str, delimiter: str, request: Request) -> FileTable | None:
         start, stop = _ends(text, min(max(LARGE_TEXT // 60 // width, 16), SAMPLE))
         head = list(_rows(text[:start], delimiter))
         ends = table_in([*head, *_rows(text[stop:], delimiter)], request, delimiter)
-        if table := with_middle(ends, len(head), text[start:stop], width):
+        if table := with_middle(ends, len(head), text, range(start, stop), width):
             return table
     request.notes.clear()
     return None
