@@ -170,7 +170,7 @@ def plant(seed):
         planted.rows.append((matrix - parts[:, None], 0, 0, matrix + parts[:, None]))
     if pressing.any():
         add_rows(planted, rng, mx.cells(), np.eye(size), shape, pressing, rng.choice(["between", "mixed"]))
-    if objective == "relative_shape" and not potential.any():
+    if objective == "relative_shape" and np.ptp(potential[possible]) == 0:
         planted.answer = planted.answer * largest_multiple(planted.rows, x)
     return planted
 
