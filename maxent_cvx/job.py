@@ -112,7 +112,9 @@ class TableResult:
     """Making one solves the job. The table that it delivers is the rounded one, if that was asked for."""
 
     def __init__(self, job: TableJob, *, geh: bool = False, **options: Any) -> None:
-        self.job, self._statement, self._progress = job, job.problem._statement, options.get("progress")
+        self.job = job
+        self._statement = job.problem._statement
+        self._progress = options.get("progress")
         layout = self._statement.program.layout
         rounding = RoundingOptions.of({key: options.pop(key, None) for key in RoundingOptions.declared()})
         if rounding.rounded:

@@ -39,7 +39,9 @@ class RowSpace:
                 distances[k] = np.square(self.remainder(vectors[[k]].toarray()[0], steps)).sum()
             return distances
 
-        count, outside, asked = len(self.disjoint), np.count_nonzero(~self.disjoint), np.flatnonzero(lengths)
+        count = len(self.disjoint)
+        outside = np.count_nonzero(~self.disjoint)
+        asked = np.flatnonzero(lengths)
         gram, step_work = int(outside) * count, max(self.rows.nnz, 20_000)
         if gram > MAX_GRAM:
             if len(asked) > MAX_ITERATED:
@@ -62,7 +64,9 @@ class RowSpace:
 
     def remainder(self, vector: Floats, steps: int = MAX_STEPS) -> Floats:
         """What is left of a vector after its projection, by conjugate gradients, which cancel no digits."""
-        rows, columns, least = self.rows, self.rows.T, DEPENDENT**2 * (vector @ vector)
+        rows = self.rows
+        columns = self.rows.T
+        least = DEPENDENT**2 * (vector @ vector)
         direction, last = np.zeros(len(self.disjoint)), np.inf
         for step in range(steps):
             products, length = rows @ vector, vector @ vector
@@ -71,7 +75,8 @@ class RowSpace:
             if step == PLAIN_STEPS and not self._is_slow:
                 self._is_slow, last = True, np.inf
             weights = self._preconditioner(products) if self._is_slow else products
-            direction, last = weights + products @ weights / last * direction, products @ weights
+            direction = weights + products @ weights / last * direction
+            last = products @ weights
             change = columns @ direction
             vector = vector - (change @ vector) / (change @ change) * change
         raise ConvergenceError(

@@ -67,7 +67,8 @@ def _square_roots(program: Program, cells: Floats) -> tuple[Sparse, Sparse]:
 
 def _binding_rows(program: Program, answer: Answer, matrix: Sparse) -> RowSpace:
     """The rows that bind. The largest block whose rows share no cell is marked, as it needs no factorisation."""
-    rows, lengths = RowValues(program, answer.table), np.sqrt(squared_lengths(matrix))
+    rows = RowValues(program, answer.table)
+    lengths = np.sqrt(squared_lengths(matrix))
     binds = (rows.low == rows.high) | (program.sds > 0) | (join(answer.multipliers) != 0)
     binds |= _is_at(rows.value, rows.low, rows.magnitude) | _is_at(rows.value, rows.high, rows.magnitude)
     kept = np.flatnonzero(binds & (lengths > 0))

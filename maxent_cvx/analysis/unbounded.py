@@ -106,7 +106,8 @@ def _open_cells(statement: Statement, program: Program, clock: Clock) -> str | N
         return None
     free = np.isinf(program.cell_limits()[1]) & (program.adjoint([_limiting(b) for b in program.blocks]) == 0)
     # A direction among some of the cells is one among all, and a random few usually hold one.
-    order, directions = np.random.default_rng(0).permutation(np.flatnonzero(free)), _directions(program)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(free))
+    directions = _directions(program)
     for count in sorted({min(count, len(order)) for count in (*SAMPLES, len(order))} - {0}):
         some = np.zeros(len(free), bool)
         some[order[:count]] = True

@@ -88,7 +88,8 @@ class Command:
 
     def run(self, job: Any, save: Any = None, **kept: Any) -> None:
         """`save(result, path, **options)` writes the output, if the result's own way will not do."""
-        path, writing = self.flags["output"], kept | self.chosen(WriteOptions, prefix="output-")
+        path = self.flags["output"]
+        writing = kept | self.chosen(WriteOptions, prefix="output-")
         if path == STDOUT and self.flags["json"]:
             raise ModelError("-o - and --json would both print. Write the table to a file, or drop one.")
         output, layout = DataFile(None if path == STDOUT else path, writing), None
@@ -138,7 +139,8 @@ class Command:
 
             node = document.parse_document(self.flags[kind] or "cells", f"--{kind}")
             scope = arrays.Scope(Path(), tuple(job.problem.axes), len(job.problem.shape), inputs=self.inputs)
-            subject, output = expressions.EXPRESSION.read(node, "This")(scope), self.flags[f"{kind}_output"]
+            subject = expressions.EXPRESSION.read(node, "This")(scope)
+            output = self.flags[f"{kind}_output"]
             yield f"{kind} of {subject.text}", Question(kind, subject, DataFile(output), node.blamed)
 
     def _json(self, status: str, **details: Any) -> str:

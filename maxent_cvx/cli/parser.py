@@ -47,7 +47,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         parser.exit(2, parser.format_help())
     if argv[0] not in COMMANDS and not argv[0].startswith("-"):
         parser.error(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
-    (arguments, unknown), chosen = parser.parse_known_args(argv), commands.choices.get(argv[0], parser)
+    arguments, unknown = parser.parse_known_args(argv)
+    chosen = commands.choices.get(argv[0], parser)
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
         chosen.error(f"There is no option {flag}. {suggestion(flag, chosen._option_string_actions)}")

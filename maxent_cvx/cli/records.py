@@ -42,7 +42,8 @@ def synthesize(arguments: Namespace) -> None:
         with command.delivering(made):
             for name, file in outputs.items():
                 # Rows that keep the index of their originals are written as those were.
-                frame, like = getattr(made, name), {"households": sample, "members": members}.get(name)
+                frame = getattr(made, name)
+                like = {"households": sample, "members": members}.get(name)
                 if like is not None:
                     frame = frame.set_axis(made.record_rows if like is sample else made.member_rows)
                 files.write_records(str(file.path), frame, like=like, **file.options)

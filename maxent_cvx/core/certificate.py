@@ -197,7 +197,9 @@ def _check_chunk(
     largest_multiplier: float,
 ) -> tuple[_CellFigures, tuple[Readings, Readings]]:
     # The primal map is written out again here, so that no fault in the solvers' own can hide.
-    finite, expected, round_off = potential.cells(layout), prior.log(layout.size), 0.0
+    finite = potential.cells(layout)
+    expected = prior.log(layout.size)
+    round_off = 0.0
     if prior.is_log:  # ln q − Aᵀλ is known only to the rounding of its terms, which matters past a million
         reach = np.abs(expected).max(initial=0, where=np.isfinite(expected))
         round_off = ROUNDING / 4 * min(reach, largest_multiplier)

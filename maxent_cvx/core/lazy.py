@@ -134,11 +134,9 @@ class LazyCells(np.lib.mixins.NDArrayOperatorsMixin):
         return reduce(tasks.run(self.layout.blocks, partial(_on, partial(reduce, **options), (self[where],))))
 
     any, all = partialmethod(_reduced, np.any), partialmethod(_reduced, np.all)
-    min, max, sum = (
-        partialmethod(_reduced, np.min),
-        partialmethod(_reduced, np.max),
-        partialmethod(_reduced, np.sum),
-    )
+    min = partialmethod(_reduced, np.min)
+    max = partialmethod(_reduced, np.max)
+    sum = partialmethod(_reduced, np.sum)
 
     def _pass(self, work: Callable[..., Any], *arguments: Any) -> list[Any]:
         return tasks.run(self.layout.blocks, partial(work, self.on, *arguments))

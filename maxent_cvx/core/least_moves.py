@@ -25,7 +25,9 @@ def certify_moves(program: Program, table: Table, prices: Multipliers, settled: 
     The prices are for sds in units of the largest. If they are for only the `settled` measurements, looser ones
     and hard rows are held to no more than the loosest of those.
     """
-    rows, y, is_soft = RowValues(program, table), join(prices), program.sds > 0
+    rows = RowValues(program, table)
+    y = join(prices)
+    is_soft = program.sds > 0
     with np.errstate(all="ignore"):
         variances = (program.sds / program.sds.max()) ** 2
         largest = join([block.operator.largest() for block in program.blocks])
@@ -49,7 +51,8 @@ def certify_moves(program: Program, table: Table, prices: Multipliers, settled: 
 
 def row_sizes(magnitudes: Floats, targets: Floats, largest: Floats) -> Floats:
     """What each row's error is judged against. `largest` is its largest coefficient."""
-    sizes, largest = np.maximum(magnitudes, np.abs(targets)), np.where(largest > 0, largest, 1.0)
+    sizes = np.maximum(magnitudes, np.abs(targets))
+    largest = np.where(largest > 0, largest, 1.0)
     return np.asarray(np.maximum(sizes, LEAST_ROW * ((sizes / largest).mean() or 1.0) * largest))
 
 

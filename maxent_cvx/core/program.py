@@ -146,7 +146,8 @@ class Program:
         """Which of these cells, or of all, the prior or a bound holds at zero."""
         if positions is None:
             return self.cell_limits()[1] <= 0
-        zero, upper = ~self.effective_prior.at(positions).possible(len(positions)), self.box[1]
+        zero = ~self.effective_prior.at(positions).possible(len(positions))
+        upper = self.box[1]
         return zero if upper is None else zero | ((upper[positions] if upper.ndim else upper) <= 0)
 
     def cell_limits(self) -> tuple[Floats, Floats]:
@@ -172,10 +173,8 @@ class Program:
         potential = Potential.of(operators or [block.operator for block in self.blocks], multipliers)
         if not self.symmetric:
             return potential
-        sources, halves = (
-            [source for source, _ in potential.terms],
-            [vector / 2 for _, vector in potential.terms],
-        )
+        sources = [source for source, _ in potential.terms]
+        halves = [vector / 2 for _, vector in potential.terms]
         return Potential.of(sources + [source.mirrored(self.layout) for source in sources], halves * 2)
 
     def adjoint(self, multipliers: Sequence[Floats]) -> Floats:

@@ -49,7 +49,9 @@ class FarkasCheck:
 
 
 def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
-    most, coefficients, (lower, upper) = active_bounds(program, ray), program.adjoint(ray), program.box
+    most = active_bounds(program, ray)
+    coefficients = program.adjoint(ray)
+    lower, upper = program.box
     possible, round_off = program.effective_prior.possible(len(coefficients)), 0.0
     largest = 0.0
     if not _is_exact(program, ray):
@@ -76,7 +78,8 @@ def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
 
 def reduced_to_face(program: Program, ray: Multipliers) -> Program | None:
     """The program with what a tight ray proves: its cells at their bounds and its rows exact. None if not tight."""
-    known, key = _REDUCED.setdefault(program, WeakValueDictionary()), join(ray).tobytes()
+    known = _REDUCED.setdefault(program, WeakValueDictionary())
+    key = join(ray).tobytes()
     if (reduced := known.get(key)) is not None:
         return reduced
     if not (check := check_ray(program, ray)).is_tight:

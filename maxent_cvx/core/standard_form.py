@@ -28,13 +28,16 @@ class Polytope:
         """The natural size of each row and of each column, as powers of two so that scaling is exact."""
         entries = self.matrix.tocoo()
         kept = entries.data != 0
-        row, column, size = entries.row[kept], entries.col[kept], np.abs(entries.data[kept])
+        row = entries.row[kept]
+        column = entries.col[kept]
+        size = np.abs(entries.data[kept])
         demand = np.maximum(np.maximum(self.low, -self.high), 0.0)
         signed = np.bincount(row, entries.data[kept] < 0, len(demand)) > 0
         room = np.where(signed | (self.high <= 0), np.inf, self.high)
 
         # A column is as large as the most that is asked of it, but no larger than any limit on it.
-        asked, allowed = np.maximum(self.lower, 0.0), np.where(self.upper > 0, self.upper, np.inf)
+        asked = np.maximum(self.lower, 0.0)
+        allowed = np.where(self.upper > 0, self.upper, np.inf)
         with np.errstate(over="ignore"):
             np.maximum.at(asked, column, demand[row] / size)
             np.minimum.at(allowed, column, room[row] / size)
@@ -99,9 +102,11 @@ def standard_form(program: Program, held: Bools | None = None) -> StandardForm:
     mirror = program.layout.mirror_positions() if program.symmetric else position
     first, held = np.minimum(position, mirror), held | held[mirror]
     leading = ~held & (first == position)
-    column, fixed = np.where(held, -1, leading.cumsum()[first] - 1), np.where(held, lower, 0.0)
+    column = np.where(held, -1, leading.cumsum()[first] - 1)
+    fixed = np.where(held, lower, 0.0)
     matrix, low, high = program.stacked()
-    folded, known = sparse.csr_array(matrix @ selection(column, int(leading.sum()))), matrix @ fixed
+    folded = sparse.csr_array(matrix @ selection(column, int(leading.sum())))
+    known = matrix @ fixed
     folded.eliminate_zeros()
     ends = (low - known, high - known, lower[leading], upper[leading])
     return StandardForm(folded, *ends, program, np.arange(len(low)), column, fixed)

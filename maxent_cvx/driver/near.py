@@ -29,10 +29,8 @@ OUTLIERS = 0.02
 
 
 def reconciled(task: Task, agreement: Agreement) -> Outcome:
-    agreed, pairs = (
-        agreement.program,
-        zip(task.statement.program.blocks, agreement.program.blocks, strict=True),
-    )
+    agreed = agreement.program
+    pairs = zip(task.statement.program.blocks, agreement.program.blocks, strict=True)
     program = replace(agreed, blocks=tuple(new if old.sd is None else old for old, new in pairs))
     if not program.sds.any():
         return search(task, _exact(agreed))

@@ -192,10 +192,8 @@ class SolveLoop:
 
     def _against_stated(self, certificate: Certificate, answer: Answer) -> Certificate:
         """The residual is that of the user's own numbers. If they disagree by more than `tol`, the bar says so."""
-        statement, (worst, change) = (
-            self.task.statement,
-            max(self.task.rescaled.items(), key=lambda item: item[1]),
-        )
+        statement = self.task.statement
+        worst, change = max(self.task.rescaled.items(), key=lambda item: item[1])
         stated = max(certificate.residual, residual(statement.program.hard, answer.table))
         tol, cause = certificate.tol, "disagrees with the others' total"
         if change > tol:

@@ -24,7 +24,9 @@ from maxent_cvx.files.writing import laid_out
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.data import Data
 
-pa, pc, pd = require("pyarrow", None), require("pyarrow.compute", None), Deferred("pandas")
+pa = require("pyarrow", None)
+pc = require("pyarrow.compute", None)
+pd = Deferred("pandas")
 _PIECE = 1 << 18  # characters that stay in cache
 
 
@@ -51,9 +53,10 @@ class ArrowColumn(Column):
             if decimal == "," and pc.any(pc.match_substring(array, ".")).as_py():
                 return None
             array = pc.replace_substring(array, ",", ".") if decimal == "," else array
-        for tidied in (lambda: array, lambda: pc.ascii_trim_whitespace(array)):  # most need no trimming
+        for is_padded in (False, True):  # trimming would copy every column
             with suppress(pa.ArrowException):
-                return cast(Floats, _to_numpy(tidied(), np.float64))
+                array = pc.ascii_trim_whitespace(array) if is_padded else array
+                return cast(Floats, _to_numpy(array, np.float64))
         return None
 
     def holding(self, characters: str) -> Ints:
@@ -77,7 +80,8 @@ class ArrowColumn(Column):
 
 def _parsed(text: str, part: range, delimiter: str | None, width: int) -> Any:
     """Part of a text as a table of strings, with a null for a blank. It is a ValueError if a row has another width."""
-    reader, types = require("pyarrow.csv", None), dict.fromkeys(map(str, range(width)), pa.string())
+    reader = require("pyarrow.csv", None)
+    types = dict.fromkeys(map(str, range(width)), pa.string())
     # A thread of Arrow's may let go of the bytes late. Were they Python's, that would abort an exit.
     copy = pa.FixedSizeBufferWriter(room := pa.allocate_buffer(len(part) * (1 if text.isascii() else 4)))
     copy.writelines(text[k : min(k + _PIECE, part.stop)].encode() for k in part[::_PIECE])
@@ -97,7 +101,8 @@ def _padded(rows: Iterable[Row], width: int) -> Any:
 
 def with_middle(ends: FileTable, line: int, text: str, part: range, width: int) -> FileTable | None:
     """A table with the rows of part of a text put in after a line, or None if they need more than that."""
-    cut, width = np.count_nonzero(ends.row_numbers <= line), max(width, ends.places[-1] + 1)
+    cut = np.count_nonzero(ends.row_numbers <= line)
+    width = max(width, ends.places[-1] + 1)
     try:
         cells = _parsed(text, part, ends.delimiter, width)
     except ValueError:  # Arrow takes only rows of one length, and a delimiter in ASCII
@@ -119,7 +124,8 @@ def with_middle(ends: FileTable, line: int, text: str, part: range, width: int) 
         is_filled = reduce(pc.or_, (column.items.is_valid() for column in table.columns))
         table = table.with_rows(_to_numpy(is_filled, np.int8) == 1)
     # The headings may come again, or a line have only spaces.
-    corner, inner = ends.heading(0), table.columns[0].items[cut : len(table) - len(ends) + cut]
+    corner = ends.heading(0)
+    inner = table.columns[0].items[cut : len(table) - len(ends) + cut]
     labels = ArrowColumn(pa.chunked_array([inner.unique()]))
     is_blank = labels.items.null_count and not (corner and len(ends.places) > 1)
     return None if is_blank or labels.holding(rf"^\s*(\Q{corner}\E)?\s*$").size else table
@@ -189,7 +195,8 @@ def write_parquet(target: Target, data: Data) -> None:
     labels, headings = list(map(pa.array, output.labels)), output.headings
     numbers = pa.from_numpy_dtype(np.dtype(output.dtype or output.values.dtype))
     types = [pa.string()] * len(labels) + [numbers] * output.values.shape[1]
-    schema, parquet = pa.schema(zip(headings, types, strict=True)), require("pyarrow.parquet", None)
+    schema = pa.schema(zip(headings, types, strict=True))
+    parquet = require("pyarrow.parquet", None)
     with parquet.ParquetWriter(target.path, schema, use_dictionary=headings[: len(labels)]) as file:
         for codes, values in output.blocks(cells=10_000_000):
             columns = [texts.take(k) for texts, k in zip(labels, codes, strict=True)]

@@ -41,7 +41,8 @@ _UNMEASURED_BYTES = 200_000_000  # more than this is measured before it is held 
 def read_delimited(request: Request) -> FileTable:
     data, ending = _unpacked(request)
     text, encoding, notes = decode(data, request.source, request.encoding)
-    unmarked, declared = encoding == "utf_8" and not data.startswith(_MARK), _DECLARED.match(text)
+    unmarked = encoding == "utf_8" and not data.startswith(_MARK)
+    declared = _DECLARED.match(text)
     del data  # its memory is needed
     text = text[declared.end() :] if declared else text
     delimiter = request.delimiter or (declared[1] if declared else _delimiter(text, ending))
@@ -177,7 +178,9 @@ def dump_delimited(target: Target, frame: Any, kept: list[str], unmarked: bool |
 
 
 def write_delimited(target: Target, data: Data) -> None:
-    options, output, separator = target.options, laid_out(data, target), _separator(target).encode()
+    options = target.options
+    output = laid_out(data, target)
+    separator = _separator(target).encode()
     if separator == options.decimal.encode():
         raise ModelError("A file with decimal commas needs another delimiter, such as ';'.")
     labels = [np.array([_quoted(text) for text in texts], dtype=object) for texts in output.labels]

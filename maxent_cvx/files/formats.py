@@ -70,7 +70,8 @@ def format_of(path: PathLike, given: dict[str, Any], *writes: str, records: bool
     if (suffix := Path(path).suffix.lower()) not in usable:
         verb = "write" if writes else "read"
         raise ModelError(f"Cannot {verb} {path}: its extension must be one of {listing(usable, shown=30)}.")
-    form, special = FORMATS[suffix], {option for other in FORMATS.values() for option in other.options}
+    form = FORMATS[suffix]
+    special = {option for other in FORMATS.values() for option in other.options}
     for option in sorted(special.intersection(given).difference(form.options)):
         if given[option] not in (None, False, "error", "drop"):
             cause = f"The option {setting(option)} does not apply to {path}, which is {form.name}."

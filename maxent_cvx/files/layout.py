@@ -102,7 +102,8 @@ class Columns:
 
     def has_row_numbers(self) -> bool:
         """Whether the first column is the numbering that pandas and R put before a table with its own labels."""
-        table, unnamed = self.table, self.table.headings and self.is_headed(0, words.UNNAMED)
+        table = self.table
+        unnamed = self.table.headings and self.is_headed(0, words.UNNAMED)
         if not unnamed or len(self.all) < 3 or not all(map(str.isdecimal, self.side)) or self.request.keys:
             return False
         top, second = set(map(table.heading, self.all[2:])), table.heading(1)
@@ -234,7 +235,8 @@ class Columns:
         over_numbers = not is_number(corner) and all(map(is_number, top))
         if not corner or self.request.is_heading(corner) or mirrored or over_numbers or self._is_set_apart():
             return [0]
-        steps, whole = np.diff([parse(x, ".") or 0 for x in side if is_number(x)]), self._is_whole(0)
+        steps = np.diff([parse(x, ".") or 0 for x in side if is_number(x)])
+        whole = self._is_whole(0)
         if whole and (steps > 0).all() and len(steps) > (1 if (steps == 1).all() else 3):
             return [0]
         alike = len(table) in (1, len(self.all)) and all(look(text) == look(corner) for text in top)

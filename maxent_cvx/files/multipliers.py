@@ -88,7 +88,8 @@ def data_to_dict(data: Data) -> dict[str, Any]:
 
 def _data_from_dict(stored: Any) -> Data:
     labels = tuple(tuple(tuple(x) if isinstance(x, list) else x for x in a["labels"]) for a in stored["axes"])
-    names, shape = tuple(axis["name"] for axis in stored["axes"]), tuple(map(len, labels))
+    names = tuple(axis["name"] for axis in stored["axes"])
+    shape = tuple(map(len, labels))
     values = np.array(stored["values"], float)
     if "at" not in stored:
         return Grid(values.reshape(shape), labels, names)

@@ -59,7 +59,9 @@ def decimal_mark(table: FileTable, columns: Sequence[int]) -> str:
 
 def _spelled_numbers(table: FileTable, column: int, decimal: str) -> Floats:
     """Read cell by cell what is more than digits, and note each kind of spelling met."""
-    request, whole, values = table.request, table.columns[column], np.empty(len(table))
+    request = table.request
+    whole = table.columns[column]
+    values = np.empty(len(table))
     rows = whole.holding(f"[^0-9{decimal}]")
     usual = np.delete(np.arange(len(table)), rows)
     if usual.size and (plain := whole.take(usual).plain(decimal)) is not None:
@@ -78,7 +80,8 @@ def _spelled_numbers(table: FileTable, column: int, decimal: str) -> Floats:
         elif cell in request.missing or cell.casefold() in MISSING:
             value, note = np.nan, f"{cell!r} was taken as blank."
         elif cell.casefold() in ("true", "false"):
-            value, note = float(cell.casefold() == "true"), "True and False were taken as 1 and 0."
+            value = float(cell.casefold() == "true")
+            note = "True and False were taken as 1 and 0."
         elif value is None:
             raise table.error(f"{table.cell_name(row, column)} {_fault(cell, decimal)}")
         elif cell.endswith("%"):

@@ -189,7 +189,8 @@ def _write_file(target: Target, matrices: dict[str, Data], stopped: Event) -> No
     order: list[Any] = [slice(None)] * 2
     if zones and zones != texts:
         places = [{text: k for k, text in enumerate(axis)} for axis in texts]
-        order, texts = [[at[x] for x in axis] for at, axis in zip(places, zones, strict=True)], zones
+        order = [[at[x] for x in axis] for at, axis in zip(places, zones, strict=True)]
+        texts = zones
     names = given or data.lookups
     shared = texts[0] == texts[1] and len(names) < 2
     names = (*names, *(["zone"] if shared else axis_names(data))[len(names) :])
@@ -215,7 +216,9 @@ def _write_file(target: Target, matrices: dict[str, Data], stopped: Event) -> No
 def _zones_to_keep(target: Target, data: Data, replaced: Iterable[str]) -> list[list[str]] | None:
     """The older file's labels on each axis, or None if it holds only an earlier table with other zones."""
     with _h5py().File(target.name, "r") as file:
-        matrices, lookups, zones = _datasets(file, "data"), _datasets(file, "lookup"), []
+        matrices = _datasets(file, "data")
+        lookups = _datasets(file, "lookup")
+        zones = []
         for axis, texts in enumerate(label_texts(data)):
             known = [list(map(str, _labels(lookups[name]))) for name in _fitting(lookups, axis, len(texts))]
             as_is = texts in known or not known or data.labels[axis] is None

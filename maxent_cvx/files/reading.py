@@ -188,7 +188,8 @@ def _stacked(request: Request) -> Data:
             raise request.error("tables that are read lazily must all have the same labels.", axis)
         return replace(first, values=np.stack([part.values for part in parts]), labels=labels, names=axes)
     require_storable(len(names) * first.values.size, request.source)
-    values, alike = np.empty((len(names), *first.values.shape), first.values.dtype), True
+    values = np.empty((len(names), *first.values.shape), first.values.dtype)
+    alike = True
     for k, name in enumerate(names):
         parts[k:] = [part := read(name, values[k]) if k else first]
         sizes = [[n for n, x in zip(p.shape, p.labels, strict=True) if x is None] for p in (first, part)]

@@ -32,10 +32,12 @@ def read_variables(request: Request) -> Any:
         missing = column.isin(["", *about.missing_user_values.get(name, ())])
         for span in about.missing_ranges.get(name, ()):
             missing |= column.between(span["lo"], span["hi"])
-        column, labels = column.mask(missing).infer_objects(), about.variable_value_labels.get(name, {})
+        column = column.mask(missing).infer_objects()
+        labels = about.variable_value_labels.get(name, {})
         if labels and column.dropna().isin(list(labels)).all():  # not an age with a label only for 99
             used = dict.fromkeys(labels[code] for code in labels if not stored[name][missing].eq(code).any())
-            column, codes[name] = column.map(labels).astype(pd.CategoricalDtype(list(used))), labels
+            column = column.map(labels).astype(pd.CategoricalDtype(list(used)))
+            codes[name] = labels
         columns[name] = narrowed(column) if column.dtype.kind == "f" else column  # SPSS has only doubles
     frame = pd.DataFrame(columns)
     if not request.records:

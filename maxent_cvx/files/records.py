@@ -45,7 +45,8 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
         raise ModelError(f"Records have no option {name!r}. {suggestion(name, RECORD_OPTIONS)}", option=name)
     request = request_for(path, options, records=True)
     frame = _from_cells(content, text) if isinstance(content := load(request), FileTable) else content
-    original, codes = frame.attrs.pop("original", None), pd.to_numeric(list(request.missing), errors="coerce")
+    original = frame.attrs.pop("original", None)
+    codes = pd.to_numeric(list(request.missing), errors="coerce")
     for name, column in frame.items() if request.missing else ():
         frame[name] = column.mask(column.isin(codes if column.dtype.kind in "fiu" else request.missing))
     frame.attrs.update(source=request.source, notes=tuple(request.notes))
@@ -84,7 +85,8 @@ def _without_total(table: FileTable) -> FileTable:
     label = text_of(table.columns[0].take(np.array([len(table) - 1])).cells()[0])
     if table.request.totals == "keep" or not SURELY_TOTAL.fullmatch(label):
         return table
-    key, no_values = Column(["-"] * (len(table) - 1) + [label]), np.empty((len(table), 0))
+    key = Column(["-"] * (len(table) - 1) + [label])
+    no_values = np.empty((len(table), 0))
     return table.with_rows(~totals_in(table.asking(column="-"), Roles([0], []), [key], [], no_values)[0])
 
 

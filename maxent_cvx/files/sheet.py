@@ -229,7 +229,8 @@ def _heads_numbers(top: list[str], side: list[str], rows: Sequence[Row]) -> bool
 
 def _numbers_are_headings(corner: str, top: list[str], body: Sequence[Row], request: Request) -> bool | None:
     """Whether a first row of a word and then numbers, such as `Industry,2000`, holds headings."""
-    body, names = [row for row in body if filled(row) > 1] or body, [text for text in top if text]
+    body = [row for row in body if filled(row) > 1] or body
+    names = [text for text in top if text]
     side = [text_of(row[0]) for row in body]
     if len(set(names)) < len(names):
         return False

@@ -28,7 +28,9 @@ def write_zarr(target: Target, data: Data) -> None:
     zarr, da = (require(module, "dask", "A Zarr store") for module in ("zarr", "dask.array"))
     from maxent_cvx.core.tasks import computed
 
-    name, axes, values = target.options.matrix or "values", axis_names(data), da.asarray(dense(data))
+    name = target.options.matrix or "values"
+    axes = axis_names(data)
+    values = da.asarray(dense(data))
     if target.name.exists() and tables_in(target.name)[0].keys() - {name}:
         raise target.error("it holds other tables, which would be lost")
     if len({name, *axes}) <= len(axes) or any("/" in part for part in (name, *axes)):

@@ -63,7 +63,8 @@ def restate_products(whole: Group) -> tuple[Group, dict[StatedMoment, float]]:
         values = moment(*(v.value_at(own) for v, own in zip(both, positions, strict=True)))
         s, t = np.broadcast_arrays(*(v.at(own) for v, own in zip(both, positions, strict=True)))
         terms = np.stack([s**0, s, t, s * t, values]).reshape(5, -1) / np.ravel((1 + abs(s)) * (1 + abs(t)))
-        fitted, rounding = np.linalg.lstsq(terms[:4].T, terms[4])[0], ROUNDING * np.abs(terms[4]).max()
+        fitted = np.linalg.lstsq(terms[:4].T, terms[4])[0]
+        rounding = ROUNDING * np.abs(terms[4]).max()
         if np.abs(fitted @ terms[:4] - terms[4]).max() > rounding or abs(fitted[3]) <= rounding:
             continue
         # A bound is met with the least dependence, unless other statements pull on the pair.
@@ -158,7 +159,8 @@ def _observed(source: Any, what: str) -> Discrete:
 
 
 def _listed(values: Floats, weights: Any) -> Discrete:
-    values, masses = values[weights > 0].astype(float), weights[weights > 0] / weights.sum()
+    values = values[weights > 0].astype(float)
+    masses = weights[weights > 0] / weights.sum()
     mean = float(masses @ values)
     return Discrete(None, mean, masses @ (values - mean) ** 2, values[[0, -1]], values=values, masses=masses)
 

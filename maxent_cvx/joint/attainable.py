@@ -34,7 +34,8 @@ def check_moments(whole: Group, solve: Callable[[Group], Distribution]) -> None:
     without limit, raising it costs no entropy, so no distribution that does so has the greatest.
     """
     for moment in whole.moments:
-        scope, others = moment.scope, tuple(other for other in whole.moments if other is not moment)
+        scope = moment.scope
+        others = tuple(other for other in whole.moments if other is not moment)
         lone, joint = endless_sides([whole.variables[k] for k in scope], moment)
         if len(scope) == 1:
             expect: Callable[..., float] = FactorGraph(whole, scope, ()).expect
@@ -90,7 +91,8 @@ def check_correlations(group: Group) -> None:
 
 def require_attainable(group: Group) -> str:
     """Raise if what is known is clearly out of reach. If it is shown to be at the edge, return words that say so."""
-    grids, edges = [cut_for_moments(group, _coarse_axes(group.variables, n)) for n in _GRID_CELLS], [""]
+    grids = [cut_for_moments(group, _coarse_axes(group.variables, n)) for n in _GRID_CELLS]
+    edges = [""]
     if len(group.members) > 2 and np.nan_to_num(group.correlation).any():
         share, slack = _on_both(grids, partial(_attainable_share, group))
         stated = f"all the {group.noun}s given among {group}, though each pair alone is attainable"
@@ -100,7 +102,8 @@ def require_attainable(group: Group) -> str:
         low, high, slack = _on_both(grids, partial(_moment_range, group, index))
         stated = f"{moment} for {group}" + ", and what is stated before it" * (index > 0)
         reach = f"{number(low, 4)} to {number(high, 4)}{{}}. Choose a value within it"
-        room, size = min(moment.high - low, high - moment.low), min(abs(moment.low), abs(moment.high))
+        room = min(moment.high - low, high - moment.low)
+        size = min(abs(moment.low), abs(moment.high))
         edges.append(_judge(room, slack, min(high - low, size), stated, reach))
     return max(edges)
 
@@ -159,7 +162,8 @@ def _moment_range(group: Group, index: int, axes: Sequence[Quadrature]) -> list[
 def _least_mean(group: Group, axes: Sequence[Quadrature], known: Sequence[Any], values: Floats) -> float:
     """Over the tables with the axes' margins that meet `known`: arrays, each with two bounds on its mean."""
     shape = tuple(map(len, axes))
-    nodes, weights = np.indices(shape).reshape(len(axes), -1), np.concatenate([a.weights for a in axes])
+    nodes = np.indices(shape).reshape(len(axes), -1)
+    weights = np.concatenate([a.weights for a in axes])
     rows = [sparse.eye_array(size, format="csc")[:, k] for size, k in zip(shape, nodes, strict=True)]
     rows += [sparse.csr_array(np.broadcast_to(own[0], shape).reshape(1, -1)) for own in known]
     low, high = (np.append(weights, [own[side] for own in known]) for side in (1, 2))

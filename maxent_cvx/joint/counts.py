@@ -40,7 +40,8 @@ def fit_by_counts(group: Group) -> GroupFit | None:
     firsts, classes, n = np.unique(alike.argmax(axis=1), return_inverse=True, return_counts=True)
     if prod((n + 1).tolist()) * comb(len(n) + 2, 2) > _MOST_STORED:
         return None
-    k, units = np.indices(tuple(n + 1)).reshape(len(n), -1), np.sqrt(np.outer(p * (1 - p), p * (1 - p)))
+    k = np.indices(tuple(n + 1)).reshape(len(n), -1)
+    units = np.sqrt(np.outer(p * (1 - p), p * (1 - p)))
     both, pairs = np.outer(p, p) + matrix * units, np.outer(n, n) - np.diag(n)
     rows, means, known = [k[0] ** 0, *k], [1, *n * p[firsts]], []
     for a, b in combinations_with_replacement(range(len(n)), 2):
@@ -80,7 +81,8 @@ class Counts(Law):
 
     def cov(self, ranked: bool) -> Floats:
         (masses, events, places), own = self._urns, self._own
-        weighted, steps = events * masses / masses.sum(), 1 if ranked else np.ptp(self._ends, axis=0)
+        weighted = events * masses / masses.sum()
+        steps = 1 if ranked else np.ptp(self._ends, axis=0)
         pairs = np.maximum(np.outer(places, places) - np.diag(places), 1)
         both = ((weighted @ events.T - np.diag(weighted.sum(axis=1))) / pairs)[np.ix_(own, own)]
         np.fill_diagonal(both, one := weighted.sum(axis=1)[own] / places[own])
@@ -101,7 +103,9 @@ class Counts(Law):
     @cached_property
     def _urns(self) -> tuple[Floats, Ints, Ints]:
         """Each cell's probability with the given values, and the events and the places that they leave."""
-        masses, events, places = self.table, self.counts.copy(), np.bincount(self.classes)
+        masses = self.table
+        events = self.counts.copy()
+        places = np.bincount(self.classes)
         for k, x in self.given.items():
             own, happens = self.classes[k], x > self.group.variables[k].mean
             masses = masses * (events[own] if happens else places[own] - events[own]) / places[own]

@@ -81,7 +81,8 @@ class Distribution:
 
     def cov(self) -> Floats:
         """NaN with a variable that has no finite variance."""
-        matrix, endless = self._cov(ranked=False), np.isinf([own.variance for own in self._variables])
+        matrix = self._cov(ranked=False)
+        endless = np.isinf([own.variance for own in self._variables])
         matrix[np.logical_or.outer(endless, endless)] = np.nan
         matrix[endless, endless] = np.inf
         return matrix
@@ -108,7 +109,8 @@ class Distribution:
         """The distribution of the other variables, given the values of these."""
         if not isinstance(given, Mapping) or not 0 < len(given) < self.dim:
             raise ModelError("conditional() takes a dict of values for some of the variables, but not all.")
-        seen, values = indices_of(list(given), self.names), _numbers(list(given.values()), "The values")
+        seen = indices_of(list(given), self.names)
+        values = _numbers(list(given.values()), "The values")
         if values.ndim != 1:
             raise ModelError("conditional() takes one number for each given variable.")
         for name, k, value in zip(given, seen, values, strict=True):
@@ -186,7 +188,8 @@ def _numbers(given: Any, what: str) -> Floats:
 
 def _evaluate(function: Callable[[Floats], Floats], points: Floats) -> Any:
     """The function at each point, or NaN where the point has one, as in SciPy."""
-    known, result = ~np.isnan(points).any(axis=-1), np.full(points.shape[:-1], np.nan)
+    known = ~np.isnan(points).any(axis=-1)
+    result = np.full(points.shape[:-1], np.nan)
     if known.any():
         result[known] = function(points[known])
     return result[()]

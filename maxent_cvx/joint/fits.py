@@ -89,7 +89,8 @@ def features_of(group: Group, more_pairs: Sequence[tuple[int, int]] = ()) -> lis
     """The correlations in the order of `group.pairs`, after any others, and then the moments."""
     variables, features = group.variables, []
     for i, j in (*more_pairs, *group.pairs):
-        product, wanted = partial(_product, variables[i], variables[j]), group.correlation[i, j]
+        product = partial(_product, variables[i], variables[j])
+        wanted = group.correlation[i, j]
         features.append(Feature((i, j), product, low=wanted, high=wanted))
     for moment in group.moments:
         function = partial(_of_values, moment, group.part(places := group.places(moment.scope)).variables)
@@ -113,7 +114,9 @@ def _locks(
             terms.append(LogTerm(feature.places, only))
             infinite[row] = side * np.inf
     for i, j in group.locked:
-        first, second, sign = axes[i].variable, axes[j].variable, group.sign(i, j)
+        first = axes[i].variable
+        second = axes[j].variable
+        sign = group.sign(i, j)
         z, masses = monotone_coupling(first, second, sign)
         rows, columns = np.array([first.position_at(z), second.position_at(sign * z)], int)
         table = np.full((len(axes[i]), len(axes[j])), -np.inf)
@@ -143,7 +146,8 @@ def solve_on(group: Group, axes: Sequence[Quadrature], earlier: GridSolution | N
     margins = [margin(k) == axis.weights for k, axis in enumerate(axes)]
     means = [_means(features, axes, offsets)] if features else []
     if earlier and earlier.factor.potentials:
-        first, old = np.nan_to_num(earlier.multipliers, posinf=0, neginf=0), earlier.factor
+        first = np.nan_to_num(earlier.multipliers, posinf=0, neginf=0)
+        old = earlier.factor
         logs = [old.potential(k, old.axes[k].snap(new.nodes)) for k, new in enumerate(axes)]
     else:
         guess = guess_multipliers(group)

@@ -64,7 +64,8 @@ class Gaussian(Law):
         return self._at(self._scores.centre[None].copy()).ravel()
 
     def cov(self, ranked: bool) -> Floats:
-        covariance, units = self._scores.covariance, [variable.unit for variable in self.variables]
+        covariance = self._scores.covariance
+        units = [variable.unit for variable in self.variables]
         if ranked:
             return np.arcsin(correlation_of(covariance) / 2)
         return covariance * np.outer(units, units)

@@ -43,7 +43,8 @@ class Group:
         """A moment of one variable ties nothing, so it is left out."""
         members, names = tuple(self.members[k] for k in places), tuple(self.names[k] for k in places)
         moments = tuple(m for m in self.moments if len(m.scope) > 1 and {*m.scope} <= {*members})
-        variables, matrix = tuple(self.variables[k] for k in places), self.correlation[np.ix_(places, places)]
+        variables = tuple(self.variables[k] for k in places)
+        matrix = self.correlation[np.ix_(places, places)]
         return Group(members, names, variables, self.kind, matrix, moments, self.clock)
 
     def places(self, members: Iterable[int]) -> tuple[int, ...]:

@@ -132,7 +132,9 @@ class StatedMoment(UserFunction):
                 f"Moment {place} is {moment!r:.60}. State it as expectation(f) == value, or a bound."
             )
         super().__init__(moment.expectation, names)
-        self.name, self.low, self.high = moment.name or f"moment {place}", moment.low, moment.high
+        self.name = moment.name or f"moment {place}"
+        self.low = moment.low
+        self.high = moment.high
 
     def __str__(self) -> str:
         if self.low == self.high:

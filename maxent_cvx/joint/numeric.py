@@ -36,7 +36,9 @@ def tolerance(group: Group, tol: float | None) -> float:
 
 
 def fit_numerically(group: Group, tol: float | None) -> GroupFit:
-    aim, tol, plan = tol or GRID_AIM, tolerance(group, tol), resolution(group)
+    aim = tol or GRID_AIM
+    tol = tolerance(group, tol)
+    plan = resolution(group)
     solved, errors = _refined(group, plan, aim, tol)
     if tol < errors.total < 4 * tol and errors.in_cells > tol / 2:  # twice the cells lose a quarter as much
         plan = replace(plan, reach=plan.reach - 0.5, tail_cells=2 * plan.tail_cells, cheap=2 * plan.cheap)
@@ -76,7 +78,8 @@ def _first_solution(group: Group, plan: Resolution, aim: float) -> GridSolution:
     with suppress(InfeasibleError, ConvergenceError):
         return solve_on(group, axes, solve_on(group, thin) if is_large else None)
     group.clock.check()
-    edge, farthest = require_attainable(group), max(np.abs(axis.nodes).max() for axis in axes)
+    edge = require_attainable(group)
+    farthest = max(np.abs(axis.nodes).max() for axis in axes)
     if not edge and min(farthest, plan.farthest) > 2 * _SHORT_TAIL:
         return _first_solution(group, replace(plan, farthest=_SHORT_TAIL), aim)
     raise ConvergenceError(
@@ -130,7 +133,8 @@ def _importance(axis: Quadrature, bulk: float) -> Floats:
 
 def _sensitivity(solved: GridSolution) -> float:
     """How much λ moves, relative to max(1, |λ|), for a change in a correlation."""
-    group, sizes = solved.group, np.abs(solved.multipliers[: len(solved.group.pairs)])
+    group = solved.group
+    sizes = np.abs(solved.multipliers[: len(solved.group.pairs)])
     rooms = [abs(group.ends[pair] - group.correlation[pair]) for pair in group.pairs]
     return float(np.maximum(1 + 2 * sizes, np.minimum(sizes, 1) / rooms).max(initial=1))
 

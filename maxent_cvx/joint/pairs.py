@@ -92,7 +92,8 @@ def _matched(
 def _difference(factor: GroupFactor, pair: Pair, fit: GroupFit) -> float:
     """∫ |pair's marginal − what it should be|, weighted so as to bound the error in their correlation too."""
     axes = [axis.finer if k in pair or len(factor.axes) < 4 else axis for k, axis in enumerate(factor.axes)]
-    own, found = [axes[k] for k in pair], margin_of(np.exp(factor.log_table(axes)), *pair)
+    own = [axes[k] for k in pair]
+    found = margin_of(np.exp(factor.log_table(axes)), *pair)
     wanted = np.exp(cast(GroupFactor, fit.form).log_table(own))
     size = 1 + np.abs(np.outer(own[0].scores, own[1].scores))
     return float((size * np.abs(found - wanted)).sum()) + fit.error

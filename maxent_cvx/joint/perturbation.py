@@ -35,7 +35,8 @@ def expand(group: Group) -> GroupFit:
         )
     variables, axes = group.variables, first_axes(group, resolution(group), GRID_AIM)
     # ρᵢⱼ = −λᵢⱼ + ½λᵢⱼ² μ₃μ₃′ + Σₖ λᵢₖ λₖⱼ + O(λ³), inverted to the same order.
-    rho, skews = np.nan_to_num(group.correlation), [_third_moment(axis) for axis in axes]
+    rho = np.nan_to_num(group.correlation)
+    skews = [_third_moment(axis) for axis in axes]
     multipliers = (-rho + rho**2 * np.outer(skews, skews) / 2 + rho @ rho) * ~np.isnan(group.correlation)
     terms = [
         LogTerm((i, j), partial(_exponent, variables[i], variables[j], multipliers[i, j]))
@@ -67,7 +68,8 @@ def _reaches(group: Group, terms: Sequence[LogTerm], multipliers: Floats) -> Flo
     """
     reaches = np.full((len(group.members), 2), np.inf)
     for term, side in product(terms, (-1, 1)):
-        places, sides = term.places, side * np.array([1, -np.sign(multipliers[term.places])])
+        places = term.places
+        sides = side * np.array([1, -np.sign(multipliers[term.places])])
         far = (
             group.variables[k].at_level(own * (_LEVELS + 1 / _LEVELS))
             for k, own in zip(places, sides, strict=True)
@@ -87,7 +89,8 @@ def _with_tail_cells(axis: Quadrature, reaches: Floats) -> Quadrature:
 def _error(group: Group, factor: GroupFactor) -> float:
     """How far the density is from having the marginals and the correlations that it should."""
     axes = [axis.finer for axis in factor.axes] if len(factor.axes) < 4 else list(factor.axes)
-    table, scores = np.exp(np.minimum(factor.log_table(axes), 300)), [axis.scores for axis in axes]
+    table = np.exp(np.minimum(factor.log_table(axes), 300))
+    scores = [axis.scores for axis in axes]
     margins = max(np.abs(margin_of(table, k) - a.weights) @ (1 + scores[k] ** 2) for k, a in enumerate(axes))
     means = [scores[i] @ margin_of(table, i, j) @ scores[j] - group.correlation[i, j] for i, j in group.pairs]
     return float(SAFETY * (margins / 2 + np.abs(means).max()))

@@ -41,7 +41,10 @@ def interpolant(
         low, high = np.append(low[rough], middle), np.append(middle, high[rough])
     pieces = np.concatenate(done)
     pieces = pieces[np.lexsort((pieces[:, 1], pieces[:, 0]))].T
-    low, high, first, rises = pieces[0], pieces[1], pieces[2], pieces[2:] - pieces[2]
+    low = pieces[0]
+    high = pieces[1]
+    first = pieces[2]
+    rises = pieces[2:] - pieces[2]
     powers = np.linalg.solve(_POWERS, rises) / np.vander(np.maximum(high - low, 1e-20), _DEGREE + 1).T
     powers[-1] += first
     return PPoly(powers, np.append(low, high[-1]))

@@ -162,7 +162,8 @@ class Quadrature:
         panel = interval_of(self.edges[:-1], tops)
         partial = (self.edges[panel] < tops) & (tops < self.edges[panel + 1])
         for k in np.unique(panel[partial]):
-            rows, own = partial & (panel == k), self.first_nodes[k] + np.arange(self.orders[k])
+            rows = partial & (panel == k)
+            own = self.first_nodes[k] + np.arange(self.orders[k])
             place = np.ix_(rows, own)
             nodes[place], weights[place], *_ = self._panel_rule(self.edges[k], tops[rows], len(own))
         return nodes[back], weights[back]

@@ -47,7 +47,8 @@ class Sampler:
 
     def draw(self, count: int, parent: Floats | None, rng: np.random.Generator) -> Floats:
         """The draws on each axis but the parent's."""
-        drawn, waiting = np.empty((len(self._axes) - self._first, 2, count)), np.arange(count)
+        drawn = np.empty((len(self._axes) - self._first, 2, count))
+        waiting = np.arange(count)
         rows = np.zeros(count, np.intp) if parent is None else interval_of(self._edges[0][:-1], parent[0])
         given = [] if parent is None else [self._axes[0].variable.at(*parent)]
         for _ in range(_MOST_ROUNDS):

@@ -74,7 +74,8 @@ class JointDistribution(Distribution):
         shapes = [[*map(len, factor.axes)] for factor in factors]
         taken = "sampled" if np.isnan(self._information) else "numeric" if shapes else "analytic"
         routes = dict.fromkeys([_tables_in_words(shapes, options), *(fit.route for fit in fits)])
-        self.method, self._route = options.method.replace("auto", taken), listing(filter(None, routes))
+        self.method = options.method.replace("auto", taken)
+        self._route = listing(filter(None, routes))
 
     @property
     def mutual_information(self) -> float:
@@ -140,7 +141,9 @@ class JointDistribution(Distribution):
         shares = np.where(stated >= 0.1, np.abs(ranks) / np.maximum(stated, 0.1), 1)
         if shares.min(initial=1) > _REMOTE:
             return ()
-        (i, j), rank, count = pairs[shares.argmin()], ranks[shares.argmin()], (shares <= _REMOTE).sum()
+        i, j = pairs[shares.argmin()]
+        rank = ranks[shares.argmin()]
+        count = (shares <= _REMOTE).sum()
         return (
             f"The dependence of {counted(count, 'pair')} lies mostly in the far tails. That of "
             f"{whole.part((i, j))} is a correlation of {number(whole.correlation[i, j], 3)}, but a "

@@ -59,7 +59,8 @@ def joint_distribution(
     options = JointOptions(match=match, method=method, tol=tol, time_limit=time_limit, progress=progress)
     matrices = covariance, correlation, rank_correlation, normal_score_correlation
     dependence = {kind: value for kind, value in zip(KINDS, matrices, strict=True) if value is not None}
-    stated, rng = read(marginals, dependence, moments, Clock(options.time_limit)), generator(random_state)
+    stated = read(marginals, dependence, moments, Clock(options.time_limit))
+    rng = generator(random_state)
     whole, restated = restate_products(stated)
     check_moments(whole, lambda less: JointDistribution(less, _solve(less, options, rng), {}, options))
     return JointDistribution(stated, _solve(whole, options, rng), restated, options)
@@ -99,7 +100,9 @@ def _solve(whole: Group, options: JointOptions, rng: np.random.Generator) -> lis
 
 def _routes(block: Group, groups: Sequence[Group], options: JointOptions) -> tuple[bool, str]:
     """Whether to try a grid, and the route to take otherwise. What none can take is refused before any is tried."""
-    method, obstacle, is_copula = options.method, _obstacle_to_closed_form(block), block.is_copula
+    method = options.method
+    obstacle = _obstacle_to_closed_form(block)
+    is_copula = block.is_copula
     small = method == "auto" and not is_copula and all(map(fits_on_grid, groups))
     if method in ("auto", "analytic") and not (obstacle or small):
         return False, "analytic"

@@ -42,11 +42,13 @@ def _fit_in_rounds(group: Group, tol: float, progress: bool | None, rng: np.rand
     error, edge = 0.0, None
     for scale in (2**k for k in count()):
         # Few variables make a sweep cheap, unless it calls functions.
-        rows, sweeps = scale * _ROWS, 100 * scale * int(np.clip(24 // size, 1, 1 if group.moments else 3))
+        rows = scale * _ROWS
+        sweeps = 100 * scale * int(np.clip(24 // size, 1, 1 if group.moments else 3))
         with Progress("Sampling", progress) as learner.progress:
             learner.shares = count(0, 1 / (13 * sweeps))
             short = SwapChain.ordered_as(group, learner.normal_rows(rows), rng)
-            miss, first = learner.learn(short, 4 * sweeps), float(np.linalg.norm(learner.multipliers))
+            miss = learner.learn(short, 4 * sweeps)
+            first = float(np.linalg.norm(learner.multipliers))
             if edge is None and miss > tol:
                 edge = require_attainable_part(group, learner.multipliers)
             long = SwapChain.ordered_as(group, np.tile(short.rows, 8) + rng.random((size, 8 * rows)), rng)
@@ -55,7 +57,8 @@ def _fit_in_rounds(group: Group, tol: float, progress: bool | None, rng: np.rand
             if edge is None and not settled:
                 edge = require_attainable_part(group, learner.multipliers)
             # A round does no better than halve the error, so a lower reading is luck.
-            last, error = error, max(error / 2, learner.error(long.strata, 8 * sweeps, tol))
+            last = error
+            error = max(error / 2, learner.error(long.strata, 8 * sweeps, tol))
         if error <= tol and settled:
             found = learner.multipliers, learner.moment_multipliers
             law = SampledLaw(
@@ -91,7 +94,9 @@ class _Learner:
 
     def learn(self, chain: SwapChain, sweeps: int) -> float:
         """Leaves λ at its mean over the later sweeps, and gives their miss."""
-        later, kept, free = sweeps * 3 // 4, [], self._known | np.eye(len(self._known), dtype=bool)
+        later = sweeps * 3 // 4
+        kept = []
+        free = self._known | np.eye(len(self._known), dtype=bool)
         gap = later // int(np.clip(KEPT // chain.strata.values.size, 1, 16)) + 1
         spans, responses = np.reshape([(np.ptp(f) or 1, f.var()) for f in chain.moments()], (-1, 2)).T
         sums: list[Floats] = [np.zeros(())] * 4
@@ -121,7 +126,8 @@ class _Learner:
         an eighth of the rows, and starts from a t copula, whose extremes come together. Where all the correlations
         wander as one, noise can cancel the miss, so three standard errors of four batches count too.
         """
-        rows, shares = len(strata) // 8, np.hypot(strata.scores[:, 0], strata.scores[:, -1])
+        rows = len(strata) // 8
+        shares = np.hypot(strata.scores[:, 0], strata.scores[:, -1])
         beyond = np.outer(shares, shares)[self._known].max(initial=0) / len(strata)
         model = self.normal_rows(rows) / np.sqrt(self._rng.chisquare(4, rows))
         chain = SwapChain.ordered_as(self._group, model, self._rng)

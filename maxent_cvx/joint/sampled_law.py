@@ -36,7 +36,8 @@ class SampledLaw(Law):
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Kept rows, shuffled by the chain, with each value then drawn within its stratum."""
-        samples, strata = np.empty((count, len(self.shown))), len((self.whole or self).strata)
+        samples = np.empty((count, len(self.shown)))
+        strata = len((self.whole or self).strata)
         for batch in np.split(samples, range(_BATCH, count, _BATCH)):
             size = len(batch) + -len(batch) % (2 * BLOCK) if len(batch) > BLOCK else 2 * len(batch) + 2
             chain = SwapChain(self.strata, self.rows[:, rng.integers(self.rows.shape[1], size=size)], rng)

@@ -134,7 +134,9 @@ class SwapChain:
     ) -> tuple[Any, Floats]:
         """Draw the sign of each Dᵢ in turn. Gives D, and each moment's mean and response."""
         before = a[0].view(np.float32) - b[0].view(np.float32)
-        differences, sizes, sums = before.copy(), np.abs(before), np.zeros((2, len(self._functions)))
+        differences = before.copy()
+        sizes = np.abs(before)
+        sums = np.zeros((2, len(self._functions)))
         noise, count = _logistic_noise(), before.shape[1]
         for i, start in zip(columns, self._rng.integers(len(noise) - count, size=len(columns)), strict=True):
             against = couplings[i] @ differences  # becomes the log odds against Dᵢ > 0

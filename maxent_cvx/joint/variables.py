@@ -56,7 +56,8 @@ def normal_score(below: Floats, above: Floats) -> Floats:
 def normal_between(low: Floats, high: Floats, share: Floats, which: Any = ...) -> Floats:
     """The point that has `share` of the normal mass of each chosen interval on its outer side."""
     sign = np.where(low > 0, -1.0, 1.0)
-    start, mass = ndtr(np.minimum(sign * low, sign * high)), normal_mass(low, high)
+    start = ndtr(np.minimum(sign * low, sign * high))
+    mass = normal_mass(low, high)
     return np.asarray(sign[which] * np.asarray(ndtri(start[which] + share * mass[which])))
 
 

@@ -163,7 +163,8 @@ class Binder:
         inner = self.bind(part)
         axes, own = inner.rows.axes, inner.operator.axes
         gone = axis_positions(axes, which or range(len(axes)), self.title)
-        rows, kept = self._rows(axes, gone), [k for k in range(len(axes)) if k not in gone]
+        rows = self._rows(axes, gone)
+        kept = [k for k in range(len(axes)) if k not in gone]
         if own is not None and inner.offset is None:  # a margin of a margin is one too
             return AffineMap(Margin(self.layout, tuple(own[k] for k in kept)), rows)
         return inner.regrouped(inner.rows.sets(kept), rows)
@@ -184,7 +185,9 @@ class Binder:
             own = [align(one.codes, [members], what, absent=None) for one in several]
             codes.append(_crossed(own, [*map(len, groups)]) if own else np.arange(len(axis)))
             counts.append(math.prod(map(len, groups)))
-        rows, listed, is_cells = RowLabels(tuple(axes)), inner.rows.listed, inner.operator.is_cells
+        rows = RowLabels(tuple(axes))
+        listed = inner.rows.listed
+        is_cells = inner.operator.is_cells
         if is_cells and listed is None and inner.offset is None and len({*places}) == 1 < len(codes):
             k = places[0]  # the same classes in each entry of the other axes need no code for each cell
             bound = AffineMap(Contraction(layout, (k,), indicator(codes[k], counts[k])), rows)
@@ -200,7 +203,8 @@ class Binder:
         inner = self.bind(part)
         codes = inner.rows.align(grouping.codes, f"the grouping in {self.title}", -1)
         if codes.min(initial=0) < 0:
-            wrong, cause = (codes < 0) & ~self.empty(inner), f"In {self.title}, the grouping has no group"
+            wrong = (codes < 0) & ~self.empty(inner)
+            cause = f"In {self.title}, the grouping has no group"
             inner.rows.refuse(wrong, cause, "Every member needs one, unless it is impossible")
             codes = codes.clip(min=0)
         return inner.regrouped(codes, RowLabels((grouping.groups,)))
@@ -242,7 +246,8 @@ class Binder:
 
     def _sums(self, kept: Sequence[int]) -> AffineMap:
         """The margin on some axes in the table's order, however many rows it has."""
-        sums, axes = Margin(self.layout, tuple(kept)), tuple([self.axes[k] for k in kept])
+        sums = Margin(self.layout, tuple(kept))
+        axes = tuple([self.axes[k] for k in kept])
         return AffineMap(sums, RowLabels.of_cells(axes, self.layout) if sums.is_cells else RowLabels(axes))
 
     def _rows(self, axes: Sequence[Axis], gone: Container[int] = ()) -> RowLabels:
@@ -258,7 +263,9 @@ class Binder:
         return over, RowLabels(tuple(self.axes[k] for k in over)), kept
 
     def _for_each_cell(self, data: Data, what: str, kept: tuple[int, ...]) -> AffineMap:
-        layout, sums, rows = self.layout, Margin(self.layout, kept), self._rows([self.axes[k] for k in kept])
+        layout = self.layout
+        sums = Margin(self.layout, kept)
+        rows = self._rows([self.axes[k] for k in kept])
         if layout.in_memory:
             layout.require_storable()
         weights = layout.each(RowLabels.of_cells(self.axes, layout).align(data, what, 0))
@@ -274,7 +281,8 @@ class Binder:
         """A sum for each label of dimension d. Its other dimensions are matched to the axes `over`."""
         out, summed = _axis_of_sums(data, d, what), self._split(over)[1]
         data = replace(data, names=(*data.names[:d], what, *data.names[d + 1 :]))  # as no other is named
-        axes, shape = (replace(out, name=what), *summed.axes), (len(out), summed.count)
+        axes = (replace(out, name=what), *summed.axes)
+        shape = len(out), summed.count
         if dense:
             return self._contracted(align(data, axes, what, absent=0).reshape(shape), over, out)
         places, values = entries(arranged(data, axes, what), axes, what)
@@ -282,8 +290,11 @@ class Binder:
 
     def _contracted(self, matrix: Any, over: list[int], *out: Axis) -> AffineMap:
         """The sums of a dense or sparse matrix with a column for each cell of the axes `over`, in that order."""
-        layout, (_, summed, kept), rising = self.layout, self._split(over), tuple(sorted(over))
-        rows, is_dense = self._rows([*self.axes, *out], over), isinstance(matrix, np.ndarray)
+        layout = self.layout
+        _, summed, kept = self._split(over)
+        rising = tuple(sorted(over))
+        rows = self._rows([*self.axes, *out], over)
+        is_dense = isinstance(matrix, np.ndarray)
         if list(rising) != over:
             order = np.arange(summed.count).reshape(summed.shape).transpose(np.argsort(over))
             matrix = matrix[:, order.ravel()]

@@ -201,7 +201,8 @@ def relabelled(data: Data, d: int, places: Ints) -> Data:
     if isinstance(data, Grid):
         return replace(data, values=np.compress(places >= 0, data.values, axis=d), labels=labels)
     codes = (*data.codes[:d], places[data.codes[d]], *data.codes[d + 1 :])
-    stay, shape = codes[d] >= 0, data.sparse_shape and (*data.shape[:d], len(kept), *data.shape[d + 1 :])
+    stay = codes[d] >= 0
+    shape = data.sparse_shape and (*data.shape[:d], len(kept), *data.shape[d + 1 :])
     codes = tuple(code[stay] for code in codes)
     return replace(data, values=data.values[stay], codes=codes, labels=labels, sparse_shape=shape)
 
@@ -296,7 +297,8 @@ def _is_product(index: Any) -> bool:
 
 def _from_pandas(value: Any) -> Data:
     """With what `read_table` has left in its attrs."""
-    data, attrs = _from_series(value) if value.ndim == 1 else _from_frame(value), value.attrs
+    data = _from_series(value) if value.ndim == 1 else _from_frame(value)
+    attrs = value.attrs
     if attrs.get("positional"):  # an axis had no labels, and was numbered
         data.labels = tuple(None if isinstance(own, range) else own for own in data.labels)
     if isinstance(data, Long):  # a wide file is given as a Series

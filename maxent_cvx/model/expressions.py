@@ -68,7 +68,8 @@ class Expression:
         """
         if isinstance(shares, Expression):
             raise ModelError(f"The shares of {self.text} must be numbers: {shares.text} would not be linear.")
-        data, sets = as_numbers(shares, f"the shares of {self.text}"), _some_axes(within, "within")
+        data = as_numbers(shares, f"the shares of {self.text}")
+        sets = _some_axes(within, "within")
         return Relation(self, "proportional_to", data, within=sets, text=self.text)
 
     def near(self, target: object, sd: object = None) -> Constraint:
@@ -89,7 +90,8 @@ class Expression:
         if (by is None) == (not mappings):
             raise ModelError(f"{self.text}.grouped() takes either axis_name=mapping or by=array.")
         if by is not None:
-            text, grouping = f"{self.text}.grouped({_called(by, 'by')})", as_grouping(by, "group", gaps=True)
+            text = f"{self.text}.grouped({_called(by, 'by')})"
+            grouping = as_grouping(by, "group", gaps=True)
             return self._derived(text, "grouped_by", grouping, axis_count=1)
         pairs = [(name, one) for name, mapping in mappings.items() for one in as_groupings(mapping, name)]
         names, groupings = zip(*pairs, strict=True)
@@ -261,7 +263,8 @@ def dot(weights: object, over: object = None) -> Expression:
 
     A frame with such an axis as its index gives a sum for each of its columns, along a last axis.
     """
-    axes, data = _some_axes(over, "over"), as_numbers(weights, "the weights of dot()", lazy=True)
+    axes = _some_axes(over, "over")
+    data = as_numbers(weights, "the weights of dot()", lazy=True)
     text = f"dot({_called(weights, 'weights')}{f', over={_shown(axes)}' if axes else ''})"
     has_sums = len(data.shape) == len(axes) + 1
     return Expression(text, "dot", (data, axes), axis_count=None if axes else 0, gained=has_sums - len(axes))
@@ -272,7 +275,8 @@ def linear(matrix: object, over: object = None) -> Expression:
 
     With `over`, it has a column for each cell of those axes, and serves each entry of the others.
     """
-    data, axes = as_numbers(matrix, "the matrix of linear()"), _some_axes(over, "over")
+    data = as_numbers(matrix, "the matrix of linear()")
+    axes = _some_axes(over, "over")
     if len(data.shape) < 2:
         raise ModelError("linear() takes a matrix, with a row for each sum. For a single sum, use dot().")
     text = f"linear(matrix{f', over={_shown(axes)}' if axes else ''})"

@@ -135,7 +135,8 @@ class _Sighting(NamedTuple):
 
 def _sightings(origins: Sequence[Origin]) -> Iterator[_Sighting]:
     for origin in origins:
-        one, shown = origin.constraint, [origin.constraint.target, origin.constraint.second]
+        one = origin.constraint
+        shown = [origin.constraint.target, origin.constraint.second]
         match one.expression.operation, one.expression.given:
             case "margin", (axes, _) if axes:
                 pass

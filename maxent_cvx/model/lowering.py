@@ -72,7 +72,8 @@ def _statement(
     _require_workable_unit(program)
     if facts.borrowed and (program.cell_blocks or program.custom or program.dispersion is not None):
         # Their multipliers and objective are read from the prior later, when a borrowed one may have changed.
-        program, facts.borrowed = replace(program, prior=program.prior.copied(program.layout.size)), False
+        program = replace(program, prior=program.prior.copied(program.layout.size))
+        facts.borrowed = False
     about = symmetry, facts, tuple(dict.fromkeys(notes)), given.data.lookups
     return Statement(axes, program, priors.objective_of(given), (*on_sums,), (*on_cells,), *about)
 

@@ -100,7 +100,9 @@ def _totals(data: Data) -> Iterator[tuple[int, Hashable]]:
 
 def without_empty_classes(relation: Relation, axes: Sequence[Axis], title: str) -> Relation:
     """The relation less its targets for classes that have no member, which must allow a sum of 0."""
-    what, kind, sides = f"the target of {title}", relation.kind, [relation.target, relation.second]
+    what = f"the target of {title}"
+    kind = relation.kind
+    sides = [relation.target, relation.second]
     for d, axis in enumerate(axes):
         for side, given in enumerate(sides if axis.observed else ()):
             data = arranged(given, axes, what, np.nan) if given and any(given.labels) else None

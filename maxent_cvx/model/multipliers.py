@@ -66,7 +66,8 @@ def stated_multipliers(statement: Statement, program: Program, answer: Answer) -
     Where two exact blocks each cover the table, the later one's λ averages 0 and the earlier takes the level.
     The average is weighted by the answer, and for margins is taken within each entry of their shared axes.
     """
-    multipliers, shape = [rows.copy() for rows in answer.multipliers], program.layout.shape
+    multipliers = [rows.copy() for rows in answer.multipliers]
+    shape = program.layout.shape
     covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
     for earlier, later in reversed(list(combinations(covering, 2))):
         first, second = program.blocks[earlier], program.blocks[later]
@@ -101,7 +102,8 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
         own = np.where(binds, pressing, 0.0)
         left[at] = np.where(binds, 0.0, pressing)
         if program.symmetric:  # a bound holds a pair of cells, so one stated on only one presses twice
-            mirror, taken = program.layout.mirrored(np.arange(size), -1)[at], np.zeros(size, dtype=bool)
+            mirror = program.layout.mirrored(np.arange(size), -1)[at]
+            taken = np.zeros(size, dtype=bool)
             taken[at] = binds
             own, left[mirror[binds]] = own * np.where(taken[mirror], 1, 2), 0
         if origin.picked is not None and origin.coefficients is not None:
@@ -142,7 +144,8 @@ def with_held_multipliers(statement: Statement, held: Sequence[Origin]) -> Data:
     log_prior = prior.scaled(-prior.log_factor).log(layout.size)  # q as it was given
     for origin in held:
         with blamed(origin.name):
-            sums, what = statement.bind(origin.constraint.expression), f"the multiplier of {origin.name}"
+            sums = statement.bind(origin.constraint.expression)
+            what = f"the multiplier of {origin.name}"
             values = np.broadcast_to(sums.rows.align(origin.constraint.target, what, np.nan), sums.rows.count)
         log_prior -= layout.adjoint(sums.operator, np.where(finite := np.isfinite(values), values, 0.0))
         if finite.all():
@@ -165,7 +168,8 @@ def with_held_multipliers(statement: Statement, held: Sequence[Origin]) -> Data:
 def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
     """For each row of a block that covers the table, its entry in the margin that it shares with another."""
     term, source = block.operator.terms[0], other.operator.terms[0].source
-    own, is_whole = term.source, all(b.rows == b.operator.terms[0].source.rows for b in (block, other))
+    own = term.source
+    is_whole = all(b.rows == b.operator.terms[0].source.rows for b in (block, other))
     if not is_whole or own.axes is None or source.axes is None or own.is_cells or source.is_cells:
         return np.zeros(block.rows, np.intp)
     margin = FullLayout(tuple(shape[axis] for axis in own.axes))

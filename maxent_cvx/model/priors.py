@@ -79,7 +79,10 @@ def objective_of(given: GivenPrior) -> str:
 def unconstrained(given: GivenPrior, axes: Sequence[Axis], like: Any) -> tuple[Program, PriorFacts]:
     """`like` is a Dask array with a value for each cell, if the problem has one. The table is then on Dask too."""
     layout: Layout = FullLayout(tuple(map(len, axes)))
-    objective, signs, facts, is_log = objective_of(given), None, PriorFacts("none"), given.kind == "log_prior"
+    objective = objective_of(given)
+    signs = None
+    facts = PriorFacts("none")
+    is_log = given.kind == "log_prior"
     if given.signed and given.kind != "prior":
         raise ModelError(
             f"{setting('signed', True)} needs a prior of numbers: each cell keeps the sign that it has there."
@@ -154,7 +157,8 @@ def _log_total(layout: Layout, prior: Prior) -> float:
 
 def _refusal(given: GivenPrior) -> ModelError:
     values, is_log = flat_values(given.data), given.kind == "log_prior"
-    what, bad = f"the {given.option}", np.isnan(values) | (values == np.inf if is_log else np.isinf(values))
+    what = f"the {given.option}"
+    bad = np.isnan(values) | (values == np.inf if is_log else np.isinf(values))
     if bad.any():
         blank = f", and the reading option {setting('blank', -np.inf if is_log else 0)} takes every blank so"
         return ModelError(
@@ -193,7 +197,8 @@ def dispersion(sd: Data, axes: tuple[Axis, ...], program: Program) -> tuple[Floa
         found *= spread
     fixed: list[Relation] = []
     if not 1 / MAX_FIGURE < found.min(initial=1) <= found.max(initial=1) < MAX_FIGURE:
-        is_free, is_fixed = (found > 1 / MAX_FIGURE) & (found < MAX_FIGURE), (spread == 0) & (prior > 0)
+        is_free = (found > 1 / MAX_FIGURE) & (found < MAX_FIGURE)
+        is_fixed = (spread == 0) & (prior > 0)
         wrong = ~is_free & ~is_fixed & program.prior.possible(layout.size)
         remedy = "Give a number for each cell that the prior allows"
         rows.refuse(wrong & np.isnan(found), f"{name} is missing", remedy)

@@ -26,7 +26,8 @@ def in_blocks(read: Callable[[Any], Any], stored: Any, source: str) -> Any:
     """A Dask array whose blocks are read(slices), and hold whole chunks of the stored array."""
     if stored.size > MAX_LAZY_CELLS:
         raise ModelError(f"{source} has {stored.size:,} cells, and the limit on Dask is {MAX_LAZY_CELLS:,}.")
-    da, shape = require("dask.array", "dask", "A table that is read lazily"), stored.shape
+    da = require("dask.array", "dask", "A table that is read lazily")
+    shape = stored.shape
     unit = getattr(stored, "shards", None) or stored.chunks or (1, *shape[1:])
     band = unit[0] * int(np.prod(shape[1:])) * stored.dtype.itemsize
     wanted = (unit[0] * max(1, BLOCK_BYTES // band), *shape[1:]) if 0 < band <= BAND_BYTES else "auto"

@@ -25,7 +25,9 @@ NO_LOW, NO_HIGH = np.array(-np.inf), np.array(np.inf)
 
 def block_of(origin: Origin, binder: Binder, signs: Floats | None, signed: bool) -> Block | CellBlock:
     """The origin is told how the block's rows stand to the entries of its relation."""
-    title, kind, bound = origin.name, origin.constraint.kind, binder.bind(origin.constraint.expression)
+    title = origin.name
+    kind = origin.constraint.kind
+    bound = binder.bind(origin.constraint.expression)
     if kind in ("near", "proportional_to"):
         if bound.operator.is_cells:
             binder.layout.require_in_memory(f"{title}.{kind}(...)")
@@ -41,7 +43,8 @@ def block_of(origin: Origin, binder: Binder, signs: Floats | None, signed: bool)
     if bound.offset is not None:
         low, high = low - bound.offset, high - bound.offset
     if unmet := demands_on_absent_cells(relation, rows, title):  # one empty row then shows the conflict
-        (place, value), empty = unmet[0], SparseMatrix(sparse.csr_array((1, binder.layout.size)))
+        place, value = unmet[0]
+        empty = SparseMatrix(sparse.csr_array((1, binder.layout.size)))
         origin.rows = RowLabels(rows.axes, np.unravel_index([place], rows.shape))
         return Block(empty, *np.sort([[value], [np.copysign(np.inf, value)]], axis=0))
     operator = bound.operator if signs is None else bound.operator.signed(signs)

@@ -135,7 +135,9 @@ class Survey:
     def _stated(self, variable: Targets, are_shares: bool) -> tuple[Constraint, bool]:
         """A variable's constraint, and whether it keeps each group's size."""
         self._require_fit(variable)
-        name, sums, gaps = variable.name, self._sums(variable), variable.gaps
+        name = variable.name
+        sums = self._sums(variable)
+        gaps = variable.gaps
         note = f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
         self.sample.notes += [note] * bool(gaps)
         values, sd = variable.values[..., None], variable.sd[..., None]
@@ -178,7 +180,8 @@ class Survey:
         return Grid(values, (None,) * values.ndim, tuple(n for n in names if n in ("level", *self.within)))
 
     def _require_fit(self, variable: Targets) -> None:
-        occupied, listed = np.zeros((len(self.sizes), len(variable.levels)), bool), variable.listed
+        occupied = np.zeros((len(self.sizes), len(variable.levels)), bool)
+        listed = variable.listed
         occupied.ravel()[variable.rows(self.groups)] = True
         for g, k in np.argwhere((variable.values > 0) & ~occupied):
             raise variable.empty_level(k, self._in(g))

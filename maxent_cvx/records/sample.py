@@ -117,7 +117,8 @@ class Sample:
             np.add.at(times, (places[rows], columns), 1)
             tables[:, places[rows], columns] = figures[:, rows]
             for j, k in np.argwhere(times > 1):
-                level, where = names[k], "" if area is None else f" in the {area} {areas.labels[j]!r}"
+                level = names[k]
+                where = "" if area is None else f" in the {area} {areas.labels[j]!r}"
                 raise sheet.error(f"the level {level!r} of {name!r}{where} is repeated. Give it once.", level)
             yield Targets(name, names, codes, owners, gaps, times > 0, *tables)
 
@@ -138,7 +139,8 @@ class Sample:
             found = np.where(found < 0, classes.find([named.get(x, x) for x in levels]), found)
         if np.bincount(found[found >= 0]).max(initial=0) > 1:
             raise ModelError(f"The targets of {variable!r} give a level twice, in two spellings.")
-        others, gaps = sorted({*range(len(classes.labels))} - {*found}), np.count_nonzero(classes.codes < 0)
+        others = sorted({*range(len(classes.labels))} - {*found})
+        gaps = np.count_nonzero(classes.codes < 0)
         order = [*found, *others, -1]
         places = np.empty(len(classes.labels) + 1, np.intp)
         places[order] = np.arange(len(order))

@@ -59,7 +59,8 @@ def synthesize(
         wanted = "a positive multiple of the weight"
         raise ModelError(f"{setting('cap')} must be {wanted}, not {cap!r:.60}.", option="cap")
     sample, region = Sample(records, members, id), Region(zones, total)
-    weights, frames = sample.weights(weight), controls if isinstance(controls, list | tuple) else [controls]
+    weights = sample.weights(weight)
+    frames = controls if isinstance(controls, list | tuple) else [controls]
     sample.notes += region.sheet.notes
     stated = [each for frame in frames for each in region.controls(Sheet(frame, "the controls"), sample)]
     of_zone, of_record = region.sampling_areas(sampling_area, sample, weights)

@@ -166,7 +166,8 @@ class Reading:
 
     def __init__(self, account: Account, origin: Origin, block: Block | CellBlock) -> None:
         self._account, self._block, self.origin = account, block, origin
-        table, tol = account.outcome.answer.table, max(account.outcome.certificate.tol, SAID_TO_BIND)
+        table = account.outcome.answer.table
+        tol = max(account.outcome.certificate.tol, SAID_TO_BIND)
         self.on_cells, self.sd = isinstance(block, CellBlock), getattr(block, "sd", None)
         self.is_partition = isinstance(block, Block) and block.operator.is_partition
         is_every_cell = isinstance(block, CellBlock) and block.positions is None

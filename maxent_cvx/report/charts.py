@@ -76,7 +76,9 @@ def as_figure(rows: Sequence[Sequence[Chart]]) -> Any:
 
 def heat_map(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scale) -> None:
     """NaN is an empty cell."""
-    panel, colours, shown = figure.subplots(), scale.mappable(), np.clip(values, scale.low, scale.high)
+    panel = figure.subplots()
+    colours = scale.mappable()
+    shown = np.clip(values, scale.low, scale.high)
     panel.imshow(shown, colours.cmap, colours.norm, aspect="auto", interpolation="none")
     legend = figure.colorbar(colours, ax=panel, shrink=0.8, aspect=30, pad=0.03)
     _mark_scale(legend.ax.yaxis, scale)
@@ -94,7 +96,9 @@ def heat_map(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scal
 
 def bars(figure: Any, sides: Sequence[Labelled], values: Floats, scale: Scale) -> None:
     """Amounts from 0, or ratios from 1."""
-    panel, few, origin = figure.subplots(), len(values) <= MOST_TICKS, float(scale.spacing == "log")
+    panel = figure.subplots()
+    few = len(values) <= MOST_TICKS
+    origin = float(scale.spacing == "log")
     shown = np.clip(np.nan_to_num(values, nan=origin), scale.low, scale.high)
     colours = scale.mappable().to_rgba(shown) if origin else MARK
     drawn = panel.barh(range(len(values)), shown - origin, 0.8 if few else 1, origin, color=colours)

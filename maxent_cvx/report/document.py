@@ -118,7 +118,8 @@ def _lines(part: Part) -> list[str]:
     rows, columns = [part.columns] * bool(part.numbers) + [*part.rows], []  # words need no column headings
     for k, column in enumerate(zip(*rows, strict=True)):
         texts = list(map(printable, column))
-        width, pad = max(map(_width, texts)), str.ljust if k < len(part.columns) - part.numbers else str.rjust
+        width = max(map(_width, texts))
+        pad = str.ljust if k < len(part.columns) - part.numbers else str.rjust
         columns.append([pad(text, width - _width(text) + len(text)) for text in texts])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
 

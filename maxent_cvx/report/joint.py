@@ -25,7 +25,8 @@ def joint_page(
     """Each of `answers` has a question's name, what it asks and its answer, `given` some variables' values."""
     names, digits = _names(joint), 3 if joint.method == "sampled" else 6
     matrices = {"Correlation": joint.corr(), "Rank correlation": joint.rank_corr()}
-    pairs, strength = list(combinations(range(len(names)), 2)), np.nan_to_num(np.abs(matrices["Correlation"]))
+    pairs = list(combinations(range(len(names)), 2))
+    strength = np.nan_to_num(np.abs(matrices["Correlation"]))
     strongest = heapq.nlargest(PAIRS_LISTED, pairs, key=lambda pair: strength[pair])
     densities = [
         Chart(f"Density of {names[i]} and {names[j]}", partial(_draw, joint=joint, shown=(i, j)))

@@ -67,7 +67,8 @@ def cautions(account: Account) -> Iterator[str]:
     given = [each for each in account.readings if each.measured.any() and each.has_stated_sd]
     if not given or account.is_weighed or not account.has_prior:
         return
-    z, emptied = _misses(given), len(account.outcome.forced) * any(each.misses.any() for each in given)
+    z = _misses(given)
+    emptied = len(account.outcome.forced) * any(each.misses.any() for each in given)
     is_close = z @ z < len(z) / 2 and _chance_below(z) < UNLIKELY
     close = (
         f"follows the measurements far more closely than their sds warrant ({chi_square(z)} for {len(z):,})"

@@ -71,7 +71,9 @@ def _entries(account: Account) -> Iterator[Listing]:
     """A table for each constraint of several numbers, and one for all those of a single number."""
     singles = []
     for reading in summary.foremost(account.readings, ON_PAGE):
-        origin, kind, stated = reading.origin, reading.origin.constraint.kind, reading.count(reading.known)
+        origin = reading.origin
+        kind = reading.origin.constraint.kind
+        stated = reading.count(reading.known)
         entries = [_figures(reading, k, account.geh) for k in reading.listed()]
         if not origin.rows.axes:
             singles += [entry | {"Entry": origin.name} for entry in entries]
@@ -124,7 +126,8 @@ def error_page(error: MaxEntError, title: str = "No answer") -> str:
 
 def _members(conflict: Mapping[str, Any]) -> Iterator[Part]:
     shape = [member["constraint"] for member in conflict["members"] if member["side"] == "shape"]
-    hidden, minimal = conflict["member_count"] - len(shape), " Without any one of them, the others can."
+    hidden = conflict["member_count"] - len(shape)
+    minimal = " Without any one of them, the others can."
     yield "These statements cannot all hold." + minimal * conflict["minimal"]
     for side, heading in {"needs": "What is required", "limits": "What limits it"}.items():
         rows = [_member(member) for member in conflict["members"] if member["side"] == side][: ON_PAGE // 2]
@@ -135,5 +138,6 @@ def _members(conflict: Mapping[str, Any]) -> Iterator[Part]:
 
 
 def _member(member: Mapping[str, Any]) -> tuple[str, ...]:
-    labels, relation = ", ".join(map(str, member["labels"])), member["relation"].replace("_", " ")
+    labels = ", ".join(map(str, member["labels"]))
+    relation = member["relation"].replace("_", " ")
     return member["constraint"], labels, relation, number(member["value"]), amount(member["weight"])

@@ -75,7 +75,8 @@ def inputs(account: Account, limit: int) -> Iterator[Section]:
     is_signed = account.statement.program.signs is not None
     total = f"Total {amount(facts.total)}{', ignoring signs' * is_signed}."
     forms = {"mask": "A mask of the possible cells.", "log_prior": "Given as logarithms.", "prior": total}
-    words, zero = forms.get(facts.kind, ""), {"mask": "outside the mask", "log_prior": "at -inf"}
+    words = forms.get(facts.kind, "")
+    zero = {"mask": "outside the mask", "log_prior": "at -inf"}
     causes = {zero.get(facts.kind, "zero"): facts.zeros, "absent": facts.absent}
     if count := sum(causes.values()):
         why = ", ".join(f"{n:,} {cause}" for cause, n in causes.items() if n)
@@ -91,7 +92,8 @@ def known(account: Account, limit: int, *details: Part) -> Section:
         rows.append((statement.symmetry, "equals its transpose", "met"))
     if statement.program.custom:
         rows.append(("custom()", counted(len(statement.program.custom), "CVXPY function"), "met"))
-    table, hidden = Listing(("Constraint", "Known", "Result"), rows), len(account.readings) - limit
+    table = Listing(("Constraint", "Known", "Result"), rows)
+    hidden = len(account.readings) - limit
     return Section("Known", table, more(hidden, "constraint"), *details, title="What was known")
 
 

@@ -49,7 +49,8 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
 
     scale = _scale_for_amounts(means, plain=not is_map)
     summed = [axis.name for k, axis in enumerate(account.statement.axes) if k not in axes]
-    caption, block = f"Summed over {listing(summed)}. " * bool(summed), " × ".join(map(amount, steps))
+    caption = f"Summed over {listing(summed)}. " * bool(summed)
+    block = " × ".join(map(amount, steps))
     caption += f"Each {'patch' if is_map else 'bar'} is the mean of {block} cells. " * (max(steps) > 1)
     caption += "Grey is zero. " * bool(np.isnan(means).any())
     caption += "The scale is logarithmic." * (scale.spacing != "linear")
@@ -73,9 +74,11 @@ def _view(account: Account, axes: Axes) -> Iterator[Chart]:
 def before_and_after(account: Account) -> Section:
     if account.prior is None:
         return Section("Before and after", account.why_no_prior * account.has_prior)
-    statement, sample = account.statement, sample_of(account.statement.program.layout.size)
+    statement = account.statement
+    sample = sample_of(account.statement.program.layout.size)
     after, before = account.cells(sample)
-    name, possible = "Cells" if sample is None else "A sample of the cells", before != 0
+    name = "Cells" if sample is None else "A sample of the cells"
+    possible = before != 0
     pairs = {name: (before[possible], after[possible])}
     for k, axis in enumerate(statement.axes[:MOST_CHARTS] * (len(statement.axes) > 1)):
         pairs[f"Sums by {axis.name}"] = account.change(ex.margin(k))

@@ -34,7 +34,8 @@ def sections(account: Account, limit: int) -> Iterator[Section]:
     count, size = len(after), _kish(after)
     words = f"The effective size is {amount(size)} of {counted(count, 'record' if is_survey else 'cell')}"
     words += "." if before is None else f", from {amount(_kish(before))} in the prior."
-    drawn, spread = [Chart("Weights", partial(histogram, values=after, name="weight"))], ""
+    drawn = [Chart("Weights", partial(histogram, values=after, name="weight"))]
+    spread = ""
     if size and is_survey:
         words += f" The design effect is {number(count / size, 4)}, an efficiency of {size / count:.1%}."
         spread = f"The weights run from {_range(after)}, with a mean of {number(after.mean(), 4)}."
@@ -65,7 +66,8 @@ def _range(values: Floats) -> str:
 
 def _levels(account: Account, reading: Reading) -> tuple[Ints, list[int]]:
     """The rows that are stated of the full sample, and the positions of their axes besides the replicates."""
-    labels, replicates = reading.origin.rows, [axis.name for axis in account.statement.axes[1:]]
+    labels = reading.origin.rows
+    replicates = [axis.name for axis in account.statement.axes[1:]]
     dropped = [k for k, axis in enumerate(labels.axes) if axis.name in replicates]
     rows = np.flatnonzero(reading.known & (labels.sets(dropped) == 0))
     return rows, [k for k in range(len(labels.axes)) if k not in dropped]

@@ -137,7 +137,8 @@ def _combined(data: Data, other: Data, key: str, scope: Scope) -> Data:
     names = table_axes if len(table_axes) == len(data.shape) else [*map(default_name, range(len(data.shape)))]
     axes = [Axis(data.names[d] or names[d], data.labels[d] or range(n)) for d, n in enumerate(data.shape)]
     at = data.codes if isinstance(data, Long) else None
-    first, second = data.values, align(other, axes, f"the array under {key!r}", absent=None, at=at)
+    first = data.values
+    second = align(other, axes, f"the array under {key!r}", absent=None, at=at)
     second = second.reshape(first.shape) if second.ndim else second
     with np.errstate(all="ignore"):
         values = (first * second if key == "times" else first + second)[...]

@@ -42,7 +42,8 @@ class Expectations:
     def failures(self, outcome: Any, *, route: bool = True) -> list[str]:
         """Each that a result or an error does not meet. Without `route`, it does not count how that came."""
         given, failed = self.given, isinstance(outcome, MaxEntError)
-        expected, got = given.get("error", "an answer"), outcome.status if failed else "an answer"
+        expected = given.get("error", "an answer")
+        got = outcome.status if failed else "an answer"
         if got != expected:
             return [f"expected {expected}, got {got}" + f": {outcome}" * failed]
         found = [] if failed else list(self._of_numbers(outcome))
@@ -108,7 +109,9 @@ class Expectations:
 
     def _differences(self, title: str, figure: Figure, expected: Data, noise: float = 0.0) -> Iterator[str]:
         """Nothing if the figure is as expected, otherwise one message with its worst entries by label."""
-        what, rows, found = f"the expected {title}", figure.rows, figure.values
+        what = f"the expected {title}"
+        rows = figure.rows
+        found = figure.values
         expected = as_numbers(expected, what)
         if rows.axes[-1:] == (BOUND,) and expected.shape and not any(expected.names):
             expected = replace(expected, names=(BOUND.name, *expected.names[1:]))  # written as {low:, high:}

@@ -139,6 +139,7 @@ def _is_expression(entries: Any) -> bool:
     return len(entries) == 1 and all(key in _KINDS and node.keys is not None for key, node in entries.items())
 
 
-_WORD, _FULL = forms.word(*_BARE).built(expression), record(kinds({}, {}), one_of=[*_KINDS]).built(expression)
+_WORD = forms.word(*_BARE).built(expression)
+_FULL = record(kinds({}, {}), one_of=[*_KINDS]).built(expression)
 EXPRESSION.forms = [_WORD, _FULL]
 OPERAND.forms = [ARRAY.forms[0], _WORD, _FULL.when(_is_expression), *ARRAY.forms[1:]]

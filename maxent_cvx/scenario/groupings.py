@@ -23,7 +23,8 @@ _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def _bands(given: Fields, scope: Scope, ndim: int | None) -> Grouping:
     """A band runs from its edge, which is its label, up to the next. An infinite or blank value is in none."""
-    data, edges = as_numbers(arrays.array(given, scope, ndim), "the array", copy=False), given["bins"]
+    data = as_numbers(arrays.array(given, scope, ndim), "the array", copy=False)
+    edges = given["bins"]
     if not (edges and all(low < high for low, high in pairwise([-np.inf, *edges, np.inf]))):
         raise ModelError("'bins' must list the lower edge of each band, in rising order. The last is open.")
     require_at_least(data, edges[0], f"The first band starts at {number(edges[0])}")
@@ -70,7 +71,8 @@ _CLASSES = forms.defined("classes", "the name of a group")
 _CLASSES.forms = [TEXT, list_of(_CLASSES), map_of(_CLASSES, paths=True)]
 GROUPING = forms.defined("grouping", "the group of each label, as a mapping, a list or {file: path}")
 _PART = forms.either("a group, or a column of them", TEXT, GROUPING)
-_SOURCES, _BINNED = ["file", "values", "of"], FILE | arrays.INLINE | arrays.AGAIN | arrays.DERIVE
+_SOURCES = ["file", "values", "of"]
+_BINNED = FILE | arrays.INLINE | arrays.AGAIN | arrays.DERIVE
 _BINNED["bins"] = (list_of(NUMBER), "the lower edge of each band, which is also its label")
 _COLUMNS: Keys = {"column": (TEXTS, "the column of groups, or several that cross-classify")}
 _WRAPPED = record({"values": (_CLASSES, "the groups")}, ["values"]).when(arrays.has_values)

@@ -54,7 +54,8 @@ class JointJob:
 
     def run(self, **overrides: Any) -> JointResult:
         options = {**self.options, **overrides}
-        given, count = options.pop("conditional", {}), options.pop("samples", SamplingOptions.samples)
+        given = options.pop("conditional", {})
+        count = options.pop("samples", SamplingOptions.samples)
         seed = options.pop("random_state", 0)
         with self.node.blamed():
             require_storable(count * len(self.marginals), "The samples", "Ask for fewer.")

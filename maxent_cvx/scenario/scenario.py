@@ -34,7 +34,9 @@ class Scenario:
     """Get one from `load_scenario`."""
 
     def __init__(self, path: Path, recipe: Recipe) -> None:
-        given, scope, baseline = recipe.given, Scope(path.parent), path.with_suffix(".baseline.json")
+        given = recipe.given
+        scope = Scope(path.parent)
+        baseline = path.with_suffix(".baseline.json")
         self.path, self.name = path, str(given.get("name") or path.stem)
         self.expectations = Expectations(given.section("expect"), scope, baseline)
         output = given.section("output").made(scope)

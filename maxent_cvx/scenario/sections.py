@@ -38,7 +38,8 @@ def destination(output: Fields) -> DataFile:
 
 
 def _question(given: Fields, scope: Scope) -> Question:
-    [kind], output = given.keys() - {"output"}, destination(given.section("output").made(scope))
+    [kind] = given.keys() - {"output"}
+    output = destination(given.section("output").made(scope))
     return Question(kind, given.made(scope)[kind], output, given.node.blamed)
 
 

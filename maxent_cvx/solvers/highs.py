@@ -145,7 +145,9 @@ class LinearSolver:
             status = self._run(Clock(seconds + LATE_SECONDS))
         except OutOfTime:
             return WholeOptimum("limit", None, -np.inf, 0)
-        solution, info, point = self._highs.getSolution(), self._highs.getInfo(), None
+        solution = self._highs.getSolution()
+        info = self._highs.getInfo()
+        point = None
         if solution.value_valid:
             point = np.array(solution.col_value)
             point[:whole] = np.rint(point[:whole])

@@ -158,7 +158,8 @@ def names(groups: list[MemberGroup]) -> str:
 
 def labels(rows: RowLabels, entries: Ints, shown: int = SHOWN) -> str:
     """'Ash and Birch'. Bare numbers follow the name of their axis."""
-    axes, listed = rows.axes, listing(map(rows.name, entries[:shown]), len(entries), shown)
+    axes = rows.axes
+    listed = listing(map(rows.name, entries[:shown]), len(entries), shown)
     return f"{axes[0].name} {listed}" if len(axes) == 1 and not isinstance(axes[0].labels[0], str) else listed
 
 

@@ -67,7 +67,8 @@ class Evidence:
 def gather(stated: Program, program: Program, ray: Multipliers, check: FarkasCheck) -> Evidence:
     """The evidence of a ray that was weighed in `program`, which is `stated` or a part of it."""
     coefficients, (lower, upper) = check.coefficients, program.box
-    possible, falling = program.effective_prior.possible(len(coefficients)), coefficients < 0
+    possible = program.effective_prior.possible(len(coefficients))
+    falling = coefficients < 0
     bounds: list[CellBounds] = []
     if lower is not None:
         bounds += _stated_bounds(stated, program, (coefficients > 0) & (lower > 0), False, coefficients)
@@ -82,14 +83,18 @@ def crossed_cell(program: Program, tol: float) -> Evidence | None:
     """The cell whose own lower bound is furthest above its upper one, which is a conflict that needs no ray."""
     if not program.cell_blocks:
         return None
-    (lower, upper), size, caps = program.cell_limits(), program.layout.size, program.box[1]
+    lower, upper = program.cell_limits()
+    size = program.layout.size
+    caps = program.box[1]
     upper = upper if caps is None else np.minimum(upper, caps)  # it may be negative
     crossed = np.flatnonzero(lower > upper)
     excess = (lower[crossed] - upper[crossed]) / (lower[crossed] + np.abs(upper[crossed]))
     if excess.max(initial=0) <= tol:
         return None
     cell = crossed[excess.argmax()]
-    floor, cap, wanted = float(lower[cell]), float(upper[cell]), program.layout.each(False).copy()
+    floor = float(lower[cell])
+    cap = float(upper[cell])
+    wanted = program.layout.each(False).copy()
     wanted[np.array([cell])], ones = True, program.layout.each(1.0)
     is_zero = cap >= 0 and not program.effective_prior.possible(size)[cell]
     if program.symmetric:
@@ -99,7 +104,8 @@ def crossed_cell(program: Program, tol: float) -> Evidence | None:
     found = [each for side in sides for each in _stated_bounds(program, program, wanted, side, ones)]
     cells = {int(each.cells[0]) for each in found}
     mirrored = len(cells) > 1 or (is_zero and bool(program.prior.possible(size)[min(cells)]))
-    bounds, shortfall = tuple(replace(b, weights=np.ones(1)) for b in found), -cap if cap < 0 else floor - cap
+    bounds = tuple(replace(b, weights=np.ones(1)) for b in found)
+    shortfall = -cap if cap < 0 else floor - cap
     return Evidence(zero_ray(program), shortfall, bounds, is_zero, mirrored, minimal=True)
 
 

@@ -71,7 +71,9 @@ def _member_groups(statement: Statement, program: Program, evidence: Evidence) -
     def group(
         origin: Origin, block: int | None, entries: Ints, is_upper: bool, weights: Floats, bounds: Floats
     ) -> MemberGroup:
-        relation, rows, side = origin.constraint, origin.rows, "limits" if is_upper else "needs"
+        relation = origin.constraint
+        rows = origin.rows
+        side = "limits" if is_upper else "needs"
         kind = "equals" if relation.kind in ("equals", "near") else "at_most" if is_upper else "at_least"
         if origin.shares is not None:
             kind, values = "proportional_to", origin.shares[entries]
@@ -91,7 +93,8 @@ def _member_groups(statement: Statement, program: Program, evidence: Evidence) -
     for sign in (-1, 1):
         for k, (block, weights) in enumerate(zip(program.blocks, evidence.ray, strict=True)):
             if (rows := np.flatnonzero(sign * weights > 0)).size:
-                bounds, sizes = (block.low if sign < 0 else block.high)[rows], np.abs(weights[rows])
+                bounds = (block.low if sign < 0 else block.high)[rows]
+                sizes = np.abs(weights[rows])
                 groups.append(group(statement.origins[k], k, rows, sign > 0, sizes, bounds))
     for each in evidence.bounds:
         origin, factors = statement.cell_origins[each.block], np.ones(len(each.entries))
@@ -100,7 +103,8 @@ def _member_groups(statement: Statement, program: Program, evidence: Evidence) -
             factors = origin.coefficients[each.entries]
         for flipped in (False, True):
             if (some := (factors < 0) == flipped).any():
-                sizes, is_upper = each.weights[some] / np.abs(factors[some]), each.is_cap != flipped
+                sizes = each.weights[some] / np.abs(factors[some])
+                is_upper = each.is_cap != flipped
                 groups.append(group(origin, None, entries[some], is_upper, sizes, each.values[some]))
     return groups
 

@@ -78,7 +78,8 @@ class Flow:
                 movable, depth = np.inf, 2 * depth
                 continue
             # No more can be moved than what crosses this cut.
-            out, into = inside[self.tail] & ~inside[self.head], inside[self.head] & ~inside[self.tail]
+            out = inside[self.tail] & ~inside[self.head]
+            into = inside[self.head] & ~inside[self.tail]
             across = ahead[out].sum() + back[into].sum() + np.where(inside, -excess, excess).clip(0).sum()
             if across > movable / 2:  # what is left is lost in the rounding of larger flows
                 break
@@ -114,7 +115,9 @@ class Flow:
 
     def _room(self) -> tuple[Floats, Floats]:
         lower, upper = widened(self._lower, self._upper, self._share)
-        ahead, back, noise = upper - self.flow, self.flow - lower, ROUNDING / 16 * self.flow
+        ahead = upper - self.flow
+        back = self.flow - lower
+        noise = ROUNDING / 16 * self.flow
         return np.where(ahead > noise, ahead, 0.0), np.where(back > noise, back, 0.0)
 
     def _graph(self, ahead: Bools, back: Bools) -> Sparse:
@@ -165,7 +168,9 @@ class Flow:
         if not crossing.any():
             return False
         if depth >= STUBBORN:
-            lefts, rights, crossing = rows, columns, self._unlisted[rows].take(columns, axis=1)
+            lefts = rows
+            rights = columns
+            crossing = self._unlisted[rows].take(columns, axis=1)
         by_row, by_column = (crossing.cumsum(axis, dtype=np.int32) <= depth for axis in (1, 0))
         row, column = np.nonzero(crossing & (by_row | by_column))
         self._list(self._unlisted, lefts[row], rights[column], np.zeros(len(row)))
@@ -192,7 +197,9 @@ class Flow:
 
 def _greedy(mask: Bools, needs: Floats, room: Floats, rows: Ints, columns: Ints) -> tuple[Ints, Ints, Floats]:
     """Each row in turn takes what it needs from the first of its columns that have room."""
-    ordered, has_room, left = mask.take(columns, axis=1), room[columns] > 0, room[columns].tolist()
+    ordered = mask.take(columns, axis=1)
+    has_room = room[columns] > 0
+    left = room[columns].tolist()
     arcs = []
     for row, need in zip(rows.tolist(), needs[rows].tolist(), strict=True):
         choices, enough = ordered[row] & has_room, ROUNDING / 8 * need

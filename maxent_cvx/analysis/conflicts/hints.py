@@ -26,7 +26,8 @@ def usable(program: Program, hint: Multipliers) -> Multipliers:
 
 def completed(program: Program, ray: Multipliers) -> Iterator[CandidateRay]:
     """The ray with each sum of a margin weighted just enough that c ≥ 0 in all its cells that have no cap."""
-    possible, (lower, upper) = program.effective_prior.possible(program.layout.size), program.box
+    possible = program.effective_prior.possible(program.layout.size)
+    lower, upper = program.box
     uncapped = possible if upper is None else possible & np.isinf(upper)
     if not uncapped.any():
         yield CandidateRay(ray)

@@ -20,7 +20,9 @@ POSITIVE = Member("a whole above 0", (), "positive", None, "shape", None)
 
 def with_total_put_in(statement: Statement, program: Program) -> Statement | None:
     """The same with each set of rows like `cells() <= total() / 100` as bounds on cells, if the total is known."""
-    blocks, cell_blocks, origins = list(program.blocks), list(program.cell_blocks), statement.cell_origins
+    blocks = list(program.blocks)
+    cell_blocks = list(program.cell_blocks)
+    origins = statement.cell_origins
     for k, block in enumerate(program.blocks if program.fixed_total else ()):
         own, *total = sorted(block.operator.terms, key=lambda term: term.source.axes == ())
         if [t.source.axes for t in total] != [()] or not (own.source.is_cells or own.source.is_written_out):

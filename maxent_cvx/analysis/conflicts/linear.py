@@ -101,17 +101,18 @@ class ElasticProgram:
         (self._rows, self._columns), scaled = own.scales, own.scaled()
         stretch = sparse.eye_array(len(own.low))
         self._solver = _with_columns(scaled, sparse.hstack([stretch, -stretch]), np.inf, self._clock)
-        self._matrix, self._cost = (
-            scaled.matrix,
-            np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low))),
-        )
+        self._matrix = scaled.matrix
+        self._cost = np.append(np.zeros(len(own.lower)), np.ones(2 * len(own.low)))
 
     def conflict(self, own: Polytope) -> Floats | None:
         """A ray that is proved to show a conflict beyond the tolerance, if one is found."""
         # Such a ray exists exactly if the bounds conflict after each is widened by the tolerance.
         low, high = widened(own.low / self._rows, own.high / self._rows, self._tol)
         lower, upper = widened(own.lower / self._columns, own.upper / self._columns, self._tol)
-        point, value, zoom, solver = np.zeros(len(lower)), np.zeros(len(low)), 1.0, self._solver
+        point = np.zeros(len(lower))
+        value = np.zeros(len(low))
+        zoom = 1.0
+        solver = self._solver
         for _ in range(REFINEMENTS):
             solver.rebound(*(zoom * end for end in (low - value, high - value, lower - point, upper - point)))
             optimum = solver.minimise(self._cost, self._iterations - solver.iterations)
@@ -120,7 +121,8 @@ class ElasticProgram:
             point = np.clip(point + optimum.point[: len(lower)] / zoom, lower, upper)
             value, size = self._matrix @ point, abs(self._matrix) @ point
             for ray in _candidates(own, optimum.duals, self._rows) if optimum.value > 0 else ():
-                check, rounding = check_merged(own, ray), ROUNDING * np.abs(ray * self._rows) @ size
+                check = check_merged(own, ray)
+                rounding = ROUNDING * np.abs(ray * self._rows) @ size
                 if check.proves_conflict(self._tol) and check.shortfall > rounding:
                     return ray
             missed = np.abs(value - np.clip(value, low, high))
@@ -160,7 +162,8 @@ def _exposing_ray(own: Polytope, work: int, clock: Clock) -> Floats | None:
 
 
 def _with_columns(own: Polytope, columns: Sparse, upper: Floats | float, clock: Clock) -> LinearSolver:
-    matrix, zeros = sparse.hstack([own.matrix, columns], format="csr"), np.zeros(columns.shape[1])
+    matrix = sparse.hstack([own.matrix, columns], format="csr")
+    zeros = np.zeros(columns.shape[1])
     ends = np.append(own.lower, zeros), np.append(own.upper, zeros + upper)
     return LinearSolver(Polytope(matrix, own.low, own.high, *ends), clock, rescale=False)
 

@@ -24,7 +24,8 @@ LP_WORK = 10**9  # entries × iterations, over all of them
 
 def smallest(program: Program, found: CandidateRay, check: FarkasCheck, tol: float, clock: Clock) -> Evidence:
     """The evidence of a ray that `check` has proved, with as few members as can be found."""
-    evidence, used = gather(program, program, found.ray, check), [rows for rows in found.ray if rows.any()]
+    evidence = gather(program, program, found.ray, check)
+    used = [rows for rows in found.ray if rows.any()]
     # Two rows alone are both needed, as each was tried by itself first.
     is_plain = not (evidence.bounds or evidence.zeros or evidence.symmetric)
     is_pair = is_plain and np.count_nonzero(join(used)) == 2
@@ -86,7 +87,9 @@ class _DeletionFilter:
     """
 
     def __init__(self, merged: StandardForm, ray: Floats, tol: float, clock: Clock) -> None:
-        self.ray, self._merged, self._elastic = ray, merged, ElasticProgram(merged, tol, LP_WORK, clock)
+        self.ray = ray
+        self._merged = merged
+        self._elastic = ElasticProgram(merged, tol, LP_WORK, clock)
         self._tests_left = MOST_WORK // (merged.matrix.nnz + 10 * len(ray) + 1000)
         whole = merged.program
         floors = np.where(merged.column < 0, 0.0, whole.cell_limits()[0])
@@ -127,7 +130,8 @@ class _DeletionFilter:
         """The whole program with only the bounds on cells that are kept."""
         merged, (_, capped, floored) = self._merged, self._split(self._kept)
         lower, upper = merged.program.cell_limits()
-        caps, floors = np.flatnonzero(np.append(capped, False)[merged.column]), self._floored[floored]
+        caps = np.flatnonzero(np.append(capped, False)[merged.column])
+        floors = self._floored[floored]
         blocks = (
             CellBlock(caps, np.array(-np.inf), upper[caps]),
             CellBlock(floors, lower[floors], np.array(np.inf)),

@@ -188,8 +188,11 @@ def _spread(mask: Any, flow: Flow, necessary: Bools, left_out: float, room: Floa
     arcs = slice(flow.hub, None)
     ends = flow.head[arcs] - flow.lefts, flow.tail[arcs]
     received = sparse.csr_array((flow.flow[arcs], ends), shape=mask.shape[::-1])
-    unused, sent = np.maximum(room - received.sum(axis=1), 0), np.zeros(len(necessary))
-    covered, joined, margin = np.zeros(len(room), dtype=bool), necessary, left_out
+    unused = np.maximum(room - received.sum(axis=1), 0)
+    sent = np.zeros(len(necessary))
+    covered = np.zeros(len(room), dtype=bool)
+    joined = necessary
+    margin = left_out
     for _ in range(MOST_STEPS):
         new = np.flatnonzero(_neighbours(mask, np.flatnonzero(joined)) & ~covered)
         if not new.size:

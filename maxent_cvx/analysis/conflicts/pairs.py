@@ -155,7 +155,9 @@ def _sides(program: Program) -> list[NodeSet]:
         if rows is not None and (np.bincount(rows + 1, minlength=block.rows + 1)[1:] == 1).all():
             nodes[rows[rows >= 0]] = node[rows >= 0]
         elif rows is not None:  # the sums that no row reads share one more node, which has no bounds
-            key, node, count = k, np.where(rows < 0, block.rows, rows), block.rows + 1
+            key = k
+            node = np.where(rows < 0, block.rows, rows)
+            count = block.rows + 1
         unbounded = np.zeros(count), np.full(count, np.inf), np.full(count, -1), np.full(count, -1)
         side = sides.get(key) or NodeSet(program.layout, source, node, (), *unbounded)
         raises = np.flatnonzero(block.low > side.low[nodes])

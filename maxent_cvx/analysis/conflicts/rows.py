@@ -18,7 +18,8 @@ from maxent_cvx.solvers.control import Clock
 
 
 def single_rows(program: Program, tol: float, clock: Clock) -> Iterator[CandidateRay]:
-    possible, (lower, upper) = program.effective_prior.possible(program.layout.size), program.box
+    possible = program.effective_prior.possible(program.layout.size)
+    lower, upper = program.box
     floors = None if lower is None else program.layout.each(lower).copy()
     caps = None if upper is None else np.where(possible & np.isfinite(upper), upper, 0.0)
     uncapped = (possible if upper is None else possible & np.isinf(upper)).astype(float)

@@ -56,7 +56,9 @@ def disagreement(statement: Statement, program: Program, tol: float) -> tuple[Ev
     if not found:
         return None
     shared, over, entry, more, less = max(found, key=lambda each: (len(each[0]), each[1].max()))
-    needs, limits, ray = more.by(shared)[entry], less.by(shared)[entry], zero_ray(program)
+    needs = more.by(shared)[entry]
+    limits = less.by(shared)[entry]
+    ray = zero_ray(program)
     needed, available = float(more.low[needs].sum()), float(less.high[limits].sum())
     sides = more.figure(statement, needs, "least", needed), less.figure(statement, limits, "most", available)
     if program.signs is None:  # only as many of the largest needs as it takes
@@ -97,7 +99,8 @@ def _cover(program: Program, k: int) -> _Cover | None:
     # In a table with no signs, a row with a negative limit is a conflict by itself.
     if partition is None or not partition.covers or (block.high.min() < 0 and not is_signed):
         return None
-    source, low = partition.source, block.low if is_signed else np.maximum(block.low, 0)
+    source = partition.source
+    low = block.low if is_signed else np.maximum(block.low, 0)
     rows = np.arange(block.rows) if partition.entry_rows is None else partition.entry_rows
     axes = source.zone_axes if source.axes is None else source.axes
     if axes is None or source.is_cells or len(rows) != block.rows or np.bincount(rows).max() > 1:

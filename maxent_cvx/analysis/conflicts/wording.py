@@ -38,7 +38,8 @@ def of_counts(statement: Statement, evidence: Evidence, groups: list[MemberGroup
         kind, (summary, advice) = "empty", _empty(statement, evidence, needs)
     elif on_cells or evidence.balanced:
         first, second = sorted((needs, limits), key=lambda side: side[0].order)
-        kind, advice = "cell" if on_cells else "same_sum", "Correct or remove one of them."
+        kind = "cell" if on_cells else "same_sum"
+        advice = "Correct or remove one of them."
         summary = (
             f"Two figures for the same cell{'s' * (not on_cells)} disagree: {_says(first)}, "
             f"but {_says(second)}, a difference of {gap(_total(needs), _total(limits))}."
@@ -116,7 +117,8 @@ def _says(groups: list[MemberGroup], verb: str = "is") -> str:
     """'row_sum() for Ash and Birch is 11 in all', with the sum of several such."""
     if len(groups) == 1:
         return f"{groups[0].subject()} {verb} {groups[0].amount()}"
-    each, bound = listing((g.subject() for g in groups), shown=3), max(g.verb for g in groups)
+    each = listing((g.subject() for g in groups), shown=3)
+    bound = max(g.verb for g in groups)
     return f"{each} {verb.replace('is', 'are')} {bound}{number(_total(groups))} together"
 
 
@@ -148,8 +150,10 @@ def of_weighted_sums(
 ) -> Conflict:
     """Any other conflict is told as how far the other members let one of them go."""
     focus = max(groups, key=_interest)
-    k, is_share = int(np.abs(focus.weights * focus.values).argmax()), focus.is_share
-    target, step = 0.0 if is_share else float(focus.values[k]), evidence.shortfall / float(focus.weights[k])
+    k = int(np.abs(focus.weights * focus.values).argmax())
+    is_share = focus.is_share
+    target = 0.0 if is_share else float(focus.values[k])
+    step = evidence.shortfall / float(focus.weights[k])
     is_range = sum(len(group) for group in groups if group.is_weighted) == 1 and focus.is_weighted
     exact = _attainable(program, focus, target, clock) if is_range else None
     low, high = exact or ((-math.inf, target - step) if focus.needs else (target + step, math.inf))

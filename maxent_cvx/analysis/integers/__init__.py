@@ -69,7 +69,8 @@ def solve_integer(statement: Statement, relaxed: Outcome, clock: Clock) -> Outco
             f"Widen a target with 'between', or solve without {setting('integer', True)}."
         )
 
-    table, tol = CellTable(program.layout, form.cells(best.counts)), relaxed.certificate.tol
+    table = CellTable(program.layout, form.cells(best.counts))
+    tol = relaxed.certificate.tol
     violation = residual(relaxed.program, table)
     if not violation <= tol:
         raise ConvergenceError(

@@ -77,7 +77,8 @@ def relax(lattice: Lattice, multipliers: Floats, clock: Clock) -> Relaxation | N
 def _cleaned(rows: Polytope, counts: Floats, multipliers: Floats) -> Relaxation:
     """Without the solver's round-off: near-whole counts are whole, and a slack row has no multiplier."""
     counts = np.where(np.abs(counts - np.rint(counts)) <= WHOLE, np.rint(counts), counts)
-    values, round_off = rows.matrix @ counts, UNIT_ROUND_OFF + EPSILON * (abs(rows.matrix) @ counts)
+    values = rows.matrix @ counts
+    round_off = UNIT_ROUND_OFF + EPSILON * (abs(rows.matrix) @ counts)
     at_low, at_high = values <= rows.low + round_off, values >= rows.high - round_off
     exact = rows.low == rows.high
     return Relaxation(counts, _with_valid_signs(multipliers, at_low | exact, at_high | exact))
@@ -128,7 +129,9 @@ def _good_start(lattice: Lattice, multipliers: Floats, clock: Clock) -> Floats:
     for share, (rows, entries) in product(STEP_SHARES, blocks):
         clock.check()
         row, column, own = entries.row, entries.col, multipliers[rows]
-        slopes, low, high = entries.data / lattice.weights[column], polytope.low[rows], polytope.high[rows]
+        slopes = entries.data / lattice.weights[column]
+        low = polytope.low[rows]
+        high = polytope.high[rows]
         terms = entries.data * lattice.best_counts(log_rates[column], column)
         values = np.bincount(row, terms, len(own)).astype(float)
         stiffness = np.bincount(row, slopes * terms, len(own))

@@ -29,7 +29,8 @@ def best_over_totals(
     lattice: Lattice, multipliers: Floats, real_total: float, budget: SearchBudget, *, is_shape: bool
 ) -> Incumbent:
     """Ties take the largest total. The objective is measured from that of the first table found."""
-    waiting, branched = [(-np.inf, *_total_range(lattice, real_total, budget.clock, is_shape))], False
+    waiting = [(-np.inf, *_total_range(lattice, real_total, budget.clock, is_shape))]
+    branched = False
     best, best_total, least, unsettled, solved = None, 0.0, 0.0, np.inf, 0
     while waiting:
         bound, low, high = heapq.heappop(waiting)
@@ -39,7 +40,8 @@ def best_over_totals(
         part, found = lattice.with_total(low, high), Incumbent(None, np.inf)
         part = replace(part, log_prior=part.log_prior + slope)
         if solved < MAX_INTERVALS:
-            solved, start = solved + 1, np.append(multipliers, slope - math.log(max(real_total, 1)))
+            solved = solved + 1
+            start = np.append(multipliers, slope - math.log(max(real_total, 1)))
             try:
                 found = whole_optimum(part, start, budget)
             except OutOfTime:

@@ -22,10 +22,7 @@ from maxent_cvx.solvers.highs import LinearSolver
 
 LONG_COST = 5_000  # with more terms than this, the last basis is no help
 WIDE = 25  # columns a row, from which most columns will stay at 0
-SPAN, ROW_SPAN = (
-    2.0**14,
-    2.0**20,
-)  # the most units in a column and a row, or round-off passes HiGHS's tolerance
+SPAN, ROW_SPAN = 2.0**14, 2.0**20  # the most units in a column and a row; more would pass HiGHS's tolerance
 WORTH_A_SWEEP = 4  # rows settled by one program that pushes on all of them together
 
 
@@ -60,7 +57,8 @@ class Maximiser:
                 bar.show(1 - len(self._open) / count)
         while len(self._open):
             row, self._open = self._open[0], self._open[1:]
-            gains, own = np.zeros(width), slice(queries.indptr[row], queries.indptr[row + 1])
+            gains = np.zeros(width)
+            own = slice(queries.indptr[row], queries.indptr[row + 1])
             gains[queries.indices[own]] = queries.data[own]
             # With one query, the last basis is that of its opposite end, and so is of no help either.
             is_long = (own.stop - own.start if count > 2 else width) > LONG_COST
@@ -123,7 +121,8 @@ def _implied_upper(polytope: Polytope) -> Floats:
     """The most that a column can be in any one row, with the row's other columns out of its way."""
     matrix = sparse.vstack([polytope.matrix, -polytope.matrix], format="csr")
     least = _extreme_sums(matrix, polytope.lower, polytope.upper)
-    room, rising = np.maximum(np.append(polytope.high, -polytope.low) - least, 0), matrix.maximum(0).tocoo()
+    room = np.maximum(np.append(polytope.high, -polytope.low) - least, 0)
+    rising = matrix.maximum(0).tocoo()
     upper = polytope.upper.copy()
     np.minimum.at(upper, rising.col, polytope.lower[rising.col] + room[rising.row] / rising.data)
     return upper

@@ -102,7 +102,9 @@ def _blocks(source: Margin, mix: Sparse, margins: list[Interval], total: Interva
     mix = mix.copy()
     mix.sum_duplicates()
     mix.eliminate_zeros()
-    entries, lengths, shape = mix.tocoo(), np.diff(mix.indptr), [source.layout.shape[a] for a in source.axes]
+    entries = mix.tocoo()
+    lengths = np.diff(mix.indptr)
+    shape = [source.layout.shape[a] for a in source.axes]
     factors = np.zeros(len(lengths))
     factors[entries.row] = entries.data
     sides, volumes = [], np.sign(lengths).astype(np.int64)

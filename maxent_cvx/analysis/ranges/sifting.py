@@ -30,16 +30,17 @@ def sifted(form: StandardForm, cost: Floats, clock: Clock) -> Floats | None:
     missed, the duals prove the optimum for all.
     """
     scaled, sizes, count = form.scaled(), form.scales[1], len(form.low)
-    by_column, start, stretch = scaled.matrix.T.tocsr(), scaled.matrix @ scaled.lower, sparse.eye_array(count)
+    by_column = scaled.matrix.T.tocsr()
+    start = scaled.matrix @ scaled.lower
+    stretch = sparse.eye_array(count)
     misses = sparse.hstack([stretch, -stretch], format="csr"), scaled.low - start, scaled.high - start
     first = Polytope(*misses, np.zeros(2 * count), np.full(2 * count, np.inf))
-    solver, most = LinearSolver(first, clock, rescale=False), ITERATIONS_PER_ROW * (count + 50)
+    solver = LinearSolver(first, clock, rescale=False)
+    most = ITERATIONS_PER_ROW * (count + 50)
     # The first columns are drawn with chances that follow the cheap table, so that they soon meet the rows.
     lots = np.random.default_rng(0).random(len(cost))
-    working, reduced = (
-        np.zeros(0, np.intp),
-        -1 - (_cheap_table(form, cost, clock) - form.lower) / sizes / lots,
-    )
+    working = np.zeros(0, np.intp)
+    reduced = -1 - (_cheap_table(form, cost, clock) - form.lower) / sizes / lots
     cost = cost * sizes / np.abs(cost * sizes).max()
     while (joining := np.flatnonzero(reduced < -LP_TOLERANCE)).size:
         if len(joining) > (wanted := len(working) // 8 + PER_ROW * (count + 1)):

@@ -26,7 +26,9 @@ MAX_CELLS = 25_000_000
 
 def round_table(statement: Statement, outcome: Outcome, random_state: Any) -> Ints:
     """The stored cells in whole numbers, with their signs."""
-    rng, program, table = _generator(random_state), outcome.program, outcome.answer.table
+    rng = _generator(random_state)
+    program = outcome.program
+    table = outcome.answer.table
     require_countable(table, "Rounding", MAX_CELLS, "Use a sparse prior, or fewer labels.")
     signs = program.signs
     cells = table.cells if signs is None else table.cells * signs

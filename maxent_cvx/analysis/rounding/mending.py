@@ -88,7 +88,8 @@ class Draw:
     def flips(self, cells: Ints) -> Sparse:
         """What flipping each of these cells adds to the rows, as cells × rows in CSR."""
         own, *mirrors = (positions[cells] for positions in self._positions)
-        signs, units = np.where(self.up[cells], -1.0, 1.0), join([sums.units for sums in self._families])
+        signs = np.where(self.up[cells], -1.0, 1.0)
+        units = join([sums.units for sums in self._families])
         first, *others = (
             sparse.diags_array(weights)
             @ sparse.vstack([s.operator.columns(some) for s in self._families]).T.tocsr()
@@ -111,7 +112,9 @@ class Draw:
 
 def exchange(draw: Draw, rng: np.random.Generator) -> None:
     """Improve the draw in place, on one sample of the cells after another, until that stops paying."""
-    stalls, growth, enough = 0, 1.0, int(MISSED_SHARE * np.count_nonzero(~draw.hard))
+    stalls = 0
+    growth = 1.0
+    enough = int(MISSED_SHARE * np.count_nonzero(~draw.hard))
     while stalls < PATIENCE and (before := _penalties(draw, slice(None), draw.values).sum()) > enough:
         lots = draw.lots(growth * CELLS_PER_SUM * (draw.misses != 0), growth * CELLS_ANYWHERE, rng)
         cells = np.flatnonzero(lots < 1)

@@ -86,11 +86,14 @@ class Network:
         _clear_squares(left[0].codes[cells], right[0].codes[cells], flows, rng)
 
         live = np.flatnonzero(flows & (ONE - 1))
-        cells, flow, first_right = cells[live], flows[live].astype(np.int64), starts[len(left)]
+        cells = cells[live]
+        flow = flows[live].astype(np.int64)
+        first_right = starts[len(left)]
         arcs = [(left[0].codes[cells], first_right + right[0].codes[cells], flow)]
         for chain, offsets in ((left, starts), (right, starts[len(left) :])):
             for k, (level, coarser) in enumerate(pairwise(chain)):
-                own, above = offsets[k] + np.arange(level.count), offsets[k + 1] + level.parents(coarser)
+                own = offsets[k] + np.arange(level.count)
+                above = offsets[k + 1] + level.parents(coarser)
                 through = np.zeros(level.count, np.int64)
                 np.add.at(through, level.codes[cells], flow)
                 arcs.append((above, own, through) if chain is left else (own, above, through))
@@ -106,7 +109,10 @@ def _clear_squares(tails: Ints, heads: Ints, flows: Ints, rng: np.random.Generat
 
     The arcs are in the order of their tails.
     """
-    live, tail, head, flow = np.arange(len(flows)), tails.astype(np.int32), heads.astype(np.int32), flows
+    live = np.arange(len(flows))
+    tail = tails.astype(np.int32)
+    head = heads.astype(np.int32)
+    flow = flows
     nodes, shift = int(heads.max(initial=0)) + 1, 0
     while (count := len(live)) > FEW_ARCS:
         # Two neighbours with one tail, and two more with the same heads, make a cycle.
@@ -117,7 +123,10 @@ def _clear_squares(tails: Ints, heads: Ints, flows: Ints, rng: np.random.Generat
         firsts, keys = firsts[order], keys[order]
         pairs = 2 * np.flatnonzero(keys[:-1:2] == keys[1::2])
         one, other = firsts[pairs], firsts[pairs + 1]
-        a, b, c, d = flow[one], flow[one + 1], flow[other], flow[other + 1]
+        a = flow[one]
+        b = flow[one + 1]
+        c = flow[other]
+        d = flow[other + 1]
         up = np.minimum(ONE - np.maximum(a, d), np.minimum(b, c))
         down = np.minimum(np.minimum(a, d), ONE - np.maximum(b, c))
         push = np.where(rng.random(len(pairs)) * (up.astype(float) + down) < down, up, -down)

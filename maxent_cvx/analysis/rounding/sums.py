@@ -30,7 +30,9 @@ class KeptSums:
 
 def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[KeptSums]:
     """Hard constraints before measurements, and the finest of each first."""
-    program, exact, measured = presolve(program, [use_known_total]).program, [], []
+    program = presolve(program, [use_known_total]).program
+    exact = []
+    measured = []
     for block, stated in zip(program.blocks, statement.program.blocks, strict=True):
         operator = block.operator
         if program.signs is not None:  # putting the signs in a second time takes them out

@@ -47,7 +47,9 @@ class PlainSums(Operator):
             return self.apply(weights)
         if not other.is_partition:
             return None
-        shape, rows, columns = (self.rows, other.rows), self._codes(), other._codes()
+        shape = self.rows, other.rows
+        rows = self._codes()
+        columns = other._codes()
         if shape[0] * shape[1] > 2 * len(weights):
             return sparse.csr_array((weights, (rows, columns)), shape=shape)
         return np.bincount(rows.astype(np.intp) * shape[1] + columns, weights, shape[0] * shape[1]).reshape(

@@ -59,7 +59,8 @@ class Margin(PlainSums):
         return None if axis in self.kept else (np.zeros(1, np.intp), 1)
 
     def by_zone(self, kept: Axes) -> tuple[Floats, Ints] | None:
-        shape, over = self.layout.shape, [axis for axis in self.layout.all_axes if axis not in kept]
+        shape = self.layout.shape
+        over = [axis for axis in self.layout.all_axes if axis not in kept]
         inside = FullLayout(tuple(shape[axis] for axis in over))
         own = Margin(inside, tuple(k for k, axis in enumerate(over) if axis in self.kept))
         if own.rows * inside.size > WIDEST_ZONE:

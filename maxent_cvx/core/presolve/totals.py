@@ -43,7 +43,8 @@ def agree_totals(program: Program, tol: float) -> Agreement:
         if max(sums) - min(sums) <= ROUNDING * abs(sums[0]):
             return Agreement(program, {})
         labels = [np.zeros(covering[k].rows, np.intp) for k in order]
-    count, unit = max(int(own.max()) for own in labels) + 1, program.sds.max() or 1.0
+    count = max(int(own.max()) for own in labels) + 1
+    unit = program.sds.max() or 1.0
     variances = [(program.split(program.sds)[k] / unit) ** 2 for k in order]
     totals = np.array(
         [np.bincount(own, covering[k].low, count) for k, own in zip(order, labels, strict=True)]

@@ -98,7 +98,8 @@ class Prior(ABC):
         `into` is an array from an earlier call, which may be written over.
         """
         layout.require_storable()
-        cells, chunks = np.empty(layout.size) if into is None else into, self.chunks(layout, weight)
+        cells = np.empty(layout.size) if into is None else into
+        chunks = self.chunks(layout, weight)
         if not chunks:
             return cells, [work(layout, self, cells, *pieces)]
 

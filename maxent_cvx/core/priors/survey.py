@@ -25,7 +25,8 @@ def survey(layout: Layout, prior: Prior) -> PriorSurvey:
     with np.errstate(all="ignore"):
         chunks = prior.scaled(-prior.log_factor).map(layout, _survey)
     totals, zeros, negative, finite, prints = zip(*chunks, strict=True)
-    total, fingerprint = sum(totals), sum(math.cos(k) * own for k, own in enumerate(prints))
+    total = sum(totals)
+    fingerprint = sum(math.cos(k) * own for k, own in enumerate(prints))
     return PriorSurvey(
         total, sum(zeros), any(negative), all(finite) and (prior.is_log or total < math.inf), fingerprint
     )

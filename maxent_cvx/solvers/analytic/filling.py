@@ -67,7 +67,8 @@ class WaterFilling:
         Each sum is taken afresh: a running sum would lose small entries beside huge ones.
         """
         breakpoints, each = self._breakpoints, np.arange(len(self.low))
-        below, above = np.zeros(len(each), np.intp), np.count_nonzero(breakpoints < np.inf, axis=1)
+        below = np.zeros(len(each), np.intp)
+        above = np.count_nonzero(breakpoints < np.inf, axis=1)
         for _ in range(int(above.max() - 1).bit_length()):
             middle = (below + above) // 2
             levels = breakpoints[each, middle]
@@ -92,7 +93,8 @@ def common_level(facts: Facts, filling: WaterFilling) -> tuple[float, float] | D
 
     Left alone the level is 1, or the total itself under G. A bound on the total moves it.
     """
-    own, (least, most) = facts.program.homogeneous, (float(side[0]) for side in facts.bounds(()))
+    own = facts.program.homogeneous
+    least, most = (float(side[0]) for side in facts.bounds(()))
     level = filling.own_level() if own else 1.0
     if level < 0:
         return Declined("the bounds on cells add up to less than 0")
@@ -102,6 +104,7 @@ def common_level(facts: Facts, filling: WaterFilling) -> tuple[float, float] | D
     if least * (1 - SHORT_SUM) <= total <= most * (1 + SHORT_SUM):
         return (level, 0.0) if total < math.inf else UNBOUNDED
     target = min(max(total, least), most)
-    natural, moved = target if own else 1.0, float(filling.level(np.array([target]))[0])
+    natural = target if own else 1.0
+    moved = float(filling.level(np.array([target]))[0])
     level = min(moved, natural) if total > most else max(moved, natural)
     return level, math.log(natural) - math.log(level) if level > 0 else math.inf

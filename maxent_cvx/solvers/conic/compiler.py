@@ -43,7 +43,9 @@ class ConicModel:
         """`unit` is roughly the mean column. By default the data suggests it."""
         import cvxpy as cp
 
-        self.form, self.count, self.free_total = form, len(form.lower), has_free_total(form.program)
+        self.form = form
+        self.count = len(form.lower)
+        self.free_total = has_free_total(form.program)
         rows = sparse.vstack([form.matrix, sparse.eye_array(self.count, format="csr")], format="csr")
         low = np.append(form.low, np.where(form.lower > 0, form.lower, -np.inf))
         high = np.append(form.high, form.upper)
@@ -81,9 +83,12 @@ class ConicModel:
         """The table as an expression in the user's units and shape."""
         import cvxpy as cp
 
-        program, unfold, fixed = self.form.program, self.form.unfold * self.unit, self.form.fixed
+        program = self.form.program
+        unfold = self.form.unfold * self.unit
+        fixed = self.form.fixed
         if program.signs is not None:
-            unfold, fixed = sparse.diags_array(program.signs) @ unfold, fixed * program.signs
+            unfold = sparse.diags_array(program.signs) @ unfold
+            fixed = fixed * program.signs
         if isinstance(program.layout, ListLayout):
             placing = custom.placing(program.layout)
             unfold, fixed = placing @ unfold, placing @ fixed

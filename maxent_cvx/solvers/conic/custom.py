@@ -61,7 +61,8 @@ def violation(program: Program, cells: Floats) -> float:
     """The worst violation over its constraint's size. One with variables of its own cannot be measured."""
     import cvxpy as cp
 
-    layout, values = program.layout, cells if program.signs is None else cells * program.signs
+    layout = program.layout
+    values = cells if program.signs is None else cells * program.signs
     table = cp.Variable(layout.shape)
     values = placing(layout) @ values if isinstance(layout, ListLayout) else values
     table.value = values.reshape(layout.shape)
@@ -144,7 +145,8 @@ def _divided(expression: Any, size: float) -> Any:
         return expression.copy(arguments) * (inner / size)
     if kind in ("log", "entr"):
         inner = _magnitude(arguments[0]) or 1.0
-        scaled, shift = expression.copy([_divided(arguments[0], inner)]), math.log(inner)
+        scaled = expression.copy([_divided(arguments[0], inner)])
+        shift = math.log(inner)
         return (scaled + shift if kind == "log" else inner * scaled - shift * arguments[0]) / size
     power = float(expression.p.value) if kind.lower().startswith("power") else 0.0
     degree = 2.0 if kind in ("quad_over_lin", "QuadForm") else power

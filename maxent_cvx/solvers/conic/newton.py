@@ -61,7 +61,8 @@ def certify_custom(program: Program, answer: Answer, tol: float, clock: Clock | 
         f"With custom constraints the bar is the solver's own accuracy, {bar:g}. Stationarity is the "
         "length of a Newton step, over the largest cell."
     )
-    form, best = conic_form(program), Certificate(worst, math.inf, math.inf, bar, note)
+    form = conic_form(program)
+    best = Certificate(worst, math.inf, math.inf, bar, note)
     if not math.isfinite(worst):
         return best
     shape = tying_shape(program)

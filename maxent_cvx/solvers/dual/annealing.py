@@ -33,7 +33,8 @@ class Path(NamedTuple):
 
 def flatter_priors(program: Program) -> Path | None:
     """None if the prior is not steep. Its logarithms are taken from that of a typical cell."""
-    (least, most), centre = log_range(program), math.log(data_size(program) / max(program.layout.size, 1))
+    least, most = log_range(program)
+    centre = math.log(data_size(program) / max(program.layout.size, 1))
 
     def flattened(power: float) -> Program:
         logs = program.prior.fill(program.layout, _write_power, centre, power)[0]
@@ -47,7 +48,9 @@ def firmer_priors(program: Program, bounds: RowBounds) -> Path | None:
     """It starts with all cells alike, and so firm that no measurement is far more precise than the prior."""
     if (dispersion := program.dispersion) is None:
         return None
-    least, most, zeros = float(dispersion.min()), float(dispersion.max()), np.zeros(len(bounds.low))
+    least = float(dispersion.min())
+    most = float(dispersion.max())
+    zeros = np.zeros(len(bounds.low))
     function = DualFunction(replace(program, cell_blocks=(), dispersion=np.array(least)), bounds.zero_rows)
     variances = Hessian(function.stack, function.curvature(function.at(zeros, zeros))).diagonal
     stiffness = float((variances / program.sds**2).max(initial=GENTLE, where=program.sds > 0))

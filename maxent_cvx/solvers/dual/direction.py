@@ -28,7 +28,9 @@ class QuadraticModel:
 
 
 def direction(model: QuadraticModel, system: NewtonSystem) -> Floats:
-    step, free, slope = np.zeros(len(model.free)), model.free.copy(), model.gradient
+    step = np.zeros(len(model.free))
+    free = model.free.copy()
+    slope = model.gradient
     for _ in range(30 if len(free) <= ALWAYS_DIRECT_UP_TO else 4):
         move = system.solve(model.hessian, model.ridge, free, -slope, model.allowed)
         towards_zero = model.sides * move < 0

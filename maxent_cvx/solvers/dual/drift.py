@@ -34,7 +34,9 @@ def forcing_ray(
 def null_part(stack: Stack, multipliers: Floats, movable: Bools, living: Bools, clock: Clock) -> Floats:
     """The multipliers less the change of the movable ones that takes their potential off the living cells."""
     hessian, system = Hessian(stack, living.astype(float)), NewtonSystem(stack, clock)
-    free, ray, ridge = movable & (hessian.diagonal > 0), multipliers.copy(), RIDGE * hessian.diagonal + TINY
+    free = movable & (hessian.diagonal > 0)
+    ray = multipliers.copy()
+    ridge = RIDGE * hessian.diagonal + TINY
     for _ in range(REFINEMENTS):
         felt = stack.apply(living * stack.potential(ray).cells(stack.layout))
         ray -= system.solve(hessian, ridge, free, felt, np.full(len(ray), DEAD * np.abs(felt).max(initial=0)))

@@ -40,7 +40,8 @@ def attempts(
     """Stalls, and ever closer answers. With `polishing`, only Newton steps from another solver's answer."""
     rewrite = presolve.presolve(program, STEPS)
     has_shares = any(len(block.operator.terms) > 1 for block in program.blocks)
-    simpler, bounds = rewrite.program, RowBounds.of(rewrite.program, has_shares=has_shares)
+    simpler = rewrite.program
+    bounds = RowBounds.of(rewrite.program, has_shares=has_shares)
     start, total = (polishing.multipliers, polishing.table.total) if polishing else (start, None)
     fitter: Fitter = polish if polishing else fit_slices if in_slices else fit
     zero_rows = simpler.split(bounds.zero_rows.astype(float)) if bounds.zero_rows.any() else ()

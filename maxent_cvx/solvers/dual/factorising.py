@@ -82,7 +82,9 @@ class SparseSolver:
             if np.square(np.bincount(labels)).sum() <= min(scaled.nnz / DENSE_FROM, MOST_FILL):
                 return _placed(_block_solver(scaled, labels), rows, scale)
             order, self._method = _banded(scaled, self._null_vector is not None)
-            scaled, rows, scale = _principal(scaled, order), rows[order], scale[order]
+            scaled = _principal(scaled, order)
+            rows = rows[order]
+            scale = scale[order]
             self._rows = rows
         if self._method == "multigrid" and self._null_vector is not None:
             return _placed(_multigrid(scaled, self._null_vector[rows] / scale), rows, scale)

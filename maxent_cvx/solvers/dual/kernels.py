@@ -79,7 +79,8 @@ class MatrixKernel(Kernel):
     def sums(self, k: int, factors: Sequence[Floats]) -> Floats:
         if self._matrices:
             return factors[k] * self._matrices[k].dot(factors[1 - k])  # type: ignore[no-any-return]
-        wanted, other = Sources((self._sources[k],)), Potential(((self._sources[1 - k], factors[1 - k]),))
+        wanted = Sources((self._sources[k],))
+        other = Potential(((self._sources[1 - k], factors[1 - k]),))
         with serial_blas():
             chunks = self._prior.map(
                 self._layout, _product, other, wanted, self._is_transposed != k, weight=LIGHT
@@ -148,7 +149,8 @@ def _fitted_products(
     layout: Layout, prior: Prior, vectors: Potential, wanted: Sources, is_transposed: bool
 ) -> Readings:
     across, (unfitted, low, high) = vectors.terms[0][1], vectors.terms[1][1].T
-    matrix, step = _matrix(layout, prior, len(low), is_transposed), max(IN_CACHE // len(across), 1)
+    matrix = _matrix(layout, prior, len(low), is_transposed)
+    step = max(IN_CACHE // len(across), 1)
     rows, columns = np.empty(len(low)), np.zeros(len(across))
     for start in range(0, len(low), step):
         own = slice(start, start + step)

@@ -73,16 +73,20 @@ class _InteriorPoint:
         guess = self._guess(lower, upper)
         self.unit = float(guess.max(initial=TINY))
         self.lower, self.upper, guess = lower / self.unit, upper / self.unit, guess / self.unit
-        self.variances, self.is_used = (program.sds / largest_sd) ** 2, np.isfinite(low) | np.isfinite(high)
+        self.variances = (program.sds / largest_sd) ** 2
+        self.is_used = np.isfinite(low) | np.isfinite(high)
         self.targets = np.where(low == high, low, 0.0) / self.unit
 
-        room, cells = np.minimum((self.upper - self.lower) / 2, guess), guess[: self.size]
+        room = np.minimum((self.upper - self.lower) / 2, guess)
+        cells = guess[: self.size]
         self.v = np.clip(np.append(cells, self.stack.apply(cells)), self.lower + room, self.upper - room)
         sides = [np.flatnonzero(np.isfinite(side) & (room > 0)) for side in (self.lower, self.upper)]
-        self.index, self.sign = np.concatenate(sides), np.repeat([1.0, -1.0], [len(side) for side in sides])
+        self.index = np.concatenate(sides)
+        self.sign = np.repeat([1.0, -1.0], [len(side) for side in sides])
         self.bound = np.append(self.lower[sides[0]], self.upper[sides[1]])
         self.g = self.first_gaps = np.maximum(self.sign * (self.v[self.index] - self.bound), room[self.index])
-        self.y, self.z = np.zeros(len(low)), np.nanmax(self._weights(self._sizes())) / self.g
+        self.y = np.zeros(len(low))
+        self.z = np.nanmax(self._weights(self._sizes())) / self.g
         self.outliers = int(len(self.g) * outliers)
         self.imbalance = np.zeros(len(lower))  # Aᵀy − z
         self.proximal = tolerances.PROXIMAL
@@ -114,7 +118,8 @@ class _InteriorPoint:
             if is_stuck:  # on the round-off of A D Aᵀ, which a stronger proximal term lessens, but slowly
                 self.proximal *= 1e3
             moves = self.variances * self._step(residual, give, sizes, min(error, 1.0))
-            change, last = float(np.abs(moves / sizes).max(initial=0, where=weights > 0)), error
+            change = float(np.abs(moves / sizes).max(initial=0, where=weights > 0))
+            last = error
             is_held_back = barrier < change**2 / 1e3 and change > last / 2
             if is_held_back and not is_stuck and self.proximal <= tolerances.PROXIMAL:
                 self.proximal = max(self.proximal / 10, tolerances.EPSILON)
@@ -128,7 +133,8 @@ class _InteriorPoint:
         curvature = (stiffness > 0) / (stiffness + proximal + TINY)
         hessian = Hessian(stack, curvature[:size])
         ridge = give + curvature[size:] + tolerances.LEAST_DAMPING * hessian.diagonal
-        free, afresh = self.is_used & (ridge > 0), self._forces(self.y) - self._to_unknowns(self.sign * z)
+        free = self.is_used & (ridge > 0)
+        afresh = self._forces(self.y) - self._to_unknowns(self.sign * z)
         # Large prices that cancel would drown small ones, so the imbalance is carried along unless it has drifted.
         has_drifted = np.abs(afresh - self.imbalance) > ROUNDING * self._terms(np.abs(self.y))
         imbalance = np.where(has_drifted, afresh, self.imbalance)
@@ -167,22 +173,25 @@ class _InteriorPoint:
         new_g = np.where(is_gap, np.minimum(0.3 * mean / prices, g[late]), gaps)
         new_z = np.where(is_gap, prices, np.minimum(0.3 * mean / gaps, z[late]))
         shift = np.bincount(self.index[late], self.sign[late] * (new_g - self.g[late]), len(self.v))
-        self.v, self.g = (
-            self.v + shift,
-            np.maximum(self.g + self.sign * shift[self.index], tolerances.DEAD * g),
-        )
+        self.v = self.v + shift
+        self.g = np.maximum(self.g + self.sign * shift[self.index], tolerances.DEAD * g)
         self.g[late], self.z[late] = new_g, new_z
 
     def _result(self, sizes: Floats, is_hard: Bools) -> Nearest:
         """Negligible gaps are closed, and the free cells make up what the hard rows then lack."""
-        stack, size, v = self.stack, self.size, np.clip(self.v, self.lower, self.upper)
+        stack = self.stack
+        size = self.size
+        v = np.clip(self.v, self.lower, self.upper)
         shares = self.g * self._terms(1 / sizes)[self.index]
         is_closed = (self.g < tolerances.ROUGH * self.first_gaps) & (shares < LEAST_MOVES / 100)
         v[self.index[is_closed]] = self.bound[is_closed]
         room = np.minimum(v - self.lower, self.upper - v)
-        is_held, hessian, cells = room[size:] == 0, Hessian(stack, room[:size]), v[:size]
+        is_held = room[size:] == 0
+        hessian = Hessian(stack, room[:size])
+        cells = v[:size]
         for _ in range(2 * (is_held & is_hard).any()):
-            lacking, ridge = v[size:] - stack.apply(cells), tolerances.RIDGE * hessian.diagonal
+            lacking = v[size:] - stack.apply(cells)
+            ridge = tolerances.RIDGE * hessian.diagonal
             step = self.system.solve(
                 hessian, ridge, is_held & is_hard & (ridge > 0), lacking, ROUNDING * sizes
             )
@@ -193,15 +202,15 @@ class _InteriorPoint:
             part = prices * (np.abs(prices) < most)
             ray = null_part(stack, part, is_held, room[:size] > 0, self.monitor.clock)
             rays.append(split(ray / (np.abs(ray).max() or 1)))
-        table, settled = (
-            CellTable(self.program.layout, cells * self.unit),
-            np.nan_to_num(self._weights(sizes)),
-        )
+        table = CellTable(self.program.layout, cells * self.unit)
+        settled = np.nan_to_num(self._weights(sizes))
         return Nearest(table, split(settled), split(prices * self.unit), tuple(rays))
 
     def _guess(self, lower: Floats, upper: Floats) -> Floats:
         """A size for each unknown: for a cell, the mean of the even shares that its rows' bounds would give it."""
-        stack, size, stated = self.stack, self.size, np.maximum(np.maximum(lower, -upper), 0)
+        stack = self.stack
+        size = self.size
+        stated = np.maximum(np.maximum(lower, -upper), 0)
         if not stated.any():
             stated = np.where(np.isfinite(upper), upper, 0.0)
         reach = stack.magnitude((upper[:size] > 0).astype(float))

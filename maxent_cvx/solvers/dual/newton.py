@@ -141,7 +141,8 @@ class Newton:
             crossing = model.sides * step < 0
             room = np.abs(point.multipliers[crossing] / step[crossing]).min(initial=np.inf)
             longest = min(self.radius / stride, room)
-        penalty, round_off = float(step @ (self.variances * step)), 2 * EPSILON * float(sizes @ np.abs(step))
+        penalty = float(step @ (self.variances * step))
+        round_off = 2 * EPSILON * float(sizes @ np.abs(step))
         line = Line(self.function, point, step, model.gradient, penalty, round_off, reach < SHORT_STEP)
         found, length = search(line, first, longest)
         is_held = length * stride > self.radius / 2

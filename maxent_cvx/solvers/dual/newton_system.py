@@ -48,11 +48,9 @@ class NewtonSystem:
                 if met:
                     return found
             self._factors = None  # its memory is needed
-            self._factors, self._ridge, self._free = (
-                self._factorised(hessian, ridge, free),
-                ridge,
-                free.copy(),
-            )
+            self._factors = self._factorised(hessian, ridge, free)
+            self._ridge = ridge
+            self._free = free.copy()
             self._can_factorise = self._factors is not None
         if self._factors and self._factors.is_exact:
             return self._factors.solve(given)
@@ -120,7 +118,9 @@ class NewtonSystem:
 
 def _costs(stack: Stack) -> tuple[bool, int]:
     """Whether to factorise H as a dense matrix, and how many iterations cost as much as a factorisation."""
-    rows, cells, sources = stack.count, max(stack.layout.size, 1), stack.sources.operators
+    rows = stack.count
+    cells = max(stack.layout.size, 1)
+    sources = stack.sources.operators
     # A cell in k rows links up to k² pairs of them.
     if rows > DIRECT_UP_TO or (rows > 500 and sum(s.entries for s in sources) ** 2 / cells < rows**2 / 50):
         return False, 90

@@ -25,7 +25,8 @@ def scale(
         rough = sweeper.sweep(start, boxed=False)
         start = rough.multipliers if math.isfinite(rough.total) else start
     # Wait about as long as the Newton steps that would take over.
-    rows, is_small = len(start), program.layout.size < SMALL and program.prior.in_memory
+    rows = len(start)
+    is_small = program.layout.size < SMALL and program.prior.in_memory
     is_thin = len(start) ** 2 > 1000 * program.layout.size  # scaling spreads news along a mesh only slowly
     patience = Patience(8 if is_small and rows <= 200 else 20 if rows <= 1000 else 150)
     pause = Patience(FIRST_PAUSE)

@@ -86,7 +86,8 @@ class Stack:
     def null_vector(self) -> Floats | None:
         """A y with Aᵀy = 0, if two partitions have nearly all the rows: 1 on one, −1 on the other, and else 0."""
         blocks = self.program.blocks
-        rows, signs = np.array([block.rows for block in blocks]), np.zeros(len(blocks))
+        rows = np.array([block.rows for block in blocks])
+        signs = np.zeros(len(blocks))
         pair = np.argsort(-rows, kind="stable")[:2]
         if (
             len(pair) < 2

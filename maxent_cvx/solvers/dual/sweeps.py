@@ -38,9 +38,11 @@ class Sweeper:
 
     def __init__(self, program: Program, bounds: RowBounds, blocks: list[ScalingBlock], base: Floats) -> None:
         self.program, self.bounds, self.blocks = program, bounds, blocks
-        self.sources, self.is_bounded = [block.source for block in blocks], program.divergence.is_bounded
+        self.sources = [block.source for block in blocks]
+        self.is_bounded = program.divergence.is_bounded
         self.is_exact = bool((bounds.low == bounds.high).all())
-        self._prior, self._level = program.prior, math.exp(min(program.prior.log_factor, LARGEST_LOG))
+        self._prior = program.prior
+        self._level = math.exp(min(program.prior.log_factor, LARGEST_LOG))
         self._base = np.where(bounds.zero_rows, -np.inf, 0.0)
         if program.prior.is_log or (program.signs is not None and self._level != 1):
             potential = Potential.of((block.operator for block in program.blocks), program.split(base))
@@ -65,15 +67,15 @@ class Sweeper:
             rising = ahead[k] if ahead else kernels[0].sums(k, factors)
             falling = kernels[1].sums(k, [_inverse(factor) for factor in factors]) if kernels[1:] else None
             for member in block.members:
-                rows, up, low = member.rows, member.read(rising), self.bounds.low[member.rows]
+                rows = member.rows
+                up = member.read(rising)
+                low = self.bounds.low[member.rows]
                 if self.is_exact and falling is None:  # the commonest case, in the fewest operations
                     sizes[rows], ratio = low, low / up
                     np.subtract(start[rows], np.log(ratio), out=multipliers[rows])
                 else:
-                    up, down = (
-                        np.maximum(up, TINY),
-                        None if falling is None else np.maximum(member.read(falling), TINY),
-                    )
+                    up = np.maximum(up, TINY)
+                    down = None if falling is None else np.maximum(member.read(falling), TINY)
                     step = scaling_step(
                         start[rows], up, down, low, low if self.is_exact else self.bounds.high[rows]
                     )
@@ -98,11 +100,9 @@ class Sweeper:
         ):
             return start
         before, sums = self._factors(start), self._kernels[0].sums
-        factors, targets, multipliers = (
-            before.copy(),
-            [self.bounds.low[member.rows] for member in members],
-            start.copy(),
-        )
+        factors = before.copy()
+        targets = [self.bounds.low[member.rows] for member in members]
+        multipliers = start.copy()
         for k in list(range(len(members))) * count:
             factors[k] = factors[k] * targets[k] / sums(k, factors)
         for member, old, new in zip(members, before, factors, strict=True):

@@ -43,13 +43,15 @@ class _Geography:
         )
 
         def eliminate(slab: slice) -> None:
-            is_free, inside = np.append(free, False)[self.rows[slab]], _of_zones(self.inside, slab, zones)
+            is_free = np.append(free, False)[self.rows[slab]]
+            inside = _of_zones(self.inside, slab, zones)
             inside.data *= is_free.ravel().repeat(np.diff(inside.indptr))
             half = _times(inside, grams[slab])
             own = inverse_factors(_times(inside, half.mT), np.where(is_free, ridge[self.rows[slab]], 1.0))
             np.multiply(own, is_free[:, None, :], out=root[slab])
             if wider:
-                upward, taken = _of_zones(self.upward, slab, zones), np.matmul(own, half, out=coupling[slab])
+                upward = _of_zones(self.upward, slab, zones)
+                taken = np.matmul(own, half, out=coupling[slab])
                 rest[slab] = _times(upward, _times(upward, grams[slab] - taken.mT @ taken).mT)
 
         in_slabs(eliminate, grams.shape, CHUNK // 2)
@@ -103,18 +105,17 @@ class Zones:
         )
 
     def solver(self, hessian: Hessian, ridge: Floats, free: Bools) -> Solve:
-        grams, factors = self._grams(zone_table(self._layout, self._kept, hessian.curvature)), []
+        grams = self._grams(zone_table(self._layout, self._kept, hessian.curvature))
+        factors = []
         inverse_diagonal = 0.0 if self.is_whole else free / (hessian.diagonal + ridge + ~free)
         for level in self._levels:
             root, coupling, grams = level.eliminated(grams, ridge, free)
             factors.append((root, coupling))
 
         def solve(given: Floats) -> Floats:
-            found, left, halves = (
-                np.append(np.where(self._covered, 0.0, inverse_diagonal * given), 0.0),
-                given,
-                [],
-            )
+            found = np.append(np.where(self._covered, 0.0, inverse_diagonal * given), 0.0)
+            left = given
+            halves = []
             for level, (root, coupling) in zip(self._levels, factors, strict=True):
                 halves.append(np.matvec(root, left[level.rows]))
                 if coupling is not None:
@@ -151,7 +152,8 @@ class Zones:
     @cached_property
     def _pairs(self) -> Any:
         """Records × pairs of rows of the weights."""
-        weights, (first, second) = sparse.csr_array(self._weights), np.triu_indices(len(self._weights))
+        weights = sparse.csr_array(self._weights)
+        first, second = np.triu_indices(len(self._weights))
         entries = np.square(np.bincount(weights.indices)).sum() / 2
         if self._levels[0].rows.shape[0] < 4 or entries > MOST_ENTRIES / 2:
             return None
@@ -174,7 +176,8 @@ def _times(by_zone: Sparse, blocks: Floats) -> Floats:
 
 def _places(groups: Ints, count: int) -> tuple[Ints, int]:
     """A place for each item within its group, and the size of the largest group."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count)
+    order = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups, minlength=count)
     places = np.empty(len(groups), np.intp)
     places[order] = np.arange(len(groups)) - (sizes.cumsum() - sizes).repeat(sizes)
     return places, max(int(sizes.max(initial=0)), 1)
@@ -192,10 +195,8 @@ def _split(mix: Sparse, width: int) -> tuple[_Geography, Sparse | None, int]:
     places, most = _places(own, zones)
     rows = np.full((zones, most), -1)
     rows[own, places] = local
-    inside, outside = (
-        selection(rows.ravel(), count) @ mix,
-        sparse.csr_array(sparse.diags_array(1.0 * (spans > 1)) @ mix),
-    )
+    inside = selection(rows.ravel(), count) @ mix
+    outside = sparse.csr_array(sparse.diags_array(1.0 * (spans > 1)) @ mix)
     if not (spans > 1).any():
         return _Geography(rows, inside, outside, None, None), None, 0
     # Tracts are the sets of zones that rows link. Rows across all of them wait, unless they are the last.

@@ -56,7 +56,8 @@ def _solved(facts: Facts, k: int | None) -> Answer | Declined:
 
 def _filled(facts: Facts, block: Block, logs: Floats) -> tuple[Floats, float, float] | Declined:
     """The sum of each slice, whose prior adds up to exp(logs), their common level and the total's multiplier."""
-    low, high = np.maximum(block.low, 0.0), np.where(logs > -np.inf, block.high, 0.0)
+    low = np.maximum(block.low, 0.0)
+    high = np.where(logs > -np.inf, block.high, 0.0)
     if (np.abs(logs[low < high]) > LARGEST_LOG).any():
         return OUT_OF_RANGE
     slices = WaterFilling(low[None], high[None], np.exp(logs.clip(-LARGEST_LOG, LARGEST_LOG))[None])
@@ -71,7 +72,9 @@ def _linear(prior: Prior, parts: Operator, size: int) -> tuple[Prior, Floats | f
     """A prior that can be read as it is, and the logarithm that was taken out of each part to make it so."""
     if not prior.is_log or parts.partition is None:
         return prior, prior.log_factor
-    logs, codes, peaks = prior.log(size), parts.partition.codes(), np.full(parts.rows, -np.inf)
+    logs = prior.log(size)
+    codes = parts.partition.codes()
+    peaks = np.full(parts.rows, -np.inf)
     np.maximum.at(peaks, codes, logs)
     peaks[peaks == -np.inf] = 0
     return prior.derived(np.exp(logs - peaks[codes])), peaks
