@@ -1,6 +1,7 @@
 """Each module here is a closed form, found by being here. It has a `RANK`, and the lowest is tried first.
 
-Its `attempts(facts)` yields tables that may be the answer, or the reason for giving up on one.
+Its `attempts(facts)` yields each `Answer(table, facts.multipliers(…), rule)` that may be right, or `Declined(reason)`.
+`analytic.solve` checks each against the constraints. It asks no form where the structure alone rules them all out.
 """
 
 from importlib import import_module
