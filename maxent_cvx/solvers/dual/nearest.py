@@ -101,8 +101,9 @@ class _InteriorPoint:
             residual = (values - self.v[self.size :] - give * self.y) * self.is_used
             # Until the barrier is weak beside the loosest measurement, that one has not begun to count.
             barrier = (self.g * self.z).max(initial=0) / np.nanmin(weights)
-            error = float(max(np.abs(residual / sizes).max(), barrier, change))
-            is_stuck = barrier <= ROUNDING and 0.9 * last < error <= LEAST_MOVES / 2
+            missed = np.abs(residual / sizes).max()
+            error = float(max(missed, barrier, change))
+            is_stuck = barrier <= ROUNDING and 0.9 * last < error <= min(1e3 * missed, LEAST_MOVES / 2)
             aim = CANCELLED if self.proximal <= tolerances.PROXIMAL else LEAST_MOVES / 100
             if error <= aim or (is_stuck and self.proximal > tolerances.ROUGH):
                 return self._result(sizes, is_hard)
