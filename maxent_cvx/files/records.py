@@ -48,7 +48,10 @@ def read_records(path: PathLike, *, text: Collection[str] = (), **options: Any) 
     original = frame.attrs.pop("original", None)
     codes = pd.to_numeric(list(request.missing), errors="coerce")
     for name, column in frame.items() if request.missing else ():
-        frame[name] = column.mask(column.isin(codes if column.dtype.kind in "fiu" else request.missing))
+        is_numeric = column.dtype.kind in "fiu"
+        frame[name] = column.mask(
+            column.isin(codes) if is_numeric else column.astype(str).isin(request.missing)
+        )
     frame.attrs.update(source=request.source, notes=tuple(request.notes))
     object.__setattr__(frame, "_original", original)  # not in attrs, which pandas copies and saves
     return frame

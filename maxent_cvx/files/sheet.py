@@ -101,7 +101,7 @@ def _table_start(
     header = request.header
     if header and header not in numbers:
         raise request.error(f"row {header} is empty or out of range, so it is no header.", "header")
-    start = numbers.index(header) if header else _first_table_row(rows[:SAMPLE], numbers, request)
+    start = numbers.index(header) if header else _first_table_row(rows[:SAMPLE], numbers, lengths, request)
     if header or (request.records and header is None):
         for k in [start - 1] * (start > 0 and not header) + [start]:
             if headings := _with_corner(rows[k : k + SAMPLE], lengths[k:], request):
@@ -146,13 +146,19 @@ def _with_corner(rows: Sequence[Row], lengths: list[int], request: Request) -> R
     return ("", *names) if fits and any(row[-1] != "" for row in body) else None
 
 
-def _first_table_row(rows: Sequence[Row], numbers: Sequence[int], request: Request) -> int:
+def _first_table_row(
+    rows: Sequence[Row], numbers: Sequence[int], lengths: list[int], request: Request
+) -> int:
     """The index of the first row that is no title. `rows` are the first few, of one length and not empty."""
     spans = [filled(row[1:]) for row in rows]
-    lone = len(np.trim_zeros(spans, "b"))  # from here on each row has one cell, though a title may have two
-    are_values = len(rows) > lone + 2 and is_number(rows[lone + 1][0]) and is_number(rows[lone + 2][0])
-    if 0 < lone <= 2 and are_values and numbers[lone] > numbers[lone - 1] + 1:
-        return lone
+    # A line of prose, which a comma may cut in two, is set apart above a lone column of numbers.
+    if len(rows) > 3 and numbers[1] > numbers[0] + 1 and is_number(rows[2][0]) and not any(spans[1:]):
+        top = text_of(rows[0][0])
+        is_prose = (
+            set(lengths[1 : len(rows)]) == {1} if spans[0] else " " in top and not words.VALUE.fullmatch(top)
+        )
+        if is_prose and is_word(top) and not request.is_heading(top):
+            return 1
     usual = sorted(span for span in spans if span) or [0]
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
     numeric = _numeric_columns(rows[first + 1 :], request)
@@ -187,7 +193,7 @@ def _has_headings(rows: Sequence[Row], request: Request) -> bool | None:
         return True
     if request.column in (corner, *top) or corner in (request.keys or ()) or "\\" in corner:
         return True
-    if not any(map(is_word, (corner, *side))) and (numeric or not top):
+    if not any(map(is_word, (corner, *side))) and (numeric or not any(top)):
         return _heads_numbers(top, side, rows)
     if not corner and all(side):
         return True
@@ -200,7 +206,7 @@ def _has_headings(rows: Sequence[Row], request: Request) -> bool | None:
         return False
     if request.is_heading(corner) and not any(text[:5] == corner[:5] for text in side):  # Zone 1, Zone 2
         return True
-    if words.VALUE.fullmatch(corner) or any(_stands_out(head, below) for head, *below in columns):
+    if words.VALUE.fullmatch(corner) or any(any(below) and _stands_out(x, below) for x, *below in columns):
         return True
     return False if look(corner) in map(look, side) and (not top or "9" in look(corner)) else None
 

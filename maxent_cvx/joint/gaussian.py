@@ -47,8 +47,9 @@ class Gaussian(Law):
         return levels
 
     def logpdf(self, points: Floats) -> Floats:
-        scale = np.log([variable.unit for variable in self.variables]).sum()
-        return np.asarray(self._log_density(self.levels(self.shown, points)[1]) - scale)
+        means, units = self._scales
+        scores = np.clip((points - means) / units, -1e100, 1e100)
+        return np.asarray(self._log_density(scores) - np.log(units).sum())
 
     def cdf(self, points: Floats) -> Floats:
         centre, covariance = self._scores
@@ -64,8 +65,7 @@ class Gaussian(Law):
         return self._at(self._scores.centre[None].copy()).ravel()
 
     def cov(self, ranked: bool) -> Floats:
-        covariance = self._scores.covariance
-        units = [variable.unit for variable in self.variables]
+        covariance, units = self._scores.covariance, self._scales[1]
         if ranked:
             return np.arcsin(correlation_of(covariance) / 2)
         return covariance * np.outer(units, units)
@@ -128,9 +128,14 @@ class Gaussian(Law):
         scale = np.log(np.sqrt(2 * np.pi) * self._root.diagonal()).sum()
         return np.asarray(-(white**2).sum(axis=0) / 2 - scale)
 
+    @cached_property
+    def _scales(self) -> Floats:
+        """The mean and the unit of each shown variable."""
+        return np.array([(variable.mean, variable.unit) for variable in self.variables]).T
+
     def _at(self, z: Floats) -> Floats:
-        for variable, column in zip(self.variables, z.T, strict=True):
-            column[:] = self.value(variable, column)
+        z *= self._scales[1]
+        z += self._scales[0]
         return z
 
 
@@ -142,6 +147,11 @@ class GaussianCopula(Gaussian):
 
     def level(self, variable: Variable, x: Floats) -> Floats:
         return variable.levels(x)
+
+    def _at(self, z: Floats) -> Floats:
+        for variable, column in zip(self.variables, z.T, strict=True):
+            column[:] = variable.quantile(column)
+        return z
 
     def logpdf(self, points: Floats) -> Floats:
         (low, high), places = self.levels(self.shown, points), np.array(self.shown)

@@ -54,7 +54,8 @@ def _exponent(first: Variable, second: Variable, multiplier: float, s: Floats, t
 
 def _third_moment(axis: Quadrature) -> float:
     variable = axis.variable
-    if variable.scale == "value" and endless_sides([variable], lambda x: (x - variable.mean) ** 3)[0]:
+    has_tails = variable.scale == "value" and not variable.discrete
+    if has_tails and endless_sides([variable], lambda x: (x - variable.mean) ** 3)[0]:
         raise ModelError(
             "The perturbation expansion needs third moments, and a marginal has none. Leave the method out."
         )
