@@ -50,6 +50,13 @@ def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = Non
     if not any(filled(row[1:]) for row in rows[start:]):  # in a lone column, an empty line is a blank cell
         spacing = int(np.gcd.reduce(np.diff(numbers))) if len(cells) > 2 else 1
         span = range(numbers[start] + spacing * (first - start), max(cells) + 1, spacing)
+        if span[0] not in cells and not (request.header or request.records):
+            raise request.error(
+                f"row {numbers[start]} may be a title, or the heading of a column whose first value is blank. Give "
+                f"the option {setting('range', f'{min(cells)}:')} for a title, or {setting('header', numbers[start])} "
+                "for a heading.",
+                "header",
+            )
         cells = {line: cells.get(line, ("",) * len(rows[0])) for line in span if line not in repeated}
     columns = [Column(column) for column in zip(*cells.values(), strict=True)]
     places = list(range(left, left + len(columns)))
@@ -151,14 +158,9 @@ def _first_table_row(
 ) -> int:
     """The index of the first row that is no title. `rows` are the first few, of one length and not empty."""
     spans = [filled(row[1:]) for row in rows]
-    # A line of prose, which a comma may cut in two, is set apart above a lone column of numbers.
-    if len(rows) > 3 and numbers[1] > numbers[0] + 1 and is_number(rows[2][0]) and not any(spans[1:]):
-        top = text_of(rows[0][0])
-        is_prose = (
-            set(lengths[1 : len(rows)]) == {1} if spans[0] else " " in top and not words.VALUE.fullmatch(top)
-        )
-        if is_prose and is_word(top) and not request.is_heading(top):
-            return 1
+    lone = len(np.trim_zeros(spans, "b")) or 1  # from here on each row has one cell
+    if lone <= 2 and _are_titles(rows, numbers, lengths, lone, request):
+        return lone
     usual = sorted(span for span in spans if span) or [0]
     first = next(k for k, span in enumerate(spans) if span >= 0.75 * usual[(len(usual) - 1) // 2])
     numeric = _numeric_columns(rows[first + 1 :], request)
@@ -170,6 +172,23 @@ def _first_table_row(
         if apart and numeric and rows[k] != rows[first] and all(is_word(rows[k][j]) for j in numeric):
             return k
     return first
+
+
+def _are_titles(
+    rows: Sequence[Row], numbers: Sequence[int], lengths: list[int], count: int, request: Request
+) -> bool:
+    """Whether the first rows are prose, set apart above a lone column of numbers. A comma may cut prose in two."""
+    if len(rows) < count + 3 or numbers[count] == numbers[count - 1] + 1 or not is_number(rows[count + 1][0]):
+        return False
+    first, *others = filter(None, map(text_of, rows[count - 1]))
+    if not others:
+        return (
+            " " in first
+            and is_word(first)
+            and not (request.is_heading(first) or words.VALUE.fullmatch(first))
+        )
+    are_headings = request.is_heading(first) and is_word(others[0])
+    return set(lengths[count : len(rows)]) == {1} and is_word(first) and not are_headings
 
 
 def _numeric_columns(body: Sequence[Row], request: Request) -> list[int]:
