@@ -179,6 +179,8 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
         pytest.param(9200127, id="a stage would leave its exact rows 1e-8 off"),
         pytest.param(16001905, id="exact rows that are nearly alike magnify the residual"),
         pytest.param(16001183, id="a target is round-off beside the terms of its sum"),
+        pytest.param(16019129, id="steps that the proximal term holds back look like round-off"),
+        pytest.param(19012049, id="bold steps cycle"),
     ],
 )
 def test_sds_that_span_eight_orders(seed):

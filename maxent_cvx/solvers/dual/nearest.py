@@ -25,7 +25,8 @@ from maxent_cvx.solvers.dual.monitor import Monitor, Patience, Run, Stall, with_
 from maxent_cvx.solvers.dual.newton_system import NewtonSystem
 from maxent_cvx.solvers.dual.stack import Stack
 
-PAUSE, PAUSES = 15, 3  # steps without a tenfold gain, and how many such runs end the search
+PAUSE = 15  # steps without a tenfold gain
+CENTRINGS = (1e-4, 0.1, 0.3)  # the least, before each pause. Bold steps may cycle, far from the central path
 TO_BOUNDARY = 0.995  # the most of the way that a step goes
 ENDGAME = 1e-2  # the error from which it is plain which bounds hold
 
@@ -114,18 +115,20 @@ class _InteriorPoint:
                 yield Stall(
                     (self.program.split(np.nan_to_num(self.y) * (self.variances == 0)),), lasting=True
                 )
-                if (paused := paused + 1) == PAUSES or not np.isfinite(error):
+                if (paused := paused + 1) == len(CENTRINGS) or not np.isfinite(error):
                     return None
             if is_stuck:  # on the round-off of A D Aᵀ, which a stronger proximal term lessens, but slowly
                 self.proximal *= 1e3
-            moves = self.variances * self._step(residual, give, sizes, min(error, 1.0))
+            moves = self.variances * self._step(residual, give, sizes, min(error, 1.0), CENTRINGS[paused])
             change = float(np.abs(moves / sizes).max(initial=0, where=weights > 0))
             last = error
             is_held_back = barrier < change**2 / 1e3 and change > last / 2
             if is_held_back and not is_stuck and self.proximal <= tolerances.PROXIMAL:
                 self.proximal = max(self.proximal / 10, tolerances.EPSILON)
 
-    def _step(self, residual: Floats, give: Floats, sizes: Floats, error: float) -> Floats:
+    def _step(
+        self, residual: Floats, give: Floats, sizes: Floats, error: float, least_centring: float
+    ) -> Floats:
         """A predictor and a corrector. It returns the predictor's change of y."""
         stack, size, g, z, outliers = self.stack, self.size, self.g, self.z, self.outliers
         # A proximal term keeps D from growing past what the loosest measurement needs, which would cost digits.
@@ -153,7 +156,7 @@ class _InteriorPoint:
         _, predicted, dg, dz, reach = direction(-g * z, 1.0)
         length, mean = min(1.0, reach), float(g @ z) / max(len(g), 1) or 1.0
         after = np.maximum(g + length * dg, 0) @ np.maximum(z + length * dz, 0) / max(len(g), 1)
-        centring = min(max((after / mean) ** 3, 1e-4), 0.3 if outliers else 1.0)
+        centring = min(max((after / mean) ** 3, least_centring), 0.3 if outliers else 1.0)
         second_order = np.clip(length * dg * dz, -g * z, g * z) if outliers else length * dg * dz
         if error < ENDGAME:  # where a gap and its price both fall to 0, the predictor only halves them
             second_order *= 1 + 2.6 * np.clip(4 * dg * dz / (g * z), 0, 1) ** 8
