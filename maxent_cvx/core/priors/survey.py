@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,9 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.priors.base import Prior
+
+PERIOD = 1021  # a prime, so that cells which trade places with rows or columns seldom keep their remainder
+_WEIGHTS = np.sqrt(np.arange(1, PERIOD + 1))
 
 
 class PriorSurvey(NamedTuple):
@@ -33,20 +35,19 @@ def survey(layout: Layout, prior: Prior) -> PriorSurvey:
 
 
 def _survey(layout: Layout, prior: Prior) -> PriorSurvey:
-    values = layout.view(prior.log(layout.size)) if prior.is_log else np.asarray(prior.shaped(layout), float)
-    values = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+    values = prior.log(layout.size) if prior.is_log else np.asarray(prior.shaped(layout), float).ravel("K")
     least, impossible = values.min(initial=np.inf), -np.inf if prior.is_log else 0.0
     zeros = int(np.count_nonzero(values == impossible)) if least <= impossible else 0
-    sizes = np.exp(values) if prior.is_log else np.abs(values) if least < 0 else values
-    marked = np.maximum(values, -1e9) if prior.is_log else values
-    (ones, across), down = _weights(values.shape[1]), _weights(len(values))[1]
-    total, fingerprint = np.dot(sizes, ones), down @ np.dot(marked, across)
+    marks = _folded(np.maximum(values, -1e9) if prior.is_log else values)
+    sizes = np.exp(values) if prior.is_log else np.abs(values) if least < 0 else marks
     is_finite = bool(values.max(initial=0) < np.inf) if prior.is_log else True
-    return PriorSurvey(
-        float(total.sum()), zeros, bool(least < 0 and not prior.is_log), is_finite, float(fingerprint)
-    )
+    has_negative = bool(least < 0 and not prior.is_log)
+    return PriorSurvey(float(sizes.sum()), zeros, has_negative, is_finite, float(np.dot(marks, _WEIGHTS)))
 
 
-@lru_cache(maxsize=4)
-def _weights(count: int) -> tuple[Floats, Floats]:
-    return np.ones(count), np.linspace(1, 2, count)
+def _folded(values: Floats) -> Floats:
+    """The sums by position modulo `PERIOD`. They give both the total and the fingerprint, from one pass."""
+    count, rest = divmod(len(values), PERIOD)
+    sums: Floats = np.dot(np.ones(count), values[: count * PERIOD].reshape(count, PERIOD))
+    sums[:rest] += values[count * PERIOD :]
+    return sums
