@@ -68,7 +68,7 @@ class Gaussian(Law):
         covariance, units = self._scores.covariance, self._scales[1]
         if ranked:
             return np.arcsin(correlation_of(covariance) / 2)
-        return covariance * np.outer(units, units)
+        return np.asarray(covariance * np.outer(units, units))
 
     def expect(self, function: Callable[..., Floats]) -> float:
         from scipy import stats
