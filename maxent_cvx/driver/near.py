@@ -64,10 +64,16 @@ def reconciled(task: Task, agreement: Agreement) -> Outcome:
 
 
 def _by_dual(loop: SolveLoop) -> Iterator[Outcome | dual.Stall]:
-    if loop.program.layout.size >= LARGE_FROM:
-        yield from _in_windows(loop, WINDOWS[2], OUTLIERS)
-    for window in WINDOWS:
-        yield from _in_windows(loop, window, 0.0)
+    """Moves that only just pass may be magnified in small sums, so they wait while the other windows are tried."""
+    quick = [(WINDOWS[2], OUTLIERS)] if loop.program.layout.size >= LARGE_FROM else []
+    waiting = []
+    for window, outliers in (*quick, *((window, 0.0) for window in WINDOWS)):
+        for event in _in_windows(loop, window, outliers):
+            if isinstance(event, Outcome) and (event.certificate.moves or 0) > LEAST_MOVES / 10:
+                waiting.append(event)
+            else:
+                yield event
+    yield from sorted(waiting, key=lambda outcome: outcome.certificate.moves or 0)
 
 
 def _in_windows(loop: SolveLoop, window: float, outliers: float) -> Iterator[Outcome | dual.Stall]:

@@ -181,6 +181,7 @@ def test_moves_that_are_not_the_least_fail_the_certificate():
         pytest.param(16001183, id="a target is round-off beside the terms of its sum"),
         pytest.param(16019129, id="steps that the proximal term holds back look like round-off"),
         pytest.param(19012049, id="bold steps cycle"),
+        pytest.param(22010855, id="the first window only just passes"),
     ],
 )
 def test_sds_that_span_eight_orders(seed):
