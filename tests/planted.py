@@ -170,16 +170,11 @@ def plant(seed):
         planted.rows.append((matrix - parts[:, None], 0, 0, matrix + parts[:, None]))
     if pressing.any():
         add_rows(planted, rng, mx.cells(), np.eye(size), shape, pressing, rng.choice(["between", "mixed"]))
-    if objective == "relative_shape" and np.ptp(potential[possible]) == 0:
-        planted.answer = planted.answer * largest_multiple(planted.rows, x)
+    if objective == "relative_shape" and np.ptp(log_prior[possible] - np.log(x[possible])) < 1e-12:
+        planted.constraints.append(
+            mx.total() <= x.sum()
+        )  # all multiples of the prior tie, and the largest is taken
     return planted
-
-
-def largest_multiple(rows, x):
-    """Where x has the prior's own shape, all its multiples tie, and the largest that the rows allow is the answer."""
-    with np.errstate(all="ignore"):
-        limits = [np.where(matrix @ x > 0, high, low) / (matrix @ x) for matrix, low, high, _ in rows]
-    return min(limit[limit > 0].min(initial=np.inf) for limit in limits)
 
 
 def add_rows(planted, rng, expr, matrix, form, multipliers, style=None):
