@@ -142,3 +142,12 @@ def test_a_heading_that_spss_cannot_hold_is_named(tmp_path):
     with pytest.raises(ModelError, match="my weight"):
         write_records(tmp_path / "t.sav", pd.DataFrame({"my weight": [1.0]}))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_truth_value_can_be_named_as_missing(tmp_path):
+    pd.DataFrame({"asked": [True, False, True]}).to_parquet(tmp_path / "r.parquet")
+    assert read_records(tmp_path / "r.parquet", missing=["False"]).asked.isna().tolist() == [
+        False,
+        True,
+        False,
+    ]

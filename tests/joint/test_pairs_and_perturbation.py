@@ -93,3 +93,9 @@ def test_a_poor_expansion_says_so():
     assert rough.error_estimate > abs(rough.multipliers - exact.multipliers).max() > 0.05
     with pytest.raises(mx.ConvergenceError, match="estimated error"):
         mx.joint_distribution([stats.expon()] * 2, correlation=0.5, method="perturbation", tol=1e-3)
+
+
+def test_a_rare_event_has_a_third_moment():
+    marginals = [stats.bernoulli(1e-12), stats.norm()]
+    joint = mx.joint_distribution(marginals, correlation=1e-7, method="perturbation")
+    assert_allclose(joint.multipliers[0, 1], -1e-7 / marginals[0].std(), rtol=1e-6)  # λ = −ρ / σσ′
