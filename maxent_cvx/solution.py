@@ -14,7 +14,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.core.certificate import Certificate
 from maxent_cvx.core.layout import shape_text
 from maxent_cvx.core.outcome import CrossCheck, Move, Outcome
-from maxent_cvx.core.tables import CellTable, Table
+from maxent_cvx.core.tables import Table
 from maxent_cvx.errors import ModelError
 from maxent_cvx.extras import Deferred
 from maxent_cvx.limits import within_memory
@@ -193,8 +193,7 @@ class Solution:
 
     @cached_property
     def _signed_table(self) -> Table:
-        table, signs = self._outcome.answer.table, self._outcome.program.signs
-        return table if signs is None else CellTable(table.layout, table.cells * signs + 0.0)
+        return self._outcome.answer.table.signed(self._outcome.program.signs)
 
     @cached_property
     def _cells(self) -> Any:

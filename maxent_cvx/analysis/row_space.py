@@ -40,9 +40,9 @@ class RowSpace:
             return distances
 
         count = len(self.disjoint)
-        outside = np.count_nonzero(~self.disjoint)
+        outside = int(np.count_nonzero(~self.disjoint))
         asked = np.flatnonzero(lengths)
-        gram, step_work = int(outside) * count, max(self.rows.nnz, 20_000)
+        gram, step_work = outside * count, max(self.rows.nnz, 20_000)
         if gram > MAX_GRAM:
             if len(asked) > MAX_ITERATED:
                 raise ModelError(
@@ -51,9 +51,8 @@ class RowSpace:
                 )
             return iterated(np.zeros_like(lengths), asked)
         # For a few vectors, iteration gets the time that the factorisation would take.
-        if (
-            steps := int(outside) * gram // (FLOPS_PER_NONZERO * step_work * max(len(asked), 1))
-        ) >= PLAIN_STEPS:
+        steps = outside * gram // (FLOPS_PER_NONZERO * step_work * max(len(asked), 1))
+        if steps >= PLAIN_STEPS:
             with suppress(ConvergenceError):
                 return iterated(np.zeros_like(lengths), asked, steps)
         distances = lengths - _projected(self.rows, self.disjoint, vectors)

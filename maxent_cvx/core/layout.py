@@ -31,6 +31,14 @@ def search_sorted(places: Ints, wanted: Ints) -> Ints:
     return np.where(places[found] == wanted, found, -1)
 
 
+def crossed(codes: Sequence[Any], counts: Sequence[int]) -> Any:
+    """The place in C order of each combination of classes. The codes broadcast, and may be on Dask."""
+    place = codes[0]
+    for own, count in zip(codes[1:], counts[1:], strict=True):
+        place = place * count + own
+    return place
+
+
 @dataclass(frozen=True, eq=False)
 class Layout(ABC):
     shape: tuple[int, ...]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial, partialmethod
@@ -42,13 +42,6 @@ class LazyLayout(FullLayout):
     def codes(self, axes: Axes) -> Ints:
         self.require_storable()
         return super().codes(axes)
-
-    def crossed(self, codes: Mapping[int, tuple[Ints, int]]) -> Any:
-        """Each cell's class in the cross-classification by some axes, from their labels' codes and counts."""
-        total = self.each(0)
-        for axis, (own, count) in codes.items():
-            total = total * count + self.expand(own, (axis,))
-        return total
 
     def apply(self, sums: Operator, cells: Any) -> Floats:
         if sums.is_cells:

@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout
+from maxent_cvx.core.layout import Axes, FullLayout, Layout, ListLayout, crossed
 from maxent_cvx.core.operators import Groups, Margin, Operator
 from maxent_cvx.core.passes import Potential, Readings, Sources, multiply
 from maxent_cvx.core.priors import Prior, UniformPrior
@@ -65,8 +65,8 @@ class Table(ABC):
         layout, lengths = self.layout, [self.layout.shape[axis] for axis in axes]
         shape = [math.ceil(length / step) for length, step in zip(lengths, steps, strict=True)]
         if not layout.in_memory:
-            runs = {axis: (np.arange(lengths[k]) // steps[k], shape[k]) for k, axis in enumerate(axes)}
-            return self._read(Groups(layout.crossed(runs), math.prod(shape))).reshape(shape)  # type: ignore[attr-defined]
+            runs = [layout.expand(np.arange(lengths[k]) // steps[k], (axis,)) for k, axis in enumerate(axes)]
+            return self._read(Groups(crossed(runs, shape), math.prod(shape))).reshape(shape)
         if isinstance(layout, ListLayout):
             blocks = [layout.stored[axis] // step for axis, step in zip(axes, steps, strict=True)]
             codes = np.ravel_multi_index(blocks, shape)
@@ -75,6 +75,10 @@ class Table(ABC):
         for side in reversed(range(len(axes))):
             sums = np.add.reduceat(sums, np.arange(0, lengths[side], steps[side]), axis=side)
         return sums
+
+    def signed(self, signs: Floats | None) -> Table:
+        """A program's table holds sizes, and the user's has their signs. Adding 0 turns −0 into 0."""
+        return self if signs is None else CellTable(self.layout, self.cells * signs + 0.0)
 
     def unread(self, sources: Iterable[Operator]) -> Sources:
         return Sources(tuple(source for source in dict.fromkeys(sources) if source not in self._readings))

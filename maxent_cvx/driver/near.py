@@ -125,10 +125,7 @@ def _solved(loop: SolveLoop, moved: Program, rays: tuple[Multipliers, ...] = ())
         yield search(loop.task, replace(loop.program, blocks=blocks), rays)
     except OutOfTime:
         raise
-    except (
-        ConvergenceError,
-        InfeasibleError,
-    ):  # the moved targets are not the user's, so neither is their conflict
+    except (ConvergenceError, InfeasibleError):  # the moved targets are ours, and so is their conflict
         loop.reasons.append("the moved targets only just fit")
 
 

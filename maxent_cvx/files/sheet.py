@@ -355,9 +355,8 @@ def _with_upper_headings(table: FileTable, above: Sequence[Row]) -> FileTable:
     if len(parts) > 1:
         return replace(table, headings=headings, groups=upper).with_columns(kept)
     table.request.note(f"The {parts.pop()!r} column under each heading was read.")
-    table = (
-        table.asking(totals="drop") if words.ERROR_MARGIN.fullmatch(wanted or "") else table
-    )  # these do not add
+    if words.ERROR_MARGIN.fullmatch(wanted or ""):  # these do not add
+        table = table.asking(totals="drop")
     return replace(table.asking(column=None), headings=[*headings[:first], *upper[first:]]).with_columns(kept)
 
 

@@ -5,7 +5,6 @@ If the events are rare, that law has modes in which nearly all of a class happen
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -17,10 +16,10 @@ from scipy.special import betaln
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.tolerances import EPSILON
 from maxent_cvx.errors import ConvergenceError, InfeasibleError
-from maxent_cvx.joint.factor_graph import FactorGraph
+from maxent_cvx.joint.factor_graph import WithStatedMarginals
 from maxent_cvx.joint.fits import GroupFit, solve_table
 from maxent_cvx.joint.groups import Group
-from maxent_cvx.joint.law import KEPT, Law, correlation_of
+from maxent_cvx.joint.law import KEPT, correlation_of
 from maxent_cvx.joint.variables import Discrete, quietly
 from maxent_cvx.model.expressions import linear
 from maxent_cvx.problem import Problem
@@ -65,7 +64,7 @@ def fit_by_counts(group: Group) -> GroupFit | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Law):
+class Counts(WithStatedMarginals):
     """An event is the greater of a variable's two values. Given their number, those of a class fall at random."""
 
     classes: Ints  # of each place
@@ -87,10 +86,6 @@ class Counts(Law):
         both = ((weighted @ events.T - np.diag(weighted.sum(axis=1))) / pairs)[np.ix_(own, own)]
         np.fill_diagonal(both, one := weighted.sum(axis=1)[own] / places[own])
         return np.asarray((both - np.outer(one, one)) * np.outer(steps, steps))
-
-    def marginal(self, places: Sequence[int]) -> Law:
-        alone = len(places) == 1 and not self.given
-        return FactorGraph(self.group, tuple(places), ()) if alone else super().marginal(places)
 
     @property
     def _own(self) -> Ints:

@@ -205,6 +205,14 @@ class FactorGraph(Law):
         return np.maximum(self._log_integral({v: _fixed(t)}), -1e100)
 
 
+class WithStatedMarginals(Law):
+    """A law that is known through draws, but whose single variables are exactly as they were stated."""
+
+    def marginal(self, places: Sequence[int]) -> Law:
+        alone = len(places) == 1 and not self.given
+        return FactorGraph(self.group, tuple(places), ()) if alone else super().marginal(places)
+
+
 def _fixed(t: Floats) -> Rule:
     """The rule that evaluates a variable instead of integrating over it."""
     return t.reshape(-1, 1), np.ones((1, 1))

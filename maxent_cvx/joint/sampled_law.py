@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -13,9 +13,9 @@ from scipy.special import ndtri
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import serial_blas
 from maxent_cvx.errors import ConvergenceError
-from maxent_cvx.joint.factor_graph import FactorGraph
+from maxent_cvx.joint.factor_graph import WithStatedMarginals
 from maxent_cvx.joint.groups import PEARSON
-from maxent_cvx.joint.law import Law, correlation_of
+from maxent_cvx.joint.law import correlation_of
 from maxent_cvx.joint.swaps import BLOCK, Strata, SwapChain
 
 _BATCH = 1 << 17  # rows drawn at a time
@@ -24,7 +24,7 @@ _NEIGHBOURS = 1 << 15  # rows of a conditional distribution
 
 
 @dataclass(frozen=True, eq=False)
-class SampledLaw(Law):
+class SampledLaw(WithStatedMarginals):
     """`rows` were kept from the chain that found λ, and `correlation` is what that chain measured."""
 
     strata: Strata
@@ -63,10 +63,6 @@ class SampledLaw(Law):
         matrix = self.correlation[shown][:, shown] if is_stated else correlation_of(super().cov(ranked))
         spread = np.sqrt([1 if ranked else group.variables[k].variance for k in shown])
         return np.nan_to_num(matrix) * np.outer(*[np.where(np.isinf(spread), np.nan, spread)] * 2)
-
-    def marginal(self, places: Sequence[int]) -> Law:
-        alone = len(places) == 1 and not self.given
-        return FactorGraph(self.group, tuple(places), ()) if alone else super().marginal(places)
 
     def conditional(self, seen: Mapping[int, float]) -> SampledLaw:
         """The kept rows nearest to the given values take those values, and trade their other columns.

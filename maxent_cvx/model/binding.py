@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Sparse, sparse
-from maxent_cvx.core.layout import Layout, ListLayout, shape_text
+from maxent_cvx.core.layout import Layout, ListLayout, crossed, shape_text
 from maxent_cvx.core.operators import Contraction, DenseMatrix, Margin, SparseMatrix, add, indicator
 from maxent_cvx.core.operators.weighted import Weighted
 from maxent_cvx.core.tables import CellTable
@@ -183,7 +183,7 @@ class Binder:
             members = replace(axis, rivals=()) if len({*places}) > 1 else axis  # one mapping may serve two
             what = f"the grouping of {axis.name!r} in {self.title}"
             own = [align(one.codes, [members], what, absent=None) for one in several]
-            codes.append(_crossed(own, [*map(len, groups)]) if own else np.arange(len(axis)))
+            codes.append(crossed(own, [*map(len, groups)]) if own else np.arange(len(axis)))
             counts.append(math.prod(map(len, groups)))
         rows = RowLabels(tuple(axes))
         listed = inner.rows.listed
@@ -195,9 +195,9 @@ class Binder:
             return bound.picked(order, rows) if k < len(codes) - 1 else bound
         if is_cells and not layout.in_memory:
             spread = [layout.expand(own, (k,)) for k, own in enumerate(codes)]
-            return inner.regrouped(_crossed(spread, counts), rows)
+            return inner.regrouped(crossed(spread, counts), rows)
         spread = [*map(np.take, codes, listed)] if listed else [*np.ix_(*codes)]
-        return inner.regrouped(_crossed(spread, counts).ravel(), rows)
+        return inner.regrouped(crossed(spread, counts).ravel(), rows)
 
     def grouped_by(self, part: Expression, grouping: Grouping) -> AffineMap:
         inner = self.bind(part)
@@ -342,14 +342,6 @@ class Binder:
         if bound.operator.is_cells:
             self.layout.require_in_memory(self.title)
         return bound
-
-
-def _crossed(codes: Sequence[Any], counts: Sequence[int]) -> Any:
-    """The place in C order of each combination of classes. The codes broadcast, and may be on Dask."""
-    place = codes[0]
-    for own, count in zip(codes[1:], counts[1:], strict=True):
-        place = place * count + own
-    return place
 
 
 def _axis_of_sums(data: Data, d: int, what: str) -> Axis:

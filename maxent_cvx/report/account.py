@@ -15,7 +15,7 @@ import numpy as np
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.core.outcome import Outcome
 from maxent_cvx.core.program import Block, CellBlock
-from maxent_cvx.core.tables import CellTable, Table
+from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import FIXED_TOTAL, SAID_TO_BIND
 from maxent_cvx.errors import ConvergenceError, amount
 from maxent_cvx.model import expressions as ex
@@ -85,7 +85,7 @@ class Account:
     @cached_property
     def table(self) -> Table:
         """The answer, with its signs."""
-        return self._signed(self.outcome.answer.table)
+        return self.outcome.answer.table.signed(self.statement.program.signs)
 
     def value(self, expression: ex.Expression, table: Table | None = None) -> Floats:
         """The expression's entries at the answer, or at the prior if that is given, in one vector."""
@@ -99,11 +99,8 @@ class Account:
 
     def cells(self, positions: Ints | None) -> tuple[Floats, Any]:
         """Some cells, or all for None, with their signs: those of the answer, and those of any prior."""
-        return _cells(self.table, positions), self.prior and _cells(self._signed(self.prior), positions)
-
-    def _signed(self, table: Table) -> Table:
         signs = self.statement.program.signs
-        return table if signs is None else CellTable(table.layout, table.cells * signs)
+        return _cells(self.table, positions), self.prior and _cells(self.prior.signed(signs), positions)
 
     @cached_property
     def scale_matters(self) -> bool | None:

@@ -31,7 +31,7 @@ def round_table(statement: Statement, outcome: Outcome, random_state: Any) -> In
     table = outcome.answer.table
     require_countable(table, "Rounding", MAX_CELLS, "Use a sparse prior, or fewer labels.")
     signs = program.signs
-    cells = table.cells if signs is None else table.cells * signs
+    cells = table.signed(signs).cells
     stated = stated_sums(statement, program, cells)
     start = _within_bounds(statement, table.cells)
     start = start if signs is None else start * signs

@@ -123,10 +123,7 @@ def _clear_squares(tails: Ints, heads: Ints, flows: Ints, rng: np.random.Generat
         firsts, keys = firsts[order], keys[order]
         pairs = 2 * np.flatnonzero(keys[:-1:2] == keys[1::2])
         one, other = firsts[pairs], firsts[pairs + 1]
-        a = flow[one]
-        b = flow[one + 1]
-        c = flow[other]
-        d = flow[other + 1]
+        a, b, c, d = flow[one], flow[one + 1], flow[other], flow[other + 1]
         up = np.minimum(ONE - np.maximum(a, d), np.minimum(b, c))
         down = np.minimum(np.minimum(a, d), ONE - np.maximum(b, c))
         push = np.where(rng.random(len(pairs)) * (up.astype(float) + down) < down, up, -down)
