@@ -140,15 +140,15 @@ class Survey:
         gaps = variable.gaps
         note = f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
         self.sample.notes += [note] * bool(gaps)
-        values, sd = variable.values[..., None], variable.sd[..., None]
+        values, sd = variable.values[..., None].copy(), np.nan_to_num(variable.sd[..., None])
         is_given = variable.listed.any(axis=1, keepdims=True)
         is_exact, is_complete = not (sd > 0).any(), not np.isnan(values[variable.listed]).any()
         # The levels' own total is not known if it leaves out some records, or is a number of persons.
         is_relative = is_complete and (gaps > 0 or (are_shares and variable.owners is not None))
+        totals = np.where(is_given, np.nansum(values, axis=1), np.nan)
         if is_relative and is_exact:
             stated = sums.proportional_to(self._data(values), within=self.within or None).named(name)
             if not are_shares:
-                totals = np.where(is_given, np.nansum(values, axis=1), np.nan)
                 stated &= (sums.sum("level") == self._data(totals)).named(f"{name}, in all")
             return stated, False
         scale: Any = self.sizes[:, None] if are_shares else 1.0
@@ -156,9 +156,12 @@ class Survey:
             before = variable.tally(self.sample.size, self.groups) @ self.weights
             before = before.reshape(len(self.sizes), len(variable.levels), -1)
             answered = (before[:, :-1] if gaps else before).sum(axis=1, keepdims=True)
-            scale = answered if are_shares else answered / np.maximum(before.sum(axis=1, keepdims=True), TINY)
+            scale = np.repeat(answered, len(variable.levels), axis=1)
+            if not are_shares:  # the last level is the others, who keep their part of the counts' total
+                values[:, -1], sd[:, -1], scale[:, -1] = totals, np.linalg.norm(sd, axis=1), before[:, -1]
+                scale /= np.maximum(before.sum(axis=1, keepdims=True), TINY)
         target = self._data(values * scale)
-        relation = sums == target if is_exact else sums.near(target, self._data(np.nan_to_num(sd) * scale))
+        relation = sums == target if is_exact else sums.near(target, self._data(sd * scale))
         return relation.named(name), is_exact and bool(is_given.all())
 
     def _sums(self, variable: Targets) -> ex.Expression:

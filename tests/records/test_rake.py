@@ -91,6 +91,22 @@ def test_shares_hold_among_those_who_answered(targets, total, replicates):
     assert "1 gave no answer" in solution.summary()
 
 
+@pytest.mark.parametrize("replicates", [None, ["r"]])
+@pytest.mark.parametrize(
+    ("column", "figures", "totals"), [("count", [300, 100], 400), ("share", [0.75, 0.25], 10)]
+)
+def test_with_an_sd_those_who_gave_no_answer_keep_their_part(column, figures, totals, replicates):
+    """They have a fifth of the weight in the north, and there are none in the south."""
+    people = pd.DataFrame({"sex": ["f", "m", None, "f", "m"], "w": [4, 4, 2, 5, 5], "area": list("nnnss")})
+    targets = pd.DataFrame(
+        {"area": list("nnss"), "variable": "sex", "level": list("fmfm"), column: figures * 2}
+    )
+    solution = mx.rake(
+        people.assign(r=people.w), targets.assign(sd=0.1), weight="w", by="area", replicates=replicates
+    )
+    assert_allclose(solution.values.reshape(5, -1)[:, -1] / totals, [0.6, 0.2, 0.2, 0.75, 0.25], rtol=1e-7)
+
+
 def test_counts_that_disagree_move_by_their_sd():
     targets = pd.DataFrame(
         {"variable": ["sex", "sex", "all"], "level": ["f", "m", "y"], "count": [50, 50, 110]}

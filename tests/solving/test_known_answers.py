@@ -114,6 +114,16 @@ def test_multipliers_rebuild_the_answer():
     assert solution.multiplier(rows)[1] == 0
 
 
+@pytest.mark.parametrize(
+    ("cap", "presses"),
+    [(cell(1, 0) <= 0.5, 2), (mx.cells() <= [[9, 0.5], [0.5, 9]], [[0, 1], [1, 0]])],
+)
+def test_a_cap_on_one_of_two_mirrored_cells_takes_the_multiplier_of_both(cap, presses):
+    """Each of the pair is held at half of what the prior would give it."""
+    solution = mx.solve([cap, mx.symmetric(), mx.total() == 3], prior=np.ones((2, 2)))
+    assert_allclose(solution.multiplier(cap), np.log(2) * np.array(presses))
+
+
 def test_objective_values():
     solution = mx.solve([row_sum() == [2, 2]], axes=(2, 2))
     assert solution.objective_value == pytest.approx(4 * np.log(4))
