@@ -39,6 +39,8 @@ class Binder:
     def bind(self, expression: object) -> AffineMap:
         if not isinstance(expression, Expression):
             raise ModelError(f"{expression!r:.60} is not an expression, such as row_sum() or cell(...).")
+        if expression.is_compared:
+            return self.sum(*expression.parts, *expression.given, is_compared=True)
         bound: AffineMap = getattr(self, expression.operation)(*expression.parts, *expression.given)
         return bound
 
@@ -215,7 +217,7 @@ class Binder:
         if factor.shape and not inner.rows.axes:
             sides = zip(factor.names, factor.labels, factor.shape, strict=True)
             own = RowLabels(tuple(Axis(name or "entry", labels or range(n)) for name, labels, n in sides))
-            inner = inner.matched(like if like.axes else own, self.title)
+            inner = inner.matched(like.in_full(self.title, [factor]) if like.axes else own, self.title)
         values = inner.rows.align(factor, f"the factor in {self.title}", None)
         if not (finite := np.isfinite(values)).all():
             wrong = ~finite & ~self.empty(inner)
@@ -225,7 +227,7 @@ class Binder:
         offset = None if inner.offset is None else inner.offset * values
         return AffineMap(inner.operator.scaled(values), inner.rows, offset)
 
-    def sum(self, *terms: Any) -> AffineMap:
+    def sum(self, *terms: Any, is_compared: bool = False) -> AffineMap:
         """Of expressions and constants. A number times an array, as in total() * shares, takes the others' labels."""
         constants = [term for term in terms if isinstance(term, Data)]
         parts: list[AffineMap] = []
@@ -236,9 +238,15 @@ class Binder:
         if len({tuple(axis.role for axis in part.rows.axes) for part in parts if part.rows.axes}) > 1:
             # Such as row_sum() − col_sum(), whose entries are origins and destinations alike.
             rows = replace(rows, axes=tuple(replace(axis, rivals=()) for axis in rows.axes))
+        if constants:
+            added = sum((rows.align(constant, what, None) for constant in constants), np.zeros(rows.count))
+            k = next((k for k, part in enumerate(parts) if part.rows.axes), 0)
+            offset = parts[k].offset
+            parts[k] = AffineMap(parts[k].operator, rows, added if offset is None else added + offset)
+        for part in sorted(parts, key=lambda part: not part.rows.axes):
+            rows = rows.with_those_of(part.rows, self.title, is_compared)
         parts = [part.matched(rows, self.title) for part in parts]
         offsets = [part.offset for part in parts if part.offset is not None]
-        offsets += [rows.align(constant, what, None) for constant in constants]
         offset = sum(offsets, np.zeros(rows.count)) if offsets else None
         if offset is not None and not np.isfinite(offset).all():
             raise ModelError(f"A number added in {self.title} is missing or infinite.")

@@ -29,6 +29,9 @@ class Expression:
     axis_count: int | None = None  # if None, it has the axes of its parts or of the table, and `gained` more
     gained: int = 0
     depth: int = 0  # of nested operations
+    is_compared: bool = (
+        False  # a sum that is held against 0, so that entries which are alike need only one row
+    )
 
     # An array or a Series on the left of an operator hands the operation over to the expression.
     __array_ufunc__ = None
@@ -184,9 +187,12 @@ class Expression:
     def _related(self, kind: Kind, target: object) -> Relation:
         if isinstance(target, Expression):
             wording = f"{self.text} {_SIGNS[kind]} {target.text}"
-            return Relation(self - target, kind, as_data(0.0), wording=wording, text=wording)
+            return Relation(
+                replace(self - target, is_compared=True), kind, as_data(0.0), wording=wording, text=wording
+            )
         data = as_numbers(target, f"the target of {self.text}", lazy=self.operation == "cells")
-        return Relation(self, kind, data, text=self.text)
+        is_compared = self.operation == "sum" and not (data.shape or data.values)
+        return Relation(replace(self, is_compared=True) if is_compared else self, kind, data, text=self.text)
 
 
 def _called(data: object, otherwise: str) -> str:

@@ -17,7 +17,7 @@ from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align, arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.data import Data, Grid, Long, is_lazy
+from maxent_cvx.model.data import Data, Grid, Long, as_data, is_lazy
 
 
 class PaddedLayout(ListLayout):
@@ -103,6 +103,35 @@ class RowLabels:
         is_listed = np.isin(places, np.ravel_multi_index(self.listed, self.shape))
         return [(places[k], values[k]) for k in np.flatnonzero((sign * values > 0) & ~is_listed)[:1]]
 
+    def in_full(self, what: str, data: Sequence[Data] | None = None) -> RowLabels:
+        """With a row for each absent entry too. Given some data, that is only if it is not 0 on them all."""
+        if data is not None and not any(self.first_unlisted(x, sign, what) for x in data for sign in (1, -1)):
+            return self
+        require_storable(math.prod(self.shape), f"As a full table, {what}")
+        return RowLabels(self.axes)
+
+    def with_those_of(self, other: RowLabels, what: str, one_for_all: bool) -> RowLabels:
+        """With a row wherever another term has one. A number has all, but one absent entry may stand for the rest."""
+        if self.listed is None or self.masked or other.masked or other.listed is self.listed:
+            return self
+        if other.listed is not None:
+            places = entries(arranged(other.numbered(self), self.axes, what), self.axes, what)[0]
+        elif one_for_all and not other.axes:
+            places = np.array([place for place, _ in self.first_unlisted(as_data(1.0), 1, what)], np.intp)
+        else:
+            return self.in_full(what)
+        places = np.union1d(np.ravel_multi_index(self.listed, self.shape), places)
+        return RowLabels(self.axes, np.unravel_index(places, self.shape))
+
+    def has_labels_of(self, other: RowLabels) -> bool:
+        return [axis.labels for axis in self.axes] == [axis.labels for axis in other.axes]
+
+    def numbered(self, like: RowLabels) -> Long:
+        """Each row's number, as data for the rows `like`. Where the labels are the same, axes go by position."""
+        names = tuple(None if self.has_labels_of(like) else axis.name for axis in self.axes)
+        numbers = np.arange(self.count)
+        return Long(numbers, self.coords(numbers), tuple(axis.labels for axis in self.axes), names)
+
     def labelled(self, values: Floats) -> Data:
         labels, names = tuple(axis.labels for axis in self.axes), tuple(axis.name for axis in self.axes)
         if self.listed is None or isinstance(self.layout, PaddedLayout):
@@ -149,11 +178,8 @@ class AffineMap:
 
     def in_full(self, added: Sequence[Data] = (), what: str = "") -> AffineMap:
         """With a row for each absent cell too, if users see those cells or some numbers are added to them."""
-        is_added_to = any(self.rows.first_unlisted(data, sign, what) for data in added for sign in (1, -1))
-        if not (is_added_to or isinstance(self.rows.layout, PaddedLayout)):
-            return self
-        require_storable(math.prod(self.rows.shape), f"As a full table, {what}")
-        return self.at(np.indices(self.rows.shape, sparse=True), RowLabels(self.rows.axes))
+        rows = self.rows.in_full(what, None if isinstance(self.rows.layout, PaddedLayout) else added)
+        return self if rows is self.rows else self.at(np.indices(rows.shape, sparse=True), rows)
 
     def matched(self, rows: RowLabels, title: str) -> AffineMap:
         """With its entries in the order of `rows`, matched by label. A single number is repeated."""
@@ -162,13 +188,10 @@ class AffineMap:
             return self
         if not own.axes:
             return self.picked(np.zeros(rows.count, np.intp), rows)
-        if len({(side.listed is None, side.count, len(side.axes)) for side in (rows, own)}) > 1:
-            sizes = (shape_text([side.count] if side.masked else side.shape) for side in (rows, own))
-            raise ModelError(f"{title} combines expressions of unlike shapes: {listing(sizes)}.")
-        same_axes = all(a.labels == b.labels for a, b in zip(own.axes, rows.axes, strict=True))
-        if (own.masked and rows.masked) or (same_axes and own.listed is None):
+        shapes = [[side.count] if side.masked else side.shape for side in (rows, own)]
+        if own.masked != rows.masked or len({(len(shape), math.prod(shape)) for shape in shapes}) > 1:
+            sizes = listing(map(shape_text, shapes))
+            raise ModelError(f"{title} combines expressions of unlike shapes: {sizes}.")
+        if own.masked or (own.listed is rows.listed and own.has_labels_of(rows)):
             return replace(self, rows=rows)
-        labels = tuple(axis.labels for axis in own.axes)
-        names = tuple(None if same_axes else axis.name for axis in own.axes)
-        numbered = Long(np.arange(own.count), own.coords(np.arange(own.count)), labels, names)
-        return self.picked(rows.align(numbered, title, -1), rows)
+        return self.picked(rows.align(own.numbered(rows), title, -1), rows)

@@ -19,6 +19,7 @@ from maxent_cvx.core.tables import Table
 from maxent_cvx.core.tolerances import FIXED_TOTAL, SAID_TO_BIND
 from maxent_cvx.errors import ConvergenceError, amount
 from maxent_cvx.model import expressions as ex
+from maxent_cvx.model.rows import AffineMap
 from maxent_cvx.model.statement import Origin, Statement
 from maxent_cvx.model.violations import Violation
 from maxent_cvx.report.prior_table import PriorTable
@@ -89,7 +90,10 @@ class Account:
 
     def value(self, expression: ex.Expression, table: Table | None = None) -> Floats:
         """The expression's entries at the answer, or at the prior if that is given, in one vector."""
-        bound, signs = self.statement.bind(expression), self.statement.program.signs
+        return self.read(self.statement.bind(expression), table)
+
+    def read(self, bound: AffineMap, table: Table | None) -> Floats:
+        signs = self.statement.program.signs
         operator = bound.operator if signs is None else bound.operator.signed(signs)
         values = (table or self.outcome.answer.table).read(operator, remember=False)
         return np.asarray(values) if bound.offset is None else values + bound.offset
@@ -254,10 +258,9 @@ class Reading:
         if (factor := origin.coefficients) is not None:
             value, low, high = value * factor, *np.sort([low * factor, high * factor], axis=0)
         left = left_side(origin) if self.sample is None else None
-        labels = [axis.labels for axis in origin.rows.axes]
-        if left is None or [axis.labels for axis in self._account.statement.bind(left).rows.axes] != labels:
+        if left is None or not (bound := self._account.statement.bind(left)).rows.has_labels_of(origin.rows):
             return value, low, high
-        stated = self._picked(self._account.value(left, table))
+        stated = self._picked(self._account.read(bound.matched(origin.rows, origin.name), table))
         return stated, low + (stated - value), high + (stated - value)
 
     def _picked(self, entries: Floats) -> Floats:

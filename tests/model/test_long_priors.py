@@ -111,3 +111,56 @@ def test_a_number_that_is_added_to_an_absent_cell_counts():
     assert sparse.issparse(solution.value(mx.cells() - prior))
     with pytest.raises(mx.InfeasibleError, match=r"\(0, 1\)"):
         mx.solve(mx.cells() - [[0, 1], [0, 0]] >= 0, prior=prior)
+
+
+ONE_WAY = np.array([[1.0, 0, 3], [4, 5, 0], [0, 8, 9]])
+CELLS, TOTAL, MIRRORED = mx.cells(), mx.total(), mx.margin(1, 0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        (CELLS - MIRRORED, ONE_WAY - ONE_WAY.T),
+        (CELLS - sparse.csr_array(ONE_WAY) + MIRRORED, ONE_WAY.T),
+        (CELLS - TOTAL / 30, ONE_WAY - 1),
+        (CELLS + TOTAL * np.eye(3)[::-1], ONE_WAY + 30 * np.eye(3)[::-1]),
+        (CELLS + CELLS.sel(row=[0, 1, 2]), 2 * ONE_WAY),
+    ],
+    ids=lambda each: getattr(each, "text", ""),
+)
+def test_a_term_that_is_added_to_an_absent_cell_counts(asked, expected):
+    value = mx.solve([], prior=sparse.csr_array(ONE_WAY)).value(asked)
+    assert_allclose(sparse.csr_array(value).toarray(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("known", "expected"),
+    [
+        (CELLS >= MIRRORED / 2, np.diag([2, 10, 18])),  # no trip off the diagonal can be made in return
+        (mx.cell(0, 0) <= CELLS, (ONE_WAY - np.diag([1, 0, 0])) * 30 / 29),
+        (CELLS <= 0.2 * TOTAL, [[1.5, 0, 4.5], [6, 6, 0], [0, 6, 6]]),
+    ],
+    ids=lambda each: getattr(each, "text", ""),
+)
+def test_a_comparison_holds_on_absent_cells_too(known, expected):
+    solution = mx.solve([known, TOTAL == 30], prior=sparse.csr_array(ONE_WAY))
+    assert_allclose(solution.values.toarray(), expected, atol=1e-7)
+    assert known.text in solution.summary()
+
+
+@pytest.mark.parametrize("floor", [0.01, np.full((3, 3), 0.01)])
+def test_a_share_of_the_total_for_an_absent_cell_is_a_conflict(floor):
+    with pytest.raises(mx.InfeasibleError, match="prior is zero"):
+        mx.solve([TOTAL * floor <= CELLS, TOTAL == 30], prior=sparse.csr_array(ONE_WAY))
+
+
+def test_a_comparison_does_not_write_out_a_huge_table():
+    prior = sparse.csr_array(([1.0, 1, 8], ([0, 1, 2], [1, 0, 2])), shape=(100_000, 100_000))
+    solution = mx.solve([CELLS <= TOTAL / 2, CELLS - 2 * MIRRORED <= 0, TOTAL == 12], prior=prior)
+    assert_allclose(solution.values.data, [3, 3, 6])
+
+
+def test_the_account_of_a_comparison_gives_the_cells_own_values():
+    solution = mx.solve([CELLS <= 0.2 * TOTAL, TOTAL == 30], prior=sparse.csr_array(ONE_WAY))
+    entries = {entry["label"]: entry for entry in solution._account.to_dict()["constraints"][0]["entries"]}
+    assert (entries["(0, 2)"]["achieved"], entries["(0, 2)"]["high"]) == pytest.approx((4.5, 6))
