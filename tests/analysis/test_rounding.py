@@ -273,3 +273,16 @@ def test_limits():
         mx.solve([mx.total() == 5], axes=(10_000, 10_000)).rounded()
     with pytest.raises(mx.ModelError, match="larger units"):
         mx.solve([mx.total() == 1e20], axes=(3,)).rounded()
+
+
+@pytest.mark.parametrize(
+    ("known", "axes"),
+    [
+        ([mx.cell(0) == 2.5, mx.cells() <= 2.8, mx.total() == 6], (3,)),
+        ([mx.row_sum() == [2.5, 3.5], mx.row_sum() <= [2.8, 9]], (2, 2)),
+        ([2 * mx.row_sum() == [5, 7], mx.row_sum() >= [0, 3.2], mx.total() == 6], (2, 2)),
+    ],
+)
+def test_a_bound_holds_on_what_is_fixed_at_a_fraction(known, axes):
+    solution = mx.solve(known, axes=axes)
+    assert {solution.rounded(seed)[0].sum() for seed in range(20)} == {2}

@@ -6,17 +6,18 @@ by changing the direction in which some cells go (mending.py).
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from maxent_cvx.analysis.integers.lattice import constraint_names, require_countable, round_inwards
+from maxent_cvx.analysis.integers.lattice import constraint_names, require_countable
 from maxent_cvx.analysis.rounding.mending import Draw, exchange, repair
 from maxent_cvx.analysis.rounding.network import Network
-from maxent_cvx.analysis.rounding.sums import margin_sums, stated_sums
+from maxent_cvx.analysis.rounding.sums import margin_sums, stated_sums, whole_interval
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.core.outcome import Outcome
-from maxent_cvx.core.program import Program
+from maxent_cvx.core.program import CellBlock, Program
 from maxent_cvx.errors import ConvergenceError, InfeasibleError, MaxEntError, ModelError, listing, number
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.options import setting
@@ -66,16 +67,20 @@ def _generator(random_state: Any) -> np.random.Generator:
 
 def _within_bounds(statement: Statement, cells: Floats) -> Floats:
     """The cells, with each that its bounds let go only one way already there. A cell that is fixed goes either way."""
-    if not statement.program.cell_blocks:
+    program = statement.program
+    if not program.cell_blocks:
         return cells
-    lower, upper = statement.program.cell_limits()
-    least, most = round_inwards(lower, upper)
-    for k in np.flatnonzero((least > most) & (lower < upper))[:1].tolist():
+    whole = (
+        CellBlock(block.positions, *whole_interval(block.low, block.high)) for block in program.cell_blocks
+    )
+    least, most = replace(program, cell_blocks=tuple(whole)).cell_limits()
+    for k in np.flatnonzero(least > most)[:1].tolist():
+        lower, upper = program.cell_limits()
         raise InfeasibleError(
             f"No rounding keeps the bounds on cell {statement.cell_name(k)}: no whole number lies between "
             f"{number(lower[k])} and {number(upper[k])}. Widen them to take one in."
         )
-    return np.where(least > most, cells, np.clip(cells, least, most))
+    return np.clip(cells, least, most)
 
 
 def _with_mirrors(program: Program, positions: Ints) -> list[Ints]:

@@ -46,7 +46,7 @@ def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[K
             measured.append(_kept(Block(operator, values, values), cells, hard=False))
         if not soft.all():
             low, high = np.where(soft, -np.inf, block.low), np.where(soft, np.inf, block.high)
-            exact.append(Block(operator, low, high))
+            exact.append(_whole(Block(operator, low, high), len(cells)))
     if program.symmetric and program.fixed_total is not None:  # it shows at once if the parity is wrong
         total = np.array([program.fixed_total])
         exact.append(Block(Margin(program.layout, ()), total, total))
@@ -62,16 +62,27 @@ def margin_sums(layout: Layout, cells: Floats) -> list[KeptSums]:
     return [_kept(Block(operator, values, values), cells) for operator, values in margins]
 
 
-def _kept(block: Block, cells: Floats, *, hard: bool = True) -> KeptSums:
-    """A plain sum takes only whole values, so its bounds move inwards, and an equality that none meets outwards.
+def whole_interval(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Bounds move inwards to whole numbers, and an equality that none meets moves outwards."""
+    equal, (least, most) = low == high, round_inwards(low, high)
+    floor, ceiling = np.floor(low + NEGLIGIBLE_UNITS), np.ceil(high - NEGLIGIBLE_UNITS)
+    return np.where(equal, floor, least), np.where(equal, ceiling, most)
 
-    A weighted sum keeps its bounds, but can only come near a given value.
-    """
+
+def _whole(block: Block, size: int) -> Block:
+    """A plain sum takes only whole values. Each block is rounded alone, or an equality would hide a bound."""
+    units, plain = _units(block.operator, size)
+    least, most = whole_interval(block.low / units, block.high / units)
+    return Block(
+        block.operator, np.where(plain, least * units, block.low), np.where(plain, most * units, block.high)
+    )
+
+
+def _kept(block: Block, cells: Floats, *, hard: bool = True) -> KeptSums:
+    """A weighted sum keeps its bounds, but can only come near a given value."""
     units, plain = _units(block.operator, len(cells))
     low, high = block.low / units, block.high / units
-    equal, (least, most) = low == high, round_inwards(low, high)
-    least = np.where(equal, np.floor(low + NEGLIGIBLE_UNITS), least)
-    most = np.where(equal, np.ceil(high - NEGLIGIBLE_UNITS), most)
+    equal, (least, most) = low == high, whole_interval(low, high)
     low = np.where(plain, least, low - NEGLIGIBLE_UNITS * equal)
     high = np.where(plain, most, high + NEGLIGIBLE_UNITS * equal)
     return KeptSums(block.operator, units, low, high, hard & (plain | ~equal))
