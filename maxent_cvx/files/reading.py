@@ -255,12 +255,13 @@ def _with_labels(data: Data, axes: Iterable[int], wanted: Callable[[str], bool],
 
 
 def _transposed(data: Data) -> Data:
-    data = replace(transposed(data, [1, 0, *range(2, len(data.shape))]), lookups=data.lookups[::-1])
+    order = [1, 0, *range(2, len(data.shape))]
+    data = replace(transposed(data, order), lookups=data.lookups[::-1], swapped=True)
     if isinstance(data, Grid) or not data.sparse_shape:
         return replace(data, values=data.values.copy())
-    order, shape = np.lexsort(data.codes[::-1]), (*data.shape[1::-1], *data.shape[2:])  # back into C order
-    codes = tuple(column[order] for column in data.codes)
-    return replace(data, values=data.values[order], codes=codes, sparse_shape=shape)
+    entries, shape = np.lexsort(data.codes[::-1]), (*data.shape[1::-1], *data.shape[2:])  # back into C order
+    codes = tuple(column[entries] for column in data.codes)
+    return replace(data, values=data.values[entries], codes=codes, sparse_shape=shape)
 
 
 def _cells(data: Long, request: Request) -> int:

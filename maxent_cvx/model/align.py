@@ -16,6 +16,7 @@ from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.axes import DIRECTIONS, Axis, default_name, name_key
 from maxent_cvx.model.data import Data, Grid, Long, as_data, entry_name, is_lazy, long_from_columns
+from maxent_cvx.options import setting
 
 
 def align(
@@ -130,6 +131,11 @@ def arranged(data: Data, axes: Sequence[Axis], what: str, absent: float | None =
         raise ModelError(
             f"In {sourced(what, data)}, the destinations come before the origins, and the names of the axes "
             f"({listing(axis.name for axis in axes)}) do not say which is which. Give both the same names."
+        )
+    if data.swapped and order[:2] == [1, 0] and axes[0].has_labels(axes[1].labels):
+        raise ModelError(
+            f"In {sourced(what, data)}, {setting('transpose')} contradicts the headings, by which the rows are "
+            f"already {axes[0].name!r}. Leave it out or, if the headings are wrong, correct them."
         )
     return data if order == sorted(order) else transposed(data, order)
 

@@ -33,6 +33,7 @@ class Grid:
     notes: tuple[str, ...] = ()  # how the file was read, for the summary
     rounding: float = 0.0  # of each value, if it came in single precision
     lookups: tuple[str, ...] = ()  # an OMX file's names for its labels, which a saved answer keeps
+    swapped: bool = False  # its first two dimensions were, on request
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,6 +54,7 @@ class Long:
     rounding: float = 0.0
     row_levels: int = 0  # for a wide frame with several levels of labels, how many dimensions are its rows
     lookups: tuple[str, ...] = ()
+    swapped: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from maxent_cvx.errors import ModelError, listing
 from maxent_cvx.job import TableJob
 from maxent_cvx.model.axes import Axis
 from maxent_cvx.model.constraints import titles
-from maxent_cvx.model.data import Data, entry_name
+from maxent_cvx.model.data import Data, as_numbers, entry_name
 from maxent_cvx.options import QUESTIONS, Options, ProblemOptions, ReportOptions, RoundingOptions
 from maxent_cvx.problem import Problem
 from maxent_cvx.scenario import forms
@@ -63,15 +63,16 @@ def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
     if names and not scope.priors:
         raise given.at("axes").error(f"With no prior, each axis needs its labels, as '{names[0]}: [a, b]'.")
     if sd := given.get("prior_sd"):
-        data = sd(scope, len(axes) or None)
-        is_share = given.get("signed") and _is_from(sd, "of")
-        settings["prior_sd"] = replace(data, values=np.abs(data.values)) if is_share else data
+        sizes = scope.priors.copy()
+        if given.get("signed") and (prior := sizes.get("prior")):
+            sizes["prior"] = replace(prior, values=np.abs(as_numbers(prior, "the prior").values))
+        settings["prior_sd"] = sd(replace(scope, priors=sizes), len(axes) or None)
     scope.ndim = len(axes) or next((len(data.shape) or None for data in scope.priors.values()), None)
     return settings
 
 
-def _is_from(array: forms.Recipe, source: str) -> bool:
-    return isinstance(array.given, Fields) and isinstance(array.given.get(source), str)
+def _is_a_file(array: forms.Recipe) -> bool:
+    return isinstance(array.given, Fields) and isinstance(array.given.get("file"), str)
 
 
 def _renamed(prior: Data, names: list[str], node: Node) -> Data:
@@ -88,7 +89,7 @@ def _problem(stated: Stated, settings: dict[str, Any], given: Fields) -> Problem
     try:
         return Problem(constraints, **settings)
     except ModelError as error:
-        if "log_prior" in given and _is_from(given["log_prior"], "file"):
+        if "log_prior" in given and _is_a_file(given["log_prior"]):
             _require_no_blank(settings["log_prior"], given["log_prior"].given)
         named = zip(titles(constraints), stated, strict=True)
         places = [place for title, (_, place) in named if title == error.constraint]

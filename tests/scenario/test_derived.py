@@ -96,9 +96,21 @@ def test_mistake(load, text, words):
         load(ZONES + text + FREE)
 
 
-def test_a_share_of_a_signed_prior_is_a_size(load):
-    text = "prior: [50, -50]\nsigned: true\nprior_sd: {of: prior, times: 0.1}\nconstraints: [{total: {equals: 75}}]"
+@pytest.mark.parametrize(
+    "sd",
+    ["{of: prior, times: 0.1}", "{of: prior, times: 0.1, plus: 5}", "{values: [1, 1], plus: {of: prior}}"],
+)
+def test_a_share_of_a_signed_prior_is_a_size(sd, load):
+    text = f"prior: [50, -50]\nsigned: true\nprior_sd: {sd}\nconstraints: [{{total: {{equals: 75}}}}]"
     assert_allclose(load(text).solve().values, [100, -25])  # equal sds, so the factors are f and 1 / f
+
+
+def test_transposing_against_the_heading_is_refused(load):
+    """The file's rows are origins, so matching by name would only turn it back."""
+    with pytest.raises(mx.ModelError, match="transpose contradicts the headings"):
+        load(ZONES + "prior: {file: cost.csv, transpose: true}" + FREE).solve()
+    named = "prior: {file: cost.csv, transpose: true, axes: [origin, destination]}"
+    assert_allclose(load(ZONES + named + FREE).solve().values, COST.T)
 
 
 YEARS = """
