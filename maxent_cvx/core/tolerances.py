@@ -1,4 +1,4 @@
-"""Every numerical tolerance, with its reason. A share is relative to the size of the terms that it is taken of."""
+"""The tolerances, each with its reason. A share is relative to the size of the terms that it is taken of."""
 
 from __future__ import annotations
 
