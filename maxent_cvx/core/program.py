@@ -25,6 +25,7 @@ from maxent_cvx.core.layout import Layout
 from maxent_cvx.core.operators import Operator
 from maxent_cvx.core.passes import Potential
 from maxent_cvx.core.priors import LinearPrior, LogPrior, Prior
+from maxent_cvx.core.tolerances import ROUNDING
 
 Multipliers = tuple[Floats, ...]  # a vector for each block
 
@@ -53,6 +54,12 @@ class Block:
     def gives_total(self) -> bool:
         """Whether its targets are all the parts of the table's total, and must be met."""
         return self.sd is None and self.is_exact and self.operator.is_partition
+
+    def less(self, part: Floats) -> tuple[Floats, Floats]:
+        """(low, high) once a known part of each row is taken out. What round-off leaves of a side is 0."""
+        low, high = self.low - part, self.high - part
+        noise = ROUNDING * np.abs(part)
+        return np.where(np.abs(low) <= noise, 0.0, low), np.where(np.abs(high) <= noise, 0.0, high)
 
     def at(self, rows: Ints, operator: Operator) -> Block:
         """Some of its rows, which this operator gives."""

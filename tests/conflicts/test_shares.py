@@ -42,3 +42,17 @@ def test_a_class_whose_weight_cancels_against_its_share_is_not_empty():
     shares = mx.linear(sparse.csr_array([[1.0, 0, 1], [1, 1, 0]])).proportional_to([1, 1])
     solution = mx.solve([shares, mx.total() == 6, mx.cell(2) <= 0], prior=np.ones(3))
     assert_allclose(solution.values, [6, 0, 0], atol=1e-8)
+
+
+@pytest.mark.parametrize("factor", [1, -1, -2])
+def test_caps_against_the_total_conflict_whichever_way_round_they_are_written(factor):
+    spare = factor * mx.cells() - factor * 0.1 * mx.total()
+    message, conflict = refusal([spare <= 0 if factor > 0 else spare >= 0, mx.total() == 20], axes=(2, 2))
+    assert (conflict.needed, conflict.available) == pytest.approx((20, 8))
+    assert f"for (0, 0) {'≤' if factor > 0 else '≥'} 0" in message
+
+
+def test_round_off_in_a_share_of_the_total_makes_no_demand_on_an_impossible_cell():
+    """0.1 × 3 is not 0.3 in floating point."""
+    known = [mx.cells() - 0.1 * mx.total() == [[0.7, -0.3], [0.7, 0.7]], mx.total() == 3]
+    assert_allclose(mx.solve(known, prior=sparse.csr_array([[1.0, 0], [2, 3]])).values.data, 1)

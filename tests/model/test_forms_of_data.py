@@ -95,3 +95,20 @@ def test_the_objective_counts_a_custom_constraint_on_a_prior_that_is_not_copied(
     monkeypatch.setattr("maxent_cvx.model.priors.BORROWED_FROM", 2)
     solution = mx.solve([mx.total() == 4, mx.custom(lambda x: [x[0] <= 1])], prior=np.array([2.0, 2.0]))
     assert solution.objective_value == pytest.approx(np.log(1 / 2) + 3 * np.log(3 / 2), abs=1e-5)
+
+
+def test_a_masked_target_is_not_known():
+    known = [mx.cells() == np.ma.array([2, 99], mask=[False, True]), mx.total() == 10]
+    assert_allclose(mx.solve(known).values, [2, 8])
+
+
+def test_repeated_entries_of_a_sparse_array_add_up_and_are_left_as_they_were():
+    prior = sparse.csr_array(([1.0, 1, 2, 4], [0, 0, 1, 1], [0, 3, 4]), shape=(2, 2))
+    assert_allclose(mx.solve([mx.total() == 8], prior=prior).values.toarray(), [[2, 2], [0, 4]])
+    assert prior.nnz == 4
+
+
+def test_terms_are_added_by_label_in_any_order():
+    solution = mx.solve([], prior=FLOWS.set_index(["o", "d"]))
+    surplus = solution.to_pandas(mx.row_sum().sel(o=[2, 1]) - mx.col_sum())
+    assert surplus.to_dict() == pytest.approx({1: 4 - 2, 2: 2 - 4})

@@ -201,3 +201,10 @@ def test_a_column_called_weight_that_is_not_used_is_pointed_out():
     people = PEOPLE.rename(columns={"w": "weight"})
     assert "Every record starts at 1" in mx.rake(people, SHARES).summary()
     assert "Every record starts at 1" not in mx.rake(people, SHARES, weight="weight").summary()
+
+
+def test_a_variable_of_the_members_may_be_crossed_with_one_of_their_household():
+    counts = {("own", "old"): 30, ("own", "young"): 20, ("rent", "young"): 7}
+    assert_allclose(
+        mx.rake(HOMES, {("tenure", "age"): counts}, members=MEMBERS).values, [20, 10, 7], rtol=1e-7
+    )

@@ -30,10 +30,11 @@ def with_total_put_in(statement: Statement, program: Program) -> Statement | Non
         matrix = own.mix_matrix() @ own.source.matrix()
         if (np.diff(matrix.indptr) == 1).all() and np.unique(matrix.indices).size == block.rows:
             part = total[0].mixed(np.array([program.fixed_total]))
-            ends = (block.low - part) / matrix.data, (block.high - part) / matrix.data
+            ends = [side / matrix.data for side in block.less(part)]
             if statement.origins[k].constraint.kind != "proportional_to":
                 cell_blocks.append(CellBlock(matrix.indices, np.minimum(*ends), np.maximum(*ends)))
-                blocks[k], origins = _only(block, False), (*origins, statement.origins[k])
+                blocks[k] = _only(block, False)
+                origins = (*origins, replace(statement.origins[k], coefficients=matrix.data))
     if origins is statement.cell_origins:
         return None
     plain = replace(program, blocks=tuple(blocks), cell_blocks=tuple(cell_blocks))

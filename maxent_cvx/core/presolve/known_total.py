@@ -24,10 +24,8 @@ def use_known_total(program: Program) -> Rewrite | None:
         kept = tuple(term for term in block.operator.terms if not _is_total(term))
         if kept and len(kept) < len(block.operator.terms):
             shares[k] = next(term.mixed(np.ones(1)) for term in block.operator.terms if _is_total(term))
-            part = shares[k] * total
-            blocks[k] = replace(
-                block, operator=Combination.of_terms(kept), low=block.low - part, high=block.high - part
-            )
+            low, high = block.less(shares[k] * total)
+            blocks[k] = replace(block, operator=Combination.of_terms(kept), low=low, high=high)
     if not shares and not program.homogeneous:
         return None
 
