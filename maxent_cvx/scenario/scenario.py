@@ -42,6 +42,10 @@ class Scenario:
         output = given.section("output").made(scope)
         self.output = destination(output)
         self.report, self.multipliers = output.get("report"), output.get("multipliers")
+        for question in given.section(
+            "questions"
+        ).values():  # a slip here is not the invalidity that is expected
+            destination(question.given.section("output").made(scope))
         try:
             self._job: TableJob | JointJob | ModelError = recipe(scope)
         except ModelError as error:

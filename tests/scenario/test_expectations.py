@@ -106,6 +106,12 @@ def test_expected_errors(load):
         _ = invalid.problem
 
 
+def test_a_mistyped_output_is_not_the_invalidity_that_is_expected(load):
+    asked = "questions: {all: {value: total, output: {file: all.typo}}}"
+    with pytest.raises(mx.ModelError, match=r"Cannot write .*all\.typo"):
+        load(f"prior: [1, 2]\nconstraints: []\n{asked}\nexpect: {{error: invalid}}")
+
+
 def test_joint_expectations_can_fail(load):
     with pytest.raises(ExpectationError) as caught:
         load(
