@@ -26,6 +26,12 @@ _RANGE = re.compile(r"([A-Z]{1,3})?(\d{1,9})?:([A-Z]{1,3})?(\d{1,9})?")
 def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = None) -> FileTable:
     """The table in some rows, without its titles, footnotes and empty rows and columns."""
     numbers, rows, left = _in_range(lines, request)
+    is_bare = [len(row) == 1 and is_number(row[0]) and delimiter is not None for row in rows]
+    after = len(np.trim_zeros(is_bare, "b"))
+    if after and all(words.FOOTNOTE.fullmatch(text_of(row[0])) for row in rows[after:]):
+        rows[after:] = [
+            row[:1] for row in rows[after:]
+        ]  # under a lone column, a comma only cuts prose in two
     width = max(map(len, rows))
     lengths = [len(row) if delimiter else width for row in rows]  # only text shows where a row was ended
     rows = [(*row, *[""] * (width - len(row))) for row in rows]
@@ -47,6 +53,14 @@ def table_in(lines: Iterable[Row], request: Request, delimiter: str | None = Non
     cells = {numbers[k]: rows[k] for k in body[:end]}
     if not cells:
         raise request.error("there are headings but no rows of data.")
+    are_labels = filled((headings or ())[1:]) and all(is_bare[k] for k in body[:end])
+    if (are_labels or sum(is_bare[:start]) > len(cells)) and not (request.header or request.records):
+        first, last = np.compress(is_bare, numbers)[[0, -1]]
+        raise request.error(
+            f"the numbers from row {first} stand alone, but another row has several cells. If they are "
+            f"the values, give the option {setting('range', f'{first}:{last}')}.",
+            "range",
+        )
     if not any(filled(row[1:]) for row in rows[start:]):  # in a lone column, an empty line is a blank cell
         spacing = int(np.gcd.reduce(np.diff(numbers))) if len(cells) > 2 else 1
         span = range(numbers[start] + spacing * (first - start), max(cells) + 1, spacing)

@@ -47,6 +47,7 @@ VECTORS = [
     ("Trips, by zone /  / total / 5 / 7", {0: 5, 1: 7}),
     ("Trips by zone /  / 5 / 7 / 8", {0: 5, 1: 7, 2: 8}),
     ("Report / Exported,2024-05-01 /  / 5 / 7 / 8", {0: 5, 1: 7, 2: 8}),
+    ("total / 5 / 7 / 8 /  / Source: ONS, 2020", {0: 5, 1: 7, 2: 8}),
     ("2.5, / 7, / 8,", {0: 2.5, 1: 7, 2: 8}),
     ("zone,cap /  / 1, / 2, / 3,", {"1": None, "2": None, "3": None}),
     ("zone,trips / 1,50 /  / 2, / 3, / 4,", {"1": 50, "2": None, "3": None, "4": None}),
@@ -224,3 +225,17 @@ def test_matrix_market_numbers_are_read_to_their_end(saved):
 )
 def test_a_column_of_values_is_never_a_key(text, ndim, expected, saved, cells):
     assert expected.items() <= cells(read_data(saved(lines(text)), ndim=ndim)).items()
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("Trips, by zone\n5\n7\n8\n", "2:4"),
+        ("Table 4\nTrips\nOslo, all modes\n\n5\n7\n8\n", "5:7"),
+        ("trips\n5\n7\n8\n\nONS, 2020\n", "2:4"),
+    ],
+)
+def test_a_comma_in_prose_does_not_turn_lone_numbers_into_labels_or_titles(text, lines, saved):
+    with pytest.raises(mx.ModelError, match=f"range='{lines}'"):
+        read_data(saved(text))
+    assert read_data(saved(text), range=lines).values.tolist() == [5, 7, 8]

@@ -122,6 +122,7 @@ CELLS, TOTAL, MIRRORED = mx.cells(), mx.total(), mx.margin(1, 0)
     [
         (CELLS - MIRRORED, ONE_WAY - ONE_WAY.T),
         (CELLS - sparse.csr_array(ONE_WAY) + MIRRORED, ONE_WAY.T),
+        (CELLS + (MIRRORED + 1), ONE_WAY + ONE_WAY.T + 1),
         (CELLS - TOTAL / 30, ONE_WAY - 1),
         (CELLS + TOTAL * np.eye(3)[::-1], ONE_WAY + 30 * np.eye(3)[::-1]),
         (CELLS + CELLS.sel(row=[0, 1, 2]), 2 * ONE_WAY),
