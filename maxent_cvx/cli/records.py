@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,10 @@ def rake(arguments: Namespace) -> None:
         files.write_records(path, sample.assign(**dict(weights)), like=sample, **options)
 
     with Command(arguments, f"{arguments.records.name} raked to {arguments.targets.name}") as command:
-        sample, targets, members = (_read(command, name) for name in ("records", "targets", "members"))
+        is_label = _among(arguments.id, arguments.by)
+        sample, targets, members = (
+            _read(command, name, is_label) for name in ("records", "targets", "members")
+        )
         for name in (name for name in columns if name in sample.columns):
             advice = "Name another with --name" if name == arguments.name else "Rename it"
             raise ModelError(f"{arguments.records} already has a column {name!r}. {advice}.", label=name)
@@ -32,8 +37,13 @@ def rake(arguments: Namespace) -> None:
 
 def synthesize(arguments: Namespace) -> None:
     with Command(arguments, f"A population from {arguments.records.name}") as command:
-        sample, zones, members = (_read(command, name) for name in ("records", "zones", "members"))
-        controls = [_read(command, "controls", path) for path in arguments.controls]
+        is_label = _among(arguments.id, arguments.sampling_area)
+        sample, members = (_read(command, name, is_label) for name in ("records", "members"))
+        is_figure = _among(arguments.total, "level", "count", "sd")
+        zones = _read(command, "zones", lambda name: not is_figure(name))
+        controls = [
+            _read(command, "controls", lambda name: not is_figure(name), path) for path in arguments.controls
+        ]
         outputs = _outputs(arguments, command.chosen(WriteOptions, prefix="output-"))
         command.reserve(list(outputs.values()))
         options = {name: command.flags[name] for name in ("id", "total", "weight", "sampling_area", "cap")}
@@ -49,10 +59,23 @@ def synthesize(arguments: Namespace) -> None:
                 files.write_records(str(file.path), frame, like=like, **file.options)
 
 
-def _read(command: Command, name: str, path: Path | None = None) -> Any:
+def _among(*names: str | None) -> Callable[[str], bool]:
+    return lambda heading: heading.casefold() in {name.casefold() for name in names if name}
+
+
+def _read(command: Command, name: str, is_label: Callable[[str], bool], path: Path | None = None) -> Any:
+    """As numbers, the label 4001.10 would lose its last digit, and an sd of 5% beside a count its sign."""
     file = command.input(name, path)
+    if not file.path:
+        return None
+    read = partial(files.read_records, file.path, **file.options)
     with option_syntax(f"--{name}-"):
-        return files.read_records(file.path, **file.options) if file.path else None
+        frame = read()
+        decimals = list(frame.select_dtypes("floating"))
+        text = list(filter(is_label, decimals))
+        for sd in filter(_among("sd"), decimals if any(map(_among("count"), frame)) else ()):
+            text += [sd] * bool(read(text=[sd])[sd].astype(str).str.contains("%").any())
+        return read(text=text) if text else frame
 
 
 def _outputs(arguments: Namespace, options: dict[str, Any]) -> dict[str, DataFile]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.tolerances import PRINTED, TINY
-from maxent_cvx.errors import ModelError, listing, number
+from maxent_cvx.errors import ConvergenceError, InfeasibleError, ModelError, listing, number
 from maxent_cvx.model import expressions as ex
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.data import Grid, from_arrow
@@ -72,8 +73,11 @@ def raking_problem(
     sheet = Sheet(_long_sheet(targets) if isinstance(targets, Mapping) else targets, "the targets")
     sample.notes += sheet.notes
     survey = Survey(sample, axis, prior.reshape(sample.size, -1), by)
-    constraints = survey.constraints(sheet, may_be_shares=isinstance(targets, Mapping))
-    problem = Problem([constraints, _bounded(prior, bounds)], axes=axes, prior=prior)
+
+    def problem_of(constraints: list[Constraint]) -> Problem:
+        return Problem([constraints, _bounded(prior, bounds)], axes=axes, prior=prior)
+
+    problem = problem_of(survey.constraints(sheet, problem_of, may_be_shares=isinstance(targets, Mapping)))
     problem._statement = replace(problem._statement, is_survey=True, notes=tuple(sample.notes))
     return problem
 
@@ -112,7 +116,9 @@ class Survey:
         sizes = [np.bincount(groups.codes, column) for column in weights.T] if groups else weights.sum(axis=0)
         self.sizes = np.reshape(sizes, (weights.shape[1], -1)).T  # groups × replicates
 
-    def constraints(self, sheet: Sheet, *, may_be_shares: bool) -> list[Constraint]:
+    def constraints(
+        self, sheet: Sheet, problem_of: Callable[[Any], Problem], *, may_be_shares: bool
+    ) -> list[Constraint]:
         heading = next((name for name in FIGURES if sheet.heading(name) is not None), None)
         if heading is None:
             raise sheet.error("the targets need a column count, percent or share, beside variable and level.")
@@ -125,44 +131,52 @@ class Survey:
         for g in first(~np.any([each.listed.any(axis=1) for each in variables], axis=0)):
             raise sheet.error(f"there is no target{self._in(g)}. Give it some, or drop its records.")
         variables = list(map(self._as_shares, variables)) if are_shares else variables
-        constraints, keeps_size = zip(*(self._stated(each, are_shares) for each in variables), strict=True)
+        for variable in variables:
+            self._require_fit(variable)
+            note = f"{variable.name}: {variable.gaps:,} gave no answer, and the shares hold among the others."
+            self.sample.notes += [note] * bool(variable.gaps)
+        variables = [part for variable in variables for part in variable.by_kind()]
+        # A measurement needs a number, so its whole is taken from the weights that the other targets give.
+        others = [x for x in variables if x.is_exact or not _is_relative(x, are_shares)]
+        weights = self.weights
+        if 0 < len(others) < len(variables):
+            partial = problem_of(self._all_stated(others, are_shares, weights))
+            with suppress(InfeasibleError, ConvergenceError):  # the whole problem then says why
+                weights = partial.solve(cross_check=False).values
+        return self._all_stated(variables, are_shares, weights.reshape(self.weights.shape))
+
+    def _all_stated(self, variables: list[Targets], are_shares: bool, weights: Floats) -> list[Constraint]:
+        constraints = [self._stated(each, are_shares, weights) for each in variables]
+        keeps_size = (
+            x.is_exact and x.listed.any(axis=1).all() and not _is_relative(x, are_shares) for x in variables
+        )
         if not are_shares or any(keeps_size):
-            return list(constraints)
+            return constraints
         by_group = {self.axis: self.groups.grouping("group")} if self.groups else {}
         totals = ex.cells().grouped(**by_group) if by_group else ex.cells().sum(self.axis)
         return [*constraints, (totals == self._data(self.sizes)).named("weighted total")]
 
-    def _stated(self, variable: Targets, are_shares: bool) -> tuple[Constraint, bool]:
-        """A variable's constraint, and whether it keeps each group's size."""
-        self._require_fit(variable)
-        name = variable.name
-        sums = self._sums(variable)
-        gaps = variable.gaps
-        note = f"{name}: {gaps:,} gave no answer, and the shares hold among the others."
-        self.sample.notes += [note] * bool(gaps)
+    def _stated(self, variable: Targets, are_shares: bool, weights: Floats) -> Constraint:
+        name, sums, is_relative = variable.name, self._sums(variable), _is_relative(variable, are_shares)
         values, sd = variable.values[..., None].copy(), np.nan_to_num(variable.sd[..., None])
-        is_given = variable.listed.any(axis=1, keepdims=True)
-        is_exact, is_complete = not (sd > 0).any(), not np.isnan(values[variable.listed]).any()
-        # The levels' own total is not known if it leaves out some records, or is a number of persons.
-        is_relative = is_complete and (gaps > 0 or (are_shares and variable.owners is not None))
-        totals = np.where(is_given, np.nansum(values, axis=1), np.nan)
-        if is_relative and is_exact:
+        totals = np.where(variable.listed.any(axis=1, keepdims=True), np.nansum(values, axis=1), np.nan)
+        if is_relative and variable.is_exact:
             stated = sums.proportional_to(self._data(values), within=self.within or None).named(name)
             if not are_shares:
                 stated &= (sums.sum("level") == self._data(totals)).named(f"{name}, in all")
-            return stated, False
+            return stated
         scale: Any = self.sizes[:, None] if are_shares else 1.0
-        if is_relative:  # a measurement needs a number, so those who answered keep the weight that they had
-            before = variable.tally(self.sample.size, self.groups) @ self.weights
+        if is_relative:
+            before = variable.tally(self.sample.size, self.groups) @ weights
             before = before.reshape(len(self.sizes), len(variable.levels), -1)
-            answered = (before[:, :-1] if gaps else before).sum(axis=1, keepdims=True)
+            answered = (before[:, :-1] if variable.gaps else before).sum(axis=1, keepdims=True)
             scale = np.repeat(answered, len(variable.levels), axis=1)
             if not are_shares:  # the last level is the others, who keep their part of the counts' total
                 values[:, -1], sd[:, -1], scale[:, -1] = totals, np.linalg.norm(sd, axis=1), before[:, -1]
                 scale /= np.maximum(before.sum(axis=1, keepdims=True), TINY)
         target = self._data(values * scale)
-        relation = sums == target if is_exact else sums.near(target, self._data(sd * scale))
-        return relation.named(name), is_exact and bool(is_given.all())
+        relation = sums == target if variable.is_exact else sums.near(target, self._data(sd * scale))
+        return relation.named(name)
 
     def _sums(self, variable: Targets) -> ex.Expression:
         """The weighted count of each level, in each group and replicate."""
@@ -218,6 +232,12 @@ class Survey:
 
     def _in(self, group: int) -> str:
         return f" in the {self.by} {self.groups.labels[group]!r}" if self.groups else ""
+
+
+def _is_relative(variable: Targets, are_shares: bool) -> bool:
+    """The levels' own total is not known if it leaves out some records, or is a number of persons."""
+    is_complete = not np.isnan(variable.values[variable.listed]).any()
+    return is_complete and (variable.gaps > 0 or (are_shares and variable.owners is not None))
 
 
 def _adds_up(shares: Floats, whole: float) -> bool:

@@ -40,6 +40,18 @@ class Targets:
     values: Floats  # NaN if not known
     sd: Floats  # NaN if not given
 
+    @property
+    def is_exact(self) -> bool:
+        return not (self.sd > 0).any()
+
+    def by_kind(self) -> Iterator[Targets]:
+        """Parts whose areas are alike in having an sd or not, and in having a blank target or not."""
+        kinds: Any = (self.sd > 0).any(axis=1) + 2 * (self.listed & np.isnan(self.values)).any(axis=1)
+        for kind in np.unique(kinds[self.listed.any(axis=1)]):
+            own = (kinds == kind)[:, None]
+            values, sd = np.where(own, [self.values, self.sd], np.nan)
+            yield replace(self, listed=self.listed & own, values=values, sd=sd)
+
     def rows(self, groups: Classes | None) -> Ints:
         """Each answer's class. Each group has one for each level."""
         if not groups:
@@ -101,7 +113,12 @@ class Sample:
         variables, levels = sheet.classes("variable"), sheet.classes("level")
         figures = np.full((2, len(levels.codes)), np.nan)
         figures[0] = sheet.amounts(column, required=False)
-        figures[1] = np.nan if sheet.heading("sd") is None else sheet.amounts("sd", required=False)
+        if sheet.heading("sd") is not None:
+            figures[1], sd = sheet.amounts("sd", required=False), sheet.column("sd")
+            if column == "count" and sd.dtype.kind not in "fiu" and sd.astype(str).str.contains("%").any():
+                raise sheet.error(
+                    "an sd is a percentage, but its target is a count. Give it as a count too.", "sd"
+                )
         places, count = np.zeros_like(levels.codes), 1
         if area is not None:
             own = sheet.classes(area)

@@ -78,3 +78,15 @@ def test_synthesize_writes_nothing_on_bad_input(run):
     Path("persons.csv").write_text("id,age\n07,old\n")
     assert "'07'" in run(f"{SYNTHESIZE} --members persons.csv -o out.csv", code=2).err
     assert not list(Path().glob("out*"))
+
+
+def test_codes_with_a_decimal_point_keep_their_digits(run):
+    Path("zones.csv").write_text("zone,homes\n4001.10,2\n4001.1,1\n")
+    Path("by_zone.csv").write_text("zone,variable,level,count\n4001.10,tenure,rent,2\n4001.1,tenure,rent,1\n")
+    run(f"{SYNTHESIZE} -o out.csv")
+    assert [line.split(",")[0] for line in lines("out.csv")[1:]] == ["4001.10", "4001.10", "4001.1"]
+
+
+def test_a_percentage_is_no_sd_for_a_count(run):
+    Path("targets.csv").write_text("variable,level,count,sd\ntenure,own,50,5%\ntenure,rent,50,5%\n")
+    assert "sd is a percentage" in run(f"{RAKE} -o out.csv", code=2).err

@@ -107,6 +107,28 @@ def test_with_an_sd_those_who_gave_no_answer_keep_their_part(column, figures, to
     assert_allclose(solution.values.reshape(5, -1)[:, -1] / totals, [0.6, 0.2, 0.2, 0.75, 0.25], rtol=1e-7)
 
 
+def test_measured_shares_hold_among_those_who_answered_after_other_targets_have_moved_them():
+    """Nobody in the south left the question blank, and the south grows from 2/6 to 3/4 of the total."""
+    people = pd.DataFrame({"sex": ["f", "m", None, None, "f", "m"], "area": list("nnnnss")})
+    shares = {"area": {"n": 0.25, "s": 0.75}, "sex": {"f": 0.6, "m": 0.4}}
+    weights = mx.rake(people, sheet("share", 1, shares, sd=[None, None, 0.01, 0.01])).to_pandas()
+    sums = weights.groupby(people.sex).sum()
+    assert_allclose(sums / sums.sum(), [0.6, 0.4], rtol=1e-6)
+    assert_allclose(weights.groupby(people.area).sum(), [1.5, 4.5], rtol=1e-7)
+
+
+@pytest.mark.parametrize("north", [{"count": [30, 10], "sd": 1}, {"count": [30, None]}])
+def test_an_sd_or_a_blank_in_one_group_does_not_change_another(north):
+    people = pd.DataFrame({"sex": ["f", "m", None] * 2, "area": list("nnnsss")})
+    own = {"n": north, "s": {"count": [300, 100]}}
+    targets = [pd.DataFrame({"area": k, "variable": "sex", "level": ["f", "m"], **x}) for k, x in own.items()]
+    south = np.array([3**0.25, 3**-0.75, 1])
+    weights = mx.rake(
+        people, pd.concat([each.astype({"count": float}) for each in targets]), by="area"
+    ).values
+    assert_allclose(weights[3:], south * 400 / south.sum(), rtol=1e-7)
+
+
 def test_counts_that_disagree_move_by_their_sd():
     targets = pd.DataFrame(
         {"variable": ["sex", "sex", "all"], "level": ["f", "m", "y"], "count": [50, 50, 110]}
@@ -167,6 +189,7 @@ MISTAKES = {
     "'m' of 'sex' has no share": lambda: mx.rake(PEOPLE, sheet("share", 1, {"sex": {"f": 1, "m": np.nan}})),
     "level 'f' of 'sex' is repeated": lambda: mx.rake(PEOPLE, pd.concat([sheet("share", 1)] * 2)),
     "variable 'sexx'.*Did you mean 'sex'": lambda: mx.rake(PEOPLE, {"sexx": {"f": 1}}),
+    "sd is a percentage": lambda: mx.rake(PEOPLE, sheet("count", 500, sd="5%")),
     "count, percent or share": lambda: mx.rake(PEOPLE, sheet("n", 1)),
     "counts cannot serve every region": lambda: mx.rake(PEOPLE, sheet("count", 50), by="region"),
     "region 'nord' is not in the records": lambda: mx.rake(
