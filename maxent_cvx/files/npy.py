@@ -19,6 +19,7 @@ from maxent_cvx.model.data import Data, as_data
 
 _NAMES = "axis_names"  # beside the values, an .npz file may hold these and labels_0, labels_1…
 _SPARSE = {"format", "shape", "data"}
+_SPARSE_NAME = "matrix_name"  # a sparse archive holds one table, which SciPy does not name
 
 
 def read_npy(request: Request) -> Data:
@@ -33,6 +34,8 @@ def read_npz(request: Request) -> Data:
     with np.load(request.path, allow_pickle=False) as file:
         if set(file) >= _SPARSE:
             _require_shape(file["shape"].tolist(), request)
+            if _SPARSE_NAME in file:
+                request.member(file[_SPARSE_NAME].tolist(), "matrix")
             matrix = sparse.load_npz(request.path)
             if hasattr(matrix, "check_format"):
                 matrix.check_format()  # SciPy trusts the indices that it loads
@@ -101,6 +104,8 @@ def write_npz(target: Target, data: Data) -> None:
     if is_sparse(data):
         sparse.save_npz(target.path, to_sparse(data).astype(dtype or data.values.dtype), compressed=False)
     arrays: dict[str, Any] = texts | ({_NAMES: [name or "" for name in first.names]} if texts else {})
+    if is_sparse(data) and target.options.matrix:
+        arrays[_SPARSE_NAME] = [target.options.matrix]
     with zipfile.ZipFile(target.path, "a") as archive:
         for member, content in kept.items():
             archive.writestr(zipfile.ZipInfo(member), content)
@@ -113,9 +118,12 @@ def write_npz(target: Target, data: Data) -> None:
 def _other_members(target: Target, tables: dict[str, Data], texts: dict[str, list[str]]) -> dict[str, bytes]:
     """What an older archive holds besides the arrays to replace. Its labels serve all of its arrays."""
     with np.load(target.name, allow_pickle=False) as old:
-        if set(old) >= _SPARSE or set(_arrays(old)) <= set(tables or [target.options.matrix or "values"]):
+        was_sparse = set(old) >= _SPARSE
+        held = old.get(_SPARSE_NAME, ["values"]) if was_sparse else _arrays(old)
+        if set(held) <= set(tables or [target.options.matrix or "values"]):
             return {}
-        if not tables or texts != {key: old[key].tolist() for key in old if key.startswith("labels_")}:
+        labels = {key: old[key].tolist() for key in old if key.startswith("labels_")}
+        if was_sparse or not tables or texts != labels:
             raise target.error("it holds other arrays, whose labels or storage are not this table's")
         return {
             key: old.zip.read(key) for key in old.zip.namelist() if key.removesuffix(".npy") not in tables

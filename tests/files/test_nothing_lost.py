@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.chart import BarChart, Reference
+from scipy import sparse
 
 from maxent_cvx import ModelError
 from maxent_cvx.cli import main
@@ -62,6 +63,19 @@ def test_members_are_added_and_replaced_one_by_one(suffix, option, tmp_path):
         write_table(path, TABLE * factor, **{option: name})
     for name, factor in (("AM", 1), ("P&M", 4), ("night", 3)):
         assert np.array_equal(read_data(path, **{option: name}).values, TABLE * factor)
+
+
+@pytest.mark.parametrize("second", [sparse.csr_array(np.ones((2, 2))), np.ones((2, 2))])
+def test_a_sparse_archive_is_not_replaced_by_a_matrix_of_another_name(second, tmp_path):
+    path = tmp_path / "t.npz"
+    write_table(path, sparse.csr_array(np.eye(2)), matrix="car")
+    with pytest.raises(ModelError, match="other arrays"):
+        write_table(path, second, matrix="bus")
+    with pytest.raises(ModelError, match="bus"):
+        read_table(path, matrix="bus")
+    assert np.array_equal(read_table(path, matrix="car").toarray(), np.eye(2))
+    write_table(path, second, matrix="car")
+    assert read_data(path).values.sum() == 4
 
 
 def test_the_command_line_adds_a_matrix(demand, saved):
