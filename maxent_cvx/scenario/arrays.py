@@ -127,8 +127,9 @@ def _sparse(data: Data) -> Long:
 def _combined(data: Data, other: Data, key: str, scope: Scope) -> Data:
     """`data` times or plus `other`, matched by label. Each is repeated along the table's axes that it lacks."""
     table_axes, known = scope.axis_names, scope.known_axes
-    if not data.shape:
-        data, other = other, data
+    data, other = (
+        _labelled_by_name(each, known) for each in ((data, other) if data.shape else (other, data))
+    )
     new = [d for d, name in enumerate(other.names) if name in table_axes and name not in data.names]
     for d in reversed(new) if len(data.shape) + len(new) <= len(table_axes) else ():
         data = _repeated(data, other.names[d], other.labels[d] or range(other.shape[d]))
@@ -147,6 +148,13 @@ def _combined(data: Data, other: Data, key: str, scope: Scope) -> Data:
         stays = ((first == impossible) & np.isinf(second)) | ((second == impossible) & np.isinf(first))
         values = np.where(stays, impossible, values)
     return replace(data, values=values, notes=(*data.notes, *other.notes))
+
+
+def _labelled_by_name(data: Data, known: Sequence[Axis]) -> Data:
+    """A position along one of the table's axes means the table's own order."""
+    labels_of: dict[object, Any] = {(axis.name, len(axis)): axis.labels for axis in known}
+    sides = zip(data.labels, data.names, data.shape, strict=True)
+    return replace(data, labels=tuple(own or labels_of.get((name, size)) for own, name, size in sides))
 
 
 def _labelled_like(data: Data, other: Data, known: Sequence[Axis]) -> Data:

@@ -76,7 +76,8 @@ class Expectations:
                 yield f"{name}: the labels are not those in {source}. If that is intended, {_RECORD}"
             else:
                 noise = 1e-6 * min(figures[name].unit, 1.0)
-                yield from self._differences(f"{name} against {source}", figures[name], earlier[name], noise)
+                title = f"{name} against {source}"
+                yield from self._differences(title, figures[name], earlier[name], noise, absent=0.0)
 
     def _of_numbers(self, result: Any) -> Iterator[str]:
         given = self.given
@@ -107,8 +108,13 @@ class Expectations:
         with wanted.node.blamed():
             yield from self._differences(title, figure, expected)
 
-    def _differences(self, title: str, figure: Figure, expected: Data, noise: float = 0.0) -> Iterator[str]:
-        """Nothing if the figure is as expected, otherwise one message with its worst entries by label."""
+    def _differences(
+        self, title: str, figure: Figure, expected: Data, noise: float = 0.0, absent: float = np.nan
+    ) -> Iterator[str]:
+        """Nothing if the figure is as expected, otherwise one message with its worst entries by label.
+
+        `absent` is what is expected of an entry that is left out.
+        """
         what = f"the expected {title}"
         rows = figure.rows
         found = figure.values
@@ -117,9 +123,10 @@ class Expectations:
             expected = replace(expected, names=(BOUND.name, *expected.names[1:]))  # written as {low:, high:}
         if rows.listed is not None and not rows.masked and expected.shape:  # sparse: what is not stored is 0
             places, _ = entries(arranged(expected, rows.axes, what), rows.axes, what)
+            places = np.union1d(places, np.ravel_multi_index(rows.listed, rows.shape))
             rows = RowLabels(rows.axes, np.unravel_index(places, rows.shape))
             found = rows.align(figure.data, title, 0)
-        wanted = np.broadcast_to(rows.align(expected, what, np.nan), rows.count)
+        wanted = np.broadcast_to(rows.align(expected, what, absent), rows.count)
         if not (stated := ~np.isnan(wanted)).any():
             raise ModelError(f"In {what}, no number is given, so nothing would be checked. Give one.")
         # A 0 has no size of its own, so it borrows the smallest that is at hand.

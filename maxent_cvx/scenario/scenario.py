@@ -111,7 +111,10 @@ def load_scenario(path: str | os.PathLike[str], define: Mapping[str, Any] | None
 
 
 def _value_set(name: str, value: Any) -> Node:
-    text = value if isinstance(value, str) else json.dumps(value, default=str)
+    try:
+        text = value if isinstance(value, str) else json.dumps(value, default=str)
+    except TypeError:
+        raise ModelError(f"The keys of the value set for {name} must be text or plain numbers.") from None
     return parse_document(text, f"the value set for {name}")
 
 

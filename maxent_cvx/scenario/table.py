@@ -51,14 +51,15 @@ def _settings(given: Fields, scope: Scope) -> dict[str, Any]:
     axes = given.get("axes", [])
     if isinstance(axes, Fields):
         settings["axes"] = axes.made(scope)
-        listed = (labels for labels in settings["axes"].values() if not isinstance(labels, int))
-        scope.known_axes = [Axis("", x if isinstance(x, range) else tuple(x)) for x in listed]
+        listed = {name: labels for name, labels in settings["axes"].items() if not isinstance(labels, int)}
+        scope.known_axes = [Axis(name, x if isinstance(x, range) else tuple(x)) for name, x in listed.items()]
     scope.axis_names = tuple(axes) if all(isinstance(name, str) for name in axes) else ()
     names = settings.pop("axes") if isinstance(axes, list) and scope.axis_names else None
     for key in (key for key in ("prior", "log_prior") if key in given):
         data = given[key](scope, len(axes) or None)
         settings[key] = scope.priors[key] = data = _renamed(data, names, given.at("axes")) if names else data
-        scope.known_axes = scope.known_axes or [Axis("", labels) for labels in data.labels if labels]
+        sides = zip(data.names, data.labels, strict=True)
+        scope.known_axes = scope.known_axes or [Axis(name or "", labels) for name, labels in sides if labels]
         scope.axis_names = scope.axis_names or tuple(filter(None, data.names))
     if names and not scope.priors:
         raise given.at("axes").error(f"With no prior, each axis needs its labels, as '{names[0]}: [a, b]'.")

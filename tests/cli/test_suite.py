@@ -59,6 +59,7 @@ def test_baseline(run):
     ("text", "old", "new"),
     [
         ("prior: {values: [[1, 0], [1, 3]], sparse: true}\nconstraints: [{total: {equals: 7}}]", "7", "9"),
+        ("prior: {values: [[1, 0], [1, 3]], sparse: true}\nconstraints: []", "1, 0", "1, 2"),
         ("joint: {marginals: [norm, norm], correlation: 0.7}", "7", "9"),
     ],
 )

@@ -35,6 +35,7 @@ def costs(write):
         ("prior: {file: F, times: {file: k.csv}}", COST * [[2, 1], [1, 3]]),
         ("prior: {file: F, times: [[1, 0], [2, 3]]}", COST * [[1, 0], [2, 3]]),
         ("prior: {values: [[1, 0], [2, 3]], times: {file: F}}", COST * [[1, 0], [2, 3]]),
+        ("prior: {file: F, times: {values: [2, 3], axes: [origin]}}", COST * [[2], [3]]),
         ("prior: {file: F, times: {values: {b: 3, a: 2}, axes: [origin]}}", COST * [[2], [3]]),
         ("prior: {file: F, times: {values: {b: 3, a: 2}, axes: [destination]}}", COST * [2, 3]),
     ],
@@ -133,8 +134,17 @@ def test_set_replaces_a_value_wherever_it_is_used(write):
     for cap in ("{at_most: 2}", {"at_most": 2}):
         with pytest.raises(mx.InfeasibleError):
             mx.load_scenario(path, {"cap": cap}).solve()
-    for wrong, words in [({"yaer": 1}, "Did you mean 'year'"), ({"unused": 2}, "nothing to set")]:
+    for wrong, words in [
+        ({"yaer": 1}, "Did you mean 'year'"),
+        ({"unused": 2}, "nothing to set"),
+        ({"cap": {(1, 2): 3}}, "keys"),
+    ]:
         with pytest.raises(mx.ModelError, match=words):
             mx.load_scenario(path, wrong)
     with pytest.raises(mx.ModelError, match=r"the value set for year.* runs no code"):
         mx.load_scenario(path, {"year": "!!python/object/apply:os.getcwd []"})
+
+
+def test_a_list_along_an_axis_is_in_the_order_of_the_table_and_not_of_the_file(load):
+    prior = "prior: {file: k.csv, times: {values: [2, 3], axes: [origin]}}"
+    assert_allclose(load(ZONES + prior + FREE).solve().values, [[4, 2], [3, 9]])
