@@ -14,7 +14,7 @@ import orjson
 from maxent_cvx import files
 from maxent_cvx.errors import ModelError, suggestion
 from maxent_cvx.files.reading import require_file
-from maxent_cvx.model.data import Data, Grid, Long
+from maxent_cvx.model.data import Data, Grid, Long, label_key
 
 VERSION = 1
 
@@ -59,7 +59,8 @@ def read_multipliers(path: str | os.PathLike[str]) -> NamedMultipliers:
 
 def write_json(path: Path, key: str, named: Mapping[str, Data], **more: Any) -> None:
     content = {"version": VERSION, **more, key: {name: data_to_dict(data) for name, data in named.items()}}
-    files.write_text(path, orjson.dumps(content, default=str, option=orjson.OPT_INDENT_2).decode() + "\n")
+    option = orjson.OPT_INDENT_2 | orjson.OPT_PASSTHROUGH_DATETIME
+    files.write_text(path, orjson.dumps(content, lambda label: str(label_key(label)), option).decode() + "\n")
 
 
 def read_json(path: Path, key: str, remedy: str) -> tuple[dict[str, Data], dict[str, Any]]:

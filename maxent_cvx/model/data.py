@@ -72,7 +72,7 @@ Data: TypeAlias = Grid | Long
 
 
 def label_key(label: Any) -> Hashable:
-    """What labels are compared by: a whole number or a day is its plain text, and å has one encoding."""
+    """What labels are compared by: a whole number, a time or an interval is its plain text, and å has one encoding."""
     if isinstance(label, str):
         return label if label.isascii() else unicodedata.normalize("NFC", label)
     if type(label) is int or (type(label) is float and label.is_integer()):
@@ -83,7 +83,12 @@ def label_key(label: Any) -> Hashable:
         return label_key(plain)
     if isinstance(label, date):
         day, _, time = label.isoformat().partition("T")
-        return day if time in ("", "00:00:00") else label
+        return day if time in ("", "00:00:00") else label if getattr(label, "tzinfo", None) else str(label)
+    if any(
+        is_instance(label, *kind)
+        for kind in (("datetime", "time"), ("pandas", "Period"), ("pandas", "Interval"))
+    ):
+        return str(label)
     if not isinstance(label, Hashable):
         raise ModelError(f"{label!r:.60} cannot be a label. A label is text, a number or a tuple of them.")
     return label

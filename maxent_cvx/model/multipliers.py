@@ -76,9 +76,22 @@ def stated_multipliers(statement: Statement, program: Program, answer: Answer) -
         level = np.bincount(codes, second.low * multipliers[later]) / sizes
         multipliers[later] -= level[codes]
         multipliers[earlier] += level[_shared_entries(first, second, shape)]
-    for rows, zero in zip(multipliers, answer.zero_rows, strict=False):
+    for rows, zero in zip(multipliers, _empty_rows(program, answer), strict=False):
         rows[zero != 0] = zero[zero != 0] * np.inf
     return {origin.order: rows for origin, rows in zip(statement.origins, multipliers, strict=True)}
+
+
+def _empty_rows(program: Program, answer: Answer) -> tuple[Floats, ...]:
+    """The answer's zero rows, but for those of fixed cells alone, which empty nothing."""
+    if not (program.cell_blocks and any(zero.any() for zero in answer.zero_rows)):
+        return answer.zero_rows
+    lower, upper = program.cell_limits()
+    is_free = (lower < upper).astype(float)
+    return tuple(
+        zero
+        * ((answer.table.read(b.operator) == 0) | (program.layout.apply(b.operator.absolute(), is_free) > 0))
+        for b, zero in zip(program.blocks, answer.zero_rows, strict=True)
+    )
 
 
 def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
@@ -92,7 +105,8 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
         left /= 1 if program.divergence.dispersion is None else program.divergence.dispersion
     left -= program.adjoint(answer.multipliers)
     if answer.zero_rows:
-        left[program.adjoint(answer.zero_rows) != 0] = 0  # the row that holds the cell takes the multiplier
+        # The row that holds the cell takes the multiplier.
+        left[program.adjoint(_empty_rows(program, answer)) != 0] = 0
     left[np.isnan(left)] = 0
     found = {}
     for origin, block in zip(statement.cell_origins, program.cell_blocks, strict=True):

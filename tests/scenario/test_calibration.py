@@ -81,3 +81,28 @@ def test_a_multiplier_of_single_cells_and_shared_names(tmp_path):
 def test_a_damaged_file(content, write):
     with pytest.raises(mx.ModelError, match="cannot be read as saved multipliers"):
         mx.read_multipliers(write("a.json", content))
+
+
+def test_a_row_of_fixed_cells_is_not_emptied_by_its_multiplier():
+    rows, known = (mx.row_sum() == [3, 4]).named("rows"), [mx.cell(0, 0) == 3, mx.col_sum() == [4, 3]]
+    base = mx.solve([rows, known, mx.cell(0, 1) == 0], prior=np.ones((2, 2)))
+    held = mx.row_sum().with_multiplier(base.multipliers["rows"])
+    again = mx.solve([held, known, mx.cell(0, 1) == 0], prior=np.ones((2, 2)))
+    assert_allclose(again.values, [[3, 0], [1, 3]], rtol=1e-7)
+    assert mx.solve([rows, known], prior=np.ones((2, 2))).multiplier("rows")[0] == np.inf  # it empties a cell
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.date_range("2026-01-01 07:00", periods=2, freq="h"),
+        pd.period_range("2026-01", periods=2, freq="M"),
+        pd.interval_range(0, 2),
+    ],
+)
+def test_times_and_intervals_are_matched_after_saving(labels, tmp_path):
+    prior = pd.DataFrame(1.0, labels, ["a", "b"])
+    base = mx.solve([(mx.margin(0) == prior.a * [1, 3]).named("ends")], prior=prior)
+    base.multipliers.save(tmp_path / "base.json")
+    held = mx.margin(0).with_multiplier(mx.read_multipliers(tmp_path / "base.json")["ends"])
+    assert_allclose(mx.solve([held, mx.total() == 8], prior=prior[::-1]).values, [[3, 3], [1, 1]], rtol=1e-7)
