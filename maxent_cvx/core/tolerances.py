@@ -82,7 +82,8 @@ MOMENT_TOL = 1e-2
 SAMPLED_TOL = 1e-2
 # A λ that grows by more than this share from a short chain to a long one has not settled. Noise moves it less.
 SETTLED = 0.05
-# The mean of a function of heavy tails is integrated only to this share: the rest lies beyond the last quantile.
+# The mean of a function of heavy tails is integrated only to this share of its mean size. The rest lies beyond
+# the last quantile.
 HEAVY_MEAN = 1e-4
 # The error of an interpolated potential, which must be below the least `tol`.
 INTERPOLATED = 1e-9

@@ -44,7 +44,7 @@ def check_moments(whole: Group, solve: Callable[[Group], Distribution]) -> None:
         else:
             continue
         mean = sum(side * np.inf for side in lone) or expect(moment)
-        slack = HEAVY_MEAN * (abs(mean) + HEAVY_MEAN) if np.isfinite(mean) else 0
+        slack = HEAVY_MEAN * expect(moment.absolute()) if np.isfinite(mean) else 0
         needs = {1: not mean >= moment.low - slack, -1: not mean <= moment.high + slack}
         found = number(mean, 7) if np.isfinite(mean) else "undefined" if np.isnan(mean) else "infinite"
         if len(scope) == 1 and any(needs.values()):
@@ -70,7 +70,7 @@ def endless_sides(
     several = np.random.default_rng(0).integers(-1, 2, (size, 200))
     tails = np.hstack([np.eye(size), -np.eye(size), np.ones((size, 1)), several])
     levels = [np.where(own, own * z, 0.5) for own in tails]
-    values = function(*map(Variable.quantile, variables, levels))
+    values = function(*(variable.quantile(z) for variable, z in zip(variables, levels, strict=True)))
     near, far = np.diff(np.log(np.abs(values) + TINY), axis=0) / -np.diff(log_ndtr(-z), axis=0)
     signs = np.sign(values[-1]).astype(int) * ((far > 0.995) & (far > 0.98 * near) & values.all(axis=0))
     return {*signs[: 2 * size].tolist()} - {0}, {*signs.tolist()} - {0}

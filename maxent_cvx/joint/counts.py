@@ -5,9 +5,9 @@ If the events are rare, that law has modes in which nearly all of a class happen
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from math import comb, prod
 
 import numpy as np
@@ -25,6 +25,7 @@ from maxent_cvx.model.expressions import linear
 from maxent_cvx.problem import Problem
 
 _MOST_STORED = 20_000_000  # cells × known means
+_MOST_LISTED = 4  # events: each of their outcomes takes a pass over the table
 _PATIENCE = 30  # stalls, of which a second mode causes many
 
 
@@ -114,9 +115,22 @@ class Counts(WithStatedMarginals):
 
     @cached_property
     def _draws(self) -> Floats:
-        """At evenly spaced levels, so that a rare mode has its share."""
+        """Every outcome of a few events. Many are drawn at evenly spaced levels, so that a rare mode has its share."""
+        if self._is_few:
+            return np.transpose(list(product(*self._ends.T)))
         count, rng = min(1 << 20, KEPT // len(self.shown)), np.random.default_rng(0)
         return self._drawn((np.arange(count) + 0.5) / count, rng)
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        if not self._is_few:
+            return None
+        outcomes = (dict(zip(self.shown, x, strict=True)) for x in self._draws.T)
+        return np.array([replace(self, given={**self.given, **x})._urns[0].sum() for x in outcomes])
+
+    @property
+    def _is_few(self) -> bool:
+        return len(self.shown) <= _MOST_LISTED
 
     def _drawn(self, levels: Floats, rng: np.random.Generator) -> Floats:
         running, places = self._urns[0].cumsum(), self._urns[2].copy()

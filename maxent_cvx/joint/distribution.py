@@ -161,6 +161,8 @@ class Distribution:
     def _at_points(self, function: Callable[[Floats], Any], x: Any) -> Any:
         if hasattr(x, "columns") and set(self.names) <= set(x.columns):
             x = x[list(self.names)]
+        elif hasattr(x, "keys") and set(self.names) == set(x.keys()):
+            x = [x[name] for name in self.names]
         points = _numbers(x, "The points")
         if self.dim == 1 and (points.ndim < 2 or points.shape[-1] != 1):
             points = points[..., None]

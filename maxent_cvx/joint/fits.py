@@ -221,4 +221,4 @@ def _only_at(function: Callable[..., Floats], value: float, *coordinates: Floats
 
 
 def _of_values(function: UserFunction, variables: Sequence[Variable], *coordinates: Floats) -> Floats:
-    return function(*map(Variable.value, variables, coordinates))
+    return function(*(variable.value(t) for variable, t in zip(variables, coordinates, strict=True)))

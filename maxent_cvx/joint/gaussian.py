@@ -164,7 +164,7 @@ class GaussianCopula(Gaussian):
             rest = replace(self, shown=tuple(places[steps]))
             centres, covariance = rest.regression([*self.given, *smooth.shown], np.hstack([given, z]))
             logs += quietly(np.log, _box(covariance, low[:, steps] - centres, high[:, steps] - centres))
-        return np.where((own == -np.inf).any(axis=0), -np.inf, logs)
+        return np.where(((own == -np.inf) | np.isinf(points.T)).any(axis=0), -np.inf, logs)
 
     def mean(self) -> Floats:
         means = [

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Floats
+from maxent_cvx.core.tolerances import TINY
 from maxent_cvx.errors import ModelError
 from maxent_cvx.joint.groups import Group
 from maxent_cvx.joint.piecewise import interval_of
@@ -58,11 +59,11 @@ class Law(ABC):
         )
 
     def cdf(self, points: Floats) -> Floats:
-        return np.array([(self._draws <= x[:, None]).all(axis=0).mean() for x in points])
+        return np.array([self._average((self._draws <= x[:, None]).all(axis=0)) for x in points])
 
     def quantile(self, levels: Floats) -> Floats:
         """Of a law of one variable."""
-        return np.asarray(np.quantile(self._draws[0], levels, method="inverted_cdf"))
+        return np.asarray(np.quantile(self._draws[0], levels, method="inverted_cdf", weights=self._weights))
 
     def mean(self) -> Floats:
         return np.asarray(self._draws.mean(axis=1))
@@ -75,7 +76,7 @@ class Law(ABC):
 
     def expect(self, function: Callable[..., Floats]) -> float:
         """The function takes an array for each variable."""
-        return float(function(*self._draws).mean())
+        return self._average(function(*self._draws))
 
     def ratio(self, x: Floats, y: Floats) -> Floats:
         """The density of a law of two variables over the product of their marginals, on a grid.
@@ -86,9 +87,11 @@ class Law(ABC):
 
         bins = [(z + np.append(z[0], z[:-1])) / 2 for z in (x, y)]
         counts = np.zeros((len(x), len(y)))
-        np.add.at(counts, tuple(map(interval_of, bins, self._draws)), 1)
+        np.add.at(
+            counts, tuple(map(interval_of, bins, self._draws)), 1 if self._weights is None else self._weights
+        )
         counts = gaussian_filter(counts, np.array(counts.shape) // 40)
-        return np.asarray(counts * counts.sum() / np.maximum(np.outer(counts.sum(1), counts.sum(0)), 1))
+        return np.asarray(counts * counts.sum() / np.maximum(np.outer(counts.sum(1), counts.sum(0)), TINY))
 
     @cached_property
     def _log_evidence(self) -> float:
@@ -98,6 +101,14 @@ class Law(ABC):
     @cached_property
     def _draws(self) -> Floats:
         return self.sample(SAMPLED_MEAN, np.random.default_rng(0)).T
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        """Of the draws, if they are not equally likely."""
+        return None
+
+    def _average(self, values: Floats) -> float:
+        return float(np.average(values, weights=self._weights))
 
 
 def correlation_of(covariance: Floats) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -121,6 +122,11 @@ class UserFunction:
             point = ", ".join(number(column[bad]) for column in columns)
             raise ModelError(f"The function is {result[bad]} at ({point}). It must be finite everywhere.")
         return np.asarray(result.reshape(spread[0].shape))
+
+    def absolute(self) -> UserFunction:
+        other = copy(self)
+        other._call = lambda *columns: np.abs(self._call(*columns))
+        return other
 
 
 class StatedMoment(UserFunction):

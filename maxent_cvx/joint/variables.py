@@ -146,9 +146,9 @@ class Variable:
     def is_normal(self) -> bool:
         if self.discrete or not 0 < self.variance < np.inf or np.isfinite(self.support).any():
             return False
-        z = np.linspace(-9, 9, 37)
-        normal = -(z**2 + np.log(2 * np.pi * self.variance)) / 2
-        return np.allclose(self.logpdf(self.mean + np.sqrt(self.variance) * z), normal, rtol=1e-9, atol=1e-9)
+        x = self.mean + np.sqrt(self.variance) * np.linspace(-9, 9, 37)
+        normal = -((x - self.mean) ** 2 / self.variance + np.log(2 * np.pi * self.variance)) / 2
+        return np.allclose(self.logpdf(x), normal, rtol=1e-9, atol=1e-9)
 
     @cached_property
     def span(self) -> tuple[float, float]:

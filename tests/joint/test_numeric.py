@@ -255,3 +255,28 @@ def test_dependence_that_lies_in_the_far_tails_is_pointed_out():
     for other in ("rank_correlation", "normal_score_correlation"):
         advised = mx.joint_distribution([stats.lognorm(1.5)] * 2, **{other: 0.25})
         assert stats.spearmanr(advised.rvs(50_000, 0)).statistic > 0.22 and "Caution" not in advised.summary()
+
+
+@pytest.mark.parametrize(
+    ("first", "event", "chance", "dependence"),
+    [
+        (stats.poisson(2), lambda a, b: (a > 2) & (b > 3), 0.07, {"rank_correlation": 0.3}),
+        (stats.binom(10, 0.3), lambda a, b: (a > 1) & (b > 3), 0.1745, {}),
+        (stats.bernoulli(0.1), lambda a, b: (a == 1) & (b > 3), 0.03, {}),
+    ],
+)
+def test_a_moment_sees_the_own_values_of_a_discrete_variable(first, event, chance, dependence):
+    joint = mx.joint_distribution(
+        [first, stats.gamma(2)], moments=mx.expectation(event) == chance, **dependence
+    )
+    a, b = np.meshgrid(np.arange(25), np.arange(0.005, 30, 0.01))  # the midpoint rule, with an edge at b = 3
+    assert 0.01 * (event(a, b) * joint.pdf(np.stack([a, b], -1))).sum() == pytest.approx(chance, rel=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e9])
+def test_a_moment_of_one_variable_is_judged_in_its_own_unit(unit):
+    marginals = [stats.gamma(2, scale=unit), stats.norm()]
+    centred = mx.expectation(lambda a: a - 2 * unit, 0) == 0
+    assert mx.joint_distribution(marginals, moments=centred).mean()[0] == pytest.approx(2 * unit)
+    with pytest.raises(mx.InfeasibleError, match="makes it"):
+        mx.joint_distribution(marginals, moments=mx.expectation(np.square, 0) == 7 * unit**2)

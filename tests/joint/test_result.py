@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
@@ -122,3 +123,19 @@ def test_summary_and_plot(skewed):
         ("loss", "share"),
         ("", ""),
     ]
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_a_point_goes_by_its_labels(form):
+    joint = mx.joint_distribution({"a": stats.norm(2), "b": stats.norm()}, correlation=0.6)
+    assert joint.pdf(form({"b": 0, "a": 2})) == pytest.approx(1 / (2 * np.pi * 0.8))
+
+
+def test_a_normal_far_from_zero_is_still_normal():
+    joint = mx.joint_distribution([stats.norm(1e9, 1.7)] * 2, correlation=0.6, method="analytic")
+    assert joint.pdf([1e9, 1e9]) == pytest.approx(1 / (2 * np.pi * 0.8 * 1.7**2))
+
+
+def test_a_copula_has_no_density_at_infinity():
+    joint = mx.joint_distribution([stats.gamma(2), stats.norm()], normal_score_correlation=0.5)
+    assert joint.pdf([np.inf, 1]) == 0

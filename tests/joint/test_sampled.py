@@ -258,3 +258,14 @@ def test_dependence_beyond_the_last_quantile_is_an_error_with_a_way_out():
         mx.joint_distribution(heavy, correlation=0.25, method="sampled")
     ranked = mx.joint_distribution(heavy, rank_correlation=0.25, method="sampled")
     assert stats.spearmanr(ranked.rvs(50_000, 0)).statistic[0, 2] == pytest.approx(0.25, abs=0.015)
+
+
+def test_two_events_too_rare_for_any_sample_have_their_exact_chance():
+    p, rho = 1e-6, 0.02
+    both = p * p + rho * p * (1 - p)
+    joint = mx.joint_distribution([stats.bernoulli(p)] * 30, correlation=rho)
+    assert joint.expect(np.multiply, 0, 1) == pytest.approx(both, rel=1e-6)
+    assert_allclose(joint.pair_density(0, 1)[2], [[1 - 2 * p + both, p - both], [p - both, both]], rtol=1e-6)
+    after = joint.conditional({0: 1}).marginal(0)
+    assert after.cdf(0) == pytest.approx(1 - both / p)
+    assert after.ppf([0.97, 0.99]).tolist() == [0, 1]
