@@ -14,8 +14,9 @@ from maxent_cvx.limits import within_memory
 from maxent_cvx.model.constraints import Constraint, flatten
 from maxent_cvx.model.data import Labels, as_numbers
 from maxent_cvx.model.expressions import Expression
+from maxent_cvx.model.given_multipliers import starting_multipliers
 from maxent_cvx.model.lowering import lower
-from maxent_cvx.model.multipliers import labelled_multipliers, origins_by_name, starting_multipliers
+from maxent_cvx.model.multipliers import labelled_multipliers, origins_by_name
 from maxent_cvx.model.priors import given_prior
 from maxent_cvx.model.violations import violations
 from maxent_cvx.options import Options, ProblemOptions, keywords_of, require_known

@@ -219,7 +219,8 @@ class Solution:
 
     @cached_property
     def _cell_multipliers(self) -> dict[int, Floats]:
-        return multipliers.cell_multipliers(self._statement, self._outcome.program, self._outcome.answer)
+        outcome, tol = self._outcome, self.certificate.tol
+        return multipliers.cell_multipliers(self._statement, outcome.program, outcome.answer, tol)
 
     @property
     def _account(self) -> Account:

@@ -22,7 +22,7 @@ from maxent_cvx.joint.quadrature import Quadrature, open_grid
 from maxent_cvx.joint.variables import Variable, monotone_coupling, normal_score, quietly
 from maxent_cvx.model.constraints import Constraint
 from maxent_cvx.model.expressions import linear, margin
-from maxent_cvx.model.multipliers import starting_multipliers
+from maxent_cvx.model.given_multipliers import starting_multipliers
 from maxent_cvx.options import Options
 from maxent_cvx.problem import Problem
 from maxent_cvx.solution import Solution

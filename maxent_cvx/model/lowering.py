@@ -17,7 +17,7 @@ from maxent_cvx.model.axes import Axis, axis_position, unshared
 from maxent_cvx.model.binding import Binder
 from maxent_cvx.model.constraints import Constraint, Custom, Relation, Symmetric, blamed, titles
 from maxent_cvx.model.data import Data, Long, is_lazy
-from maxent_cvx.model.multipliers import with_held_multipliers
+from maxent_cvx.model.given_multipliers import with_held_multipliers
 from maxent_cvx.model.statement import Origin, Statement
 from maxent_cvx.model.table_axes import table_axes
 from maxent_cvx.options import setting

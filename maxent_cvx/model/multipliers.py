@@ -1,26 +1,24 @@
-"""Multipliers as users see them: by constraint and normalised, and as a start or held fixed in another problem."""
+"""Multipliers as users see them: by constraint, and normalised."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Callable, Sequence
+from itertools import accumulate, combinations
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.layout import FullLayout
-from maxent_cvx.core.program import Block, Multipliers, Program
+from maxent_cvx.core.program import Block, Program, join
+from maxent_cvx.core.proof import check_ray, reduced_to_face
 from maxent_cvx.core.tables import Answer
-from maxent_cvx.core.tolerances import ROUNDING, TINY
-from maxent_cvx.errors import ModelError, listing, suggestion
-from maxent_cvx.model.constraints import Constraint, Relation, blamed, flatten
-from maxent_cvx.model.data import Data, Long, as_numbers
-from maxent_cvx.model.rows import PaddedLayout
+from maxent_cvx.core.tolerances import TINY
+from maxent_cvx.errors import ModelError, suggestion
+from maxent_cvx.model.constraints import Constraint, Relation, flatten
+from maxent_cvx.model.data import Data
 from maxent_cvx.model.statement import Origin, Statement
 
 
@@ -66,7 +64,7 @@ def stated_multipliers(statement: Statement, program: Program, answer: Answer) -
     Where two exact blocks each cover the table, the later one's λ averages 0 and the earlier takes the level.
     The average is weighted by the answer, and for margins is taken within each entry of their shared axes.
     """
-    multipliers = [rows.copy() for rows in answer.multipliers]
+    multipliers = _off_the_face(program, answer)
     shape = program.layout.shape
     covering = [k for k, block in enumerate(program.blocks) if block.gives_total]
     for earlier, later in reversed(list(combinations(covering, 2))):
@@ -81,12 +79,48 @@ def stated_multipliers(statement: Statement, program: Program, answer: Answer) -
     return {origin.order: rows for origin, rows in zip(statement.origins, multipliers, strict=True)}
 
 
+def _left_to_cells(program: Program, answer: Answer, multipliers: Sequence[Floats]) -> Floats:
+    """ln(q/x) / φ − Aᵀλ, which is the multiplier of each cell's own bound."""
+    table, dispersion = answer.table, program.divergence.dispersion
+    log_scale = math.log(table.total) if program.homogeneous and table.total > 0 else 0.0
+    with np.errstate(all="ignore"):
+        left = program.effective_prior.log(program.layout.size) + log_scale - np.log(table.cells)
+        return (left if dispersion is None else left / dispersion) - program.adjoint(multipliers)
+
+
+def _faces(program: Program, answer: Answer) -> list[Program]:
+    """The program, and what is left of it after each ray. With no bounds, the rays hold cells only at 0."""
+    has_bounds = program.cell_blocks or not all(block.is_exact for block in program.blocks)
+    rays = answer.forcing if has_bounds else ()
+    return list(accumulate(rays, lambda face, ray: reduced_to_face(face, ray) or face, initial=program))
+
+
+def _off_the_face(program: Program, answer: Answer) -> list[Floats]:
+    """The answer's multipliers plus the least of each ray with which every bound that it holds presses inwards.
+
+    On the face those bounds are equalities, so λ may have either sign. No amount will do for a cell held at 0.
+    """
+    multipliers, faces = [rows.copy() for rows in answer.multipliers], _faces(program, answer)
+    for ray, before, after in reversed(list(zip(answer.forcing, faces, faces[1:], strict=False))):
+        pairs = zip(before.blocks, after.blocks, strict=True)
+        held = join([(old.low < old.high) & (new.low == new.high) for old, new in pairs]).astype(bool)
+        amount = (-join(multipliers)[held] / join(ray)[held]).max(initial=0)
+        if program.cell_blocks:
+            floors, caps = before.cell_limits()
+            pull = check_ray(before, ray).pull
+            is_held = (pull != 0) & (floors < caps) & (answer.table.cells > 0)
+            left = np.where(is_held, _left_to_cells(program, answer, multipliers), 0)
+            amount = (left / np.where(is_held, pull, 1)).max(initial=amount)
+        multipliers = [own + amount * weights for own, weights in zip(multipliers, ray, strict=True)]
+    return multipliers
+
+
 def _empty_rows(program: Program, answer: Answer) -> tuple[Floats, ...]:
-    """The answer's zero rows, but for those of fixed cells alone, which empty nothing."""
+    """The answer's zero rows, but for those that empty nothing, as all their cells are held at other values."""
     if not (program.cell_blocks and any(zero.any() for zero in answer.zero_rows)):
         return answer.zero_rows
-    lower, upper = program.cell_limits()
-    is_free = (lower < upper).astype(float)
+    floors, caps = _faces(program, answer)[-1].cell_limits()
+    is_free = (floors < caps).astype(float)
     return tuple(
         zero
         * ((answer.table.read(b.operator) == 0) | (program.layout.apply(b.operator.absolute(), is_free) > 0))
@@ -94,16 +128,12 @@ def _empty_rows(program: Program, answer: Answer) -> tuple[Floats, ...]:
     )
 
 
-def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> dict[int, Floats]:
+def cell_multipliers(statement: Statement, program: Program, answer: Answer, tol: float) -> dict[int, Floats]:
     """λ for each entry of each constraint on cells, by `Origin.order`. The first bound that binds takes it."""
     if not program.cell_blocks:
         return {}
-    cells, size, total = answer.table.cells, program.layout.size, answer.table.total
-    log_scale = math.log(total) if program.homogeneous and total > 0 else 0.0
-    with np.errstate(all="ignore"):
-        left = program.effective_prior.log(size) + log_scale - np.log(cells)
-        left /= 1 if program.divergence.dispersion is None else program.divergence.dispersion
-    left -= program.adjoint(answer.multipliers)
+    cells, size = answer.table.cells, program.layout.size
+    left = _left_to_cells(program, answer, _off_the_face(program, answer))
     if answer.zero_rows:
         # The row that holds the cell takes the multiplier.
         left[program.adjoint(_empty_rows(program, answer)) != 0] = 0
@@ -112,7 +142,7 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
     for origin, block in zip(statement.cell_origins, program.cell_blocks, strict=True):
         at = slice(None) if block.positions is None else block.positions
         values, pressing = cells[at], left[at]
-        binds = np.abs(values - np.where(pressing > 0, block.high, block.low)) <= ROUNDING * values
+        binds = np.abs(values - np.where(pressing > 0, block.high, block.low)) <= tol * values
         own = np.where(binds, pressing, 0.0)
         left[at] = np.where(binds, 0.0, pressing)
         if program.symmetric:  # a bound holds a pair of cells, so one stated on only one presses twice
@@ -125,58 +155,6 @@ def cell_multipliers(statement: Statement, program: Program, answer: Answer) -> 
             own[origin.picked] = picked
         found[origin.order] = own
     return found
-
-
-def starting_multipliers(statement: Statement, start: Any) -> Multipliers:
-    """A first λ, from (statement, multipliers) of an earlier solution or from a mapping by constraint."""
-    first = {origin.order: np.zeros(origin.rows.count) for origin in statement.origins}
-    if isinstance(start, Mapping):
-        for which, given in start.items():
-            for origin in (origin for origin in find_origins(statement, which) if origin.order in first):
-                what = f"the start of {origin.name}"
-                first[origin.order] += origin.rows.align(as_numbers(given, what), what, 0)
-    elif isinstance(start, tuple) and start and isinstance(start[0], Statement):
-        if start[0].program.layout.shape != statement.program.layout.shape:
-            raise ModelError("start must be a solution for a table of the same shape.")
-        unused = dict(zip(start[0].origins, start[1], strict=True))
-        for new in statement.origins:
-            alike = (x for x in unused if x.constraint.text == new.constraint.text)
-            if old := next((x for x in alike if x.rows.count == new.rows.count), None):
-                first[new.order][:] = values = unused.pop(old)
-                with suppress(ModelError):  # by label, unless the labels differ
-                    first[new.order][:] = new.rows.align(old.rows.labelled(values), "start", None)
-    else:
-        raise ModelError(f"start must be a solution or multipliers by constraint, not {start!r:.60}.")
-    return tuple(np.where(np.isfinite(first[o.order]), first[o.order], 0.0) for o in statement.origins)
-
-
-def with_held_multipliers(statement: Statement, held: Sequence[Origin]) -> Data:
-    """The log prior ln q − Σ λ a. An infinite λ emptied its cells, and makes them impossible."""
-    prior, layout = statement.program.prior, statement.program.layout
-    if statement.program.signs is not None:
-        raise ModelError("A fixed multiplier cannot be applied to a signed table.", constraint=held[0].name)
-    log_prior = prior.scaled(-prior.log_factor).log(layout.size)  # q as it was given
-    for origin in held:
-        with blamed(origin.name):
-            sums = statement.bind(origin.constraint.expression)
-            what = f"the multiplier of {origin.name}"
-            values = np.broadcast_to(sums.rows.align(origin.constraint.target, what, np.nan), sums.rows.count)
-        log_prior -= layout.adjoint(sums.operator, np.where(finite := np.isfinite(values), values, 0.0))
-        if finite.all():
-            continue
-        sizes = sums.operator.absolute()
-        for row in np.flatnonzero(np.isnan(values) & (layout.apply(sizes, np.isfinite(log_prior) * 1.0) > 0)):
-            raise ModelError(
-                f"In {what}, there is no value for {sums.rows.name(int(row)) or 'it'}, which has cells here. If it had "
-                "none in the calibration, nothing was learnt of it: merge it with another, or give a value.",
-                constraint=origin.name,
-            )
-        log_prior = np.where(layout.adjoint(sizes, np.isinf(values) * 1.0) > 0, -np.inf, log_prior)
-    note = f"The prior includes the fixed multiplier of {listing(origin.name for origin in held)}."
-    data = statement.labelled(log_prior)
-    if isinstance(layout, PaddedLayout):  # a cell that is left out is impossible, and one of 0 would not be
-        data = Long(log_prior, layout.stored, data.labels, data.names, lookups=data.lookups)
-    return replace(data, notes=(*statement.notes, note))
 
 
 def _shared_entries(block: Block, other: Block, shape: tuple[int, ...]) -> Any:
