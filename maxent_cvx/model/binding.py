@@ -122,7 +122,10 @@ class Binder:
             bound = self.dot(data, [*named])
             return bound.mixed(sparse.csr_array(np.ones((1, bound.rows.count))), NO_ROWS)
         if which and not named.keys() & set(kept):
-            is_table = data.shape == self.layout.shape and not named and data.shape[:-1] != summed.shape
+            is_table = data.shape == self.layout.shape and (
+                (not named and data.shape[:-1] != summed.shape)
+                or all(map(_may_be, self.axes, data.labels, data.names))
+            )
             if rank == len(over) + 1 and not is_table:
                 last = max(range(rank), key=lambda d: (d not in named.values(), d))
                 return self._sums_on(last, data, over, what, dense=isinstance(data, Grid))
@@ -350,6 +353,11 @@ class Binder:
         if bound.operator.is_cells:
             self.layout.require_in_memory(self.title)
         return bound
+
+
+def _may_be(axis: Axis, labels: Labels | None, name: str | None) -> bool:
+    """Whether a dimension of some data could be this axis."""
+    return bool((axis.find(labels) >= 0).all()) if labels else name is None or axis.answers_to(name)
 
 
 def _axis_of_sums(data: Data, d: int, what: str) -> Axis:

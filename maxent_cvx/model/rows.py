@@ -17,7 +17,7 @@ from maxent_cvx.errors import ModelError, listing, number
 from maxent_cvx.limits import require_storable
 from maxent_cvx.model.align import align, arranged, cell_name, entries
 from maxent_cvx.model.axes import Axis
-from maxent_cvx.model.data import Data, Grid, Long, as_data, is_lazy
+from maxent_cvx.model.data import Data, Grid, Long, as_data, as_numbers, is_lazy
 
 
 class PaddedLayout(ListLayout):
@@ -96,7 +96,7 @@ class RowLabels:
         if self.listed is None or self.masked or not (sign * data.values > 0).any():
             return []
         if data.shape:
-            places, values = entries(arranged(data, self.axes, what), self.axes, what)
+            places, values = self._entries(data, what)
         else:
             places = np.arange(min(self.count + 1, math.prod(self.shape)))
             values = np.broadcast_to(data.values, places.shape)
@@ -104,9 +104,14 @@ class RowLabels:
         return [(places[k], values[k]) for k in np.flatnonzero((sign * values > 0) & ~is_listed)[:1]]
 
     def in_full(self, what: str, data: Sequence[Data] | None = None) -> RowLabels:
-        """With a row for each absent entry too. Given some data, that is only if it is not 0 on them all."""
+        """With a row for each absent entry too. Given some data, that is only if it is not 0 on them all.
+
+        Data that lists its entries needs rows for those alone.
+        """
         if data is not None and not any(self.first_unlisted(x, sign, what) for x in data for sign in (1, -1)):
             return self
+        if data and all(isinstance(x, Long) for x in data):
+            return self._with_places(np.concatenate([self._entries(x, what)[0] for x in data]))
         require_storable(math.prod(self.shape), f"As a full table, {what}")
         return RowLabels(self.axes)
 
@@ -115,13 +120,12 @@ class RowLabels:
         if self.listed is None or self.masked or other.masked or other.listed is self.listed:
             return self
         if other.listed is not None:
-            places = entries(arranged(other.numbered(self), self.axes, what), self.axes, what)[0]
+            places = self._entries(other.numbered(self), what)[0]
         elif one_for_all and not other.axes:
             places = np.array([place for place, _ in self.first_unlisted(as_data(1.0), 1, what)], np.intp)
         else:
             return self.in_full(what)
-        places = np.union1d(np.ravel_multi_index(self.listed, self.shape), places)
-        return RowLabels(self.axes, np.unravel_index(places, self.shape))
+        return self._with_places(places)
 
     def has_labels_of(self, other: RowLabels) -> bool:
         return [axis.labels for axis in self.axes] == [axis.labels for axis in other.axes]
@@ -143,6 +147,14 @@ class RowLabels:
         if not self.axes:
             return float(values[0])
         return values.copy() if self.masked else self.layout.export(values.copy())
+
+    def _entries(self, data: Data, what: str) -> tuple[Ints, Floats]:
+        data = as_numbers(data, what) if is_lazy(data.values) else data
+        return entries(arranged(data, self.axes, what), self.axes, what)
+
+    def _with_places(self, places: Ints) -> RowLabels:
+        places = np.union1d(np.ravel_multi_index(self.listed or (), self.shape), places)
+        return RowLabels(self.axes, np.unravel_index(places, self.shape))
 
 
 NO_ROWS = RowLabels()  # those of a single number
@@ -179,7 +191,9 @@ class AffineMap:
     def in_full(self, added: Sequence[Data] = (), what: str = "") -> AffineMap:
         """With a row for each absent cell too, if users see those cells or some numbers are added to them."""
         rows = self.rows.in_full(what, None if isinstance(self.rows.layout, PaddedLayout) else added)
-        return self if rows is self.rows else self.at(np.indices(rows.shape, sparse=True), rows)
+        return (
+            self if rows is self.rows else self.at(rows.listed or np.indices(rows.shape, sparse=True), rows)
+        )
 
     def matched(self, rows: RowLabels, title: str) -> AffineMap:
         """With its entries in the order of `rows`, matched by label. A single number is repeated."""

@@ -31,7 +31,7 @@ def block_of(origin: Origin, binder: Binder, signs: Floats | None, signed: bool)
     if kind in ("near", "proportional_to"):
         if bound.operator.is_cells:
             binder.layout.require_in_memory(f"{title}.{kind}(...)")
-        bound = bound.in_full()
+        bound = bound.in_full([origin.constraint.target], f"the target of {title}")
     origin.rows = rows = bound.rows
     origin.constraint = relation = without_empty_classes(origin.constraint, rows.axes, title)
     if kind == "proportional_to":
@@ -152,7 +152,7 @@ def _against_shares(origin: Origin, bound: AffineMap, binder: Binder) -> tuple[A
 def precision(relation: Relation) -> float:
     """The relative round-off of a target in single precision. Whole numbers are exact while it has the digits."""
     values, rounding = relation.target.values, relation.target.rounding
-    exact = not rounding or ((values % 1 == 0) & (np.abs(values) * rounding < 2)).all()
+    exact = not rounding or ((values == np.floor(values)) & (np.abs(values) * rounding < 2)).all()
     return 0.0 if exact else rounding
 
 

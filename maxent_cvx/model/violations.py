@@ -51,7 +51,7 @@ def violations(statement: Statement, table: Data | Floats, tol: float = MISSED) 
         binder = Binder(statement.axes, layout, lambda: np.ones(layout.size, bool), origin.name)
         relation, bound = origin.constraint, binder.bind(origin.constraint.expression)
         if relation.kind in ("near", "proportional_to"):
-            bound = bound.in_full()
+            bound = bound.in_full([relation.target], origin.name)
         elif targets.demands_on_absent_cells(relation, bound.rows, origin.name):
             bound = bound.in_full([relation.target, relation.second or relation.target], origin.name)
         value, size = bound(cells), bound.operator.magnitude(sizes)

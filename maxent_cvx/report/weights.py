@@ -22,7 +22,7 @@ def effective_size(account: Account) -> float:
 def _kish(weights: Floats) -> float:
     """(Σw)² / Σw², or 0 for weights that are all 0."""
     scaled = weights / (np.abs(weights).max(initial=0) or 1.0)
-    return float(scaled.sum() ** 2 / (scaled @ scaled or 1.0))
+    return float(scaled.sum() ** 2 / (np.square(scaled).sum() or 1.0))
 
 
 def sections(account: Account, limit: int) -> Iterator[Section]:

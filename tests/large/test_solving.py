@@ -219,3 +219,8 @@ def test_a_weight_may_be_missing_only_in_an_impossible_cell():
         mx.Problem(constraints, prior=lazy(PRIOR))
     solution = mx.solve([*ends(truth), mx.diagonal() == 0], prior=lazy(PRIOR))
     assert solution.value(mx.dot(lazy(cost))) == pytest.approx((COST * truth).sum())
+
+
+def test_the_effective_size():
+    solution = mx.solve(ends(TRUTH), prior=lazy(PRIOR))
+    assert solution.effective_size == pytest.approx(TRUTH.sum() ** 2 / np.square(TRUTH).sum())

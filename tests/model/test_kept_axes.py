@@ -167,3 +167,15 @@ def test_polars_and_arrow_go_where_pandas_does(frame):
     for sums in (mx.cells().grouped(by=people["sex"]), mx.cells().grouped(id=people.select(["sex"]))):
         solution = mx.solve(sums == {"f": 8, "m": 1}, prior=people["weight"], axes={"id": people["id"]})
         assert solution.to_pandas().to_dict() == pytest.approx({"p": 2, "q": 1, "r": 6})
+
+
+@pytest.mark.parametrize("over", [0, 1])
+@pytest.mark.parametrize("name", [None, "origin"])
+def test_weights_with_the_shape_and_labels_of_a_square_table_are_its_own(over, name):
+    trips, cost = X[0, :, 1:], COST[:, 1:]
+    skim = pd.DataFrame(cost, pd.Index(list("abc"), name=name), list("abc"))
+    solution = mx.solve([], axes={"origin": list("abc"), "destination": list("abc")}, prior=trips)
+    for weights in (cost, skim, skim.iloc[::-1, ::-1]):
+        assert_allclose(solution.value(mx.dot(weights, over=over)), (trips * cost).sum(over))
+    traits = skim.set_axis(["cars", "homes", "persons"], axis=1)
+    assert_allclose(solution.value(mx.dot(traits, over=0)), trips.T @ cost)

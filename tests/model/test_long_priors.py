@@ -165,3 +165,26 @@ def test_the_account_of_a_comparison_gives_the_cells_own_values():
     solution = mx.solve([CELLS <= 0.2 * TOTAL, TOTAL == 30], prior=sparse.csr_array(ONE_WAY))
     entries = {entry["label"]: entry for entry in solution._account.to_dict()["constraints"][0]["entries"]}
     assert (entries["(0, 2)"]["achieved"], entries["(0, 2)"]["high"]) == pytest.approx((4.5, 6))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_share_for_an_absent_cell_is_a_conflict(form):
+    shares = CELLS.proportional_to(form([[1, 2], [3, 4]]))
+    problem = mx.Problem([shares, TOTAL == 100], prior=sparse.csr_array([[1.0, 0], [1, 1]]))
+    with pytest.raises(mx.InfeasibleError, match=r"\(0, 1\) must be 20%"):
+        problem.solve()
+    assert problem.violations([[12.5, 0], [37.5, 50]]).target.tolist() == pytest.approx([10, 20, 30, 40])
+
+
+def test_a_measurement_of_an_absent_cell_is_missed_without_writing_out_a_huge_table():
+    shape = (100_000, 100_000)
+    prior = sparse.csr_array(([1.0, 2], ([0, 1], [0, 1])), shape=shape)
+    counts = sparse.csr_array(([1.0, 50, 2], ([0, 0, 1], [0, 7, 1])), shape=shape)
+    moved = mx.solve(CELLS.near(counts, sd=2), prior=prior, prior_sd=1).moved
+    assert {move.labels: move.in_sd for move in moved} == pytest.approx({(0, 0): 0, (0, 7): -25, (1, 1): 0})
+
+
+def test_a_floor_on_dask_is_read_for_a_sparse_prior():
+    floors = pytest.importorskip("dask.array").from_array(np.array([[3.0, 0], [0, 1]]))
+    solution = mx.solve([CELLS.between(floors, 9), TOTAL == 6], prior=sparse.csr_array([[1.0, 0], [1, 1]]))
+    assert_allclose(solution.values.toarray(), [[3, 0], [1.5, 1.5]], rtol=1e-7)

@@ -52,3 +52,7 @@ def test_a_demand_on_a_cell_that_the_prior_leaves_out(form, monkeypatch):
     monkeypatch.setattr("maxent_cvx.model.priors.PADDED_BELOW", 1)
     found = missed(mx.cells() >= [[1, 2], [0, 1]], np.eye(2), prior=form(np.eye(2)))
     assert found == [("cells()", ("a", "b"), 2, 0)]
+
+
+def test_a_single_precision_bound_may_be_infinite():
+    assert len(missed(mx.cells() <= np.array([[5, np.inf], [2, 5]], "f4"))) == 1
