@@ -168,10 +168,6 @@ class Columns:
                 is_named = "" not in table.columns[1].cells(-1)
                 return keys[: 1 + is_named]  # a code and a name: either may match
             picked = (text or value is not None) and not any(map(self._is_paired, keys))
-            # Beside a column such as "private", one of numbers that is headed "state" holds values too.
-            picked |= ndim != 1 and not (
-                counts or any(j in self.words + self.named or self._is_paired(j) for j in keys[1:])
-            )
             keys = keys[:1] if (ndim or 1) + listed <= 2 and (picked or keys[-1:] < [last - 1]) else keys
         return keys[:ndim] if listed else keys if len(keys) > 1 or text else self._first_column()
 

@@ -341,12 +341,16 @@ def _footnotes_start(
         row, first = rows[k], text_of(rows[k][0])
         marked = words.FOOTNOTE.fullmatch(first) and not words.FOOTNOTE.fullmatch(text_of(rows[body[0]][0]))
         alone = set(row) <= {row[0], ""} and (numeric or not filled(row[1:]))  # it may be once on each page
-        # "Notes" with only numbers after it is a label, as in a table of bonds, notes and bills.
-        is_cited = first.partition(":")[0].isalpha() and (":" in first or any(map(is_word, row[1:])))
-        prose = marked and (is_cited or not any(map(is_number, row)))
+        after_gap = numbers[k] > numbers[k - 1] + spacing
+        is_label = first.casefold() == "notes" and not (
+            after_gap or any(map(is_word, row[1:]))
+        )  # beside Bonds
+        prose = marked and (
+            not any(map(is_number, row)) or (first.partition(":")[0].isalpha() and not is_label)
+        )
         if first in headings[1:] or not (alone or prose) or (len(row) == 1 and is_number(first)):
             break
-        apart = numbers[k] > numbers[k - 1] + spacing and is_word(first) and (" " in first or len(row) > 1)
+        apart = after_gap and is_word(first) and (" " in first or len(row) > 1)
         if marked or apart or lengths[k] < lengths[body[0]]:
             start = position
     return start

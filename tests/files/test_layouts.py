@@ -48,11 +48,8 @@ AM_PM = "o,d,am,pm\n1,1,5,6\n1,2,7,8\n2,1,9,4\n"
         ("A,B,place\n1,2,A\n3,4,B\n", {}, {("A", "A"): 1, ("A", "B"): 2, ("B", "A"): 3, ("B", "B"): 4}),
         ("Place,2020,2021\nOslo,1,2\n", {}, {("Oslo", "2020"): 1, ("Oslo", "2021"): 2}),
         ("place,n\nOise,1\nSomme,7\nNord,2\n", {}, {"Oise": 1, "Somme": 7, "Nord": 2}),
-        (
-            "zone,state,private\nA,1,2\nB,3,4\n",
-            {},
-            {("A", "state"): 1, ("A", "private"): 2, ("B", "state"): 3, ("B", "private"): 4},
-        ),
+        ("zone,year,pop\nA,2020,2\nB,2021,4\n", {}, {("A", "2020"): 2, ("B", "2021"): 4}),
+        ("kind,n\nBonds,1\nBills,3\n\nNotes,2021\nSource,2021\n", {}, {"Bonds": 1, "Bills": 3}),
         ("kind,a,b\nBonds,1,2\nNotes,3,4\n", {"column": "b"}, {"Bonds": 2, "Notes": 4}),
         ("zone,a,Total\nA,1,1\nB,2,2\n", {}, {("A", "a"): 1, ("B", "a"): 2}),
         (
