@@ -64,7 +64,7 @@ def _among(*names: str | None) -> Callable[[str], bool]:
 
 
 def _read(command: Command, name: str, is_label: Callable[[str], bool], path: Path | None = None) -> Any:
-    """As numbers, the label 4001.10 would lose its last digit, and an sd of 5% beside a count its sign."""
+    """As numbers, the label 4001.10 would lose its last digit, and an sd of 5% its sign."""
     file = command.input(name, path)
     if not file.path:
         return None
@@ -73,9 +73,13 @@ def _read(command: Command, name: str, is_label: Callable[[str], bool], path: Pa
         frame = read()
         decimals = list(frame.select_dtypes("floating"))
         text = list(filter(is_label, decimals))
-        for sd in filter(_among("sd"), decimals if any(map(_among("count"), frame)) else ()):
-            text += [sd] * bool(read(text=[sd])[sd].astype(str).str.contains("%").any())
-        return read(text=text) if text else frame
+        figures = list(filter(_among("percent", "sd"), decimals)) if name in ("targets", "controls") else []
+        typed = read(text=text + figures) if text or figures else frame
+        for heading in figures:
+            percent = (frame[heading] * 100).round(12).astype(str) + "%"
+            has_sign = typed[heading].astype(str).str.contains("%")
+            typed[heading] = frame[heading].astype(object).mask(has_sign, percent)
+        return typed
 
 
 def _outputs(arguments: Namespace, options: dict[str, Any]) -> dict[str, DataFile]:

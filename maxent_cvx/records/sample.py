@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -112,9 +112,10 @@ class Sample:
         """Those of a long sheet of targets. Its column `area`, if any, has labels of `areas`, which come from `of`."""
         variables, levels = sheet.classes("variable"), sheet.classes("level")
         figures = np.full((2, len(levels.codes)), np.nan)
-        figures[0] = sheet.amounts(column, required=False)
+        amounts = partial(sheet.amounts, required=False, per_cent=0.01 if column == "share" else 1)
+        figures[0] = amounts(column)
         if sheet.heading("sd") is not None:
-            figures[1], sd = sheet.amounts("sd", required=False), sheet.column("sd")
+            figures[1], sd = amounts("sd"), sheet.column("sd")
             if column == "count" and sd.dtype.kind not in "fiu" and sd.astype(str).str.contains("%").any():
                 raise sheet.error(
                     "an sd is a percentage, but its target is a count. Give it as a count too.", "sd"

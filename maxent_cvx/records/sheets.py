@@ -124,12 +124,15 @@ class Sheet:
             raise self.error(f"the {name} {listing(map(repr, twice))} is repeated. Give each once.", twice[0])
         return Classes(np.arange(len(ids.codes)), [ids.labels[k] for k in ids.codes.tolist()], ids.numeric)
 
-    def amounts(self, name: Hashable, *, required: bool = True, advice: str = "") -> Floats:
-        """A column of numbers that are 0 or more, with NaN for a blank."""
+    def amounts(
+        self, name: Hashable, *, required: bool = True, advice: str = "", per_cent: float = 1
+    ) -> Floats:
+        """A column of numbers that are 0 or more, with NaN for a blank. `per_cent` is what 1% stands for."""
         given = column = self.column(name)
         if column.dtype.kind not in "fiub":
             given = column.astype("string").str.strip().replace("", None)
             column = pd.to_numeric(given.str.removesuffix("%"), errors="coerce")
+            column = column * np.where(given.str.endswith("%", na=False), per_cent, 1)
         values: Floats = column.to_numpy(float, na_value=np.nan)
         if not 0 <= values.min() <= values.max() < np.inf:
             blank = given.isna().to_numpy()

@@ -75,9 +75,10 @@ def cautions(account: Account) -> Iterator[str]:
     )
     faults = [close] * bool(is_close) + [f"has emptied {counted(emptied, 'cell')}"] * bool(emptied)
     if faults:
-        yield (
-            f"The answer {listing(faults)}. It is fitting their noise, as the prior only breaks ties. To weigh the "
-            f"measurements against the prior, say with {setting('prior_sd')} how far each of its cells may be off."
+        words = f"The answer {listing(faults)}. It is fitting their noise, as the prior only breaks ties."
+        how = f"say with {setting('prior_sd')} how far each of its cells may be off"
+        yield words + f" To weigh the measurements against the prior, {how}." * (
+            not account.statement.is_survey
         )
 
 

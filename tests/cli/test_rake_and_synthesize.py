@@ -90,3 +90,16 @@ def test_codes_with_a_decimal_point_keep_their_digits(run):
 def test_a_percentage_is_no_sd_for_a_count(run):
     Path("targets.csv").write_text("variable,level,count,sd\ntenure,own,50,5%\ntenure,rent,50,5%\n")
     assert "sd is a percentage" in run(f"{RAKE} -o out.csv", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("column", "own", "rent", "sd"),
+    [("percent", "90", "10", "2%"), ("percent", "90%", "10%", "2"), ("share", "0.9", "0.1", "2%")],
+)
+def test_an_sd_is_in_points_with_or_without_its_sign(run, column, own, rent, sd):
+    Path("targets.csv").write_text(
+        f"variable,level,{column},sd\ntenure,own,{own},{sd}\ntenure,rent,{rent},{sd}\n"
+    )
+    printed = run(f"{RAKE} --bounds 1 1 -o out.csv").out
+    assert "χ² = 112.5 " in printed  # each share is held 15 points from its target
+    assert "prior-sd" not in printed
