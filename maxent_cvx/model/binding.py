@@ -356,8 +356,10 @@ class Binder:
 
 
 def _may_be(axis: Axis, labels: Labels | None, name: str | None) -> bool:
-    """Whether a dimension of some data could be this axis."""
-    return bool((axis.find(labels) >= 0).all()) if labels else name is None or axis.answers_to(name)
+    """Whether a dimension of some data could be this axis. Mere positions count for less than its name."""
+    if (labels is None or isinstance(labels, range)) and name and not axis.answers_to(name):
+        return False
+    return not labels or bool((axis.find(labels) >= 0).all())
 
 
 def _axis_of_sums(data: Data, d: int, what: str) -> Axis:

@@ -106,11 +106,11 @@ class RowLabels:
     def in_full(self, what: str, data: Sequence[Data] | None = None) -> RowLabels:
         """With a row for each absent entry too. Given some data, that is only if it is not 0 on them all.
 
-        Data that lists its entries needs rows for those alone.
+        Data that is long or on Dask gets rows for its own entries alone.
         """
         if data is not None and not any(self.first_unlisted(x, sign, what) for x in data for sign in (1, -1)):
             return self
-        if data and all(isinstance(x, Long) for x in data):
+        if data and all(isinstance(x, Long) or is_lazy(x.values) for x in data):
             return self._with_places(np.concatenate([self._entries(x, what)[0] for x in data]))
         require_storable(math.prod(self.shape), f"As a full table, {what}")
         return RowLabels(self.axes)
@@ -120,7 +120,7 @@ class RowLabels:
         if self.listed is None or self.masked or other.masked or other.listed is self.listed:
             return self
         if other.listed is not None:
-            places = self._entries(other.numbered(self), what)[0]
+            places = entries(arranged(other.numbered(self), self.axes, what), self.axes, what)[0]
         elif one_for_all and not other.axes:
             places = np.array([place for place, _ in self.first_unlisted(as_data(1.0), 1, what)], np.intp)
         else:
@@ -149,8 +149,14 @@ class RowLabels:
         return values.copy() if self.masked else self.layout.export(values.copy())
 
     def _entries(self, data: Data, what: str) -> tuple[Ints, Floats]:
-        data = as_numbers(data, what) if is_lazy(data.values) else data
-        return entries(arranged(data, self.axes, what), self.axes, what)
+        """The places and the values of the data's entries that are neither 0 nor NaN."""
+        data = arranged(as_numbers(data, what) if is_lazy(data.values) else data, self.axes, what, np.nan)
+        if isinstance(data, Long):
+            places, values = entries(data, self.axes, what)
+        else:
+            values = align(data, self.axes, what, absent=np.nan)
+            places = np.arange(values.size)
+        return places[used := np.abs(values) > 0], values[used]
 
     def _with_places(self, places: Ints) -> RowLabels:
         places = np.union1d(np.ravel_multi_index(self.listed or (), self.shape), places)

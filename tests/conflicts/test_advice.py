@@ -59,3 +59,8 @@ def test_a_limit_for_the_cells_that_can_grow():
         mx.solve([known], axes=(2, 2))
     for limit, prior in [(mx.total() == 10, None), (mx.row_sum() <= {1: 4}, None), ([], np.full((2, 2), 2))]:
         assert_allclose(mx.solve([known, limit], axes=(2, 2), prior=prior).values, [[3, 3], [2, 2]])
+
+
+def test_cells_that_their_prior_sd_fixes_are_told_how_to_move():
+    with pytest.raises(mx.InfeasibleError, match="give them a prior_sd above 0"):
+        mx.solve(mx.symmetric(), prior=[[1, 2], [3, 4]], prior_sd=[[1, 0], [0, 1]])

@@ -179,3 +179,9 @@ def test_weights_with_the_shape_and_labels_of_a_square_table_are_its_own(over, n
         assert_allclose(solution.value(mx.dot(weights, over=over)), (trips * cost).sum(over))
     traits = skim.set_axis(["cars", "homes", "persons"], axis=1)
     assert_allclose(solution.value(mx.dot(traits, over=0)), trips.T @ cost)
+
+
+def test_a_heading_tells_traits_from_an_axis_of_the_same_length():
+    traits = pd.DataFrame([[1, 1], [1, 4]]).rename_axis(index="record", columns="trait")
+    solution = mx.solve(mx.total() == 4, axes={"zone": 2, "record": 2})
+    assert_allclose(solution.value(mx.dot(traits, over="record")), [[2, 5], [2, 5]])

@@ -188,3 +188,24 @@ def test_a_floor_on_dask_is_read_for_a_sparse_prior():
     floors = pytest.importorskip("dask.array").from_array(np.array([[3.0, 0], [0, 1]]))
     solution = mx.solve([CELLS.between(floors, 9), TOTAL == 6], prior=sparse.csr_array([[1.0, 0], [1, 1]]))
     assert_allclose(solution.values.toarray(), [[3, 0], [1.5, 1.5]], rtol=1e-7)
+
+
+def test_data_along_one_axis_holds_on_absent_cells_too():
+    zones = {"axes": {"o": list("abc"), "d": list("abc")}, "prior": sparse.csr_array(ONE_WAY)}
+    by_origin = pd.Series([3.0, 1, 2], pd.Index(list("cab"), name="o"))
+    solution = mx.solve(CELLS.near(by_origin), **zones)
+    assert_allclose(solution.values.toarray(), (ONE_WAY > 0) * [[1], [2], [3]], rtol=1e-7)
+    with pytest.raises(mx.InfeasibleError, match=r"\(a, b\)"):
+        mx.solve(CELLS.between(by_origin, 9), **zones)
+
+
+def test_measurements_on_dask_are_read_for_a_sparse_prior():
+    counts = pytest.importorskip("dask.array").from_array(np.array([[3.0, 1], [1, 2]]))
+    solution = mx.solve(CELLS.near(counts), prior=sparse.csr_array([[2.0, 0], [1, 3]]))
+    assert_allclose(solution.values.toarray(), [[3, 0], [1, 2]], rtol=1e-7)
+
+
+def test_absent_cells_of_another_row_are_not_blamed():
+    with pytest.raises(mx.InfeasibleError) as caught:
+        mx.solve([CELLS <= 3, mx.row_sum() >= [0, 12]], prior=sparse.csr_array([[2.0, 0], [1, 2]]))
+    assert "prior" not in str(caught.value) and caught.value.conflict.shortfall == pytest.approx(6)

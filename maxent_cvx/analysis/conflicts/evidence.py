@@ -147,4 +147,7 @@ def _needs_absent_cells(program: Program, ray: Multipliers) -> bool:
                 weights[term.source.axes] = weights.get(term.source.axes, 0.0) + term.unmixed(rows)
             elif (term.unmixed(rows) < 0).any() or not term.source.nonnegative:
                 return True
-    return bool(sum(each.min() for each in weights.values()) < -CANCELLED * np.abs(join(ray)).max(initial=0))
+    layout, least = program.layout, -CANCELLED * np.abs(join(ray)).max(initial=0)
+    counts = ((layout.margin(np.ones(layout.size), axes), own) for axes, own in weights.items())
+    in_open_sums = (own[stored * len(own) < math.prod(layout.shape)] for stored, own in counts)
+    return bool(sum(own.min() for own in in_open_sums) < least)

@@ -19,7 +19,9 @@ from maxent_cvx.core.proof import active_bounds
 from maxent_cvx.core.tolerances import LAST_TOLERANCE
 from maxent_cvx.errors import InfeasibleError, listing, number
 from maxent_cvx.model import targets
+from maxent_cvx.model.priors import FIXED_CELLS
 from maxent_cvx.model.statement import Origin, Statement
+from maxent_cvx.options import setting
 from maxent_cvx.solvers.control import Clock
 
 LISTED = 10  # members that a message lists
@@ -140,6 +142,8 @@ def _listed(conflict: Conflict) -> list[str]:
 def _loosening(groups: list[MemberGroup]) -> str:
     """How to let the exact targets move."""
     exact = [group for group in groups if group.relation == "equals"]
+    if any(group.constraint == FIXED_CELLS for group in exact):
+        return f" To let those cells move, give them a {setting('prior_sd')} above 0."
     if measured := [group for group in exact if group.is_measured]:
         return (
             f" These targets of {names(measured)} cannot move, as their sd is 0. That is the default for a "
