@@ -12,7 +12,7 @@ from maxent_cvx.core.presolve.totals import agree_totals
 from maxent_cvx.core.program import Multipliers
 from maxent_cvx.driver.near import reconciled
 from maxent_cvx.driver.search import Task, search
-from maxent_cvx.errors import UnboundedError
+from maxent_cvx.errors import ModelError, UnboundedError
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.model.violations import moves
 from maxent_cvx.options import Options, setting
@@ -85,5 +85,5 @@ def _feasible(statement: Statement) -> Outcome:
     options = Options(cross_check=False, progress=False)
     try:
         return solve(statement, options)
-    except UnboundedError:
+    except (UnboundedError, ModelError):  # a free total may have no most likely value
         return solve(replace(statement, program=replace(statement.program, homogeneous=False)), options)

@@ -248,3 +248,10 @@ def test_endless_cells_beside_a_tiny_share():
     low, high = mx.Problem(known, prior=np.ones((2, 4))).range(mx.cells())
     assert high == pytest.approx(np.array([[np.inf, np.inf, 4e-6, np.inf], [0.8, 0.8, np.inf, np.inf]]))
     assert low == pytest.approx(np.array([[0, 0, 4e-6, 0], [0, 0, 0.1 - 4e-6, 0]]), abs=1e-12)
+
+
+def test_a_range_needs_no_most_likely_total():
+    problem = mx.Problem(
+        [mx.total() <= 10, mx.symmetric()], prior=[[1, 2], [3, 4]], objective="relative_shape"
+    )
+    assert problem.range(mx.total()) == pytest.approx((0, 10))

@@ -286,3 +286,8 @@ def test_limits():
 def test_a_bound_holds_on_what_is_fixed_at_a_fraction(known, axes):
     solution = mx.solve(known, axes=axes)
     assert {solution.rounded(seed)[0].sum() for seed in range(20)} == {2}
+
+
+def test_a_sum_that_is_plain_once_its_terms_cancel_is_exact():
+    solution = mx.solve(mx.col_sum().sel(col=0) == mx.total() / 2, prior=[[1.3, 2.1], [3.2, 1.7], [2.4, 4.4]])
+    assert [np.ptp(solution.rounded(seed).sum(axis=0)) for seed in range(6)] == [0] * 6

@@ -67,3 +67,9 @@ def test_updating_the_us_use_table(data):
     )
     assert old.loc["624"].any() and not solution.to_pandas().loc["624"].any()
     assert (solution.values * old.to_numpy() >= 0).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cap_of_the_wrong_sign_on_a_symmetric_table_is_a_conflict():
+    with pytest.raises(mx.InfeasibleError, match="at most -1"):
+        mx.solve([mx.cell(0, 1) <= -1, mx.symmetric()], prior=[[2, 5], [4, 6]], signed=True)

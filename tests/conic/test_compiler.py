@@ -184,3 +184,9 @@ def test_the_nearest_table_matches_nonnegative_least_squares(seed, solver, unit)
     problem = mx.Problem([mx.linear(matrix).near(targets * unit, sds * unit)], axes=(9,))
     cells = conic.nearest_table(problem._statement.program, solver, Clock())
     assert_allclose(cells / unit, nnls(matrix / sds[:, None], targets / sds)[0], atol=5e-4)
+
+
+def test_a_table_whose_cells_are_all_fixed_compiles():
+    problem, table = mx.Problem(mx.cells() == [[1, 2], [3, 4]]).to_cvxpy()
+    problem.solve()
+    assert table.value.ravel() == pytest.approx([1, 2, 3, 4])

@@ -152,3 +152,9 @@ def test_newton_steps_recover_from_a_solver_that_stalled_far_away():
     stalled = Answer(CellTable(program.layout, np.array([0.1, 7, 1, 9, 0.5, 20])), (), solver="CLARABEL")
     found = conic.newton.refined(conic.compiler.conic_form(program), stalled, Clock())
     assert_allclose(found.table.cells, table_with_corner(2).ravel(), rtol=1e-6)
+
+
+def test_a_fixed_cell_sets_the_total_of_a_relative_shape():
+    known = [mx.cell(0, 0) == 2, mx.custom(lambda x: [cp.sum(x) <= 100])]
+    solution = mx.solve(known, prior=[[1, 2], [3, 4]], objective="relative_shape")
+    assert solution.values.ravel() == pytest.approx([2, 4, 6, 8])

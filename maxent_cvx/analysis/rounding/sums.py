@@ -9,12 +9,14 @@ import numpy as np
 from maxent_cvx.analysis.integers.lattice import round_inwards
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.core.layout import Layout
-from maxent_cvx.core.operators import Margin, Operator
+from maxent_cvx.core.operators import Margin, Operator, SparseMatrix
 from maxent_cvx.core.presolve import merge_margins, presolve, use_known_total
 from maxent_cvx.core.program import Block, Program
 from maxent_cvx.core.tolerances import CANCELLED, NEGLIGIBLE_UNITS
 from maxent_cvx.model.statement import Statement
 from maxent_cvx.solvers.analytic.recognition import recognise_margins
+
+OVERLAPS = 4  # rows that share a cell, on average, beyond which terms are not written out
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,14 @@ def stated_sums(statement: Statement, program: Program, cells: Floats) -> list[K
     program = presolve(program, [use_known_total]).program
     exact = []
     measured = []
-    for block, stated in zip(program.blocks, statement.program.blocks, strict=True):
+    for block, stated, origin in zip(
+        program.blocks, statement.program.blocks, statement.origins, strict=True
+    ):
         operator = block.operator
         if program.signs is not None:  # putting the signs in a second time takes them out
             operator = operator.unsigned or operator.signed(program.signs)
+        if origin.shares is None:
+            operator = _with_terms_cancelled(operator, len(cells))
         soft = np.zeros(block.rows, bool) if stated.sd is None else stated.sd > 0
         if soft.any():
             values, is_whole = operator.apply(cells), stated.low == stated.low.round()
@@ -67,6 +73,14 @@ def whole_interval(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     equal, (least, most) = low == high, round_inwards(low, high)
     floor, ceiling = np.floor(low + NEGLIGIBLE_UNITS), np.ceil(high - NEGLIGIBLE_UNITS)
     return np.where(equal, floor, least), np.where(equal, ceiling, most)
+
+
+def _with_terms_cancelled(operator: Operator, size: int) -> Operator:
+    """Weights are read term by term, but those of cell(0) − total() / 2 have one size only together."""
+    terms = len(operator.terms)
+    if terms == 1 or _units(operator, size)[1].all() or operator.entries > terms * size * OVERLAPS:
+        return operator
+    return SparseMatrix(operator.matrix())
 
 
 def _whole(block: Block, size: int) -> Block:

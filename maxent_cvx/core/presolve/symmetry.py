@@ -40,7 +40,8 @@ def fold_symmetry(program: Program, *, keeps_sums: bool = False) -> Rewrite | No
 
     def evened(table: Table) -> Table:
         own, mirror = table.cells, layout.mirrored(table.cells, 0)
-        mean = (own + mirror) / 2 if keeps_sums else np.sqrt(own) * np.sqrt(mirror)
+        with np.errstate(invalid="ignore"):  # a negative cap, which is a conflict
+            mean = (own + mirror) / 2 if keeps_sums else np.sqrt(own) * np.sqrt(mirror)
         return CellTable(layout, mean.clip(np.minimum(own, mirror), np.maximum(own, mirror), out=mean))
 
     folded = replace(

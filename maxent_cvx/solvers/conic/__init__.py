@@ -107,7 +107,7 @@ def _tie(form: StandardForm, solver: str, clock: Clock) -> Answer | None:
     shape = tying_shape(program) if has_free_total(program) else None
     total = 0.0 if shape is None else largest_multiple(program, shape)
     if shape is not None and total and program.custom:
-        total = rays.largest_multiple(form, shape, solver, clock)
+        total = rays.largest_multiple(form, shape, total, solver, clock)
     if shape is None or not 0 < total < math.inf:
         return None
     return Answer(CellTable(program.layout, total * shape), zero_ray(program), solver=solver)

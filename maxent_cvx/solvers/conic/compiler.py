@@ -155,7 +155,7 @@ class ConicModel:
     @cached_property
     def _log_prior(self) -> Floats:
         """ln q in the unit. With a free total it is the q that multiplies the mean cell."""
-        return self.log_prior + math.log(self.count if self.free_total else 1 / self.unit)
+        return self.log_prior + math.log(max(self.count, 1) if self.free_total else 1 / self.unit)
 
 
 class _Halfspaces:

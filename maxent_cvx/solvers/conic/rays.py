@@ -45,12 +45,15 @@ def require_bounded(form: StandardForm, clock: Clock) -> None:
         _refuse_endless(form, form.copies @ model.z, [*model.constraints, model.z >= 0], clock)
 
 
-def largest_multiple(form: StandardForm, shape: Floats, solver: str, clock: Clock) -> float:
-    """The largest t for which t × shape meets the constraints, custom ones too. It is 0 if none does."""
+def largest_multiple(form: StandardForm, shape: Floats, most: float, solver: str, clock: Clock) -> float:
+    """The largest t for which t × shape meets the constraints, custom ones too, or 0. Without them it is `most`."""
     import cvxpy as cp
 
     model, mean = ConicModel(form), cp.Variable(nonneg=True)
     constraints = [*model.constraints, model.z == mean * (form.mean(shape) * model.count)]
+    if form.fixed.any():  # a fixed cell allows one multiple only
+        constraints.append(mean == most / (model.count * model.unit or 1))
+        return 0.0 if attempt(cp.Problem(cp.Minimize(0), constraints), solver, clock) else most
     if attempt(cp.Problem(cp.Maximize(mean), constraints), solver, clock):
         _refuse_endless(form, mean, constraints, clock)
         return 0.0
