@@ -128,7 +128,7 @@ def zero_ray(program: Program) -> Multipliers:
 
 
 def _unseen_level(program: Program, ray: Multipliers) -> float:
-    """About the largest cell that the ray's rows ask for, if any row has both signs, and otherwise 0.
+    """About the largest cell that any row asks for, if one of the ray's rows has both signs, and otherwise 0.
 
     The bounds of such a row do not show how large its cells are, so a tiny c there may matter.
     """
@@ -136,9 +136,9 @@ def _unseen_level(program: Program, ray: Multipliers) -> float:
     if all(block.operator.nonnegative_rows[rows].all() for block, rows in used):
         return 0.0
     level = 0.0 if program.box[0] is None else float(program.box[0].max(initial=0))
-    for block, rows in used:
+    for block in program.blocks:
         reach = block.operator.magnitude(np.ones(program.layout.size))
-        rows = rows & (reach > 0)
+        rows = reach > 0
         level = float((np.maximum(block.low, -block.high)[rows] / reach[rows]).max(initial=level))
     return level
 

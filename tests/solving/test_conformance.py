@@ -165,3 +165,8 @@ def test_forced_zeros_in_a_sparse_contingency_table():
 def test_a_tiny_cell_of_a_symmetric_table_and_its_mirror_may_converge_apart():
     planted = plant(7001132)
     assert not planted.faults(mx.solve(planted.constraints, **planted.options, method="dual"))
+
+
+def test_round_off_in_tiny_shares_of_a_large_whole_proves_no_conflict():
+    planted = plant(31003246)
+    assert not planted.faults(mx.solve(planted.constraints, **planted.options))
