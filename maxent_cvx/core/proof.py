@@ -16,7 +16,7 @@ import numpy as np
 from maxent_cvx.arrays import Floats
 from maxent_cvx.core.parallel import in_slabs
 from maxent_cvx.core.program import Block, CellBlock, Multipliers, Program, join
-from maxent_cvx.core.tolerances import CANCELLED, DECISIVE, EPSILON
+from maxent_cvx.core.tolerances import CANCELLED, DECISIVE, EPSILON, SHORT_SUM
 
 CAUTION = 1e3  # how many times larger than its estimate a cell may be
 
@@ -135,11 +135,20 @@ def _unseen_level(program: Program, ray: Multipliers) -> float:
     used = [(block, y != 0) for block, y in zip(program.blocks, ray, strict=True) if y.any()]
     if all(block.operator.nonnegative_rows[rows].all() for block, rows in used):
         return 0.0
-    level = 0.0 if program.box[0] is None else float(program.box[0].max(initial=0))
-    for block in program.blocks:
-        reach = block.operator.magnitude(np.ones(program.layout.size))
-        rows = reach > 0
-        level = float((np.maximum(block.low, -block.high)[rows] / reach[rows]).max(initial=level))
+    ones = np.ones(program.layout.size)
+    asked = ones * (0.0 if program.box[0] is None else program.box[0])
+    for block in program.blocks:  # each row's own solution of least norm
+        need, squares = np.maximum(block.low, -block.high).clip(0), block.operator.squares(ones)
+        asked = np.maximum(
+            asked, block.operator.absolute().adjoint(need / np.where(squares, squares, np.inf))
+        )
+    level = float(asked.max(initial=0))
+    for block, rows in used:  # cells of the other sign must balance those, as a whole does a tiny share of it
+        value, reach = block.operator.apply(asked), block.operator.magnitude(ones)
+        miss = np.clip(value, block.low, block.high) - value
+        balancing = (reach + np.sign(miss) * block.operator.apply(ones)) / 2
+        rows = rows & (balancing > SHORT_SUM * reach)
+        level = float((np.abs(miss[rows]) / balancing[rows]).max(initial=level))
     return level
 
 

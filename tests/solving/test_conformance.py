@@ -1,5 +1,6 @@
 """Every engine on the same planted problems."""
 
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -170,3 +171,16 @@ def test_a_tiny_cell_of_a_symmetric_table_and_its_mirror_may_converge_apart():
 def test_round_off_in_tiny_shares_of_a_large_whole_proves_no_conflict():
     planted = plant(31003246)
     assert not planted.faults(mx.solve(planted.constraints, **planted.options))
+
+
+def test_a_whole_that_is_known_only_from_a_tiny_share_is_no_conflict():
+    """The shares add up to 1 only to round-off, which is a large part of the tiny one. No answer is allowed."""
+    shares, part = (
+        np.array([4.95556244953702e-06, 7.761697008817766e-07, 6.99999426826785]),
+        2.607446187690272e-10,
+    )
+    known = [mx.col_sum() == [None, part, None], mx.col_sum().proportional_to(shares)]
+    with suppress(mx.ConvergenceError):
+        np.testing.assert_allclose(
+            mx.solve(known, axes=(3, 3)).values.sum(0), shares * part / shares[1], rtol=1e-6
+        )
