@@ -57,9 +57,9 @@ def check_ray(program: Program, ray: Multipliers) -> FarkasCheck:
     if not _is_exact(program, ray):
         cancelling = program.magnitudes().adjoint([np.abs(rows) for rows in ray])
         cancelled = np.abs(coefficients) <= CANCELLED * cancelling
-        if level := _unseen_level(program, ray):
-            dropped = np.abs(coefficients) + EPSILON * cancelling
-            round_off = CAUTION * level * float(dropped.sum(where=cancelled & possible))
+        if (levels := _unseen_levels(program, ray)) is not None:
+            dropped = (np.abs(coefficients) + EPSILON * cancelling) * levels
+            round_off = CAUTION * float(dropped.sum(where=cancelled & possible))
         coefficients[cancelled], largest = 0, float(cancelling.max(initial=0, where=cancelled & possible))
 
     def at_bounds(slab: slice) -> tuple[float, float]:
@@ -127,29 +127,31 @@ def zero_ray(program: Program) -> Multipliers:
     return tuple(np.zeros(block.rows) for block in program.blocks)
 
 
-def _unseen_level(program: Program, ray: Multipliers) -> float:
-    """About the largest cell that any row asks for, if one of the ray's rows has both signs, and otherwise 0.
+def _unseen_levels(program: Program, ray: Multipliers) -> Floats | None:
+    """About how large each cell may be, if one of the ray's rows has both signs.
 
     The bounds of such a row do not show how large its cells are, so a tiny c there may matter.
     """
     used = [(block, y != 0) for block, y in zip(program.blocks, ray, strict=True) if y.any()]
     if all(block.operator.nonnegative_rows[rows].all() for block, rows in used):
-        return 0.0
-    ones = np.ones(program.layout.size)
-    asked = ones * (0.0 if program.box[0] is None else program.box[0])
-    for block in program.blocks:  # each row's own solution of least norm
-        need, squares = np.maximum(block.low, -block.high).clip(0), block.operator.squares(ones)
+        return None
+    ones, (asked, ceilings) = np.ones(program.layout.size), program.cell_limits()
+    for block in program.blocks:
+        if (partition := block.operator.partition) is not None:
+            ceilings = np.minimum(ceilings, np.append(block.high, np.inf)[partition.codes()])
+    for block, rows in used:  # each row's own solution of least norm
+        need, squares = rows * np.maximum(block.low, -block.high).clip(0), block.operator.squares(ones)
         asked = np.maximum(
             asked, block.operator.absolute().adjoint(need / np.where(squares, squares, np.inf))
         )
-    level = float(asked.max(initial=0))
+    least = most = float(asked.max(initial=0))
     for block, rows in used:  # cells of the other sign must balance those, as a whole does a tiny share of it
         value, reach = block.operator.apply(asked), block.operator.magnitude(ones)
         miss = np.clip(value, block.low, block.high) - value
         balancing = (reach + np.sign(miss) * block.operator.apply(ones)) / 2
         rows = rows & (balancing > SHORT_SUM * reach)
-        level = float((np.abs(miss[rows]) / balancing[rows]).max(initial=level))
-    return level
+        most = float((np.abs(miss[rows]) / balancing[rows]).max(initial=most))
+    return ceilings.clip(least, most)
 
 
 def _is_exact(program: Program, ray: Multipliers) -> bool:
