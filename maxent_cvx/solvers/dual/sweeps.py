@@ -40,7 +40,9 @@ class Sweeper:
         self.program, self.bounds, self.blocks = program, bounds, blocks
         self.sources = [block.source for block in blocks]
         self.is_bounded = program.divergence.is_bounded
-        self.is_exact = bool((bounds.low == bounds.high).all())
+        exact = bounds.low == bounds.high
+        self._exact = {member for block in blocks for member in block.members if exact[member.rows].all()}
+        self.is_exact = len(self._exact) == len(program.blocks)
         self._prior = program.prior
         self._level = math.exp(min(program.prior.log_factor, LARGEST_LOG))
         self._base = np.where(bounds.zero_rows, -np.inf, 0.0)
@@ -69,15 +71,15 @@ class Sweeper:
             for member in block.members:
                 rows = member.rows
                 up = member.read(rising)
-                low = self.bounds.low[member.rows]
-                if self.is_exact and falling is None:  # the commonest case, in the fewest operations
+                low, is_exact = self.bounds.low[rows], member in self._exact
+                if is_exact and falling is None:  # the commonest case, in the fewest operations
                     sizes[rows], ratio = low, low / up
                     np.subtract(start[rows], np.log(ratio), out=multipliers[rows])
                 else:
                     up = np.maximum(up, TINY)
                     down = None if falling is None else np.maximum(member.read(falling), TINY)
                     step = scaling_step(
-                        start[rows], up, down, low, low if self.is_exact else self.bounds.high[rows]
+                        start[rows], up, down, low, low if is_exact else self.bounds.high[rows]
                     )
                     multipliers[rows], ratio = start[rows] + step, np.exp(-step)
                     sizes[rows] = up * ratio if down is None else up * ratio + down / ratio
