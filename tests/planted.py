@@ -21,6 +21,7 @@ THRESHOLDS = {
     "core.presolve.split.APART_FROM": 1,
     "core.priors.base.CHUNK": 128,
     "core.priors.in_memory.CHUNK": 128,
+    "driver.near.LARGE_FROM": 0,
     "driver.search.SCREENED_FROM": 0,
     "solvers.dual.newton_system.ALWAYS_DIRECT_UP_TO": 0,
     "solvers.dual.scaling.SMALL": 0,

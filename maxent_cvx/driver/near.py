@@ -22,8 +22,9 @@ from maxent_cvx.solvers import conic, dual
 from maxent_cvx.solvers.control import Declined, OutOfTime
 
 # The ranges of weights that are fitted at once, in the order tried (see dual.nearest). A wide range lets round-off
-# in the precise measurements drown the loose ones. A narrow one takes more stages, each as dear as a solve.
-WINDOWS = (1e6, 1e3, 1e9, 1e12)
+# in the precise measurements drown the loose ones, which at 1e12 the certificate no longer sees. A narrow one takes
+# more stages, each as dear as a solve.
+WINDOWS = (1e6, 1e3, 1e9)
 LARGE_FROM = 500  # cells, from which a quick attempt comes first: one wide stage, with some outliers
 OUTLIERS = 0.02
 
