@@ -135,10 +135,8 @@ def _unseen_levels(program: Program, ray: Multipliers) -> Floats | None:
     used = [(block, y != 0) for block, y in zip(program.blocks, ray, strict=True) if y.any()]
     if all(block.operator.nonnegative_rows[rows].all() for block, rows in used):
         return None
-    ones, (asked, ceilings) = np.ones(program.layout.size), program.cell_limits()
-    for block in program.blocks:
-        if (partition := block.operator.partition) is not None:
-            ceilings = np.minimum(ceilings, np.append(block.high, np.inf)[partition.codes()])
+    ones = np.ones(program.layout.size)
+    asked, caps = program.cell_limits()
     for block, rows in used:  # each row's own solution of least norm
         need, squares = rows * np.maximum(block.low, -block.high).clip(0), block.operator.squares(ones)
         asked = np.maximum(
@@ -151,7 +149,15 @@ def _unseen_levels(program: Program, ray: Multipliers) -> Floats | None:
         balancing = (reach + np.sign(miss) * block.operator.apply(ones)) / 2
         rows = rows & (balancing > SHORT_SUM * reach)
         most = float((np.abs(miss[rows]) / balancing[rows]).max(initial=most))
-    return ceilings.clip(least, most)
+    return _within_sums(program, caps).clip(least, most)
+
+
+def _within_sums(program: Program, caps: Floats) -> Floats:
+    """Each cell's cap, lowered to the upper bound of any plain sum that it is in."""
+    for block in program.blocks:
+        if (partition := block.operator.partition) is not None:
+            caps = np.minimum(caps, np.append(block.high, np.inf)[partition.codes()])
+    return caps
 
 
 def _is_exact(program: Program, ray: Multipliers) -> bool:

@@ -174,7 +174,7 @@ def test_round_off_in_tiny_shares_of_a_large_whole_proves_no_conflict():
 
 
 def test_a_whole_that_is_known_only_from_a_tiny_share_is_no_conflict():
-    """The shares add up to 1 only to round-off, which is a large part of the tiny one. No answer is allowed."""
+    """The shares add up to 1 only to round-off, which is a large part of the tiny one. It may go unsolved."""
     shares, part = (
         np.array([4.95556244953702e-06, 7.761697008817766e-07, 6.99999426826785]),
         2.607446187690272e-10,

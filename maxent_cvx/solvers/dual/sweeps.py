@@ -42,7 +42,7 @@ class Sweeper:
         self.is_bounded = program.divergence.is_bounded
         exact = bounds.low == bounds.high
         self._exact = {member for block in blocks for member in block.members if exact[member.rows].all()}
-        self.is_exact = len(self._exact) == len(program.blocks)
+        self.is_exact = bool(exact.all())
         self._prior = program.prior
         self._level = math.exp(min(program.prior.log_factor, LARGEST_LOG))
         self._base = np.where(bounds.zero_rows, -np.inf, 0.0)
